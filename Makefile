@@ -1,0 +1,53 @@
+PYTHON ?= python3
+BIN := .venv/bin
+READY := .venv/.ready
+PYTEST := $(BIN)/pytest -q
+
+# Every test starts real processes, and each would compile the sources again.
+unexport PYTHONDONTWRITEBYTECODE
+
+.PHONY: run test lint format test-agents test-ssh test-packaging soak bench screenshots clean
+
+run: $(READY)
+	@$(BIN)/cockpit --demo-if-no-agent
+
+test: $(READY)
+	$(PYTEST) -n auto --dist loadfile
+
+lint: $(READY)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+format: $(READY)
+	$(BIN)/ruff check --fix-only .
+	$(BIN)/ruff format .
+
+test-agents: $(READY)
+	tests/real/run
+
+test-ssh: $(READY)
+	$(PYTEST) -n 2 tests/ssh
+
+test-packaging: $(READY)
+	$(PYTEST) tests/packaging
+
+soak: $(READY)
+	$(PYTEST) -s --timeout 0 tests/soak
+
+bench: $(READY)
+	$(BIN)/python -m benchmarks $(ONLY)
+
+screenshots: $(READY)
+	$(BIN)/python -m tests.tui.screenshots
+
+clean:
+	rm -rf .venv .tools dist
+
+$(READY): pyproject.toml constraints.txt
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: make PYTHON=python3.12")'
+	@echo "Setting up .venv (once, about a minute)"
+	@test -x $(BIN)/python || $(PYTHON) -m venv .venv
+	@$(BIN)/python -m pip install --quiet -c constraints.txt -e '.[dev,web]'
+	@touch $@

@@ -1,0 +1,1 @@
+"""Agent processes, the ACP transport, and one adapter per vendor."""

@@ -1,0 +1,155 @@
+"""All that the engine knows of an agent: what it may ask of one, and what it hears back."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal, Protocol
+
+from cockpit_core.config.settings import Subagent
+from cockpit_core.model.errors import Failure
+from cockpit_core.model.items import Direction, Kind
+from cockpit_core.model.loose import Json
+from cockpit_core.model.requests import Action, Option
+from cockpit_core.model.sessions import ConfigOption, Setting
+
+
+@dataclass(frozen=True, kw_only=True)
+class Brief:
+    """Everything that one launch needs."""
+
+    launch_id: str  # goes into the agent's environment as SUBAGENT_COCKPIT_AGENT
+    subagent: Subagent
+    cwd: str
+    home: Path
+    client_env: Mapping[str, str] = field(repr=False)
+    client_cwd: str  # a relative `path` resolves against it
+    role: str = ""
+    goal: str = ""
+    # By option id, or as model, reasoning_effort and mode.
+    settings: Mapping[str, Setting] = field(default_factory=dict)
+    mcp_servers: tuple[Json, ...] = ()  # as ACP's session/new takes them
+
+
+@dataclass(frozen=True, eq=False)
+class Ask:
+    """A request from the agent, in ACP's standard shape. Its identity is the object's own."""
+
+    type: Literal["approval", "question"]
+    params: Json  # of session/request_permission, or of elicitation/create in form mode
+    wire_id: object = None  # the agent's own, which it may repeat
+
+
+@dataclass(frozen=True)
+class Ending:
+    """How the agent answered a prompt."""
+
+    stop_reason: str | None = None
+    usage: Json | None = None  # ACP's shape, for this turn
+    error: Failure | None = None
+    response: Json | None = None
+
+
+class Listener(Protocol):
+    """Called inline, in wire order, with each vendor's ways already turned into plain ACP."""
+
+    def on_line(self, direction: Direction, line: bytes) -> None:
+        """A raw line for the protocol log, with `env` and `headers` masked."""
+
+    def on_update(self, update: Json) -> None:
+        """The `update` of a session/update.
+
+        Beside the fields that `ToolCall.of` names, a tool update may carry
+        `terminal_output_delta`, text to append; any update may carry `child_session`.
+        """
+
+    def on_replay(self, update: Json) -> None:
+        """The same, for history that session/load sends again."""
+
+    def on_ask(self, ask: Ask) -> None:
+        """The engine answers each exactly once, unless it is withdrawn or the agent exits."""
+
+    def on_withdrawn(self, ask: Ask) -> None:
+        """The agent took a request back, and has had whatever reply that needs."""
+
+    def on_item(self, kind: Kind, data: Json) -> None:
+        """Anything else for the transcript: a raw, error, event or refused question item."""
+
+    def on_options(self, options: tuple[ConfigOption, ...]) -> None: ...
+
+    def on_ending(self, ending: Ending) -> None:
+        """The reply to `prompt`, exactly once, unless the agent exits first."""
+
+    def on_working(self, working: bool) -> None:
+        """The vendor's own signal that the model started or stopped work."""
+
+    def on_exit(self, failure: Failure) -> None:
+        """The process ended by itself, after all its output was delivered. `stop` follows."""
+
+    async def room(self) -> None:
+        """Awaited between reads; it holds a flooding agent back while the store catches up."""
+
+
+class Agent(Protocol):
+    """One process that serves one session. Coroutines raise CockpitError, with the fix."""
+
+    @property
+    def description(self) -> str:
+        """Its name and version."""
+
+    @property
+    def capabilities(self) -> Json: ...
+
+    @property
+    def steers(self) -> bool: ...
+
+    @property
+    def cost_restarts(self) -> bool:
+        """Whether the cost that it reports starts from zero in each new process."""
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        """What the subagent's config asks for that this vendor cannot do."""
+
+    async def start(self) -> None:
+        """Check the version, spawn and initialize."""
+
+    async def begin(self, native_id: str | None) -> str:
+        """Create a session, or resume or load that one. Returns its native id."""
+
+    def settings(self) -> Mapping[str, Setting]:
+        """The brief's settings as they should be applied, with the asking mode where needed."""
+
+    def guard(self) -> str:
+        """What is really enforced now, such as "asks for commands and edits"."""
+
+    async def set_option(self, option_id: str, value: Setting) -> None:
+        """Change a setting; `on_options` has been called when this returns."""
+
+    def prompt(self, text: str, goal: str) -> None:
+        """Send a prompt, with the role and goal ahead of it where they have no other channel."""
+
+    async def steer(self, text: str) -> bool:
+        """Put text into the running turn. False if it was not taken."""
+
+    def cancel(self) -> None: ...
+
+    def plain_option(self, options: tuple[Option, ...]) -> str | None:
+        """The id of the one option that means "yes, this once", if there is just one."""
+
+    def widens_access(self, ask: Ask) -> bool:
+        """Whether a yes grants more than one call, such as sandbox permissions."""
+
+    def choose(self, ask: Ask, option_id: str | None, reason: str = "") -> bool:
+        """Answer an approval; None cancels it. True if the reason went with the answer."""
+
+    def answer(self, ask: Ask, action: Action, content: Json) -> None: ...
+
+    @property
+    def deletes_while_open(self) -> bool:
+        """False if a session must be deleted by a process that has not opened it."""
+
+    async def delete(self, native_id: str) -> str:
+        """Delete the agent's own copy: "deleted", "archived" or "unsupported"."""
+
+    async def stop(self) -> None:
+        """End the whole process tree. Safe at any moment and twice; never raises."""

@@ -1,0 +1,1 @@
+"""Find or start the engine, call it, subscribe; the MCP relay."""

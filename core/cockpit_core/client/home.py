@@ -1,0 +1,55 @@
+"""Where the engine keeps its files, and how its socket is found from the home alone.
+
+The relay imports this, so it uses no module that is slow to load, not even pathlib.
+"""
+
+import os
+import stat
+
+HOME_VARIABLE = "SUBAGENT_COCKPIT_HOME"
+AGENT_VARIABLE = "SUBAGENT_COCKPIT_AGENT"
+PROTOCOL = 1
+
+_LONGEST_SOCKET_PATH = 100  # sun_path holds 104 bytes on macOS and 108 on Linux
+
+
+def find_home() -> str:
+    home = os.environ.get(HOME_VARIABLE) or "~/.subagent-cockpit"
+    return os.path.realpath(os.path.expanduser(home))
+
+
+def make_home(home: str) -> None:
+    """Create the home, and close it to other users if it is open to them."""
+    os.makedirs(home, mode=0o700, exist_ok=True)
+    found = os.stat(home)
+    if found.st_uid != os.getuid():
+        raise PermissionError("it belongs to another user")
+    if stat.S_IMODE(found.st_mode) & 0o077:
+        os.chmod(home, 0o700)
+
+
+def log_path(home: str) -> str:
+    return os.path.join(home, "engine.log")
+
+
+def lock_path(home: str) -> str:
+    return os.path.join(home, "engine.lock")
+
+
+def socket_path(home: str, *, create: bool = False) -> str:
+    """The socket in the home, reached through a short link when its own path is too long."""
+    path = os.path.join(home, "engine.sock")
+    if len(os.fsencode(path)) <= _LONGEST_SOCKET_PATH:
+        return path
+    import hashlib
+
+    folder = f"/tmp/subagent-cockpit-{os.getuid()}"
+    link = os.path.join(folder, hashlib.sha256(os.fsencode(home)).hexdigest()[:24])
+    if create or os.path.exists(path):  # a cleaner of /tmp may have taken the link
+        make_home(folder)
+        if not os.path.islink(link):
+            try:  # noqa: SIM105
+                os.symlink(home, link)
+            except FileExistsError:
+                pass
+    return os.path.join(link, "engine.sock")

@@ -1,0 +1,1 @@
+"""Files to typed settings: profiles, role files, saved rules."""

@@ -1,0 +1,61 @@
+"""The configuration as typed data, with profiles and defaults already applied."""
+
+from typing import Any, Literal
+
+from msgspec import Struct
+
+from cockpit_core.model.errors import Failure
+
+
+class Subagent(Struct, frozen=True, kw_only=True):
+    name: str
+    adapter: str = ""  # lower case; "" on the built-in `general`, which takes the first found
+    description: str = ""
+    profile: str = ""
+    role: str = ""  # the text, also when it came from `role_file`
+    goal: str = ""
+    model: str = ""
+    reasoning_effort: str = ""
+    mode: str = ""
+    path: str = ""
+    args: tuple[str, ...] = ()
+    env: dict[str, Any] = {}  # as written: `${NAME}` is filled at launch
+    pin: tuple[str, ...] = ()
+    approvals: Literal["ask", "auto", "read-only"] | None = None
+    approver: Literal["either", "operator"] = "either"
+    allow: tuple[str, ...] = ()  # global, profile and subagent rules together, all well-formed
+    deny: tuple[str, ...] = ()
+    tools: tuple[str, ...] | None = None
+    stall_timeout: float = 0  # seconds; 0 is never
+    turn_timeout: float = 0
+    nested_agents: bool = True
+    isolate: bool = False
+    worktree: bool = False
+    mcp_servers: tuple[str, ...] = ()
+    on_caller_exit: Literal["close", "finish"] = "close"
+    builtin: bool = False
+    problem: Failure | None = None  # raised on use, so that the other subagents still work
+
+    @property
+    def must_ask(self) -> bool:
+        """Whether a policy is set, so that the agent has to be in the mode where it asks."""
+        return bool(self.approvals or self.deny or self.approver == "operator")
+
+
+class Notify(Struct, frozen=True, kw_only=True):
+    bell: bool = True
+    title: bool = True
+    desktop: bool = True
+    command: str = ""
+
+
+class Config(Struct, frozen=True, kw_only=True):
+    subagents: dict[str, Subagent] = {}  # in the file's order
+    idle_timeout: float = 0
+    max_sessions: int = 100
+    log_messages: int = 5000  # raw lines kept per session
+    log_message_bytes: int = 1048576
+    web_port: int = 7200
+    keys: dict[str, tuple[str, ...]] = {}  # action to keys
+    notify: Notify = Notify()
+    warnings: tuple[str, ...] = ()  # each names its file, line and key

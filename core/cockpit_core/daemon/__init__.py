@@ -1,0 +1,1 @@
+"""The engine's process: socket, hello, start and stop."""

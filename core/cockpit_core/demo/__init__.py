@@ -1,0 +1,1 @@
+"""The embedded ACP agent and its scene."""

@@ -1,0 +1,1 @@
+"""The session state machine, the transcript fold, requests and waiting."""

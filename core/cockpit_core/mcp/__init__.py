@@ -1,0 +1,1 @@
+"""MCP tools over the engine's commands."""

@@ -1,0 +1,1 @@
+"""Sessions, items, requests, commands and errors: plain typed data, no I/O."""

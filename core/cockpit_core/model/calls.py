@@ -1,0 +1,118 @@
+"""A tool call as every face and every rule sees it, whichever vendor made it."""
+
+import difflib
+import json
+import shlex
+from typing import Any
+
+from msgspec import Struct
+
+from cockpit_core.model.loose import Json, as_dict, as_dicts, as_int, as_text, dig
+
+ROUTER_SERVER = "cockpit_router"  # the MCP server name under which a subagent gets the router
+FINISHED = frozenset({"completed", "failed", "cancelled"})
+
+
+class Diff(Struct, frozen=True):
+    path: str
+    old: str | None  # None for a new file
+    new: str
+
+    def unified(self) -> str:
+        lines = difflib.unified_diff(
+            (self.old or "").splitlines(keepends=True),
+            self.new.splitlines(keepends=True),
+            "/dev/null" if self.old is None else self.path,
+            self.path,
+        )
+        return "".join(line if line.endswith("\n") else line + "\n" for line in lines)
+
+
+class ToolCall(Struct, frozen=True, omit_defaults=True):
+    id: str = ""
+    title: str = ""
+    kind: str = ""  # ACP's: read, edit, delete, move, search, execute, fetch, switch_mode...
+    status: str = ""
+    name: str = ""  # the vendor's name for the tool
+    command: str = ""
+    cwd: str = ""  # where the command runs, when the agent says
+    paths: tuple[str, ...] = ()  # as the agent wrote them, so possibly relative
+    diffs: tuple[Diff, ...] = ()
+    url: str = ""
+    mcp: str = ""  # "server/tool"
+    plan: str = ""  # the Markdown of a plan that awaits approval
+    input: Any = None
+    output: str = ""
+    exit_code: int | None = None
+
+    @classmethod
+    def of(cls, data: Json) -> "ToolCall":
+        """Read a tool item's data.
+
+        Beside ACP's fields, adapters may set `tool_name`, `command`, `mcp_tool`
+        ("server/tool"), `mcp_arguments`, `terminal_output` and `exit_code`.
+        """
+        given = as_dict(data.get("rawInput"))
+        content = as_dicts(data.get("content"))
+        diffs = tuple(_diff(block) for block in content if block.get("type") == "diff")
+        paths = [as_text(place.get("path")) for place in as_dicts(data.get("locations"))]
+        paths += [diff.path for diff in diffs]
+        mcp = _mcp_tool(data)
+        kind = as_text(data.get("kind"))
+        return cls(
+            id=as_text(data.get("toolCallId")),
+            title=as_text(data.get("title")),
+            kind=kind,
+            status=as_text(data.get("status")),
+            name=as_text(data.get("tool_name")) or as_text(data.get("name")),
+            # An MCP tool's argument called "command" or "url" is neither a shell line nor a fetch.
+            command="" if mcp else _command(data.get("command") or given.get("command")),
+            cwd="" if mcp else as_text(given.get("cwd")),
+            paths=tuple(dict.fromkeys(path for path in paths if path)),
+            diffs=diffs,
+            url="" if mcp else as_text(given.get("url")),
+            mcp=mcp,
+            plan=as_text(given.get("plan")) if kind == "switch_mode" else "",
+            input=data.get("rawInput"),
+            output=_output(data, content),
+            exit_code=as_int(data.get("exit_code")),
+        )
+
+    @property
+    def label(self) -> str:
+        """What the call does, in the fewest words that are true."""
+        return self.mcp or self.command or self.title or ", ".join(self.paths) or self.name
+
+
+def _diff(block: Json) -> Diff:
+    old = block.get("oldText")
+    return Diff(
+        as_text(block.get("path")),
+        old if isinstance(old, str) else None,
+        as_text(block.get("newText")),
+    )
+
+
+def _command(value: object) -> str:
+    if isinstance(value, list) and all(isinstance(word, str) for word in value):
+        return shlex.join(value)
+    return as_text(value)
+
+
+def _mcp_tool(data: Json) -> str:
+    name = as_text(data.get("mcp_tool"))
+    if name == f"{ROUTER_SERVER}/invoke_tool":
+        arguments = as_dict(data.get("mcp_arguments"))
+        server, tool = as_text(arguments.get("server")), as_text(arguments.get("tool"))
+        if server and tool:
+            return f"{server}/{tool}"
+    return name
+
+
+def _output(data: Json, content: list[Json]) -> str:
+    texts = [as_text(dig(block, "content", "text")) for block in content]
+    shown = as_text(data.get("terminal_output")) or "\n".join(text for text in texts if text)
+    raw = data.get("rawOutput")
+    if shown or not raw:
+        return shown
+    return raw if isinstance(raw, str) else json.dumps(raw, indent=2, ensure_ascii=False)

@@ -1,0 +1,313 @@
+"""The table of commands: everything that MCP, the cockpit and the command line can ask for.
+
+A `session` is a public id or a summary's `ref`. Anyone but a caller may also give a unique
+prefix of the id, or a title. With `wait`, a command returns at the next request or at the end of
+the turn; cancelling the call ends only the waiting.
+"""
+
+from typing import Any, ClassVar, Generic, Literal, TypeVar, get_args
+
+from msgspec import Struct
+
+from cockpit_core.model import results
+from cockpit_core.model.items import Item, Kind, LogLine
+from cockpit_core.model.loose import Json
+from cockpit_core.model.requests import Action, Decision, Request, RuleEntry
+from cockpit_core.model.results import TurnResult
+from cockpit_core.model.sessions import ConfigOption, SessionSummary
+
+R = TypeVar("R")
+
+
+class Command(Struct, Generic[R], frozen=True, omit_defaults=True, forbid_unknown_fields=True):
+    """Arguments whose result is an `R`. The class name is the command's name on the wire."""
+
+    reads: ClassVar[bool] = False  # an observer may send it
+
+    @classmethod
+    def result_type(cls) -> Any:
+        return get_args(cls.__orig_bases__[0])[0]  # type: ignore[attr-defined]
+
+
+class Query(Command[R], frozen=True):
+    reads: ClassVar[bool] = True
+
+
+# Opening and closing
+
+
+class Open(Command[results.Opened], frozen=True):
+    """Create a session, revive `session`, or `reuse` one; then send `text`, if given."""
+
+    subagent: str
+    cwd: str
+    session: str | None = None
+    reuse: bool = False
+    role: str | None = None
+    text: str | None = None
+    title: str | None = None
+    goal: str | None = None
+    model: str | None = None
+    reasoning_effort: str | None = None
+    worktree: bool | None = None
+    wait: bool = True
+
+
+class Revive(Command[None], frozen=True):
+    session: str
+
+
+class Close(Command[list[str]], frozen=True):
+    """Close one session, or all of the sender's own. Returns their ids."""
+
+    session: str | None = None
+
+
+class Delete(Command[results.Deleted], frozen=True):
+    """`force` discards unmerged work, and goes on when the agent cannot delete its own copy."""
+
+    session: str
+    force: bool = False
+
+
+class Prune(Command[results.Pruned], frozen=True):
+    older_than: float  # seconds since a closed session was last active
+    preview: bool = True
+
+
+# Turns
+
+
+class Prompt(Command[TurnResult], frozen=True):
+    """Start a turn. During one, anyone but a caller steers it or queues the text."""
+
+    session: str
+    text: str
+    goal: str | None = None  # the standing goal from now on; "" leaves it out this once
+    wait: bool = True
+
+
+class Unqueue(Command[list[str]], frozen=True):
+    """Take back the queued prompts. Returns their texts."""
+
+    session: str
+
+
+class Cancel(Command[Literal["cancelling", "done"]], frozen=True):
+    """`force` ends the agent's processes; the next prompt revives the session."""
+
+    session: str
+    force: bool = False
+
+
+class Wait(Command[TurnResult], frozen=True):
+    """The first result not yet handed over; `running` at the timeout; bare `done` if all rest."""
+
+    sessions: tuple[str, ...] | None = None
+    timeout: float | None = None
+
+
+class SetConfig(Command[tuple[ConfigOption, ...]], frozen=True):
+    session: str
+    config_id: str  # an option's id, or model, reasoning_effort or mode
+    value: str
+
+
+# Deciding. A `revision` that is not the request's current one is refused as INVALID_STATE.
+
+
+class Approve(Command[TurnResult], frozen=True):
+    """Pick the plain allow-once option, or exactly `option_id`, whatever its kind."""
+
+    session: str
+    request: str
+    option_id: str | None = None
+    revision: int | None = None
+    wait: bool = True
+
+
+class Allow(Command[TurnResult], frozen=True):
+    """Approve, and keep a rule: exactly this call, or `pattern`; for the session, or saved."""
+
+    session: str
+    request: str
+    pattern: str | None = None
+    save: bool = False
+    revision: int | None = None
+    wait: bool = True
+
+
+class Reject(Command[TurnResult], frozen=True):
+    session: str
+    request: str
+    reason: str = ""
+    revision: int | None = None
+    wait: bool = True
+
+
+class Answer(Command[TurnResult], frozen=True):
+    session: str
+    request: str
+    action: Action = "accept"
+    content: Json | None = None
+    revision: int | None = None
+    wait: bool = True
+
+
+class RevokeRule(Command[None], frozen=True):
+    rule: RuleEntry
+
+
+# The operator's own acts
+
+
+class Rename(Command[None], frozen=True):
+    session: str
+    title: str
+
+
+class Hold(Command[None], frozen=True):
+    """Keep a session open when its caller exits."""
+
+    session: str
+    held: bool = True
+
+
+class TakeApprovals(Command[None], frozen=True):
+    """From now on only the operator approves in this session; or give that back."""
+
+    session: str
+    taken: bool = True
+
+
+class MarkSeen(Command[None], frozen=True):
+    session: str
+
+
+class Forward(Command[SessionSummary], frozen=True):
+    """Send a session's last reply or its diff, with a note, to a session or a new `subagent`."""
+
+    session: str
+    what: Literal["reply", "diff"] = "reply"
+    note: str = ""
+    to_session: str | None = None
+    subagent: str | None = None
+
+
+class Merge(Command[results.Merged], frozen=True):
+    session: str
+
+
+# Reading
+
+
+class Subagents(Query[list[results.SubagentInfo]], frozen=True):
+    pass
+
+
+class Adapters(Query[list[results.AdapterInfo]], frozen=True):
+    pass
+
+
+class Probe(Command[list[results.Check]], frozen=True):
+    """Start a subagent's program and stop it again, spending no model turn."""
+
+    subagent: str
+
+
+class Sessions(Query[list[SessionSummary]], frozen=True):
+    """Every stored session, the last prompted first."""
+
+    cwd: str | None = None
+
+
+class GetStatus(Query[results.Status], frozen=True):
+    session: str
+
+
+class Output(Query[TurnResult], frozen=True):
+    """The reply of the last finished turn, or of `turn_id`."""
+
+    session: str
+    turn_id: int | None = None
+    offset: int = 0
+
+
+class Snapshot(Query[results.Snapshots], frozen=True):
+    """Items changed after `since`, of one session or of all the sender's open ones."""
+
+    session: str | None = None
+    since: int | None = None
+    server_id: str | None = None
+    ack: tuple[str, ...] = ()
+    kinds: tuple[Kind, ...] | None = None
+    last: int | None = None
+    start: int = 0  # leave out positions before this one
+    limit: int = 1000  # per session, counted from the first item that is kept
+
+
+class GetItem(Query[Item], frozen=True):
+    session: str
+    id: str
+
+
+class History(Query[results.Page], frozen=True):
+    """Up to `limit` items with `start <= position < stop`: the first such, or the `newest`."""
+
+    session: str
+    start: int = 0
+    stop: int | None = None
+    kinds: tuple[Kind, ...] | None = None
+    limit: int = 200
+    newest: bool = False
+
+
+class ProtocolLog(Query[list[LogLine]], frozen=True):
+    """The last `limit` lines with `after < number < before`, oldest first."""
+
+    session: str
+    after: int = 0
+    before: int | None = None
+    limit: int = 500
+
+
+class Search(Query[list[results.Hit]], frozen=True):
+    """Items that hold `text`, in any letter case, newest first within each session."""
+
+    text: str
+    session: str | None = None
+    limit: int = 200
+
+
+class Pending(Query[list[Request]], frozen=True):
+    pass
+
+
+class Audit(Query[list[Decision]], frozen=True):
+    """The last `limit` decisions, oldest first. They outlive their session's deletion."""
+
+    session: str | None = None
+    limit: int = 200
+
+
+class Rules(Query[list[RuleEntry]], frozen=True):
+    pass
+
+
+class CheckRule(Query[results.Explanation], frozen=True):
+    subagent: str
+    command: str
+
+
+class ChangedFiles(Query[list[results.FileChange]], frozen=True):
+    session: str
+
+
+class GetSpending(Query[results.Spending], frozen=True):
+    pass
+
+
+class Watch(Query[None], frozen=True):
+    """Start the feed of `Changes`, or change whose transcripts and details it carries."""
+
+    sessions: tuple[int, ...] = ()

@@ -1,0 +1,50 @@
+"""The one error type that crosses a boundary, and its codes."""
+
+from enum import StrEnum
+
+from msgspec import Struct
+
+
+class Code(StrEnum):
+    SESSION_NOT_FOUND = "SESSION_NOT_FOUND"
+    SESSION_BUSY = "SESSION_BUSY"
+    SESSION_IN_USE = "SESSION_IN_USE"
+    INVALID_STATE = "INVALID_STATE"
+    INVALID_OPTION = "INVALID_OPTION"
+    SUBAGENT_NOT_FOUND = "SUBAGENT_NOT_FOUND"
+    PROFILE_NOT_FOUND = "PROFILE_NOT_FOUND"
+    AGENT_NOT_FOUND = "AGENT_NOT_FOUND"
+    AGENT_VERSION_UNSUPPORTED = "AGENT_VERSION_UNSUPPORTED"
+    AUTH_REQUIRED = "AUTH_REQUIRED"
+    RESUME_NOT_SUPPORTED = "RESUME_NOT_SUPPORTED"
+    SUBAGENT_EXITED = "SUBAGENT_EXITED"
+    AGENT_ERROR = "AGENT_ERROR"
+    ITEM_NOT_FOUND = "ITEM_NOT_FOUND"
+    INTERNAL_ERROR = "INTERNAL_ERROR"
+    FORBIDDEN = "FORBIDDEN"
+    SETTING_PINNED = "SETTING_PINNED"
+    RECURSION_DENIED = "RECURSION_DENIED"
+    AGENT_STALLED = "AGENT_STALLED"
+    CONFIG_INVALID = "CONFIG_INVALID"
+    LIMIT_EXCEEDED = "LIMIT_EXCEEDED"
+
+
+class Failure(Struct, frozen=True):
+    """An error as data. The message says what happened, to what, and what to do next."""
+
+    code: Code
+    message: str
+
+    def error(self) -> "CockpitError":
+        return CockpitError(self.code, self.message)
+
+
+class CockpitError(Exception):
+    def __init__(self, code: Code, message: str) -> None:
+        super().__init__(message)
+        self.code = code
+        self.message = message
+
+    @property
+    def failure(self) -> Failure:
+        return Failure(self.code, self.message)

@@ -1,0 +1,75 @@
+"""The entries of a transcript, and the raw protocol log beside it."""
+
+from enum import StrEnum
+from typing import Literal
+
+from msgspec import Struct
+
+from cockpit_core.model.loose import Json, as_dicts, as_text
+
+Direction = Literal["in", "out"]  # "in" is from the agent
+
+
+class Kind(StrEnum):
+    PROMPT = "prompt"
+    MESSAGE = "message"
+    THOUGHT = "thought"
+    USER_MESSAGE = "user_message"
+    TOOL = "tool"
+    PLAN = "plan"
+    APPROVAL = "approval"
+    QUESTION = "question"
+    TURN = "turn"
+    ERROR = "error"
+    EVENT = "event"
+    NOTICE = "notice"
+    SUBAGENT = "subagent"
+    COMPACTION = "compaction"
+    SESSION_MESSAGE = "session_message"
+    RAW = "raw"
+
+
+class Item(Struct):
+    """One entry. `data` keeps ACP's own names and unknown fields, and adds ours:
+
+    - prompt: `prompt` (blocks), `origin` (caller, operator, script or rule), `by` (a name),
+      `steering` (sent into a running turn), `forwarded_from` (a session id), later `result`.
+    - message, thought, user_message: `content` (blocks); `continues` when it carries on the
+      previous message with no break; `child_session` when a nested agent wrote it.
+    - tool: read it through `ToolCall.of`. A call cut off with its turn has status `cancelled`.
+    - approval: `toolCall` (merged), `options`, `approval_id`; later `resolution`, `option_id`,
+      `by`, `rule`, `reason`. question: `message`, `requestedSchema`, `question_id`; later
+      `action`, `result`, `by`.
+    - turn: `outcome`, `origin`, `error`, `code`, `stopReason`, `reason`, `usage`, `context`,
+      `duration_ms`, `tokens`, `cost` (`{amount, currency}` for this turn), `changed_files`.
+    - event: `event` is `config` (`configId`, `value`), `forward` (`to`, a session id),
+      `merge` (`text`) or a vendor's own.
+    - notice: `severity` (info, warning or error), `title`, `description`.
+    """
+
+    id: str
+    kind: Kind
+    at: int  # creation, in epoch milliseconds
+    turn_id: int | None
+    data: Json
+    rev: int  # the engine's `seq` at its last change
+    position: int  # 0, 1, 2... within its session, with no gaps
+
+    @property
+    def text(self) -> str:
+        """The words of a prompt, message or thought."""
+        blocks = self.data.get("prompt" if self.kind is Kind.PROMPT else "content")
+        return "".join(as_text(block.get("text")) for block in as_dicts(blocks))
+
+    def append(self, text: str) -> None:
+        """Extend the last block of a streaming message or thought, which is always text."""
+        self.data["content"][-1]["text"] += text
+
+
+class LogLine(Struct, frozen=True):
+    """One line as it crossed the agent's stdio, with `env` and `headers` masked."""
+
+    number: int
+    at: int
+    direction: Direction
+    line: str

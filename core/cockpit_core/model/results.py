@@ -1,0 +1,171 @@
+"""What commands return."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from cockpit_core.model.errors import Failure
+from cockpit_core.model.items import Item
+from cockpit_core.model.requests import Request
+from cockpit_core.model.sessions import (
+    ConfigOption,
+    Money,
+    Outcome,
+    SessionDetail,
+    SessionSummary,
+    Worktree,
+)
+
+
+class TurnResult(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """Where a turn stands. A bare `done` means that there is no turn to speak of."""
+
+    status: Literal["running", "approval_needed", "question_needed", "done"]
+    session: str = ""
+    turn_id: int | None = None
+    request: Request | None = None
+    outcome: Outcome | None = None
+    stop_reason: str | None = None
+    output: str | None = None
+    next_offset: int | None = None  # set when `output` is not all of it
+    error: Failure | None = None  # only from Wait and Output; the other commands raise it
+    changed_files: tuple[str, ...] = ()
+    worktree: Worktree | None = None
+    sent: bool | None = None  # False: the prompt was dropped or queued, or the answer came late
+    queued: bool = False
+    settled_by: str = ""  # who had answered already, when this answer came late
+
+
+class Skipped(Struct, frozen=True):
+    session: str
+    failure: Failure
+
+
+class Opened(Struct, frozen=True, kw_only=True):
+    key: int
+    turn: TurnResult
+    reused: bool
+    options: tuple[ConfigOption, ...]
+    warnings: tuple[str, ...] = ()
+    reuse_skipped: Skipped | None = None
+
+
+class Status(Struct, frozen=True):
+    summary: SessionSummary
+    detail: SessionDetail
+    requests: tuple[Request, ...]
+
+
+class Deleted(Struct, frozen=True):
+    session: str
+    native: str  # deleted, archived or unsupported
+
+
+class Notification(Struct, frozen=True, kw_only=True):
+    """Something that a session's owner has not been handed yet."""
+
+    key: str
+    type: Literal["turn", "approval", "question"]
+    turn_id: int | None = None
+    outcome: Outcome | None = None
+    request: Request | None = None
+
+
+class SessionSnapshot(Struct, frozen=True):
+    status: Status
+    notifications: tuple[Notification, ...]
+    page: "Page"
+
+
+class Snapshots(Struct, frozen=True):
+    server_id: str
+    seq: int
+    reset: bool
+    sessions: tuple[SessionSnapshot, ...]
+
+
+class Page(Struct, frozen=True):
+    items: list[Item]  # in transcript order
+    more: bool  # the limit, or the bound on one reply's size, left some out
+
+
+class Hit(Struct, frozen=True):
+    session: int
+    position: int
+    kind: str
+    at: int
+    excerpt: str
+
+
+class OperatorAction(Struct, frozen=True, omit_defaults=True):
+    session: str
+    action: str  # prompt, steer, approve, allow, reject, answer, cancel, set_config, close...
+    at: int
+    text: str = ""
+
+
+class SubagentInfo(Struct, frozen=True, kw_only=True):
+    name: str
+    adapter: str
+    description: str
+    profile: str
+    installed: bool  # its program is on the asking client's PATH
+    builtin: bool = False
+    worktree: bool = False
+    problem: Failure | None = None  # why it cannot be opened
+
+
+class AdapterInfo(Struct, frozen=True, kw_only=True):
+    name: str
+    program: str
+    path: str | None  # where the program was found
+    minimum: str
+    install: str  # how to get the program
+    login: str  # how to log in
+    package: str = ""  # the pinned npm "name@version" of its ACP adapter, if it needs one
+    package_path: str | None = None  # where that adapter was found
+
+
+class Check(Struct, frozen=True):
+    name: str  # program, version, adapter, handshake or login
+    ok: bool | None  # None: cannot be told without spending a model turn
+    detail: str  # for a failure, what to do
+
+
+class FileChange(Struct, frozen=True, kw_only=True):
+    path: str  # relative to the repository
+    status: Literal["added", "modified", "deleted", "renamed"]
+    added: int
+    removed: int
+    patch: str = ""  # unified; empty for a binary file
+    conflict: bool = False  # another live session has edited it too
+
+
+class Merged(Struct, frozen=True):
+    branch: str
+    commit: str | None  # None when there was nothing to bring
+    files: tuple[str, ...]
+
+
+class Spend(Struct, frozen=True):
+    """Totals of what agents reported. None means that none did."""
+
+    tokens: int | None = None
+    costs: tuple[Money, ...] = ()  # one per currency
+
+
+class Spending(Struct, frozen=True):
+    today: Spend
+    subagents: dict[str, Spend]  # over all stored sessions
+
+
+class Pruned(Struct, frozen=True):
+    removed: tuple[SessionSummary, ...]  # or what would be, in a preview
+    spared: tuple[Skipped, ...]
+    freed_bytes: int
+
+
+class Explanation(Struct, frozen=True):
+    effect: Literal["allow", "deny", "ask"]
+    rule: str
+    why: str

@@ -1,0 +1,150 @@
+"""What clients know about a session."""
+
+from enum import StrEnum
+from typing import Literal
+
+from msgspec import Struct
+
+from cockpit_core.model.errors import Failure
+from cockpit_core.model.loose import Json
+
+Setting = str | bool
+
+
+class State(StrEnum):
+    OPENING = "OPENING"
+    IDLE = "IDLE"
+    RUNNING = "RUNNING"
+    ASKING = "ASKING"
+    QUESTIONING = "QUESTIONING"
+    CLOSED = "CLOSED"
+
+
+class Role(StrEnum):
+    """What the engine lets a client do. It is granted from the peer process, not claimed."""
+
+    OPERATOR = "operator"  # a person at a terminal: everything
+    SCRIPT = "script"  # any other use of the command line: all but the operator-only acts
+    CALLER = "caller"  # an MCP client: its own sessions
+    OBSERVER = "observer"  # reads
+    AGENT = "agent"  # something that the engine launched: its router tools alone
+
+
+Outcome = Literal["done", "cancelled", "error", "closed", "interrupted"]
+
+
+class Money(Struct, frozen=True):
+    amount: float
+    currency: str
+
+
+class Usage(Struct, frozen=True):
+    """Context use, and the cost as the agent last reported it."""
+
+    used: int
+    size: int
+    cost: Money | None = None
+
+
+class PlanEntry(Struct, frozen=True):
+    content: str
+    priority: str
+    status: str  # pending, in_progress or completed
+
+
+class SlashCommand(Struct, frozen=True):
+    name: str
+    description: str
+
+
+class Choice(Struct, frozen=True):
+    value: str
+    name: str
+
+
+class ConfigOption(Struct, frozen=True):
+    id: str
+    name: str
+    category: str | None  # model, thought_level, mode, or the agent's own
+    type: Literal["select", "boolean"]
+    current_value: Setting
+    options: tuple[Choice, ...] = ()
+
+
+class Worktree(Struct, frozen=True):
+    path: str
+    branch: str
+    repository: str  # the checkout that it was made from
+    base_branch: str  # where `merge` brings the work
+    base_commit: str
+
+
+class TurnEnd(Struct, frozen=True):
+    id: int
+    outcome: Outcome
+    stop_reason: str | None = None
+    error: Failure | None = None
+    changed_files: tuple[str, ...] = ()
+
+
+class SessionSummary(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """One row of a session list. Times are epoch milliseconds; None means unknown."""
+
+    key: int  # the store's own, there from the first moment
+    id: str  # the public id; "" while a new agent starts
+    subagent: str
+    adapter: str
+    cwd: str
+    state: State
+    name: str  # the given title, else the agent's, else the first prompt, else the id
+    title: str = ""
+    role: str = ""
+    created_at: int
+    last_at: int  # the latest prompt
+    active_at: int  # the latest sign of life, to the second
+    last_prompt: str = ""
+    owner: str = ""  # a caller's name, "operator", or "" for none
+    mine: bool = False  # the asking client may act on it without reviving it
+    held: bool = False
+    approver: str = "either"
+    guard: str = ""
+    cancelling: bool = False
+    waiting: bool = False  # some blocking call is parked on it
+    unread: bool = False  # finished and not yet looked at
+    activity: str = ""  # what it is doing, in a few words
+    turn_id: int | None = None  # the running turn
+    turn_started_at: int | None = None
+    last_turn: TurnEnd | None = None
+    error: Failure | None = None  # why the last turn or start failed
+    closed_reason: str = ""  # closed, idle, shutdown, exited, interrupted, failed or forced
+    requests: tuple[str, ...] = ()  # ids of the pending ones, oldest first
+    queued: tuple[str, ...] = ()  # prompts that wait for the turn to end
+    usage: Usage | None = None
+    tokens: int | None = None  # over all turns
+    cost: Money | None = None  # over all turns
+    worktree: Worktree | None = None
+    conflicts: tuple[str, ...] = ()  # files that another live session has edited too
+    forwarded_from: str = ""  # the session whose hand-over it last received
+    config: dict[str, Setting] | None = None  # absent until a setting first changes
+    reuse_failed: dict[str, str] | None = None  # {at, code}
+
+    @property
+    def ref(self) -> str:
+        """How to name this session in a command, also before it has an id."""
+        return f"#{self.key}"
+
+
+class SessionDetail(Struct, kw_only=True):
+    """The larger and slower part, sent only for a session that is being looked at."""
+
+    key: int
+    goal: str = ""
+    agent_title: str | None = None
+    agent: str = ""  # its name and version
+    capabilities: Json = {}
+    steers: bool = False  # text written during a turn reaches it at once
+    pinned: tuple[str, ...] = ()  # ids of the options that callers cannot change
+    options: tuple[ConfigOption, ...] = ()
+    plan: tuple[PlanEntry, ...] = ()
+    commands: tuple[SlashCommand, ...] = ()
+    warnings: tuple[str, ...] = ()

@@ -1,0 +1,33 @@
+"""Make untrusted text safe to put on a terminal."""
+
+import re
+
+_CONTROLS = r"\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029"
+_BIDI = r"\u061c\u200e\u200f\u202a-\u202e\u2066-\u2069"
+_INVISIBLE = r"\u00ad\u180e\u200b-\u200d\u2060-\u2064\ufeff\U000e0000-\U000e007f"
+_SURROGATES = r"\ud800-\udfff"
+
+_ESCAPE_SEQUENCE = re.compile(
+    r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]{0,2048}(?:\x07|\x1b\\)|[()][0-9A-Z])"
+)
+_LINE_BREAK = re.compile(r"\r\n?|[\u2028\u2029]")
+_UNPRINTABLE = re.compile(f"[{_CONTROLS}{_BIDI}{_SURROGATES}]")
+_HIDDEN = re.compile(f"[{_CONTROLS}{_BIDI}{_INVISIBLE}{_SURROGATES}]")
+
+
+def plain(text: str) -> str:
+    """For reading: escape sequences and controls go; line breaks and tabs stay."""
+    if not _UNPRINTABLE.search(text):
+        return text
+    return _UNPRINTABLE.sub("", _LINE_BREAK.sub("\n", _ESCAPE_SEQUENCE.sub("", text)))
+
+
+def one_line(text: str, limit: int = 200) -> str:
+    """For titles and rows: plain text on a single line of at most `limit` characters."""
+    line = " ".join(plain(text[: limit * 8]).split())
+    return line if len(line) <= limit else line[: limit - 1] + "…"
+
+
+def visible(text: str) -> str:
+    """For deciding: nothing goes, and whatever could hide or reorder text is spelt out."""
+    return _HIDDEN.sub(lambda match: match[0].encode("unicode_escape").decode(), text)

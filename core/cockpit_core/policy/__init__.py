@@ -1,0 +1,1 @@
+"""Approval rules and shell splitting: pure functions."""

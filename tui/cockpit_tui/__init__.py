@@ -1,0 +1,1 @@
+"""The cockpit and the command line: two faces on the engine."""

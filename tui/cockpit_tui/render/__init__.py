@@ -1,0 +1,1 @@
+"""Items, Markdown and diffs as styled lines."""
