@@ -1,0 +1,37 @@
+"""Fixtures for every test: scratch labs, and a HOME that is never the real one."""
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from tests.support.lab import Lab
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    suppress_health_check=[HealthCheck.too_slow],
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _scratch_home(tmp_path_factory):
+    home = tmp_path_factory.mktemp("user")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("HOME", str(home))
+        patch.setenv("SUBAGENT_COCKPIT_HOME", str(home / ".subagent-cockpit"))
+        yield
+
+
+@pytest.fixture
+def lab(tmp_path_factory):
+    with Lab(tmp_path_factory.mktemp("lab")) as lab:
+        yield lab
+
+
+@pytest.fixture(scope="module")
+def shared_lab(tmp_path_factory):
+    """One lab, and so one engine, for a whole module."""
+    with Lab(tmp_path_factory.mktemp("lab")) as lab:
+        yield lab

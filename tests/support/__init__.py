@@ -1,0 +1,1 @@
+"""What tests share: a scratch lab, a scripted agent, an MCP caller and a terminal."""
