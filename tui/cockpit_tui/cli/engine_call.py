@@ -1,0 +1,25 @@
+"""Call the engine from a command, which is synchronous."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from typing import TypeVar
+
+from cockpit_core.client.connection import Client
+from cockpit_core.model.commands import Command
+
+R = TypeVar("R")
+
+
+def call(command: Command[R], *, start: bool = True) -> R:
+    """Connect, starting the engine if need be, send one command and close."""
+    return connected(lambda client: client.call(command), start=start)
+
+
+def connected(work: Callable[[Client], Awaitable[R]], *, start: bool = True) -> R:
+    """Run `work` on one connection."""
+
+    async def connect_and_work() -> R:
+        async with await Client.connect(start=start) as client:
+            return await work(client)
+
+    return asyncio.run(connect_and_work())

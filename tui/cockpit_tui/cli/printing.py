@@ -1,0 +1,193 @@
+"""All that commands print goes through here, so no control character of an agent's gets out.
+
+Colour is added after the text is made safe, and only on a terminal.
+"""
+
+import json
+import os
+import re
+import shutil
+import sys
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, Literal, NamedTuple, TextIO, TypeVar
+
+import click
+import msgspec
+
+from cockpit_core.model.text import one_line, plain
+
+F = TypeVar("F", bound=Callable[..., Any])
+Style = Literal["", "bold", "dim", "good", "warning", "error", "accent", "added", "removed"]
+
+WANTS_JSON = "cockpit.json"  # a key of the click context's `meta`
+
+_CODES: dict[Style, str] = {
+    "bold": "1",
+    "dim": "2",
+    "good": "32",
+    "warning": "1;33",
+    "error": "1;31",
+    "accent": "36",
+    "added": "32",
+    "removed": "31",
+}
+# JSON leaves these as they are, and a terminal would act on them.
+_UNSAFE_IN_JSON = re.compile(
+    r"[\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff]"
+)
+_NARROWEST_COLUMN = 12
+
+
+class Styled(NamedTuple):
+    text: str
+    style: Style
+
+
+Part = str | Styled
+Line = Sequence[Part]
+
+
+def say(*parts: Part, end: str = "\n") -> None:
+    """Print data, on stdout."""
+    write(sys.stdout, parts, end)
+
+
+def note(*parts: Part, end: str = "\n") -> None:
+    """Print progress, a hint or a warning, on stderr."""
+    write(sys.stderr, parts, end)
+
+
+def warn(message: str) -> None:
+    note(Styled("Warning: ", "warning"), message)
+
+
+def say_lines(lines: Iterable[Line], stream: TextIO | None = None) -> None:
+    stream = stream or sys.stdout
+    colour = _takes_colour(stream)
+    stream.writelines(_painted(line, colour) + "\n" for line in lines)
+    stream.flush()
+
+
+def write(stream: TextIO, parts: Line, end: str = "\n") -> None:
+    stream.write(_painted(parts, _takes_colour(stream)) + end)
+    stream.flush()
+
+
+def json_option(command: F) -> F:
+    """`--json`, passed as `as_json`. With it, a failure is printed as `{"error": ...}` too."""
+
+    def remember(ctx: click.Context, _: click.Parameter, value: bool) -> bool:
+        if value:
+            ctx.meta[WANTS_JSON] = True
+        return value
+
+    option = click.option("--json", "as_json", is_flag=True, callback=remember, help="Print JSON.")
+    return option(command)
+
+
+def examples(*lines: str) -> str:
+    """A command's `epilog`. The backspace tells click to leave the lines as they are."""
+    return "\b\nExamples:\n" + "\n".join(f"  {line}" for line in lines)
+
+
+def print_json(value: object, *, compact: bool = False) -> None:
+    sys.stdout.write(json_text(value, compact=compact) + "\n")
+    sys.stdout.flush()
+
+
+def json_text(value: object, *, compact: bool = False) -> str:
+    """Structs have all of their fields, so that a script can rely on each."""
+    unicode = (sys.stdout.encoding or "").lower() == "utf-8"
+    text = json.dumps(value, default=fields, ensure_ascii=not unicode)
+    if not text.isascii() or "\x7f" in text:
+        text = _UNSAFE_IN_JSON.sub(lambda match: f"\\u{ord(match[0]):04x}", text)
+    try:  # ten times faster than json's own indenting
+        return text if compact else msgspec.json.format(text, indent=2)
+    except msgspec.DecodeError:  # half of a surrogate pair, from a path that is not UTF-8
+        return text
+
+
+def fields(value: object) -> dict[str, Any]:
+    if not isinstance(value, msgspec.Struct):
+        raise TypeError(f"{type(value).__name__} is not JSON")
+    config = value.__struct_config__
+    tag = {config.tag_field: config.tag} if config.tag_field else {}
+    return tag | msgspec.structs.asdict(value)
+
+
+def print_table(
+    headers: Sequence[str],
+    rows: Iterable[Sequence[Part]],
+    *,
+    right: Sequence[str] = (),
+    shrink: Sequence[str] = (),
+) -> None:
+    """One line a row. The `shrink` columns are cut to fit a terminal, but never in a pipe."""
+    table = [[Styled(header.upper(), "dim") for header in headers]]
+    table += [[_cell(part) for part in row] for row in rows]
+    widths = [max(width_of(cell.text) for cell in column) for column in zip(*table, strict=True)]
+    if sys.stdout.isatty():
+        _fit(widths, [headers.index(header) for header in shrink])
+    to_right = [header in right for header in headers]
+    say_lines(_row(row, widths, to_right) for row in table)
+
+
+def width_of(text: str) -> int:
+    if text.isascii():
+        return len(text)
+    from rich.cells import cell_len
+
+    return cell_len(text)
+
+
+def cut(text: str, width: int) -> str:
+    """At most `width` columns of one line."""
+    if width_of(text) <= width:
+        return text
+    from rich.cells import set_cell_size
+
+    return set_cell_size(text, max(width - 1, 0)) + "…"
+
+
+def _cell(part: Part) -> Styled:
+    cell = Styled(part, "") if isinstance(part, str) else part
+    return Styled(one_line(cell.text, 4096), cell.style)
+
+
+def _fit(widths: list[int], shrinkable: list[int]) -> None:
+    excess = sum(widths) + 2 * (len(widths) - 1) - shutil.get_terminal_size().columns
+    for _ in range(excess if shrinkable else 0):
+        widest = max(shrinkable, key=widths.__getitem__)
+        if widths[widest] <= _NARROWEST_COLUMN:
+            return
+        widths[widest] -= 1
+
+
+def _row(cells: list[Styled], widths: list[int], to_right: list[bool]) -> Line:
+    parts: list[Part] = []
+    gap = 0
+    for cell, width, right in zip(cells, widths, to_right, strict=True):
+        text = cut(cell.text, width)
+        spare = width - width_of(text)
+        if text:
+            parts += [" " * (gap + spare * right), Styled(text, cell.style)]
+            gap = 2 + spare * (not right)
+        else:
+            gap += width + 2
+    return parts
+
+
+def _takes_colour(stream: TextIO) -> bool:
+    return stream.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+
+
+def _painted(parts: Line, colour: bool) -> str:
+    painted = []
+    for part in parts:
+        if isinstance(part, str):
+            painted.append(plain(part))
+        elif colour and part.style:
+            painted.append(f"\x1b[{_CODES[part.style]}m{plain(part.text)}\x1b[0m")
+        else:
+            painted.append(plain(part.text))
+    return "".join(painted)

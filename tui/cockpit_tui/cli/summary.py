@@ -1,0 +1,28 @@
+"""`cockpit ls --summary`: one line for a status bar, so it imports little and starts no engine."""
+
+import sys
+
+from cockpit_core.client import dial
+from cockpit_core.client.home import find_home
+
+
+def print_summary() -> None:
+    try:
+        line = summary_line(counts())
+    except dial.DialError as error:
+        sys.exit(f"Error: {error}")
+    try:
+        print(line, flush=True)
+    except BrokenPipeError:
+        sys.stdout = None  # else Python tries again at exit, and complains
+
+
+def counts() -> dict[str, int]:
+    status = dial.status(find_home()) or {}
+    return {name: status.get(name, 0) for name in ("need_you", "working", "done")}
+
+
+def summary_line(counted: dict[str, int]) -> str:
+    need_you = "needs you" if counted["need_you"] == 1 else "need you"
+    words = {"need_you": need_you, "working": "working", "done": "done"}
+    return ", ".join(f"{counted[name]} {words[name]}" for name in words if counted[name]) or "idle"
