@@ -1,0 +1,30 @@
+"""Lay a subagent's `env` over the environment that it inherits."""
+
+import json
+import re
+from collections.abc import Mapping
+from typing import Any
+
+_REFERENCE = re.compile(r"\$\{([A-Za-z0-9_]+)\}")
+
+
+def overlay(env: Mapping[str, Any], base: Mapping[str, str]) -> dict[str, str]:
+    """`${NAME}` is filled from `base`, other types become JSON, and empty variables go."""
+    merged = {**base, **{name: _as_text(_filled(value, base)) for name, value in env.items()}}
+    return {name: value for name, value in merged.items() if value}
+
+
+def _filled(value: Any, base: Mapping[str, str]) -> Any:
+    if isinstance(value, str):
+        return _REFERENCE.sub(lambda match: base.get(match[1], ""), value)
+    if isinstance(value, list | tuple):
+        return [_filled(entry, base) for entry in value]
+    if isinstance(value, dict):
+        return {key: _filled(entry, base) for key, entry in value.items()}
+    return value
+
+
+def _as_text(value: Any) -> str:
+    if value is None or isinstance(value, str):
+        return value or ""
+    return json.dumps(value, separators=(",", ":"), ensure_ascii=False)

@@ -1,0 +1,116 @@
+"""Lay files over one another, and profiles and defaults under subagents, to give a Config."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from cockpit_core.config.layer import Layer, Table
+from cockpit_core.config.roles import describe
+from cockpit_core.config.settings import Config, Notify, Subagent
+from cockpit_core.config.starter import starter_subagents
+from cockpit_core.config.values import nearest
+from cockpit_core.model.errors import Code, Failure
+
+GENERAL = "general"
+
+_GENERAL_DEFAULTS = {
+    "adapter": "",
+    "description": "Any coding task, on the first agent that is installed.",
+    "approvals": "ask",
+    "on_caller_exit": "finish",
+}
+_UNATTENDED_DEFAULTS = {"stall_timeout": 600.0, "turn_timeout": 7200.0}
+
+
+def merge(layers: Sequence[Layer]) -> Config:
+    """Later layers overlay earlier ones, key by key."""
+    settings = Table()
+    profiles: dict[str, Table] = {}
+    tables: dict[str, Table] = {}
+    for layer in layers:
+        settings.overlay(layer.settings)
+        for merged, named in ((profiles, layer.profiles), (tables, layer.subagents or {})):
+            for name, table in named.items():
+                merged.setdefault(name, Table()).overlay(table)
+    found = settings.values
+    subagents = {
+        name: _subagent(name, table, profiles, found, builtin=False)
+        for name, table in tables.items()
+    }
+    if GENERAL not in subagents:
+        subagents[GENERAL] = _subagent(GENERAL, Table(), profiles, found, builtin=True)
+    default = Config()
+    return Config(
+        subagents=subagents,
+        idle_timeout=found.get("idle.timeout", default.idle_timeout),
+        max_sessions=found.get("limits.sessions", default.max_sessions),
+        log_messages=_log_bound(found, "max_message_count", default.log_messages),
+        log_message_bytes=_log_bound(found, "truncate_message_size", default.log_message_bytes),
+        web_port=found.get("webui.port", default.web_port),
+        keys={action: keys for layer in layers for action, keys in layer.keys.items()},
+        notify=Notify(
+            **{key.split(".")[1]: value for key, value in found.items() if "notify." in key}
+        ),
+        warnings=tuple(warning for layer in layers for warning in layer.warnings),
+    )
+
+
+def _log_bound(found: dict[str, Any], key: str, default: int) -> int:
+    """There is one raw log, and it serves the larger of the two sections' wishes."""
+    wishes = [found.get(f"{section}.{key}") for section in ("webui", "snapshot")]
+    return max((int(wish) for wish in wishes if wish), default=default)
+
+
+def _subagent(
+    name: str, table: Table, profiles: dict[str, Table], top: dict[str, Any], *, builtin: bool
+) -> Subagent:
+    own = table.values
+    profile = profiles.get(own.get("profile", ""), Table())
+    shared = profile.values
+    fields: dict[str, Any] = {"adapter": next(iter(starter_subagents().values()))["adapter"]}
+    if name == GENERAL:
+        fields |= _GENERAL_DEFAULTS
+    policy = {key: top.get(key, "") for key in ("approvals", "approver")}
+    for source in (policy, shared, own):
+        fields |= {key: value for key, value in source.items() if value != ""}
+    for effect in ("allow", "deny"):
+        rules = (rule for source in (top, shared, own) for rule in source.get(effect, ()))
+        fields[effect] = tuple(dict.fromkeys(rules))
+    fields["env"] = shared.get("env", {}) | own.get("env", {})
+    fields["args"] = merge_arguments(shared.get("args", ()), own.get("args", ()))
+    if not own.get("description") and (role := fields.get("role")):
+        fields["description"] = describe(role)
+    if fields.get("approvals") == "auto":
+        fields = _UNATTENDED_DEFAULTS | fields
+    if problem := _problem(table, profile, profiles):
+        # A live session may still be judged by this entry, and some restriction may be unread.
+        strictest = "read-only" if fields.get("approvals") == "read-only" else "ask"
+        fields |= {"approvals": strictest, "approver": "operator", "allow": ()}
+    return Subagent(name=name, builtin=builtin, problem=problem, **fields)
+
+
+def _problem(table: Table, profile: Table, profiles: dict[str, Table]) -> Failure | None:
+    if faults := table.faults + profile.faults:
+        return Failure(Code.CONFIG_INVALID, "\n".join(fault.message for fault in faults[:10]))
+    name = table.values.get("profile")
+    if not name or name in profiles:
+        return None
+    document, at = table.places["profile"]
+    near = nearest(name, profiles)
+    fix = f'Did you mean "{near}"?' if near else "Add it under profiles, or remove this key."
+    cause = f'there is no profile "{name}". {fix}'
+    return Failure(Code.PROFILE_NOT_FOUND, document.error(at, cause).message)
+
+
+def merge_arguments(profile: Sequence[str], own: Sequence[str]) -> tuple[str, ...]:
+    """The profile's `--flag` groups that the subagent does not name, then the subagent's."""
+    replaced = set(_group_names(own))
+    pairs = zip(_group_names(profile), profile, strict=True)
+    return (*(token for name, token in pairs if name not in replaced), *own)
+
+
+def _group_names(tokens: Sequence[str]) -> list[str]:
+    names = [""]
+    for token in tokens:
+        name = token.partition("=")[0]
+        names.append(name if name.startswith("--") and len(name) > 2 else names[-1])
+    return names[1:]

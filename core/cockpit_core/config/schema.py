@@ -1,0 +1,63 @@
+"""Every key that a config file may hold, with the reader of its value."""
+
+from collections.abc import Callable
+from typing import Any
+
+from cockpit_core.config import values
+
+Readers = dict[str, Callable[[object], Any]]
+
+# At the top of a file these hold for every subagent.
+POLICY: Readers = {
+    "approvals": values.choice("ask", "auto", "read-only"),
+    "approver": values.choice("either", "operator"),
+    "allow": values.rules,
+    "deny": values.rules,
+}
+
+PROFILE: Readers = {
+    "role": values.text,
+    "role_file": values.text,
+    "goal": values.text,
+    "model": values.text,
+    "reasoning_effort": values.text,
+    "mode": values.text,
+    "path": values.text,
+    "args": values.arguments,
+    "env": values.variables,
+    "pin": values.pins,
+    **POLICY,
+    "tools": values.names,
+    "stall_timeout": values.seconds,
+    "turn_timeout": values.seconds,
+    "nested_agents": values.flag,
+    "isolate": values.flag,
+    "worktree": values.flag,
+    "mcp_servers": values.names,
+    "on_caller_exit": values.choice("close", "finish"),
+}
+
+SUBAGENT: Readers = {
+    "adapter": values.word,
+    "description": values.text,
+    "profile": values.text,
+    **PROFILE,
+}
+
+_LOG: Readers = {"max_message_count": values.count, "truncate_message_size": values.count}
+
+SECTIONS: dict[str, Readers] = {
+    "idle": {"timeout": values.seconds},
+    "limits": {"sessions": values.count},
+    "notify": {
+        "bell": values.flag,
+        "title": values.flag,
+        "desktop": values.flag,
+        "command": values.text,
+    },
+    "snapshot": _LOG,
+    "webui": {"port": values.port, **_LOG},
+}
+
+# Tables whose keys are names that the person chooses.
+NAMED = ("subagents", "profiles", "keys")

@@ -1,0 +1,190 @@
+"""Turn a value as someone wrote it into the type that its key needs, or say what is wrong."""
+
+import difflib
+import math
+import re
+import shlex
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from cockpit_core.config.documents import is_sound
+from cockpit_core.model.text import one_line
+
+_UNITS = {"": 1, "s": 1, "m": 60, "h": 3600}
+_FLAGS = dict.fromkeys(("true", "yes", "on", "1"), True) | dict.fromkeys(
+    ("false", "no", "off", "0"), False
+)
+_SETTINGS = ("model", "reasoning_effort", "mode")
+_LARGEST = 2**53
+
+
+class BadValueError(ValueError):
+    def __init__(self, cause: str, *inside: str | int) -> None:
+        super().__init__(cause)
+        self.inside = inside  # the element or member at fault
+
+
+def squashed(word: str) -> str:
+    """A word without its letter case and separators: `roleFile` and `role-file` are one key."""
+    return re.sub(r"[\W_]", "", word.casefold())
+
+
+def nearest(word: str, known: Iterable[str], cutoff: float = 0.6) -> str | None:
+    names = {squashed(name): name for name in known}
+    found = difflib.get_close_matches(squashed(word)[:100], names, n=1, cutoff=cutoff)
+    return names[found[0]] if found else None
+
+
+def _shown(value: object) -> str:
+    if isinstance(value, dict | list):
+        return "a table" if isinstance(value, dict) else "a list"
+    if isinstance(value, str):
+        return f'"{one_line(value, 60)}"'
+    return one_line(str(value).lower(), 60)
+
+
+def text(value: object) -> str:
+    if isinstance(value, bool) or not isinstance(value, str | int | float):
+        raise BadValueError(f"expected text in quotes, found {_shown(value)}.")
+    if not is_sound(str(value)):
+        raise BadValueError("it holds an escape that is not a character. Remove it.")
+    return str(value).strip()
+
+
+def word(value: object) -> str:
+    return text(value).lower()
+
+
+def flag(value: object) -> bool:
+    found = _FLAGS.get(str(value).strip().lower())
+    if found is None:
+        raise BadValueError(f"expected true or false, found {_shown(value)}.")
+    return found
+
+
+def choice(*choices: str) -> Callable[[object], str]:
+    def read(value: object) -> str:
+        if value == "":
+            return ""
+        for candidate in choices:
+            if isinstance(value, str) and squashed(value) == squashed(candidate):
+                return candidate
+        listed = ", ".join(f'"{candidate}"' for candidate in choices)
+        raise BadValueError(f"expected one of {listed}, found {_shown(value)}.")
+
+    return read
+
+
+def seconds(value: object) -> float:
+    match = re.fullmatch(r"(\d+(?:\.\d+)?(?:e-?\d+)?) *([smh]?)", str(value).strip().lower())
+    found = float(match[1]) * _UNITS[match[2]] if match else math.inf
+    if found > _LARGEST:
+        raise BadValueError(
+            f'expected seconds, such as 600 or "10m" (0 is never), found {_shown(value)}.'
+        )
+    return found
+
+
+def _whole(value: object, least: int, most: int, expected: str) -> int:
+    # "5.000" is five thousand to some people, so only a single zero may follow the point.
+    match = re.fullmatch(r"([0-9]{1,16})(?:\.0)?", str(value).strip())
+    if not match or not least <= int(match[1]) <= most:
+        raise BadValueError(f"expected {expected}, found {_shown(value)}.")
+    return int(match[1])
+
+
+def count(value: object) -> int:
+    return _whole(value, 1, _LARGEST, "a whole number above 0")
+
+
+def port(value: object) -> int:
+    return _whole(value, 0, 65535, "a port from 0 to 65535")
+
+
+def _each(value: object, read: Callable[[object], str]) -> tuple[str, ...]:
+    found = []
+    for index, element in enumerate(value if isinstance(value, list) else [value]):
+        try:
+            found.append(read(element))
+        except BadValueError as error:
+            raise BadValueError(str(error), index) from None
+    return tuple(found)
+
+
+def texts(value: object) -> tuple[str, ...]:
+    return _each(value, text)
+
+
+def arguments(value: object) -> tuple[str, ...]:
+    """A list as it is, or one string split as a shell would."""
+    if not isinstance(value, str):
+        return _each(value, _argument)
+    try:
+        return tuple(shlex.split(text(value)))
+    except ValueError as error:
+        raise BadValueError(f'{error}. Write a list, such as ["--flag", "value"].') from None
+
+
+def _argument(value: object) -> str:
+    if isinstance(value, bool):
+        return str(value).lower()
+    text(value)
+    return str(value)
+
+
+def names(value: object) -> tuple[str, ...]:
+    """A list, or one string with commas; those in parentheses, as in `Agent(a, b)`, stay."""
+    found = texts(value)
+    if isinstance(value, str):
+        found = tuple(re.findall(r"(?:\([^()]*\)|[^,])+", found[0]))
+    return tuple(dict.fromkeys(name.strip() for name in found if name.strip()))
+
+
+def pins(value: object) -> tuple[str, ...]:
+    """Settings by our name or by the agent's own id; a near miss would pin nothing."""
+    found = []
+    for name in names(value):
+        meant = "reasoning_effort" if name == "effort" else nearest(name, _SETTINGS, 0.75)
+        if meant and squashed(name) not in (squashed(meant), "effort"):
+            raise BadValueError(f'"{name}" would pin nothing. Did you mean "{meant}"?')
+        found.append(meant or name)
+    return tuple(found)
+
+
+def rules(value: object) -> tuple[str, ...]:
+    return () if value in ("", []) else _each(value, rule)
+
+
+def rule(value: object) -> str:
+    # Deferred: the cockpit loads this module at start, and most files have no rules.
+    from cockpit_core.policy.rules import RuleError, parse_rule
+
+    written = text(value)
+    try:
+        parse_rule(written)
+    except RuleError as error:
+        named = written and written in str(error)
+        raise BadValueError(str(error) if named else f'the rule "{written}": {error}') from None
+    return written
+
+
+def variables(value: object) -> dict[str, Any]:
+    """Environment variables. No message shows a value, as it may be a secret."""
+    if not isinstance(value, dict):
+        raise BadValueError('expected a table, such as { NAME = "value" }.')
+    for name in value:
+        if not name or "=" in name or not is_sound(name):
+            raise BadValueError("this cannot be the name of a variable.", name)
+    return {name: _variable(entry, name) for name, entry in value.items()}
+
+
+def _variable(value: object, name: str) -> Any:
+    if isinstance(value, dict):
+        return {_variable(key, name): _variable(entry, name) for key, entry in value.items()}
+    if isinstance(value, list):
+        return [_variable(entry, name) for entry in value]
+    if value is None or isinstance(value, int | float):
+        return value
+    if not is_sound(str(value)):
+        raise BadValueError("it holds an escape that is not a character. Remove it.", name)
+    return str(value)  # text, or a TOML date
