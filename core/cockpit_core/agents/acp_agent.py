@@ -1,0 +1,301 @@
+"""Drive one agent through ACP: what we send, and what it means when no answer comes."""
+
+import asyncio
+import itertools
+import logging
+from collections.abc import Mapping
+from typing import Any
+
+from acp import RequestError, schema
+from acp.connection import Connection
+from pydantic import BaseModel
+
+from cockpit_core import __version__
+from cockpit_core.agents.channel import Channel
+from cockpit_core.agents.installation import dotted, locate
+from cockpit_core.agents.instructions import Preface
+from cockpit_core.agents.port import Ask
+from cockpit_core.agents.reader import Reader
+from cockpit_core.agents.vendor import Vendor
+from cockpit_core.model.errors import CockpitError, Code, Failure
+from cockpit_core.model.loose import Json, as_dict, as_text
+from cockpit_core.model.requests import Action, Option
+from cockpit_core.model.sessions import Setting
+
+log = logging.getLogger(__name__)
+
+REPLY_SECONDS = 30.0  # for the whole handshake, and for each later request but a prompt
+
+# A prompt is written at once and its reply goes to the listener inline, so `Connection`, which
+# counts from zero, never sees it.
+_FIRST_PROMPT_ID = 1_000_001
+
+
+def _dump(model: BaseModel) -> Json:
+    return model.model_dump(mode="json", by_alias=True, exclude_none=True, exclude_unset=True)
+
+
+_INITIALIZE = _dump(
+    schema.InitializeRequest(
+        protocol_version=1,
+        client_info=schema.Implementation(name="subagent-cockpit", version=__version__),
+        client_capabilities=schema.ClientCapabilities(
+            fs=schema.FileSystemCapabilities(read_text_file=False, write_text_file=False),
+            terminal=False,
+            elicitation=schema.ElicitationCapabilities(form=schema.ElicitationFormCapabilities()),
+            # Without this, adapters mix their warnings into the reply.
+            session=schema.ClientSessionCapabilities(notices=schema.NoticeCapabilities()),
+        ),
+    )
+)
+
+
+class _Transport:
+    """What `Connection` runs over. It is given only the responses that it waits for."""
+
+    def __init__(self, agent: "AcpAgent") -> None:
+        self._agent = agent
+        self.responses: asyncio.Queue[Json | None] = asyncio.Queue()
+
+    async def send(self, message: Json) -> None:
+        self._agent.send(message)
+
+    async def receive(self) -> Json | None:
+        return await self.responses.get()
+
+    async def close(self) -> None:
+        self.responses.put_nowait(None)
+
+
+async def _no_requests(method: str, params: Any, is_notification: bool) -> None:
+    raise RequestError.method_not_found(method)
+
+
+class AcpAgent:
+    """The `Agent` of every vendor."""
+
+    def __init__(self, vendor: Vendor) -> None:
+        self._vendor = vendor
+        self._brief = vendor.brief
+        self._transport = _Transport(self)
+        self._reader = Reader(
+            vendor, vendor.listener, self._write, self._transport.responses.put_nowait
+        )
+        self.receive = self._reader.receive
+        self.receive_overlong = self._reader.receive_overlong
+        self._channel: Channel | None = None
+        self._connection: Connection | None = None
+        self._version = ""
+        self._handshake_seconds = REPLY_SECONDS
+        self._preface = Preface()
+        self._prompt_ids = itertools.count(_FIRST_PROMPT_ID)
+        self._gone: Failure | None = None
+        self._stopping: asyncio.Task[None] | None = None
+
+    @property
+    def description(self) -> str:
+        if self._version:
+            return f"{self._vendor.title} {self._version}"
+        info = as_dict(self._vendor.hello.get("agentInfo"))
+        name = as_text(info.get("title")) or as_text(info.get("name"))
+        return f"{name or self._brief.subagent.path} {as_text(info.get('version'))}".strip()
+
+    @property
+    def capabilities(self) -> Json:
+        return as_dict(self._vendor.hello.get("agentCapabilities"))
+
+    @property
+    def steers(self) -> bool:
+        return self._vendor.steers
+
+    @property
+    def cost_restarts(self) -> bool:
+        return self._vendor.cost_restarts
+
+    @property
+    def deletes_while_open(self) -> bool:
+        return self._vendor.deletes_while_open
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        return tuple(self._vendor.warnings())
+
+    async def start(self) -> None:
+        found = await locate(type(self._vendor), self._brief)
+        self._version = dotted(found.version)
+        try:
+            command = await asyncio.to_thread(self._vendor.command, found)
+        except OSError as error:
+            message = f"Cannot prepare the files of {self._brief.subagent.name}: {error}."
+            raise CockpitError(Code.INTERNAL_ERROR, message) from error
+        if self._gone:
+            raise self._gone.error()
+        self._channel = self._vendor.channel(command, self)
+        self._channel.open()
+        self._connection = Connection(_no_requests, self._transport)
+        await self._handshake("initialize", _INITIALIZE)
+
+    async def begin(self, native_id: str | None) -> str:
+        vendor, brief = self._vendor, self._brief
+        params = _dump(schema.NewSessionRequest(cwd=brief.cwd, mcp_servers=[]))
+        params |= {"mcpServers": list(brief.mcp_servers), **vendor.session_fields()}
+        if native_id is None:
+            await self._handshake("session/new", params)
+        else:
+            await self._handshake(self._revival_method(), params | {"sessionId": native_id})
+        if self._reader.session_id is None:
+            message = f"{vendor.title} answered session/new without a session id. Update it."
+            raise CockpitError(Code.AGENT_ERROR, message)
+        if not vendor.takes_instructions:
+            self._preface = Preface(role=brief.role if native_id is None else "")
+        elif native_id is None or vendor.rereads_instructions:
+            self._preface = Preface(known_goal=brief.goal)
+        return self._reader.session_id
+
+    def settings(self) -> Mapping[str, Setting]:
+        return self._vendor.settings()
+
+    def guard(self) -> str:
+        return self._vendor.guard(self._reader.options.mode)
+
+    async def set_option(self, option_id: str, value: Setting) -> None:
+        session = self._session
+        method = "session/set_config_option"
+        if isinstance(value, bool):
+            params = _dump(
+                schema.SetSessionConfigOptionBooleanRequest(
+                    session_id=session, config_id=option_id, type="boolean", value=value
+                )
+            )
+        elif not self._reader.options.is_legacy(option_id):
+            params = _dump(
+                schema.SetSessionConfigOptionSelectRequest(
+                    session_id=session, config_id=option_id, value=value
+                )
+            )
+        else:  # the current schema has lost session/set_model
+            method = f"session/set_{option_id}"
+            params = {"sessionId": session, f"{option_id}Id": value}
+        await self._call(method, params)
+
+    def prompt(self, text: str, goal: str) -> None:
+        block = schema.TextContentBlock(type="text", text=self._preface.add_to(text, goal))
+        params = _dump(schema.PromptRequest(session_id=self._session, prompt=[block]))
+        wire_id = next(self._prompt_ids)
+        self.send({"jsonrpc": "2.0", "id": wire_id, "method": "session/prompt", "params": params})
+
+    async def steer(self, text: str) -> bool:
+        if not self.steers:
+            return False
+        try:
+            result = await self._call(*self._vendor.steering(self._session, text))
+        except CockpitError:
+            return False
+        return self._vendor.steered(result)
+
+    def cancel(self) -> None:
+        params = _dump(schema.CancelNotification(session_id=self._session))
+        self.send({"jsonrpc": "2.0", "method": "session/cancel", "params": params})
+
+    def plain_option(self, options: tuple[Option, ...]) -> str | None:
+        return self._vendor.plain_option(options)
+
+    def widens_access(self, ask: Ask) -> bool:
+        return self._vendor.widens_access(ask)
+
+    def choose(self, ask: Ask, option_id: str | None, reason: str = "") -> bool:
+        outcome = (
+            schema.DeniedOutcome(outcome="cancelled")
+            if option_id is None
+            else schema.AllowedOutcome(outcome="selected", option_id=option_id)
+        )
+        result = _dump(schema.RequestPermissionResponse(outcome=outcome))
+        return self._reader.reply(ask, result, reason if option_id is not None else "")
+
+    def answer(self, ask: Ask, action: Action, content: Json) -> None:
+        result: Json = {"action": action}
+        self._reader.reply(ask, result | {"content": content} if action == "accept" else result)
+
+    async def delete(self, native_id: str) -> str:
+        method = self._vendor.delete_method
+        if method is None:
+            return "unsupported"
+        result = await self._call(method, _dump(schema.DeleteSessionRequest(session_id=native_id)))
+        if result.get("success", method == "session/delete") is not True:
+            message = f"{self._vendor.title} refused to delete its session {native_id}. Try again."
+            raise CockpitError(Code.AGENT_ERROR, message)
+        return self._vendor.deleted
+
+    async def stop(self) -> None:
+        if self._stopping is None:
+            self._gone = self._gone or Failure(Code.SUBAGENT_EXITED, "The session was closed.")
+            self._stopping = asyncio.create_task(self._stop())
+        await asyncio.shield(self._stopping)
+
+    def send(self, message: Json) -> None:
+        if not self._gone:
+            self._reader.sent(message)
+            self._write(message)
+
+    def lost(self, failure: Failure) -> None:
+        """Before there is a session, the exit is raised by `start` or `begin` alone."""
+        if self._gone:
+            return
+        self._gone = failure
+        self._transport.responses.put_nowait(None)
+        if self._reader.session_id is not None:
+            self._vendor.listener.on_exit(failure)
+
+    @property
+    def _session(self) -> str:
+        return self._reader.session_id or ""
+
+    def _write(self, message: Json) -> None:
+        if self._channel and not self._gone:
+            self._channel.send(message)
+
+    def _revival_method(self) -> str:
+        if self._vendor.offers("resume"):
+            return "session/resume"
+        if self.capabilities.get("loadSession"):
+            return "session/load"
+        message = f"{self.description} cannot reopen a session. Open a new one."
+        raise CockpitError(Code.RESUME_NOT_SUPPORTED, message)
+
+    async def _handshake(self, method: str, params: Json) -> None:
+        clock = asyncio.get_running_loop().time
+        started = clock()
+        await self._call(method, params, self._handshake_seconds)
+        self._handshake_seconds -= clock() - started
+
+    async def _call(self, method: str, params: Json, seconds: float | None = None) -> Json:
+        try:
+            if self._gone or self._connection is None:
+                raise ConnectionError
+            async with asyncio.timeout(REPLY_SECONDS if seconds is None else seconds):
+                return as_dict(await self._connection.send_request(method, params))
+        except RequestError as error:
+            raise self._vendor.failure(method, error.to_error_obj()).error() from None
+        except ConnectionError:
+            gone = self._gone or Failure(Code.SUBAGENT_EXITED, "The agent is not running.")
+            raise gone.error() from None
+        except TimeoutError:
+            raise CockpitError(Code.AGENT_ERROR, self._silence(method)) from None
+
+    def _silence(self, method: str) -> str:
+        child = self._channel and self._channel.child
+        tail = child.stderr_tail() if child else ""
+        return (
+            f"{self._vendor.title} did not answer {method} within {REPLY_SECONDS:g} s. "
+            "`cockpit doctor` checks that it starts and speaks ACP."
+        ) + (f" The end of its stderr:\n{tail}" if tail else "")
+
+    async def _stop(self) -> None:
+        try:
+            if self._connection:
+                await self._connection.close()
+            if self._channel:
+                await self._channel.close()
+                await asyncio.to_thread(self._vendor.release)
+        except Exception:
+            log.exception("Stopping launch %s failed", self._brief.launch_id)

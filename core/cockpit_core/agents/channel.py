@@ -1,0 +1,110 @@
+"""Carry JSON lines to and from an agent's process, and every one of them to the protocol log."""
+
+import asyncio
+import logging
+import os
+from typing import Protocol
+
+from cockpit_core.agents import lines
+from cockpit_core.agents.child import Child, Command
+from cockpit_core.agents.port import Listener
+from cockpit_core.model.errors import Code, Failure
+from cockpit_core.model.items import Kind
+from cockpit_core.model.limits import TOOL_OUTPUT_CHARACTERS
+from cockpit_core.model.loose import Json
+
+log = logging.getLogger(__name__)
+
+
+class Receiver(Protocol):
+    """The ACP end of a channel."""
+
+    def receive(self, message: Json) -> None: ...
+
+    def receive_overlong(self, envelope: Json, size: int) -> None: ...
+
+    def lost(self, failure: Failure) -> None: ...
+
+
+class Channel:
+    """To a program that speaks ACP. One that does not has a subclass, which translates."""
+
+    def __init__(self, command: Command, listener: Listener, receiver: Receiver) -> None:
+        self.command = command
+        self.listener = listener
+        self.receiver = receiver
+        self.child: Child | None = None
+        self._pump: asyncio.Task[None] | None = None
+        self._closed = False
+
+    def open(self) -> None:
+        self.spawn(self.command)
+
+    def send(self, message: Json) -> None:
+        """Take an ACP message for the agent."""
+        self.write(message)
+
+    def heard(self, message: Json) -> None:
+        """Take an object that the program wrote."""
+        self.receiver.receive(message)
+
+    def ended(self, failure: Failure) -> None:
+        self.receiver.lost(failure)
+
+    async def close(self) -> None:
+        self._closed = True
+        await self.stop_child()
+
+    def spawn(self, command: Command) -> None:
+        if not self._closed:
+            self.child = Child(command)
+            self._pump = asyncio.create_task(self._read(self.child))
+
+    async def stop_child(self) -> None:
+        if self._pump:
+            self._pump.cancel()
+        if self.child:
+            await self.child.stop()
+
+    def write(self, message: Json) -> None:
+        line = lines.encode(message)
+        if self.child:
+            self.child.write(line + b"\n")
+        secret = lines.may_hold_secrets(line)
+        self.listener.on_line("out", lines.encode(lines.masked(message)) if secret else line)
+
+    def take(self, line: bytes | lines.Overlong) -> None:
+        """Handle one line from the program. This does no I/O of its own."""
+        if not isinstance(line, bytes):
+            envelope = line.envelope()
+            self.listener.on_line("in", lines.encode(envelope | {"truncated": True}))
+            self.receiver.receive_overlong(envelope, line.size)
+        elif (message := lines.decode(line)) is not None:
+            secret = lines.may_hold_secrets(line)
+            self.listener.on_line("in", lines.encode(lines.masked(message)) if secret else line)
+            self.heard(message)
+        elif line.strip():
+            self.listener.on_line("in", line)
+            text = line[:TOOL_OUTPUT_CHARACTERS].decode(errors="replace")
+            data: Json = {"direction": "in", "text": text}
+            if len(line) > TOOL_OUTPUT_CHARACTERS:
+                data |= {"truncated": True, "bytes": len(line)}
+            self.listener.on_item(Kind.RAW, data)
+
+    async def _read(self, child: Child) -> None:
+        splitter = lines.Splitter()
+        async for data in child.output():
+            self._take_all(splitter.feed(data))
+            await self.listener.room()
+        self._take_all(splitter.finish())
+        program = os.path.basename(self.command.argv[0])
+        self.ended(Failure(Code.SUBAGENT_EXITED, f"The agent ({program}) {child.last_words()}"))
+
+    def _take_all(self, batch: list[bytes | lines.Overlong]) -> None:
+        for line in batch:
+            if self._closed:
+                return
+            try:
+                self.take(line)
+            except Exception:  # one line must not cost the session all that follows it
+                log.exception("A line from %s could not be handled", self.command.argv[0])

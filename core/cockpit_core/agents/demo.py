@@ -1,0 +1,20 @@
+"""The scripted agent that comes with the cockpit."""
+
+import sys
+
+from cockpit_core.agents.child import Command
+from cockpit_core.agents.vendor import Installation, Vendor
+
+
+class Demo(Vendor):
+    name = "demo"
+    title = "The demo agent"
+    program = sys.executable
+
+    def command(self, found: Installation) -> Command:
+        # -P: a module in the session's directory must not stand in for one of ours.
+        argv = (sys.executable, "-P", "-m", "cockpit_core.demo.agent", *self.subagent.args)
+        return Command(argv, self.brief.cwd, found.env)
+
+    def guard(self, mode: str) -> str:
+        return "asks for commands and edits"

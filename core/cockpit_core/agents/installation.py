@@ -1,0 +1,177 @@
+"""Find a subagent's program and ACP adapter with its client's environment, and check its age."""
+
+import asyncio
+import json
+import os
+import re
+import shutil
+import time
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+
+from cockpit_core.agents.child import Child, Command
+from cockpit_core.agents.port import Brief
+from cockpit_core.agents.vendor import Installation, Vendor, Version
+from cockpit_core.client.home import AGENT_VARIABLE
+from cockpit_core.config.environment import overlay
+from cockpit_core.config.settings import Subagent
+from cockpit_core.config.text_files import write_atomically
+from cockpit_core.model.errors import CockpitError, Code
+from cockpit_core.model.loose import Json, as_dict, as_text
+
+VERSION_SECONDS = 10.0
+
+_VERSION = re.compile(r"(?<![\d.])(\d{1,9})\.(\d{1,9})\.(\d{1,9})")
+_VERSION_OUTPUT_BYTES = 2**16
+_CACHE_SECONDS = 86400  # a version manager's shim stays the same when its program changes
+
+# What a main agent tells its own children about its own session. Its settings and keys pass.
+_SESSION_VARIABLE = re.compile(
+    r"CLAUDECODE|CLAUDE_(PROJECT_DIR|ENV_FILE|PID|EFFORT|AGENT_SDK_VERSION)"
+    r"|CLAUDE_CODE_(SESSION_\w+|CHILD_SESSION|MESSAGING_\w+|ENTRYPOINT|EXECPATH|SSE_PORT)"
+    r"|CODEX_(THREAD_ID|SESSION_ID|SANDBOX\w*|CI|INTERNAL_ORIGINATOR_OVERRIDE)"
+    r"|OPENCODE|OPENCODE_(PID|SESSION_ID)|GROK_SESSION_ID|PI_SESSION_\w+|GEMINI_CLI|CURSOR_AGENT"
+)
+
+
+async def locate(vendor: type[Vendor], brief: Brief) -> Installation:
+    env = environment(brief)
+    program = require_program(vendor, brief, env)
+    version = await require_version(vendor, program, brief, env)
+    return Installation(program, version, require_acp_adapter(vendor, brief, env), env)
+
+
+def environment(brief: Brief) -> dict[str, str]:
+    inherited = {k: v for k, v in brief.client_env.items() if not _SESSION_VARIABLE.fullmatch(k)}
+    own = {"PWD": brief.cwd, AGENT_VARIABLE: brief.launch_id}
+    return overlay(brief.subagent.env, inherited) | own
+
+
+def find_program(name: str, env: Mapping[str, str], cwd: str) -> str | None:
+    """As the client's shell would. The engine's own directory and PATH play no part."""
+    if name.startswith("~/") and env.get("HOME"):
+        name = os.path.join(env["HOME"], name[2:])
+    if not name or "\0" in name:
+        return None
+    if os.sep in name:
+        return shutil.which(os.path.normpath(os.path.join(cwd, name)))
+    folders = env.get("PATH", os.defpath).split(os.pathsep)
+    return shutil.which(name, path=os.pathsep.join(os.path.join(cwd, f) for f in folders if f))
+
+
+def program_name(vendor: type[Vendor], subagent: Subagent) -> str:
+    return subagent.path or vendor.program
+
+
+def find_acp_adapter(
+    vendor: type[Vendor], env: Mapping[str, str], cwd: str, home: Path
+) -> str | None:
+    name = vendor.package.rpartition("/")[2].partition("@")[0]
+    ours = home / "adapters" / "node_modules" / ".bin"
+    return (find_program(name, env, cwd) or shutil.which(name, path=ours)) if name else None
+
+
+def require_program(vendor: type[Vendor], brief: Brief, env: Mapping[str, str]) -> str:
+    subagent = brief.subagent
+    name = program_name(vendor, subagent)
+    if found := find_program(name, env, brief.client_cwd):
+        return found
+    if not name:
+        message = f"Subagent {subagent.name} names no program. Set its `path` in the config."
+    else:
+        problem = "is missing or not executable" if os.sep in name else "is not on PATH"
+        fix = f"Install it ({vendor.install})" if vendor.install else "Install it"
+        message = (
+            f"The program of subagent {subagent.name}, {name}, {problem}. "
+            f"{fix}, or set the subagent's `path`."
+        )
+    raise CockpitError(Code.AGENT_NOT_FOUND, message)
+
+
+def require_acp_adapter(vendor: type[Vendor], brief: Brief, env: Mapping[str, str]) -> str:
+    if not vendor.package:
+        return ""
+    if found := find_acp_adapter(vendor, env, brief.client_cwd, brief.home):
+        return found
+    raise CockpitError(
+        Code.AGENT_NOT_FOUND,
+        f"{vendor.title} needs its ACP adapter, which is not installed. Run `cockpit setup`, "
+        f"or: npm install -g --omit=optional {vendor.package}",
+    )
+
+
+async def require_version(
+    vendor: type[Vendor], program: str, brief: Brief, env: Mapping[str, str]
+) -> Version:
+    """Only a version that passed is remembered, so an upgrade is seen at once."""
+    if not vendor.minimum:
+        return ()
+    minimum, cache = _parse(vendor.minimum), brief.home / "agents" / "versions.json"
+    stamp = _stamp(program)
+    entry = as_dict(_read_cache(cache).get(program))
+    version = _parse(as_text(entry.get("version")))
+    if stamp and entry.get("stamp") == stamp and version >= minimum:
+        return version
+    version = await _ask_version(vendor, program, env)
+    if version < minimum:
+        raise CockpitError(
+            Code.AGENT_VERSION_UNSUPPORTED,
+            f"{vendor.title} at {program} is version {dotted(version)}, and {vendor.minimum} "
+            f"or later is needed. Update it ({vendor.install}).",
+        )
+    await asyncio.to_thread(_remember, cache, program, {"stamp": stamp, "version": dotted(version)})
+    return version
+
+
+def dotted(version: Version) -> str:
+    return ".".join(map(str, version))
+
+
+async def _ask_version(vendor: type[Vendor], program: str, env: Mapping[str, str]) -> Version:
+    child = Child(Command((program, "--version"), "/", env))
+    printed = b""
+    try:
+        async with asyncio.timeout(VERSION_SECONDS):
+            async for data in child.output():
+                printed = (printed + data)[:_VERSION_OUTPUT_BYTES]
+        if child.exit_code:
+            problem = child.last_words()
+        elif version := _parse(printed.decode(errors="replace")):
+            return version
+        else:
+            problem = "printed no version."
+    except TimeoutError:
+        problem = f"did not finish within {VERSION_SECONDS:g} s."
+    finally:
+        await child.stop(grace=0)
+    raise CockpitError(
+        Code.AGENT_NOT_FOUND,
+        f"`{program} --version` {problem}\nInstall {vendor.title} again ({vendor.install}), "
+        "or correct the subagent's `path`.",
+    )
+
+
+def _parse(text: str) -> Version:
+    match = _VERSION.search(text)
+    return tuple(map(int, match.groups())) if match else ()
+
+
+def _stamp(program: str) -> str:
+    try:
+        found = os.stat(program)
+    except OSError:
+        return ""
+    return f"{found.st_ino}:{found.st_size}:{found.st_ctime_ns}:{time.time() // _CACHE_SECONDS:.0f}"
+
+
+def _read_cache(path: Path) -> Json:
+    try:
+        return as_dict(json.loads(path.read_bytes()))
+    except (OSError, ValueError):
+        return {}
+
+
+def _remember(path: Path, program: str, entry: Json) -> None:
+    with suppress(CockpitError):  # a full disk only makes the next open slower
+        write_atomically(path, json.dumps(_read_cache(path) | {program: entry}))

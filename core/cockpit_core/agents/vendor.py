@@ -1,0 +1,200 @@
+"""Any ACP program, and every point at which a particular vendor's adapter may differ from it."""
+
+from dataclasses import dataclass, field
+from typing import ClassVar, Literal
+
+from cockpit_core.agents import instructions
+from cockpit_core.agents.channel import Channel, Receiver
+from cockpit_core.agents.child import Command
+from cockpit_core.agents.lines import encode
+from cockpit_core.agents.port import Ask, Brief, Ending, Listener
+from cockpit_core.model.errors import Code, Failure
+from cockpit_core.model.loose import Json, as_dict, as_text, dig
+from cockpit_core.model.requests import Option
+from cockpit_core.model.sessions import Setting
+
+AUTH_REQUIRED = -32000
+UNGUARDED = "the agent decides by itself"
+
+_ERROR_CHARACTERS = 4000
+
+Feature = Literal["args", "isolate", "mcp_servers", "nested_agents", "tools"]
+Version = tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class Installation:
+    """What was found for a subagent, and the environment that it will get."""
+
+    program: str
+    version: Version
+    acp_adapter: str  # "" if the program needs none
+    env: dict[str, str] = field(repr=False)
+
+
+class Vendor:
+    """One instance serves one launch. Only `command` and `release` may touch the disk."""
+
+    name: ClassVar[str] = "acp"
+    title: ClassVar[str] = "The agent"
+    program: ClassVar[str] = ""
+    minimum: ClassVar[str] = ""  # "" skips the version check
+    install: ClassVar[str] = ""
+    login: ClassVar[str] = "run the agent by itself once and log in"
+    package: ClassVar[str] = ""  # the npm name@version of its ACP adapter
+    features: ClassVar[frozenset[Feature]] = frozenset({"args", "mcp_servers"})
+
+    # The first is what a policy switches to; the others ask at least as much.
+    asking_modes: ClassVar[tuple[str, ...]] = ()
+    deleted: ClassVar[str] = "deleted"
+    deletes_while_open: ClassVar[bool] = True
+    cost_restarts: ClassVar[bool] = False
+    # Whether a revived session's model sees changed instructions at once.
+    rereads_instructions: ClassVar[bool] = False
+
+    def __init__(self, brief: Brief, listener: Listener) -> None:
+        self.brief = brief
+        self.subagent = brief.subagent
+        self.listener = listener
+        self.instructions = instructions.standing(brief.role, brief.goal)
+        self.hello: Json = {}  # the reply to `initialize`
+
+    # Launching
+
+    def command(self, found: Installation) -> Command:
+        return Command((found.program, *self.subagent.args), self.brief.cwd, found.env)
+
+    def channel(self, command: Command, receiver: Receiver) -> Channel:
+        return Channel(command, self.listener, receiver)
+
+    def release(self) -> None:
+        """Tidy up after the process has gone."""
+
+    def warnings(self) -> list[str]:
+        subagent = self.subagent
+        asked: dict[Feature, object] = {
+            "args": subagent.args,
+            "isolate": subagent.isolate,
+            "mcp_servers": subagent.mcp_servers,
+            "nested_agents": not subagent.nested_agents,
+            "tools": subagent.tools is not None,
+        }
+        found = [
+            f"`{feature}` has no effect: the {self.name} adapter cannot apply it."
+            for feature, wanted in asked.items()
+            if wanted and feature not in self.features
+        ]
+        mode = self.brief.settings.get("mode")
+        if mode and mode != (used := self.settings().get("mode", mode)):
+            found.append(f"Mode {mode} would bypass the approval policy, so {used} is used.")
+        return found
+
+    # The session
+
+    def offers(self, capability: str) -> bool:
+        value = dig(self.hello, "agentCapabilities", "sessionCapabilities", capability)
+        return value is not None and value is not False
+
+    @property
+    def takes_instructions(self) -> bool:
+        """Whether role and goal have a channel of their own."""
+        return self.offers("systemPrompt")
+
+    def session_fields(self) -> Json:
+        """What session/new, session/resume and session/load carry beside the usual."""
+        if not (self.instructions and self.offers("systemPrompt")):
+            return {}
+        return {"systemPrompt": {"mode": "append", "content": [text_block(self.instructions)]}}
+
+    def session_reply(self, result: Json) -> Json:
+        return result
+
+    def settings(self) -> dict[str, Setting]:
+        settings = dict(self.brief.settings)
+        modes = self.asking_modes
+        if modes and self.subagent.must_ask and settings.get("mode") not in modes:
+            settings["mode"] = modes[0]
+        return settings
+
+    def guard(self, mode: str) -> str:
+        return "asks only when the agent chooses to"
+
+    @property
+    def steers(self) -> bool:
+        return dig(self.hello, "_meta", "steering", "supported") is True
+
+    def steering(self, session_id: str, text: str) -> tuple[str, Json]:
+        # Without this, text that just misses the turn starts one that no prompt owns.
+        meta = {"steering": {"idleBehavior": "promptRequired"}}
+        params = {"sessionId": session_id, "prompt": [text_block(text)], "_meta": meta}
+        return "_session/steering", params
+
+    def steered(self, result: Json) -> bool:
+        return result.get("outcome") in ("injected", "startedNewTurn")
+
+    @property
+    def delete_method(self) -> str | None:
+        return "session/delete" if self.offers("delete") else None
+
+    # What the agent sends
+
+    def update(self, update: Json) -> Json | None:
+        """An update in plain ACP, or None if it was taken another way."""
+        return update
+
+    def tool(self, call: Json) -> None:
+        """Add our fields to a tool call, its update, or its copy in a permission request."""
+
+    def notification(self, method: str, params: Json, ours: bool) -> bool:
+        """Take a notification of the vendor's own; `ours` is False for a nested agent's."""
+        return False
+
+    def request(self, method: str, params: Json) -> tuple[str, Json]:
+        """A request in ACP's standard shape, if it has one."""
+        return method, params
+
+    def reply(self, method: str, params: Json, result: Json) -> Json:
+        """The standard answer, in the shape that the original request needs."""
+        return result
+
+    def with_reason(self, method: str, result: Json, reason: str) -> Json | None:
+        """A rejection that carries its reason, if the vendor has a place for one."""
+        return None
+
+    def plain_option(self, options: tuple[Option, ...]) -> str | None:
+        once = [option.option_id for option in options if option.kind == "allow_once"]
+        return once[0] if len(once) == 1 else None
+
+    def widens_access(self, ask: Ask) -> bool:
+        return False
+
+    def prompted(self) -> None:
+        """A prompt has been sent."""
+
+    def ending(self, result: Json) -> Ending:
+        reason = as_text(result.get("stopReason")) or None
+        return Ending(reason, as_dict(result.get("usage")) or None, response=result)
+
+    def failure(self, method: str, error: Json) -> Failure:
+        words = as_text(error.get("message")) or "no message"
+        if data := error.get("data"):
+            detail = data if isinstance(data, str) else encode(data).decode()
+            words += f" ({detail})"
+        words = words[:_ERROR_CHARACTERS]
+        if error.get("code") == AUTH_REQUIRED:
+            return self.not_logged_in(words)
+        code = str(error.get("code"))[:20]
+        return Failure(Code.AGENT_ERROR, f"{self.title} failed {method} with error {code}: {words}")
+
+    def not_logged_in(self, words: str) -> Failure:
+        message = f"{self.title} is not logged in: {words.rstrip('. ')}. To log in, {self.login}."
+        return Failure(Code.AUTH_REQUIRED, message)
+
+
+def text_block(text: str) -> Json:
+    return {"type": "text", "text": text}
+
+
+def notice(severity: str, title: str, description: str = "") -> Json:
+    update = {"sessionUpdate": "notice", "severity": severity, "title": title}
+    return update | {"description": description} if description else update
