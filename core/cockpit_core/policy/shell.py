@@ -1,0 +1,237 @@
+"""Split a shell line into the commands that it runs and the files that it redirects."""
+
+import re
+from dataclasses import dataclass, field
+
+import tree_sitter_bash
+from tree_sitter import Language, Node, Parser
+
+from cockpit_core.policy import wrappers
+from cockpit_core.policy.words import UNKNOWN, Word, Words, read_word
+
+_BASH = Language(tree_sitter_bash.language())
+_MAX_BYTES = 200_000
+_MAX_DEPTH = 6
+_PLAIN_NODES = frozenset({"program", "list", "pipeline", "redirected_statement"})
+_OPERATORS = frozenset({"&&", "||", "|", "|&", ";", "&"})
+_DOUBTS = {
+    "command_substitution": "a substitution",
+    "process_substitution": "a substitution",
+    "variable_assignment": "a variable assignment",
+    "variable_assignments": "a variable assignment",
+    "declaration_command": "a variable assignment",
+    "heredoc_redirect": "a here-document",
+    "herestring_redirect": "a here-string",
+}
+_STREAMS = frozenset({"/dev/null", "/dev/stdout", "/dev/stderr"})
+_BETWEEN_WORDS = re.compile(rb"(?:\\\n)*[ \t](?:[ \t]|\\\n)*")
+_BETWEEN_COMMANDS = re.compile(rb"(?:[ \t\n]|\\\n)*")
+_LINE_END = re.compile(rb"(?<!\\)\n")
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f\ud800-\udfff]")
+_SUBSTITUTION = re.compile(rb"(?<!\\)(?:\\\\)*(?:`|\$\()")
+_UNREADABLE = "syntax that is not understood"
+
+
+@dataclass
+class Script:
+    commands: list[Words] = field(default_factory=list)  # as written: an allow must cover each
+    runs: list[Words] = field(default_factory=list)  # also those behind wrappers, for deny rules
+    writes: list[Word] = field(default_factory=list)
+    reads: list[Word] = field(default_factory=list)
+    doubt: str = ""  # what keeps any allow rule from covering it
+    blind: str = ""  # why it may run commands that are not in `runs`
+
+
+def split(line: str) -> Script:
+    script = Script()
+    _Reader(script, line, 0).read()
+    script.doubt = script.doubt or script.blind or ("" if script.commands else "no command")
+    return script
+
+
+class _Reader:
+    """One pass over one text.
+
+    tree-sitter-bash 0.25 is looser than bash: it takes a carriage return for a space, and joins
+    a line that starts with a backslash to the one before. So the text between nodes is checked,
+    and words are read from the source.
+    """
+
+    def __init__(self, script: Script, text: str, depth: int) -> None:
+        self.script = script
+        self.text = text
+        self.source = text.encode(errors="replace")
+        self.depth = depth
+        self.trailing: dict[int, list[Word]] = {}  # by command node: words after its redirects
+
+    def read(self) -> None:
+        if self.depth > _MAX_DEPTH or len(self.source) > _MAX_BYTES:
+            self._blind("more than can be checked")
+            return
+        if _CONTROL.search(self.text):
+            self._blind("a control character")
+        root = Parser(_BASH).parse(self.source).root_node
+        if root.has_error:
+            self._blind(_UNREADABLE)
+        self._check_gap(0, root.start_byte)
+        self._check_gap(root.end_byte, len(self.source))
+        stack = [root]
+        while stack:
+            stack.extend(reversed(self._visit(stack.pop())))
+
+    def _visit(self, node: Node) -> list[Node]:
+        """Note what a node does, and return the nodes to look at next."""
+        kind, children = node.type, node.children
+        if kind == "command":
+            return self._command(node)
+        if kind == "file_redirect":
+            return self._redirect(node)
+        if kind == "comment":
+            if self.source[node.start_byte - 1 : node.start_byte] not in b" \t\n;&|(":
+                self._blind(_UNREADABLE)
+            return []
+        if kind == "heredoc_redirect":
+            return self._heredoc(node)
+        if kind in _PLAIN_NODES:
+            self._check_gaps(node)
+            if kind == "redirected_statement":
+                self._note_trailing(node)
+        elif kind not in _OPERATORS:
+            self._doubt(_DOUBTS.get(kind) or f"more than plain commands ({kind.replace('_', ' ')})")
+            if kind in ("declaration_command", "unset_command", "test_command"):
+                self._run(tuple(self._word(child) for child in children))
+            self._check_unparsed(node)
+        return children
+
+    def _command(self, node: Node) -> list[Node]:
+        words, inside, end = [], [], None
+        for child in node.children:
+            is_redirect = child.type.endswith("_redirect")
+            gap = b" " if end is None else self.source[end : child.start_byte]
+            if not _BETWEEN_WORDS.fullmatch(gap) and (gap or not is_redirect):
+                self._blind(_UNREADABLE)
+            end = child.end_byte
+            if is_redirect or child.type in ("variable_assignment", "subshell"):
+                inside.append(child)
+                continue
+            words.append(self._word(child))
+            if words[-1].form == "unknown":
+                inside += self._expansions(child)
+        self._add((*words, *self.trailing.pop(node.id, ())))
+        return inside
+
+    def _expansions(self, word: Node) -> list[Node]:
+        source = self._source(word)
+        substitutes = _SUBSTITUTION.search(source) or source[1:2] == b"("
+        self._doubt("a substitution" if substitutes else "an expansion")
+        return [word]
+
+    def _add(self, words: Words) -> None:
+        if not words:
+            return
+        line = wrappers.plain_shell_line(words)
+        if line is None:
+            if words[0].text == "printf" and words[1:] and words[1].text.startswith("-v"):
+                self._doubt(_DOUBTS["variable_assignment"])
+            self.script.commands.append(words)
+            self._run(words)
+        else:
+            self.script.runs.append(words)
+            _Reader(self.script, line, self.depth + 1).read()
+
+    def _run(self, words: Words) -> None:
+        for inner in wrappers.unwrap(words):
+            if not isinstance(inner, Word):
+                self.script.runs.append(inner)
+            elif inner.form != "literal":
+                self._blind("a script that is only known when it runs")
+            else:
+                self._doubt("a script inside a command")
+                _Reader(self.script, inner.text, self.depth + 1).read()
+
+    def _redirect(self, node: Node) -> list[Node]:
+        self._check_gaps(node)
+        operator = next((child.type for child in node.children if not child.is_named), "")
+        number = node.child_by_field_name("descriptor")
+        if number and not self._source(number).isdigit():
+            self._blind(_UNREADABLE)
+        targets = node.children_by_field_name("destination")
+        if len(targets) > (0 if operator.endswith("-") else 1):
+            self._doubt("words after a redirect")
+        if _LINE_END.search(self._source(node)):
+            self._blind(_UNREADABLE)
+        if operator.endswith("-"):
+            return targets
+        target = self._word(targets[0]) if targets else UNKNOWN
+        is_stream = operator.endswith("&") and re.fullmatch("[0-9]+|-", target.text)
+        if not is_stream and target.text not in _STREAMS:
+            self._doubt("a redirect to a file" if ">" in operator else "a redirect from a file")
+            if not targets or targets[0].type != "process_substitution":
+                (self.script.writes if ">" in operator else self.script.reads).append(target)
+        return [target for target in targets if self._word(target).form == "unknown"]
+
+    def _note_trailing(self, statement: Node) -> None:
+        """In `git >log push` the parser takes `push` for a second target of the redirect."""
+        words = []
+        for redirect in statement.children_by_field_name("redirect"):
+            words += redirect.children_by_field_name("argument")
+            for part in (redirect, *redirect.children_by_field_name("redirect")):
+                if part.type == "file_redirect":
+                    closes = any(child.type in (">&-", "<&-") for child in part.children)
+                    words += part.children_by_field_name("destination")[0 if closes else 1 :]
+        if not words:
+            return
+        last = statement.child_by_field_name("body")
+        while last and last.type in ("list", "pipeline", "negated_command"):
+            last = last.children[-1]
+        if last and last.type == "command":
+            self.trailing[last.id] = [self._word(word) for word in words]
+        else:
+            self._blind(_UNREADABLE)
+
+    def _heredoc(self, node: Node) -> list[Node]:
+        self._doubt(_DOUBTS[node.type])
+        start = next((child for child in node.children if child.type == "heredoc_start"), None)
+        if start and re.search(rb"""['"\\]""", self._source(start)):
+            return [child for child in node.children if child.type != "heredoc_body"]
+        return node.children
+
+    def _check_unparsed(self, node: Node) -> None:
+        """Notice substitutions that the parser left as text, as it does in here-documents."""
+        if node.type == "word" and _LINE_END.search(self._source(node)):
+            self._blind(_UNREADABLE)
+        elif node.type == "command_substitution":
+            source = self._source(node)
+            if source.endswith(b"`") and (b"\\" in source or source.count(b"`") > 2):
+                self._blind(_UNREADABLE)
+        elif node.is_named and node.type not in ("raw_string", "ansi_c_string"):
+            at = node.start_byte
+            for start, end in (*(child.byte_range for child in node.children), (node.end_byte, 0)):
+                if _SUBSTITUTION.search(self.source[at:start]):
+                    self._blind("a substitution")
+                at = end
+
+    def _check_gaps(self, node: Node) -> None:
+        at = node.start_byte
+        for child in node.children:
+            self._check_gap(at, child.start_byte)
+            at = child.end_byte
+        self._check_gap(at, node.end_byte)
+
+    def _check_gap(self, start: int, end: int) -> None:
+        gap = self.source[start:end]
+        # A line continuation with no space round it joins two tokens into one.
+        if not _BETWEEN_COMMANDS.fullmatch(gap) or (gap and not gap.replace(b"\\\n", b"")):
+            self._blind(_UNREADABLE)
+
+    def _source(self, node: Node) -> bytes:
+        return self.source[node.start_byte : node.end_byte]
+
+    def _word(self, node: Node) -> Word:
+        return read_word(self._source(node).decode(errors="replace"))
+
+    def _doubt(self, what: str) -> None:
+        self.script.doubt = self.script.doubt or what
+
+    def _blind(self, what: str) -> None:
+        self.script.blind = self.script.blind or what

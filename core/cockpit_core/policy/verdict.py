@@ -1,0 +1,97 @@
+"""Decide a call. The order is deny, read-only, allow, session rules, auto, ask."""
+
+import os.path
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from cockpit_core.model.calls import ToolCall
+from cockpit_core.model.results import Explanation
+from cockpit_core.model.text import one_line
+from cockpit_core.policy.acts import Act
+from cockpit_core.policy.allowing import cover
+from cockpit_core.policy.denying import objection
+from cockpit_core.policy.grants import Grant, exact_grant
+from cockpit_core.policy.paths import Resolve
+from cockpit_core.policy.programs import only_reads
+from cockpit_core.policy.rulebook import rulebook
+
+
+@dataclass(frozen=True)
+class Policy:
+    approvals: Literal["ask", "auto", "read-only"] | None = None
+    allow: tuple[str, ...] = ()
+    deny: tuple[str, ...] = ()
+
+
+def judge(
+    call: ToolCall,
+    cwd: str,
+    policy: Policy,
+    grants: Sequence[Grant] = (),
+    resolve: Resolve = os.path.realpath,
+) -> Explanation:
+    """`why` is written for the agent as much as for the operator, and names the rule."""
+    act, root = Act.of(call, cwd), resolve(cwd)
+    found = None
+    if policy.deny:
+        found = objection(act, rulebook(policy.deny, root, denying=True), resolve)
+    if found and found.certain:
+        return Explanation(
+            "deny", found.rule, f"The deny rule {found.rule} matches `{found.what}`."
+        )
+    read_only = _read_only(act) if policy.approvals == "read-only" else None
+    if read_only and (read_only.effect == "deny" or not found):
+        return read_only
+    if found:
+        why = f"The deny rule {found.rule} might apply: {found.what}."
+        if policy.approvals == "auto":
+            return Explanation("deny", found.rule, f"{why} Nobody can be asked; spell it out.")
+        # Whoever allowed exactly this call has seen the same doubt.
+        return _granted(call, cwd, grants, resolve) or Explanation("ask", found.rule, why)
+
+    covered = cover(act, rulebook(policy.allow, root, denying=False), resolve)
+    patterns = tuple(grant.text for grant in grants if grant.is_pattern)
+    if patterns and not covered.rules:
+        covered = cover(act, rulebook(policy.allow + patterns, root, denying=False), resolve)
+    if covered.rules:
+        names = ", ".join(covered.rules)
+        return Explanation("allow", names, f"All of it is covered by {names}.")
+    if granted := _granted(call, cwd, grants, resolve):
+        return granted
+    if policy.approvals == "auto":
+        return Explanation("allow", "auto", 'No deny rule matches, and approvals is "auto".')
+    return Explanation("ask", "", covered.gap)
+
+
+def _granted(
+    call: ToolCall, cwd: str, grants: Sequence[Grant], resolve: Resolve
+) -> Explanation | None:
+    identity = exact_grant(call, cwd, resolve).identity if grants else ()
+    for grant in grants:
+        if identity and grant.identity == identity:
+            return Explanation("allow", grant.text, f"This session allows {grant.text}.")
+    return None
+
+
+def _read_only(act: Act) -> Explanation | None:
+    """None for what is neither a read nor a change here, such as a fetch or an MCP tool."""
+    if act.edits:
+        problem = "this call changes files"
+    elif act.kind == "mcp":
+        return None
+    elif act.kind == "shell" and act.script:
+        others = [words for words in act.script.commands if not only_reads(words)]
+        problem = f"the command holds {act.script.doubt}" if act.script.doubt else ""
+        if others and not problem:
+            shown = one_line(" ".join(word.text for word in others[0]), 120)
+            problem = f"`{shown}` is not known to only read"
+    elif act.kind == "read":
+        problem = ""
+    elif act.script or act.paths or act.call.kind == "execute":
+        problem = "this call is not known to only read"
+    else:
+        return None
+    if problem:
+        return Explanation("deny", "read-only", f"This session is read-only, and {problem}.")
+    return Explanation("allow", "read-only", "It only reads.")
