@@ -1,0 +1,136 @@
+"""One caller's tool calls: their progress, what the operator did, and what a cancel puts back."""
+
+import asyncio
+import itertools
+import logging
+from collections import OrderedDict
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, TypeVar
+
+import msgspec
+
+from cockpit_core.mcp import present, shapes
+from cockpit_core.mcp.sizes import ROOM, WHOLE, clip, take, weight
+from cockpit_core.mcp.tool import Tool
+from cockpit_core.model import commands
+from cockpit_core.model.errors import CockpitError, Code
+from cockpit_core.model.loose import Json
+from cockpit_core.model.results import Opened, TurnResult
+from cockpit_core.model.text import one_line
+
+if TYPE_CHECKING:
+    from cockpit_core.engine.engine import Engine
+    from cockpit_core.engine.peers import Peer
+
+R = TypeVar("R")
+Report = Callable[[int, str], Awaitable[None]]
+
+log = logging.getLogger(__name__)
+
+_TICK = 1.0  # seconds between looks at what the agent is doing
+_LONGEST_SILENCE = 10.0  # seconds; well inside the 15 that callers are promised
+_REMEMBERED = 64  # answers that a late cancel can still put back
+
+
+@dataclass
+class _Delivery:
+    """What an answer carries that the caller is told only once."""
+
+    turn: TurnResult | None = None
+    actions: list[shapes.OperatorAction] = field(default_factory=list)
+    cancelled: bool = False
+
+
+class Calls:
+    def __init__(self, engine: "Engine", peer: "Peer") -> None:
+        self._engine = engine
+        self._peer = peer
+        self._untold: list[shapes.OperatorAction] = []
+        self._running: dict[str, _Delivery] = {}
+        self._answered: OrderedDict[str, _Delivery] = OrderedDict()
+
+    async def run(self, request: str, tool: Tool[shapes.Result], report: Report | None) -> Json:
+        """The tools/call result. `report` sends a progress notification."""
+        self._running[request] = delivery = _Delivery()
+
+        async def send(command: commands.Command[R]) -> R:
+            result = await self._engine.call(self._peer, command)
+            delivery.turn = _handed_over(command, result)
+            return result
+
+        beating = asyncio.create_task(self._beat(tool.subject, report)) if report else None
+        try:
+            shape = await tool.run(send)
+        except Exception as error:
+            shape = problem(error, tool.name)
+        finally:
+            self._running.pop(request, None)
+            if beating:
+                beating.cancel()
+        if weight(shape) > ROOM + 200:  # a full page may pass ROOM by its paging fields
+            shape = clip(shape, ROOM)
+        self._untold += map(present.action, self._peer.take_actions())
+        if self._untold:
+            shape.operator_actions = delivery.actions = take(self._untold, WHOLE - weight(shape))
+            del self._untold[: len(delivery.actions)]
+        self._remember(request, delivery)
+        return envelope(shape)
+
+    def cancelled(self, request: str) -> None:
+        """The host has given up on a request, and will ignore an answer that is on its way."""
+        if running := self._running.get(request):
+            running.cancelled = True
+        elif answered := self._answered.pop(request, None):
+            self._put_back(answered)
+
+    def _remember(self, request: str, delivery: _Delivery) -> None:
+        if delivery.cancelled:
+            self._put_back(delivery)
+        elif delivery.turn or delivery.actions:
+            self._answered[request] = delivery
+            if len(self._answered) > _REMEMBERED:
+                self._answered.popitem(last=False)
+
+    def _put_back(self, delivery: _Delivery) -> None:
+        self._untold[:0] = delivery.actions
+        if delivery.turn:
+            self._engine.hand_back(self._peer, delivery.turn)
+
+    async def _beat(self, session: str | None, report: Report) -> None:
+        clock = asyncio.get_running_loop().time
+        said, said_at = "", clock()
+        for count in itertools.count(1):
+            doing = said
+            while doing == said and clock() - said_at < _LONGEST_SILENCE:
+                await asyncio.sleep(_TICK)
+                with suppress(CockpitError):  # the call itself reports a session that has gone
+                    doing = one_line(self._engine.activity(self._peer, session)) or "Working"
+            said, said_at = doing, clock()
+            await report(count, doing or "Working")
+
+
+def _handed_over(command: object, result: object) -> TurnResult | None:
+    """The result, if returning it took it off the caller's undelivered ones."""
+    turn = result.turn if isinstance(result, Opened) else result
+    blocking = isinstance(command, commands.Wait) or getattr(command, "wait", False)
+    if blocking and isinstance(turn, TurnResult) and turn.status != "running" and turn.session:
+        return turn
+    return None
+
+
+def problem(error: Exception, tool: str) -> shapes.Problem:
+    if isinstance(error, CockpitError):
+        return shapes.Problem(code=error.code.value, message=error.message)
+    log.error("The %s tool failed", tool, exc_info=error)
+    message = f"{tool} failed unexpectedly: {error!r}. `cockpit engine log` has the details."
+    return shapes.Problem(code=Code.INTERNAL_ERROR.value, message=message)
+
+
+def envelope(shape: shapes.Result) -> Json:
+    text = msgspec.json.encode(shape)
+    result: Json = {"content": [{"type": "text", "text": text.decode()}], "resultType": "complete"}
+    if isinstance(shape, shapes.Problem):
+        return result | {"isError": True}
+    return result | {"structuredContent": msgspec.json.decode(text)}
