@@ -11,7 +11,6 @@ from cockpit_core.policy.acts import EDIT_KINDS, READ_KINDS, Act, folder_of, pat
 from cockpit_core.policy.addresses import read_address
 from cockpit_core.policy.allowing import cover
 from cockpit_core.policy.paths import Resolve, is_usable, is_within
-from cockpit_core.policy.programs import only_reads
 from cockpit_core.policy.rulebook import Rulebook
 from cockpit_core.policy.rules import RuleError, parse_rule
 from cockpit_core.policy.words import Words
@@ -19,6 +18,10 @@ from cockpit_core.policy.wrappers import is_wrapper, program_of
 
 # With any arguments these do anything at all, so the offer is the command as it stands.
 _OPEN_ENDED = re.compile(r"python[\d.]*|node|ruby|perl|php|deno|awk|sed|find|rm|dd|ssh|curl|wget")
+_HAS_ACTIONS = re.compile(
+    r"git|gh|npm|pnpm|yarn|bun|cargo|go|uv|pip3?|poetry|make|just|docker|kubectl|helm|terraform"
+    r"|aws|gcloud|az|brew|apt(-get)?|systemctl|dotnet|mvn|gradle|ruff"
+)
 _RUN_SOMETHING = frozenset({"run", "exec", "dlx", "-m"})
 
 
@@ -95,14 +98,12 @@ def _wider_command(words: Words) -> str:
         keep = 3
     elif is_wrapper(program) or _OPEN_ENDED.fullmatch(program):
         return shlex.join(texts)
-    elif program != "git" and only_reads(words):
+    elif not _HAS_ACTIONS.fullmatch(program):
         keep = 1
-    elif re.fullmatch(r"[a-z][a-z-]*", second):
+    elif second[:1].isalpha():
         keep = 2
-    elif program == "git":
-        return shlex.join(texts)
     else:
-        keep = 1
+        return shlex.join(texts)
     return shlex.join(texts[:keep]) + " *"
 
 
