@@ -35,6 +35,7 @@ _CODES: dict[Style, str] = {
 _UNSAFE_IN_JSON = re.compile(
     r"[\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff]"
 )
+_ASCII_SIGNS = str.maketrans("✓✗●○⊘│─·…→", "+x*o/|--~>")
 _NARROWEST_COLUMN = 12
 
 
@@ -63,14 +64,12 @@ def warn(message: str) -> None:
 
 def say_lines(lines: Iterable[Line], stream: TextIO | None = None) -> None:
     stream = stream or sys.stdout
-    colour = _takes_colour(stream)
-    stream.writelines(_painted(line, colour) + "\n" for line in lines)
-    stream.flush()
+    colour = takes_colour(stream)
+    _put(stream, "".join(_painted(line, colour) + "\n" for line in lines))
 
 
 def write(stream: TextIO, parts: Line, end: str = "\n") -> None:
-    stream.write(_painted(parts, _takes_colour(stream)) + end)
-    stream.flush()
+    _put(stream, _painted(parts, takes_colour(stream)) + end)
 
 
 def json_option(command: F) -> F:
@@ -91,14 +90,12 @@ def examples(*lines: str) -> str:
 
 
 def print_json(value: object, *, compact: bool = False) -> None:
-    sys.stdout.write(json_text(value, compact=compact) + "\n")
-    sys.stdout.flush()
+    _put(sys.stdout, json_text(value, compact=compact) + "\n")
 
 
 def json_text(value: object, *, compact: bool = False) -> str:
     """Structs have all of their fields, so that a script can rely on each."""
-    unicode = (sys.stdout.encoding or "").lower() == "utf-8"
-    text = json.dumps(value, default=fields, ensure_ascii=not unicode)
+    text = json.dumps(value, default=fields, ensure_ascii=not _takes_unicode(sys.stdout))
     if not text.isascii() or "\x7f" in text:
         text = _UNSAFE_IN_JSON.sub(lambda match: f"\\u{ord(match[0]):04x}", text)
     try:  # ten times faster than json's own indenting
@@ -177,7 +174,16 @@ def _row(cells: list[Styled], widths: list[int], to_right: list[bool]) -> Line:
     return parts
 
 
-def _takes_colour(stream: TextIO) -> bool:
+def _put(stream: TextIO, text: str) -> None:
+    stream.write(text if _takes_unicode(stream) else text.translate(_ASCII_SIGNS))
+    stream.flush()
+
+
+def _takes_unicode(stream: TextIO) -> bool:
+    return (stream.encoding or "").lower() == "utf-8"
+
+
+def takes_colour(stream: TextIO) -> bool:
     return stream.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
 
 

@@ -3,48 +3,63 @@
 import time
 from collections.abc import Iterable
 
-from cockpit_core.model.sessions import Money
+from cockpit_core.model.sessions import Money, SessionSummary, State
+from cockpit_tui.cli.printing import Styled
+from cockpit_tui.render import figures
 
-UNKNOWN = "?"
+UNKNOWN = "unknown"
 
-
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+count = figures.plural
 
 
 def duration(seconds: float) -> str:
-    for unit, size in (("d", 86400), ("h", 3600), ("m", 60)):
-        if seconds >= size:
-            return f"{int(seconds // size)}{unit}"
-    return f"{max(int(seconds), 0)}s"
+    return figures.age(seconds * 1000)
 
 
 def age(at: int) -> str:
     """How long ago a time in epoch milliseconds was."""
-    return duration(time.time() - at / 1000)
+    return figures.age(time.time() * 1000 - at)
 
 
 def date(at: int) -> str:
-    return time.strftime("%Y-%m-%d %H:%M", time.localtime(at / 1000))
+    return figures.clock(at, "%Y-%m-%d %H:%M")
 
 
 def tokens(number: int | None) -> str:
-    if number is None:
-        return UNKNOWN
-    if number >= 999_950:
-        return f"{number / 1e6:.1f}M"
-    return f"{number / 1e3:.1f}k" if number >= 1000 else str(number)
+    return UNKNOWN if number is None else figures.count(number)
 
 
 def cost(amounts: Iterable[Money | None]) -> str:
-    return " + ".join(_money(amount) for amount in amounts if amount) or UNKNOWN
+    return " + ".join(figures.money(amount) for amount in amounts if amount) or UNKNOWN
+
+
+def spend(used: int | None, amounts: Iterable[Money | None]) -> str:
+    paid = cost(amounts)
+    counted = "tokens unknown" if used is None else f"{tokens(used)} tokens"
+    return f"{counted}, {'cost unknown' if paid == UNKNOWN else paid}"
 
 
 def size(number: int) -> str:
     return f"{number / 1e6:,.1f} MB" if number >= 1e6 else f"{number / 1e3:.0f} kB"
 
 
-def _money(money: Money) -> str:
-    digits = 4 if 0 < money.amount < 0.01 else 2  # a small cost is not shown as free
-    amount = f"{money.amount:,.{digits}f}"
-    return f"${amount}" if money.currency == "USD" else f"{amount} {money.currency}"
+def state(session: SessionSummary) -> Styled:
+    match session.state:
+        case State.ASKING:
+            return Styled("needs approval", "warning")
+        case State.QUESTIONING:
+            return Styled("needs an answer", "warning")
+        case State.OPENING:
+            return Styled("starting", "accent")
+        case State.RUNNING:
+            return Styled("cancelling" if session.cancelling else "working", "accent")
+    if session.error:
+        return Styled("failed", "error")
+    if session.state is State.CLOSED:
+        return Styled("closed", "dim")
+    return Styled("done", "good") if session.unread else Styled("idle", "")
+
+
+def handle(session: SessionSummary) -> str:
+    """What to type to name a session, which has no id while its agent first starts."""
+    return session.id or session.ref

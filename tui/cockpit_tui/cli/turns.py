@@ -1,0 +1,295 @@
+"""Commands that start a turn or wait for one: run, prompt, forward and wait."""
+
+import dataclasses
+import functools
+import os
+import sys
+from collections.abc import Awaitable, Callable
+from typing import Any
+
+import click
+
+from cockpit_core.client.connection import Client
+from cockpit_core.model import commands
+from cockpit_core.model.errors import CockpitError, Code
+from cockpit_core.model.results import TurnResult
+from cockpit_core.model.sessions import SessionSummary
+from cockpit_core.model.text import one_line, plain
+from cockpit_tui.cli import wording
+from cockpit_tui.cli.arguments import duration, read_prompt, session_argument, sessions_argument
+from cockpit_tui.cli.completion import complete_session, complete_subagent
+from cockpit_tui.cli.deciding import request_data
+from cockpit_tui.cli.engine_call import connected
+from cockpit_tui.cli.failures import Exit, complain
+from cockpit_tui.cli.following import item_count
+from cockpit_tui.cli.printing import (
+    Styled,
+    examples,
+    fields,
+    json_option,
+    note,
+    print_json,
+    say,
+    say_lines,
+    warn,
+)
+from cockpit_tui.cli.request_lines import waiting_lines
+from cockpit_tui.cli.streaming import Manner, Started, Stream, with_whole_output
+from cockpit_tui.render import figures
+
+_timeout_option = click.option(
+    "-t", "--timeout", type=duration, help="Exit 4 after this long, as in 90s. The turn goes on."
+)
+_quiet_option = click.option("-q", "--quiet", is_flag=True, help="Print no progress.")
+_MANNER_OPTIONS = (
+    click.option("--no-wait", is_flag=True, help="Print the session's id and return at once."),
+    _timeout_option,
+    click.option("--no-input", is_flag=True, help="Exit 3 at a request, on a terminal too."),
+    click.option("--close", is_flag=True, help="Close the session when the turn ends."),
+    _quiet_option,
+    click.option("-v", "--verbose", is_flag=True, help="Add thoughts, diffs and commands' output."),
+    json_option,
+)
+
+
+def _manner_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Adds the shared options, and passes them together as `manner`."""
+
+    @functools.wraps(command)
+    def gather(**given: Any) -> None:
+        manner = Manner(*(given.pop(field.name) for field in dataclasses.fields(Manner)))
+        if manner.no_wait and (manner.close or manner.timeout is not None):
+            raise click.UsageError("--close and --timeout need the wait that --no-wait skips.")
+        command(manner=manner, **given)
+
+    decorated: Callable[..., None] = gather
+    for option in reversed(_MANNER_OPTIONS):
+        decorated = option(decorated)
+    return decorated
+
+
+@click.command(
+    epilog=examples(
+        'git diff | cockpit run reviewer "review this"',
+        'cockpit run coder --worktree --title rate-limit "add rate limiting"',
+        'id=$(cockpit run coder --no-wait "fix the tests"); cockpit wait "$id"',
+    )
+)
+@click.argument("subagent", shell_complete=complete_subagent)
+@click.argument("words", nargs=-1, metavar="[TEXT]")
+@click.option("-C", "--cwd", type=click.Path(file_okay=False), default=".",
+              help="Where the agent works. By default here.")  # fmt: skip
+@click.option("-w", "--worktree/--no-worktree", default=None,
+              help="Work on a branch of its own, in a git worktree.")  # fmt: skip
+@click.option("--title", help="A name for the session, which commands accept for its id.")
+@click.option("--goal", help="A standing goal, sent with every prompt.")
+@click.option("-m", "--model", help="Instead of the subagent's model.")
+@click.option("--effort", "--reasoning-effort", help="Instead of its reasoning effort.")
+@_manner_options
+def run(
+    subagent: str,
+    words: tuple[str, ...],
+    cwd: str,
+    worktree: bool | None,
+    title: str | None,
+    goal: str | None,
+    model: str | None,
+    effort: str | None,
+    manner: Manner,
+) -> None:
+    """Open a session of SUBAGENT and give it a task. What is piped in follows TEXT.
+
+    The reply goes to stdout and progress to stderr. A terminal is asked about approvals; without
+    one the command exits 3 and the session waits. ctrl+c cancels the turn.
+    """
+    opening = commands.Open(
+        subagent,
+        _directory(cwd),
+        text=read_prompt(words),
+        title=title,
+        goal=goal,
+        model=model,
+        reasoning_effort=effort,
+        worktree=worktree,
+        wait=False,
+    )
+
+    async def send(client: Client) -> Started:
+        opened = await client.call(opening)
+        for warning in opened.warnings:
+            warn(warning)
+        return Started(await _summary(client, f"#{opened.key}"), opened.turn, 0)
+
+    _take_turn(send, manner)
+
+
+@click.command(
+    epilog=examples(
+        'cockpit prompt rate-limit "now add tests"',
+        'make test 2>&1 | cockpit prompt rate-limit "fix these"',
+    )
+)
+@session_argument
+@click.argument("words", nargs=-1, metavar="[TEXT]")
+@click.option("--goal", help='The standing goal from now on; "" leaves it out this once.')
+@_manner_options
+def prompt(session: str, words: tuple[str, ...], goal: str | None, manner: Manner) -> None:
+    """Write to a session, reviving it if it is closed, and stream the reply as `run` does.
+
+    During a turn, the text steers the agent if it can be steered, and is queued if not.
+    """
+    text = read_prompt(words)
+
+    async def send(client: Client) -> Started:
+        ref = (await _summary(client, session)).ref
+        position = await item_count(client, ref)
+        turn = await client.call(commands.Prompt(ref, text, goal, wait=False))
+        return Started(await _summary(client, ref), turn, position)
+
+    _take_turn(send, manner)
+
+
+@click.command(
+    epilog=examples(
+        'cockpit forward rate-limit --diff --new reviewer "review this"',
+        'cockpit forward review --to rate-limit "fix what the reviewer found"',
+    )
+)
+@session_argument
+@click.argument("words", nargs=-1, metavar="[NOTE]")
+@click.option("--to", metavar="SESSION", shell_complete=complete_session, help="To this session.")
+@click.option("--new", metavar="SUBAGENT", shell_complete=complete_subagent,
+              help="To a new session of this subagent.")  # fmt: skip
+@click.option("--diff", is_flag=True, help="Send its diff instead of its last reply.")
+@_manner_options
+def forward(
+    session: str,
+    words: tuple[str, ...],
+    to: str | None,
+    new: str | None,
+    diff: bool,
+    manner: Manner,
+) -> None:
+    """Hand a session's last reply or its diff to another, and stream the answer as `run` does."""
+    if bool(to) == bool(new):
+        raise click.UsageError("Give either --to SESSION or --new SUBAGENT.")
+    handing = commands.Forward(session, "diff" if diff else "reply", " ".join(words), to, new)
+
+    async def send(client: Client) -> Started:
+        position = await item_count(client, to) if to else 0
+        target = await client.call(handing)
+        turn_id = target.turn_id or (target.last_turn.id if target.last_turn else None)
+        queued = bool(target.queued)
+        turn = TurnResult(status="running", session=target.id, turn_id=turn_id, queued=queued)
+        return Started(target, turn, position)
+
+    _take_turn(send, manner)
+
+
+@click.command(
+    epilog=examples(
+        "cockpit wait rate-limit --timeout 10m",
+        "cockpit wait --json | jq -r '.session, .status'",
+    )
+)
+@sessions_argument
+@_timeout_option
+@_quiet_option
+@json_option
+def wait(sessions: tuple[str, ...], timeout: float | None, quiet: bool, as_json: bool) -> None:
+    """Wait for the next reply or request, from the named sessions or all of the operator's.
+
+    Each reply is given once, on stdout. A request exits 3, again and again until it is decided.
+    Naming a single session that is at rest prints its last reply.
+    """
+
+    async def wait_for_next(client: Client) -> Exit:
+        named = [await _summary(client, session) for session in sessions]
+        refs = tuple(session.ref for session in named)
+        result = await client.call(commands.Wait(refs or None, timeout))
+        if result.status == "done" and result.turn_id is None and len(named) == 1:
+            result = await client.call(commands.Output(refs[0]))
+        result = await with_whole_output(client, result)
+        session = await _summary(client, result.session) if result.session else None
+        if not as_json and result.status == "done":
+            _print_reply(result, session, quiet)
+        return _conclude(result, session, as_json, quiet)
+
+    sys.exit(connected(wait_for_next))
+
+
+def _directory(cwd: str) -> str:
+    try:
+        return os.path.abspath(os.path.expanduser(cwd))
+    except FileNotFoundError:
+        message = "The current directory has been removed. Change to another, or give --cwd."
+        raise CockpitError(Code.INVALID_OPTION, message) from None
+
+
+async def _summary(client: Client, session: str) -> SessionSummary:
+    return (await client.call(commands.GetStatus(session))).summary
+
+
+def _take_turn(send: Callable[[Client], Awaitable[Started]], manner: Manner) -> None:
+    async def take(client: Client) -> Exit:
+        stream = Stream(client, manner)
+        started = await stream.start(send)
+        session = started.session
+        if manner.no_wait and not stream.interrupts:
+            turn = fields(started.turn) | {"worktree": session.worktree, "request": None}
+            print_json(turn) if manner.as_json else say(wording.handle(session))
+            return Exit.DONE
+        if not manner.quiet:
+            _introduce(session)
+            if started.turn.queued:
+                note(Styled("Queued until the turn in progress ends.", "dim"))
+        result = await stream.see_through(started)
+        if manner.close and result.status == "done":
+            await client.call(commands.Close(session.ref))
+        code = _conclude(result, await _summary(client, session.ref), manner.as_json, manner.quiet)
+        return Exit.INTERRUPTED if stream.interrupts else code
+
+    sys.exit(connected(take))
+
+
+def _introduce(session: SessionSummary) -> None:
+    branch = f" · on {session.worktree.branch}" if session.worktree else ""
+    about = f" · {wording.handle(session)} · in {figures.short_path(session.cwd)}{branch}"
+    note(Styled(one_line(session.subagent), "bold"), Styled(one_line(about, 4096), "dim"))
+
+
+def _print_reply(result: TurnResult, session: SessionSummary | None, quiet: bool) -> None:
+    if session is None or result.turn_id is None:
+        if not quiet:
+            note("No turn is running, and every reply has been given.")
+        return
+    if not quiet:
+        _introduce(session)
+    if reply := plain(result.output or "").rstrip().lstrip("\n"):
+        say(reply)
+
+
+def _conclude(
+    result: TurnResult, session: SessionSummary | None, as_json: bool, quiet: bool
+) -> Exit:
+    """Say what is left to do, and choose the exit code."""
+    name = wording.handle(session) if session else ""
+    if as_json:
+        request = request_data(result.request, session) if result.request and session else None
+        print_json(fields(result) | {"request": request})
+    if result.request and session:
+        then = Styled(f"The session is waiting. Decide, then: cockpit wait {name}", "dim")
+        say_lines([[], *waiting_lines(result.request, session), [then]], sys.stderr)
+        return Exit.NEEDS_ANSWER
+    if result.status == "running":
+        note(f"Timed out, and the turn goes on. To wait again: cockpit wait {name}".rstrip())
+        return Exit.TIMED_OUT
+    if result.error:
+        complain(result.error)
+    elif result.outcome not in (None, "done"):
+        note(f"The turn was {'cut off' if result.outcome == 'closed' else result.outcome}.")
+    elif result.stop_reason not in (None, "end_turn"):
+        warn(f"The agent stopped early ({result.stop_reason}), so the reply may be incomplete.")
+    if session and session.worktree and result.changed_files and not quiet:
+        note(Styled(f"To bring the work in: cockpit merge {name}", "dim"))
+    return Exit.DONE if result.outcome in (None, "done") and not result.error else Exit.FAILED
