@@ -14,6 +14,11 @@ def overlay(env: Mapping[str, Any], base: Mapping[str, str]) -> dict[str, str]:
     return {name: value for name, value in merged.items() if value}
 
 
+def references(value: Any) -> list[str]:
+    """The variables that `${NAME}` asks for, anywhere in some `env` tables."""
+    return list(dict.fromkeys(_REFERENCE.findall(json.dumps(value))))
+
+
 def _filled(value: Any, base: Mapping[str, str]) -> Any:
     if isinstance(value, str):
         return _REFERENCE.sub(lambda match: base.get(match[1], ""), value)

@@ -176,7 +176,8 @@ class Layer:
 
 
 def _placing(key: str) -> str:
-    return f'Put "{key}" at the top of the file, or directly in a subagent or a profile.'
+    top = ", or at the very top of the file" if key in schema.POLICY else ""
+    return f'Put "{key}" directly in a subagent or a profile{top}.'
 
 
 def _repeated_keys(document: Document) -> dict[KeyPath, list[tuple[Span, bool]]]:

@@ -41,6 +41,7 @@ def merge(layers: Sequence[Layer]) -> Config:
     default = Config()
     return Config(
         subagents=subagents,
+        approver=found.get("approver") or default.approver,
         idle_timeout=found.get("idle.timeout", default.idle_timeout),
         max_sessions=found.get("limits.sessions", default.max_sessions),
         log_messages=_log_bound(found, "max_message_count", default.log_messages),
@@ -69,8 +70,7 @@ def _subagent(
     fields: dict[str, Any] = {"adapter": next(iter(starter_subagents().values()))["adapter"]}
     if name == GENERAL:
         fields |= _GENERAL_DEFAULTS
-    policy = {key: top.get(key, "") for key in ("approvals", "approver")}
-    for source in (policy, shared, own):
+    for source in ({"approver": top.get("approver", "")}, shared, own):
         fields |= {key: value for key, value in source.items() if value != ""}
     for effect in ("allow", "deny"):
         rules = (rule for source in (top, shared, own) for rule in source.get(effect, ()))

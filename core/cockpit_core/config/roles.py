@@ -25,14 +25,18 @@ def read_role_file(folder: Path, name: str) -> str:
     real = Path(os.path.realpath(path))
     if not real.is_relative_to(os.path.realpath(folder)):
         raise FileError(real, f"it lies outside {folder}. Copy it into that folder.")
-    text = read_text(real)
-    front, body, _ = split_front_matter(text)
-    role = (body if front and re.search(r"^[\w-]+:", front, re.MULTILINE) else text).strip()
+    role = role_in(read_text(real))
     if not role:
         raise FileError(path, "it is empty. Write the role in it.")
     if len(role) > LONGEST_ROLE:
         raise FileError(path, f"a role may have at most {LONGEST_ROLE:,} characters.")
     return role
+
+
+def role_in(text: str) -> str:
+    """A role file's text, less any front matter, which is meant for another tool."""
+    front, body, _ = split_front_matter(text := text.replace("\r\n", "\n"))
+    return (body if front and re.match(r"\s*[\w-]+:", front) else text).strip()
 
 
 def split_front_matter(text: str) -> tuple[str | None, str, int]:
@@ -50,6 +54,4 @@ def describe(role: str) -> str:
     first = re.split(r"\n(?=\s*(?:[A-Z*-]|\d+\.))", block)[0]  # a wrapped line goes on
     end = _SENTENCE_END.search(first)
     sentence = one_line(first[: end.end() if end else None])
-    rest = re.sub(r"^You(?: are|'re) (?:an? |the )?", "", sentence)
-    lower_case_word = rest.split(" ")[0].islower()
-    return rest[:1].upper() + rest[1:] if lower_case_word else rest
+    return re.sub(r"^You are (?:an? )?", "", sentence)

@@ -9,7 +9,6 @@ Readers = dict[str, Callable[[object], Any]]
 
 # At the top of a file these hold for every subagent.
 POLICY: Readers = {
-    "approvals": values.choice("ask", "auto", "read-only"),
     "approver": values.choice("either", "operator"),
     "allow": values.rules,
     "deny": values.rules,
@@ -26,6 +25,7 @@ PROFILE: Readers = {
     "args": values.arguments,
     "env": values.variables,
     "pin": values.pins,
+    "approvals": values.choice("ask", "auto", "read-only"),
     **POLICY,
     "tools": values.names,
     "stall_timeout": values.seconds,
@@ -42,6 +42,7 @@ SUBAGENT: Readers = {
     "description": values.text,
     "profile": values.text,
     **PROFILE,
+    "imported_from": values.text,
 }
 
 _LOG: Readers = {"max_message_count": values.count, "truncate_message_size": values.count}

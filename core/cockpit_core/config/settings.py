@@ -33,6 +33,7 @@ class Subagent(Struct, frozen=True, kw_only=True):
     worktree: bool = False
     mcp_servers: tuple[str, ...] = ()
     on_caller_exit: Literal["close", "finish"] = "close"
+    imported_from: str = ""  # the file that `cockpit subagents import` read
     builtin: bool = False
     problem: Failure | None = None  # raised on use, so that the other subagents still work
 
@@ -51,6 +52,7 @@ class Notify(Struct, frozen=True, kw_only=True):
 
 class Config(Struct, frozen=True, kw_only=True):
     subagents: dict[str, Subagent] = {}  # in the file's order
+    approver: Literal["either", "operator"] = "either"  # the default; each subagent has its own
     idle_timeout: float = 0
     max_sessions: int = 100
     log_messages: int = 5000  # raw lines kept per session

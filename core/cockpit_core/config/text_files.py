@@ -28,6 +28,15 @@ class FileError(CockpitError):
     def __init__(self, path: Path, cause: str, line: int | None = None) -> None:
         where = f"{path}, line {line}" if line else str(path)
         super().__init__(Code.CONFIG_INVALID, visible(f"{where}: {cause}"))
+        self.path = path
+        self.cause = visible(cause)
+        self.line = line
+
+
+def tilde(path: Path | str) -> str:
+    """A path as people write it, from `~` where it lies in their home."""
+    home = os.path.expanduser("~").rstrip("/")
+    return f"~{str(path)[len(home) :]}" if home and str(path).startswith(f"{home}/") else str(path)
 
 
 def read_text(path: Path) -> str:

@@ -31,7 +31,9 @@ def squashed(word: str) -> str:
 
 def nearest(word: str, known: Iterable[str], cutoff: float = 0.6) -> str | None:
     names = {squashed(name): name for name in known}
-    found = difflib.get_close_matches(squashed(word)[:100], names, n=1, cutoff=cutoff)
+    typed = squashed(word)[:100]
+    swapped = [name for name in names if sorted(name) == sorted(typed)]  # difflib ranks these low
+    found = difflib.get_close_matches(typed, swapped or names, n=1, cutoff=cutoff)
     return names[found[0]] if found else None
 
 

@@ -1,0 +1,118 @@
+"""A role as read from another tool's file, and the table of fields that it was read from."""
+
+import re
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, TypeVar
+
+from cockpit_core.config import values
+from cockpit_core.config.documents import Document
+from cockpit_core.config.roles import LONGEST_ROLE, describe
+from cockpit_core.config.spans import KeyPath
+from cockpit_core.config.text_files import FileError
+from cockpit_core.model.text import one_line
+
+T = TypeVar("T")
+
+_LONGEST_DESCRIPTION = 400  # the main agent reads every subagent's at once
+_EXAMPLES = re.compile(r"(?:\bExamples?(?: include)?:?\s*)?<example>|\n\s*(?:Examples?|Context):")
+_READING_TOOLS = {
+    *("read", "readfile", "readmanyfiles", "notebookread", "ls", "list", "listdirectory"),
+    *("glob", "grep", "grepsearch", "search", "searchfilecontent", "lsp", "toolsearch"),
+    *("webfetch", "websearch", "googlewebsearch", "todoread", "todowrite", "askuserquestion"),
+    *("agent", "task", "skill"),
+}
+
+
+@dataclass
+class Role:
+    name: str
+    adapter: str
+    source: Path
+    prompt: str
+    description: str = ""
+    model: str = ""
+    reasoning_effort: str = ""
+    tools: tuple[str, ...] | None = None
+    read_only: bool = False
+    deny: list[str] = field(default_factory=list)
+    extra: dict[str, Any] = field(default_factory=dict)  # further keys for its config table
+    notes: list[str] = field(default_factory=list)  # what is not enforced, or not carried over
+
+    def __post_init__(self) -> None:
+        self.name = one_line(self.name, 100)
+        if len(self.prompt) > LONGEST_ROLE:
+            raise FileError(self.source, f"a role may have at most {LONGEST_ROLE:,} characters.")
+        brief = _EXAMPLES.split(self.description.replace("\\n", "\n"))[0]
+        self.description = one_line(brief, _LONGEST_DESCRIPTION) or describe(self.prompt)
+        if self.model.lower() == "inherit":
+            self.model = ""
+
+    def limit_tools(self, tools: tuple[str, ...]) -> None:
+        """Keep an allow-list of tools. One with nothing that could write means read-only."""
+        self.tools = tools
+        if all(values.squashed(tool.partition("(")[0]) in _READING_TOOLS for tool in tools):
+            self.read_only = True
+
+    def forbid(self, rule: str, origin: str) -> None:
+        try:
+            if values.rule(rule) not in self.deny:
+                self.deny.append(rule)
+        except values.BadValueError:
+            self.cannot_enforce(origin)
+
+    def cannot_enforce(self, what: str) -> None:
+        self.notes.append(f"Cannot enforce {what}.")
+
+    def leave_out(self, fields: "Fields", keys: Iterable[str]) -> None:
+        if present := [key for key in keys if fields.raw(key)]:
+            self.notes.append(f"Not carried over: {', '.join(present)}.")
+
+
+Finding = Role | FileError
+
+
+class Fields:
+    """A table whose keys match in any letter case, and whose faults name their line."""
+
+    def __init__(self, table: dict[Any, Any], fault: Callable[[str, str], FileError]) -> None:
+        self._table = {values.squashed(str(key)): (str(key), table[key]) for key in table}
+        self._fault = fault
+
+    @classmethod
+    def at(cls, document: Document, where: KeyPath, table: object) -> "Fields":
+        if not isinstance(table, dict):
+            raise document.error(where, "expected a table of an agent's settings.")
+        return cls(table, lambda key, cause: document.error((*where, key), cause))
+
+    def raw(self, key: str) -> Any:
+        value = self._table.get(values.squashed(key), (key, None))[1]
+        return None if value in ("", "null", "~") else value
+
+    def read(self, key: str, reader: Callable[[object], T]) -> T | None:
+        try:
+            return None if self.raw(key) is None else reader(self.raw(key))
+        except values.BadValueError as error:
+            raise self.error(key, str(error)) from None
+
+    def text(self, *keys: str) -> str:
+        """The first of these keys that is set."""
+        return next(filter(None, (self.read(key, values.text) for key in keys)), "")
+
+    def error(self, key: str, cause: str) -> FileError:
+        return self._fault(self._table.get(values.squashed(key), (key, None))[0], cause)
+
+
+def attempt(read: Callable[..., Role], *arguments: Any) -> Finding:
+    """One agent's fault skips that agent alone."""
+    try:
+        return read(*arguments)
+    except FileError as error:
+        return error
+
+
+def tool_names(value: object) -> tuple[str, ...]:
+    """A list, or one string with commas or spaces; `Agent(a, b)` stays whole."""
+    entries = " ".join(values.texts(value))
+    return tuple(dict.fromkeys(re.findall(r"""(?:\([^()]*\)|[^][\s,;"'“”‘’])+""", entries)))

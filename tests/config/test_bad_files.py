@@ -1,0 +1,230 @@
+"""Config files as people really save and mistype them."""
+
+import json
+import os
+
+import pytest
+import tomli_w
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from cockpit_core.config import schema
+from cockpit_core.config.documents import parse_json
+from cockpit_core.config.source import ConfigSource, build
+from cockpit_core.model.errors import CockpitError, Code
+
+CLEAN = {
+    "subagents": {"a": {"adapter": "grok", "role": "Café – one.\nTwo.", "args": ["--x", "a b"]}}
+}
+
+
+def fault(load, **files):
+    """The message of a whole file's fault, or of subagent a's."""
+    try:
+        problem = load(**files).subagents["a"].problem
+    except CockpitError as error:
+        problem = error.failure
+    assert problem.code == Code.CONFIG_INVALID
+    return problem.message
+
+
+@pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"])
+@pytest.mark.parametrize("kind", ["toml", "json"])
+def test_any_editors_encoding_and_line_ends_give_the_same_config(load, kind, encoding, newline):
+    text = tomli_w.dumps(CLEAN, multiline_strings=True)
+    if kind == "json":
+        text = json.dumps(CLEAN, indent=1, ensure_ascii=False)
+    saved = load(**{kind: text.replace("\n", newline).encode(encoding)})
+    assert saved == load(**{kind: text})
+    assert saved.subagents["a"].role == "Café – one.\nTwo."
+
+
+def test_text_in_another_code_page_is_refused_not_garbled(load):
+    message = fault(load, toml='[subagents.a]\nrole = "Привет"'.encode("cp1251"))
+    assert "line 2: this is not UTF-8" in message
+
+
+def test_loosely_written_values_give_the_clean_result(load):
+    config = load(
+        json="""{ // a comment
+        "$schema": "x", "Idle": {"timeout": "90"}, limits: {"sessions": " 7 "},
+        "subagents": {"a": {
+            "adapter": " Grok ", "args": "--x 'a b'", "reasoningEffort": "high", "goal": null,
+            "approvals": "Read_Only", "Deny": "shell(rm *)", "worktree": "yes", "model": 4,
+            "pin": "model, effort", "tools": "Read, Agent(a, b)", /* another */
+        },},}"""
+    )
+    a = config.subagents["a"]
+    assert (config.idle_timeout, config.max_sessions, config.warnings) == (90, 7, ())
+    assert (a.adapter, a.args, a.reasoning_effort, a.model) == ("grok", ("--x", "a b"), "high", "4")
+    assert (a.approvals, a.deny, a.worktree) == ("read-only", ("shell(rm *)",), True)
+    assert (a.pin, a.tools) == (("model", "reasoning_effort"), ("Read", "Agent(a, b)"))
+
+
+@pytest.mark.parametrize(
+    ("files", "expected"),
+    [
+        ({"toml": "[subagents.a]\nadapter = codex"}, ["line 2", "Put text in quotes"]),
+        ({"toml": "[subagents.a]\nrole = “x”"}, ["line 2", "straight quotes"]),
+        ({"toml": "[subagents.a]\n\nisolate = True"}, ["line 3", "lower case"]),
+        ({"toml": "[subagents.a]\n[subagents.a]"}, ["line 2", "twice"]),
+        ({"toml": "[[subagents]]\nname = 'a'"}, ["line 1", "[subagents.NAME]"]),
+        ({"toml": "[subagents.a]\nargs = [\n'x',\n{},\n]"}, ["line 4: subagents.a.args"]),
+        ({"toml": '[subagents.a]\nargs = "--x \'y"'}, ["line 2", "closing quotation"]),
+        ({"toml": "[subagents.a]\nrole_file = 'no.md'"}, ["line 2", "No such file"]),
+        ({"toml": '[subagents.a]\nrole = "\\u0000"'}, ["line 2", "not a character"]),
+        ({"toml": "[subagents.a]\nstall_timeout = -1"}, ["line 2", "expected seconds"]),
+        ({"toml": "[subagents.a]\nturn_timeout = nan"}, ["line 2", "expected seconds"]),
+        ({"json": '{\n"a": 1\n"b": 2}'}, ["config.json, line 3", "not valid JSON"]),
+        ({"json": '{"subagents": {"a": {\n"env": ["A=1"]}}}'}, ["line 2: subagents.a.env"]),
+        ({"json": "[]"}, ["one JSON object"]),
+        ({"json": ""}, ["empty"]),
+        ({"json": "[" * 100000}, ["nested too deeply"]),
+    ],
+)
+def test_a_fault_names_its_file_line_and_cause(load, files, expected):
+    message = fault(load, **files)
+    assert all(part in message for part in expected), message
+
+
+@pytest.mark.parametrize("limit", ["0", "1.5", '"1MB"', '"5.000"', "true", "-1"])
+def test_a_limit_must_be_a_positive_whole_number(load, limit):
+    with pytest.raises(CockpitError, match=r"line 2: snapshot\.max_message_count"):
+        load(json=f'{{"snapshot":\n{{"max_message_count": {limit}}}}}')
+
+
+def test_a_bad_port_only_turns_the_page_off(load):
+    config = load("[webui]\nport = 70000")
+    assert config.web_port == 0
+    assert "line 2: webui.port" in config.warnings[0]
+
+
+def test_an_unknown_key_is_a_warning_with_the_nearest_known_one(home, load):
+    config = load('[subagents.a]\nadapter = "pi"\nmodle = "x"\nalow = ["shell(ls)"]')
+    assert config.subagents["a"].problem is None
+    assert config.warnings == (
+        f'{home}/config.toml, line 3: subagents.a.modle: unknown key. Did you mean "model"?',
+        f'{home}/config.toml, line 4: subagents.a.alow: unknown key. Did you mean "allow"?',
+    )
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        'dney = ["shell(rm *)"]',
+        "denied = []",
+        'never = ["shell(rm *)"]',
+        'deny = ["shell(rm *"]',
+        'deny = ["rm *"]',
+        "deny = true",
+        'deny = {shell = "rm *"}',
+        'aprover = "operator"',
+        'approver = "me"',
+        'approver = ["operator"]',
+        'approval = "ask"',
+        'approval_policy = "untrusted"',
+        'approvals = "aks"',
+        "approvals = false",
+        "read_only = true",
+        'permissions = {deny = ["shell(rm *)"]}',
+        'pin = ["modle"]',
+        'env.deny = ["shell(rm *)"]',
+        'env.approver = "operator"',
+    ],
+)
+@pytest.mark.parametrize("table", ["subagents.a", "profiles.p"])
+def test_a_mistyped_restriction_stops_that_subagent_and_no_other(load, table, lines):
+    uses = 'profile = "p"' if table == "profiles.p" else ""
+    rest = f"[subagents.a]\n{uses}" if uses else ""
+    subagents = load(f"[{table}]\n{lines}\n{rest}\n[subagents.b]").subagents
+    assert f"line 2: {table}." in subagents["a"].problem.message
+    assert (subagents["a"].approver, subagents["a"].allow) == ("operator", ())
+    assert subagents["b"].problem is None
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        '\ndenny = ["shell(rm *)"]',
+        '\ndeny = ["shell()"]',
+        '\napprovals = "read-only"',
+        '[idle]\ndeny = ["shell(rm *)"]',
+        '[keys]\napprover = "operator"',
+        '[subagents]\ndeny = ["shell(rm *)"]',
+        '[subagent.a]\napprover = "operator"',
+        '[[rules]]\ndeny = "shell(rm *)"',
+    ],
+)
+def test_a_misplaced_restriction_stops_the_whole_file(load, text):
+    with pytest.raises(CockpitError, match="line 2"):
+        load(text)
+
+
+def test_a_malformed_rule_is_named(load):
+    message = fault(load, toml='[subagents.a]\nallow = [\n"shell(ls)",\n"Bash(npm test)"]')
+    assert "line 4" in message
+    assert "Bash(npm test)" in message
+
+
+def test_a_repeated_json_key_may_not_drop_a_restriction(load):
+    twice = '{"subagents": {"a": {\n"%s": "%s",\n"%s": ""}}}'
+    assert "line 2: subagents.a.deny" in fault(load, json=twice % ("deny", "shell(rm *)", "deny"))
+    assert "line 2: subagents.a.model" in load(json=twice % ("model", "m", "model")).warnings[0]
+
+
+def test_no_message_shows_a_variables_value(load):
+    assert "s3cret" not in fault(load, toml='[subagents.a]\nenv = "TOKEN=s3cret"')
+    assert "s3cret" not in fault(load, toml="[subagents.a]\nenv.TOKEN = s3cret")
+
+
+def test_a_pipe_in_place_of_a_file_is_refused_without_waiting(home, load):
+    os.mkfifo(home / "role.md")
+    assert "not a regular file" in fault(load, toml='[subagents.a]\nrole_file = "role.md"')
+
+
+def test_edits_are_seen_at_once_and_a_bad_one_keeps_the_last_good_config(home):
+    source = ConfigSource(home)
+    for number in range(10):  # the same size, within one tick of the file system's clock
+        (home / "config.toml").write_text(f'[subagents.a]\nmodel = "{number}"')
+        assert source.current().subagents["a"].model == str(number)
+    good = source.current()
+    assert source.current() is good
+    (home / "config.toml").write_text("[subagents.a")
+    assert source.current() is good
+    assert "line 1" in source.problem
+    (home / "config.toml").write_text('[subagents.a]\nrole_file = "role.md"')
+    assert source.current().subagents["a"].problem
+    assert source.problem is None
+    (home / "role.md").write_text("Here now.")
+    assert source.current().subagents["a"].role == "Here now."
+
+
+def test_a_subagent_that_an_edit_breaks_keeps_its_policy_for_live_sessions(home):
+    source = ConfigSource(home)
+    (home / "config.toml").write_text('[subagents.a]\napprovals = "auto"\ndeny = ["shell(rm *)"]')
+    source.current()
+    (home / "config.toml").write_text('[subagents.a]\napprovals = "auto"\ndeny = ["shell(rm *"]')
+    broken = source.current().subagents["a"]
+    assert broken.problem
+    assert (broken.approvals, broken.deny) == ("auto", ("shell(rm *)",))
+
+
+KEYS = st.sampled_from([*schema.SUBAGENT, *schema.SECTIONS, *schema.NAMED, "port", "timeout", ""])
+JUNK = st.recursive(
+    st.none() | st.booleans() | st.integers() | st.floats() | st.text(max_size=8),
+    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(KEYS, inner, max_size=4),
+    max_leaves=8,
+)
+
+
+@settings(max_examples=150)
+@given(top=st.dictionaries(KEYS, JUNK, max_size=2), own=st.dictionaries(KEYS, JUNK, max_size=5))
+def test_any_value_under_any_key_gives_a_config_or_a_located_error(tmp_path_factory, top, own):
+    text = json.dumps(top | {"subagents": {"a": own, "b": {}}})
+    try:
+        config = build([parse_json(tmp_path_factory.getbasetemp() / "config.json", text)])
+    except CockpitError as error:
+        assert "config.json, line 1" in error.message
+    else:
+        assert config.subagents["b"].problem is None

@@ -1,0 +1,253 @@
+"""Other tools' role files, from the file to the subagent that it becomes."""
+
+import json
+from textwrap import dedent
+
+import pytest
+
+from cockpit_core.config.importing.plan import apply_import, plan_import
+from cockpit_core.config.importing.search import search_paths, search_usual_places
+from cockpit_core.config.source import ConfigSource
+from cockpit_core.model.errors import CockpitError
+
+REVIEWER = "---\nname: reviewer\ndescription: Reviews.\ntools: Read, Grep\n---\nBe strict.\n"
+
+
+class Importer:
+    def __init__(self, root, home):
+        self.root, self.home = root, home
+
+    def write(self, name, text, encoding="utf-8"):
+        path = self.root / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(dedent(text).encode(encoding))
+        return path
+
+    def run(self, *paths):
+        env = {"HOME": str(self.root / "user")}
+        found = search_paths(paths) if paths else search_usual_places(self.root / "project", env)
+        self.plan = plan_import(self.home, found)
+        if self.plan.additions:
+            apply_import(self.home, self.plan.additions)
+        config = ConfigSource(self.home).current()
+        assert config.warnings == ()
+        return {one.name: config.subagents[one.name] for one in self.plan.additions}
+
+    def one(self, name, text, **options):
+        (subagent,) = self.run(self.write(name, text, **options)).values()
+        assert subagent.problem is None
+        self.notes = " ".join(self.plan.additions[0].notes)
+        return subagent
+
+
+@pytest.fixture
+def importer(tmp_path, home):
+    return Importer(tmp_path, home)
+
+
+def test_a_claude_agent_brings_its_prompt_model_and_tools(importer):
+    found = importer.one(
+        "a.md",
+        """\
+        ---
+        name: no
+        description: Routes work.
+        model: opus
+        effort: high
+        tools: Read, Bash, Agent(a, b)
+        disallowedTools: Bash(git push:*), mcp__github
+        isolation: worktree
+        ---
+        Route it.
+        """,
+    )
+    assert (found.name, found.adapter, found.role) == ("no", "claude", "Route it.")
+    assert (found.model, found.reasoning_effort, found.worktree) == ("opus", "high", True)
+    assert (found.tools, found.approvals) == (("Read", "Bash", "Agent(a, b)"), "ask")
+    assert found.deny == ("shell(git push *)", "mcp(github/*)")
+    assert "Cannot enforce the limit in Agent(a, b)" in importer.notes
+
+
+@pytest.mark.parametrize(
+    "description",
+    [
+        r"Use it: often. Examples:\n\n<example>\nContext: x\n</example>",
+        'Use it: often.\n\n<example>\nContext: x\nuser: "hi"\nassistant: "ho"\n</example>\n',
+        '"Use it: often."\nmetadata: [',
+    ],
+)
+def test_front_matter_that_is_not_yaml_is_read_by_line(importer, description):
+    front = f"name: a\ndescription: {description}\nmodel: sonnet\ntools:\n\t- Write\n\t- Read"
+    found = importer.one("a.md", f"---\n{front}\n---\nBody.")
+    assert (found.description, found.model) == ("Use it: often.", "sonnet")
+    assert found.tools == ("Write", "Read")
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_a_role_saved_on_windows_is_the_same_role(importer, encoding):
+    found = importer.one("a.md", REVIEWER.replace("\n", "\r\n"), encoding=encoding)
+    assert (found.name, found.role, found.tools) == ("reviewer", "Be strict.", ("Read", "Grep"))
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("a.md", REVIEWER),
+        ("a.md", "---\nname: a\npermissionMode: plan\n---\nx"),
+        ("a.md", "---\nname: a\ndisallowedTools: [Write, Edit]\n---\nx"),
+        ("a.md", "---\nmode: subagent\npermission:\n  edit: deny\n---\nx"),
+        ("a.md", "---\nmode: subagent\npermission:\n  edit:\n    *: deny\n---\nx"),
+        ("a.md", "---\ntools:\n  write: false\n  edit: false\n---\nx"),
+        ("a.md", '---\ntools:\n  "*": false\n  read: true\n---\nx'),
+        ("a.md", '---\npermissions:\n- {action: edit, resource: "*", effect: deny}\n---\nx'),
+        ("a.toml", 'name = "a"\ndeveloper_instructions = "x"\nsandbox_mode = "read-only"'),
+        ("agents.toml", '[a]\nprompt = "x"\npermissions = "readonly"'),
+    ],
+)
+def test_each_way_to_say_read_only_is_kept(importer, name, text):
+    assert importer.one(name, text).approvals == "read-only"
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "left_out"),
+    [
+        ("a.md", "---\nname: a\npermissionMode: bypassPermissions\n---\nx", "bypassPermissions"),
+        ("a.md", "---\nname: a\nmodel: inherit\nhooks:\n  Stop: run\n---\nx", "hooks"),
+        ("a.md", '---\npermission:\n  bash:\n    "rm *": allow\n---\nx', "allow rules"),
+        (
+            "a.toml",
+            'name = "a"\ndeveloper_instructions = "x"\nsandbox_mode = "danger-full-access"',
+            "danger-full-access",
+        ),
+        ("a.toml", 'name = "a"\ndeveloper_instructions = "x"\nmcp_servers.s.command = "c"', "mcp"),
+    ],
+)
+def test_nothing_that_widens_access_comes_across(importer, name, text, left_out):
+    found = importer.one(name, text)
+    assert (found.approvals, found.mode, found.model) == ("ask", "", "")
+    assert (found.allow, found.mcp_servers) == ((), ())
+    assert left_out in importer.notes
+
+
+def test_an_opencode_agent_is_named_by_its_path_and_keeps_its_denials(importer):
+    found = importer.one(
+        ".opencode/agent/team/reviewer.md",
+        """\
+        ---
+        mode: primary
+        model: lab/big#high # a comment
+        permission:
+          task: deny
+          webfetch: deny
+          read:
+            "*.env": deny
+          bash:
+            "*": deny
+            "git *": allow
+            "git push*": deny
+        ---
+        You are a reviewer. Go.
+        """,
+    )
+    assert (found.name, found.description, found.mode) == ("team/reviewer", "reviewer.", "")
+    assert (found.model, found.reasoning_effort, found.nested_agents) == ("lab/big", "high", False)
+    assert found.deny == ("fetch(*)", "read(**/*.env)", "shell(git push*)")
+    assert 'Cannot enforce the denial of shell "*"' in importer.notes
+
+
+def test_the_usual_places_are_searched_and_the_project_wins(importer):
+    importer.write("project/.claude/agents/deep/r.md", REVIEWER)
+    importer.write("user/.claude/agents/r.md", REVIEWER.replace("strict", "lax"))
+    importer.write("user/.codex/agents.toml", '[old]\nprompt_file = "prompts/old.md"')
+    importer.write("user/.codex/prompts/old.md", "You are an elder.")
+    importer.write("user/.codex/agents/r.toml", 'developer_instructions = "Own it."\nmodel = "m"')
+    importer.write(
+        "user/.codex/config.toml",
+        "[agents]\nmax_threads = 6\n"
+        '[agents.reviewer]\ndescription = "Declared."\nconfig_file = "agents/r.toml"',
+    )
+    importer.write("user/.config/opencode/p.txt", "From a file.")
+    importer.write(
+        "user/.config/opencode/opencode.jsonc", '{"agent": {"oc": {"prompt": "{file:./p.txt}"},},}'
+    )
+    importer.write("user/.gemini/agents/g.md", "---\nname: g\n---\nHello.")
+    found = importer.run()
+    assert {name: (one.adapter, one.role) for name, one in found.items()} == {
+        "reviewer": ("claude", "Be strict."),
+        "reviewer-codex": ("codex", "Own it."),
+        "old": ("codex", "You are an elder."),
+        "oc": ("opencode", "From a file."),
+        "g": ("acp", "Hello."),
+    }
+    assert (found["reviewer-codex"].description, found["g"].path) == ("Declared.", "gemini")
+    (shadowed,) = importer.plan.skipped
+    assert shadowed.file.endswith("user/.claude/agents/r.md")
+    assert importer.run() == {}
+    assert importer.plan.present == list(found)
+
+
+def test_each_bad_file_or_agent_is_skipped_alone_with_its_reason(importer):
+    importer.write("secret.md", "Private.")
+    bad = {
+        "README.md": ("# Agents", None, "no front matter"),
+        "open.md": ("---\nname: a\nBody", 1, "never ends"),
+        "nameless.md": ("---\ndescription: x\n---\nBody", None, "no name"),
+        "mode.md": ("---\nname: a\npermissionMode: plna\n---\nBody", 3, "plna"),
+        "off.md": ("---\nmode: all\ndisable: true\n---\nBody", 3, "switched off"),
+        "syntax.toml": ('name = "a"\nmodel = x', 2, "not valid TOML"),
+        "agents.toml": ('[ok]\nprompt = "x"\n[a]\nprompt_file = "../secret.md"', 4, "outside"),
+    }
+    for name, (text, _, _) in bad.items():
+        importer.write(f"roles/{name}", text)
+    importer.write("roles/r.md", REVIEWER)
+    (importer.root / "roles/loop").symlink_to(".")
+    assert set(importer.run(importer.root / "roles")) == {"ok", "reviewer"}
+    skipped = {one.file.rpartition("/")[2]: one for one in importer.plan.skipped}
+    assert set(skipped) == set(bad)
+    for name, (_, line, reason) in bad.items():
+        assert skipped[name].line == line
+        assert reason in skipped[name].reason
+
+
+def test_a_changed_original_is_reported_and_the_copy_is_left_alone(importer):
+    importer.one("a.md", REVIEWER)
+    assert importer.run(importer.write("a.md", REVIEWER + "More.")) == {}
+    assert "now differ" in importer.plan.skipped[0].reason
+    assert (importer.home / "roles/reviewer.md").read_text() == "Be strict.\n"
+
+
+def test_a_new_agent_with_an_old_ones_prompt_is_still_new(importer):
+    importer.one("agents.toml", '[a]\nprompt = "x"')
+    assert importer.one("agents.toml", '[b]\nprompt = "x"\n[a]\nprompt = "x"').name == "b"
+
+
+def test_a_name_cannot_steer_where_its_role_is_written(importer):
+    (importer.home / "roles").mkdir()
+    (importer.home / "roles/mine.md").write_text("Mine.")
+    found = importer.one("a.md", "---\nname: '../Mine\"]'\n---\nTheirs.")
+    assert (found.name, found.role) == ('../Mine"]', "Theirs.")
+    assert sorted(path.name for path in importer.home.rglob("*.md")) == ["mine-2.md", "mine.md"]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+def test_the_config_is_only_added_to_and_loses_no_subagent(importer, encoding):
+    before = "# mine\r\n[idle]\r\ntimeout = 5".encode(encoding)
+    (importer.home / "config.toml").write_bytes(before)
+    names = set(ConfigSource(importer.home).current().subagents)
+    importer.one("a.md", REVIEWER)
+    assert (importer.home / "config.toml").read_bytes().startswith(before)
+    assert set(ConfigSource(importer.home).current().subagents) == names | {"reviewer"}
+
+
+def test_config_json_is_left_as_it_is(importer):
+    text = json.dumps({"subagents": {"reviewer": {"adapter": "pi"}}})
+    (importer.home / "config.json").write_text(text)
+    assert importer.one("a.md", REVIEWER).name == "reviewer-claude"
+    assert (importer.home / "config.json").read_text() == text
+
+
+def test_a_config_that_cannot_be_added_to_is_not_touched(importer):
+    (importer.home / "config.toml").write_text("subagents = {a = {}}")
+    with pytest.raises(CockpitError, match=r"\[subagents.NAME\]"):
+        importer.one("a.md", REVIEWER)
+    assert [path.name for path in importer.home.iterdir()] == ["config.toml"]
