@@ -1,0 +1,136 @@
+"""The statements that read the database."""
+
+import sqlite3
+from collections.abc import Callable
+from contextlib import closing
+from typing import Any
+
+import msgspec
+
+from cockpit_core.model.items import Item, Kind, LogLine
+from cockpit_core.model.requests import Decision
+from cockpit_core.model.results import Hit, Page, Spend, Spending
+from cockpit_core.model.sessions import Money, SessionDetail
+from cockpit_core.store.records import Selection, SessionRecord
+
+Database = sqlite3.Connection
+
+_ITEM = "id, kind, at, turn_id, data, rev, position"
+_PAGE_CHARACTERS = 8 * 2**20  # one page stops growing here, whatever its limit
+
+
+def _item(row: tuple[Any, ...]) -> Item:
+    item_id, kind, at, turn_id, data, rev, position = row
+    return Item(item_id, Kind(kind), at, turn_id, msgspec.json.decode(data), rev, position)
+
+
+def counters(database: Database) -> dict[str, int]:
+    return dict(database.execute("SELECT name, value FROM counters"))
+
+
+def sessions(database: Database) -> list[SessionRecord]:
+    decode = msgspec.json.Decoder(SessionRecord).decode
+    return [decode(record) for (record,) in database.execute("SELECT record FROM sessions")]
+
+
+def launches(database: Database) -> list[str]:
+    return [launch_id for (launch_id,) in database.execute("SELECT id FROM launches")]
+
+
+def imports(database: Database) -> set[str]:
+    return {session_id for (session_id,) in database.execute("SELECT id FROM imports")}
+
+
+def touched(database: Database, session: int) -> set[str]:
+    rows = database.execute("SELECT path FROM touched WHERE session = ?", (session,))
+    return {path for (path,) in rows}
+
+
+def detail(database: Database, session: int) -> SessionDetail:
+    row = database.execute("SELECT detail FROM details WHERE session = ?", (session,)).fetchone()
+    return msgspec.json.decode(row[0], type=SessionDetail) if row else SessionDetail(key=session)
+
+
+def item(database: Database, session: int, item_id: str) -> Item | None:
+    query = f"SELECT {_ITEM} FROM items INDEXED BY items_by_id WHERE session = ? AND id = ?"
+    rows = database.execute(query, (session, item_id)).fetchall()
+    return _item(rows[0]) if rows else None
+
+
+def items(database: Database, session: int, wanted: Selection) -> Page:
+    tests: dict[str, object] = {
+        "session = ?": session,
+        "position >= ?": wanted.start,
+        "position < ?": wanted.stop,
+        "rev > ?": wanted.since,
+        "turn_id = ?": wanted.turn_id,
+    }
+    where = [test for test, value in tests.items() if value is not None]
+    values = [value for value in tests.values() if value is not None]
+    if wanted.kinds is not None:
+        where.append(f"kind IN ({', '.join('?' * len(wanted.kinds))})")
+        values += map(str, wanted.kinds)
+    query = (
+        f"SELECT {_ITEM} FROM items INDEXED BY items_in_order WHERE {' AND '.join(where)} "
+        f"ORDER BY position {'DESC' if wanted.newest else ''}"
+    )
+    found: list[Item] = []
+    size, more = 0, False
+    with closing(database.execute(query, values)) as rows:
+        for row in rows:
+            if more := len(found) >= wanted.limit or size > _PAGE_CHARACTERS:
+                break
+            found.append(_item(row))
+            size += len(row[4])
+    return Page(found[::-1] if wanted.newest else found, more)
+
+
+def log(database: Database, session: int, after: int, before: int, limit: int) -> list[LogLine]:
+    query = (
+        "SELECT number, at, direction, line FROM log "
+        "WHERE session = ? AND number > ? AND number < ? ORDER BY number DESC LIMIT ?"
+    )
+    lines, size = [], 0
+    with closing(database.execute(query, (session, after, before, limit))) as rows:
+        for number, at, direction, line in rows:
+            lines.append(LogLine(number, at, direction, line.decode(errors="replace")))
+            if (size := size + len(line)) > _PAGE_CHARACTERS:
+                break
+    return lines[::-1]
+
+
+def search(
+    database: Database, session: int, text: str, match: Callable[[Item], Hit | None], limit: int
+) -> list[Hit]:
+    """Scan newest first. SQLite narrows the rows where it can, and `match` has the last word."""
+    # LIKE ignores case for ASCII alone, so look for the longest run that JSON leaves as it is.
+    plain = "".join(c if " " <= c <= "~" and c not in '"\\%_' else "\0" for c in text[:200])
+    pattern = f"%{max(plain.split(chr(0)), key=len)}%"
+    query = f"SELECT {_ITEM} FROM items WHERE session = ? AND data LIKE ? ORDER BY position DESC"
+    hits: list[Hit] = []
+    with closing(database.execute(query, (session, pattern))) as rows:
+        for row in rows:
+            if len(hits) >= limit:
+                break
+            if hit := match(_item(row)):
+                hits.append(hit)
+    return hits
+
+
+def decisions(database: Database, session_id: str | None, limit: int) -> list[Decision]:
+    where, values = ("WHERE session = ?", [session_id]) if session_id else ("", [])
+    query = f"SELECT decision FROM decisions {where} ORDER BY rowid DESC LIMIT ?"
+    rows = database.execute(query, (*values, limit)).fetchall()
+    return [msgspec.json.decode(decision, type=Decision) for (decision,) in reversed(rows)]
+
+
+def spending(database: Database, midnight: int) -> Spending:
+    def total(where: str, value: object) -> Spend:
+        query = f"SELECT currency, total(cost), count(tokens), total(tokens) FROM spend {where}"
+        rows = database.execute(f"{query} GROUP BY currency", (value,)).fetchall()
+        tokens = int(sum(row[3] for row in rows)) if any(row[2] for row in rows) else None
+        return Spend(tokens, tuple(Money(row[1], row[0]) for row in rows if row[0] is not None))
+
+    names = [name for (name,) in database.execute("SELECT DISTINCT subagent FROM spend")]
+    by_subagent = {name: total("WHERE subagent = ?", name) for name in names}
+    return Spending(total("WHERE at >= ?", midnight), by_subagent)

@@ -1,0 +1,127 @@
+"""What the store keeps of a session, and the rows of one commit.
+
+Records are stored as JSON, so a new field with a default needs no migration.
+"""
+
+from dataclasses import dataclass, field
+
+from msgspec import Struct
+
+from cockpit_core.model.errors import Failure
+from cockpit_core.model.requests import Decision
+from cockpit_core.model.sessions import Money, Setting, TurnEnd, Usage, Worktree
+
+
+class OpenTurn(Struct, frozen=True):
+    id: int
+    origin: str
+    started_at: int
+
+
+class SessionRecord(Struct, kw_only=True, omit_defaults=True):
+    key: int
+    id: str = ""
+    native_id: str = ""
+    subagent: str
+    adapter: str
+    cwd: str
+    role: str = ""
+    title: str = ""  # the one that someone gave it
+    agent_title: str = ""
+    first_prompt: str = ""
+    last_prompt: str = ""
+    prompted: bool = False  # agents keep no session that has had no prompt
+    created_at: int
+    last_at: int
+    active_at: int
+    item_count: int = 0
+    log_count: int = 0
+    settings: dict[str, Setting] = {}  # those given to `open`
+    config: dict[str, Setting] | None = None  # every option, once one has changed
+    reuse_failed: dict[str, str] | None = None
+    open_turn: OpenTurn | None = None
+    last_turn: TurnEnd | None = None
+    undelivered: list[int] = []  # finished turns that the owner has not been handed
+    queued: list[str] = []
+    error: Failure | None = None
+    closed_reason: str = ""  # "" while it is open
+    unread: bool = False
+    approvals_taken: bool = False
+    guard: str = ""
+    usage: Usage | None = None
+    tokens: int | None = None
+    cost: Money | None = None
+    cost_counted: float = 0  # how much of the agent's running total is in `cost`
+    worktree: Worktree | None = None
+    first_snapshot: str | None = None  # the working tree before its first prompt
+    forwarded_from: str = ""
+    imported: bool = False  # from a folder of subagent-cockpit-mcp
+
+
+class Selection(Struct, frozen=True, kw_only=True):
+    """Which of a session's items to read."""
+
+    start: int = 0
+    stop: int | None = None
+    since: int = 0  # only those with a higher `rev`
+    kinds: tuple[str, ...] | None = None
+    turn_id: int | None = None
+    limit: int = 200
+    newest: bool = False  # the limit keeps the last ones
+
+
+@dataclass
+class Batch:
+    """One transaction. Every value is encoded already, so the engine is free to go on."""
+
+    counters: dict[str, int] = field(default_factory=dict)
+    # key, id, native id, record
+    sessions: list[tuple[int, str, str, str]] = field(default_factory=list)
+    details: list[tuple[int, str]] = field(default_factory=list)
+    # session, position, id, kind, at, turn, rev, data
+    items: list[tuple[int, int, str, str, int, int | None, int, str]] = field(default_factory=list)
+    # session, position, rev, text
+    appends: list[tuple[int, int, int, str]] = field(default_factory=list)
+    # session, number, at, direction, line
+    log: list[tuple[int, int, int, str, bytes]] = field(default_factory=list)
+    log_floors: list[tuple[int, int]] = field(default_factory=list)  # session, last line to drop
+    rows: list["Row"] = field(default_factory=list)
+
+
+@dataclass(frozen=True, eq=False)
+class DecisionRow:
+    decision: Decision
+
+
+@dataclass(frozen=True, eq=False)
+class SpendRow:
+    turn_id: int
+    subagent: str
+    at: int
+    tokens: int | None
+    cost: Money | None
+
+
+@dataclass(frozen=True, eq=False)
+class TouchedRow:
+    session: int
+    paths: tuple[str, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class LaunchRow:
+    id: str
+    alive: bool
+
+
+@dataclass(frozen=True, eq=False)
+class ImportRow:
+    id: str
+
+
+@dataclass(frozen=True, eq=False)
+class DeletionRow:
+    session: int
+
+
+Row = DecisionRow | SpendRow | TouchedRow | LaunchRow | ImportRow | DeletionRow
