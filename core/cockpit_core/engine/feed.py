@@ -1,0 +1,173 @@
+"""Tell watching clients what changed. Each has one push in flight, so a slow one costs nothing."""
+
+import asyncio
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from msgspec.structs import replace
+
+from cockpit_core.engine.peers import Peer
+from cockpit_core.engine.session import Session
+from cockpit_core.engine.transcript import added_text
+from cockpit_core.model import commands
+from cockpit_core.model.feed import Append, Changes, Settled, TranscriptChange
+from cockpit_core.model.items import Item
+from cockpit_core.model.requests import Request
+from cockpit_core.store.records import Selection
+
+if TYPE_CHECKING:
+    from cockpit_core.engine.engine import Engine
+
+_TAIL = 100  # items sent when a client starts on a transcript
+_MOST_ITEMS = 500  # a client that has missed more starts again from the tail
+
+
+@dataclass
+class _Cursor:
+    rev: int | None = None  # None until the tail has been sent
+    stream: Item | None = None  # as much of the streaming item as the client has
+
+
+class Feed:
+    """What one client has not been told yet."""
+
+    def __init__(self, engine: "Engine", peer: Peer) -> None:
+        self._engine = engine
+        self._peer = peer
+        self._due = asyncio.Event()
+        self._first = True
+        self._cursors: dict[int, _Cursor] = {}
+        self._sessions: set[int] = set()
+        self._removed: set[int] = set()
+        self._transcripts: set[int] = set()
+        self._details: set[int] = set()
+        self._requests: dict[str, Request] = {}
+        self._known_requests: set[str] = set()
+        self._settled: list[Settled] = []
+        self._problems: list[str] | None = None
+
+    def watch(self, keys: tuple[int, ...]) -> None:
+        fresh = set(keys) - self._cursors.keys()
+        self._cursors = {key: self._cursors.get(key) or _Cursor() for key in keys}
+        self._transcripts |= fresh
+        self._details |= fresh
+        self._due.set()
+
+    def session_changed(self, key: int, detail: bool) -> None:
+        self._sessions.add(key)
+        if key in self._cursors:
+            self._transcripts.add(key)
+            self._details.update([key] if detail else [])
+        self._due.set()
+
+    def streamed(self, key: int) -> None:
+        if key in self._cursors:
+            self._transcripts.add(key)
+            self._due.set()
+
+    def session_removed(self, key: int) -> None:
+        self._sessions.discard(key)
+        self._removed.add(key)
+        self._due.set()
+
+    def request_changed(self, request: Request) -> None:
+        self._requests[request.id] = request
+        self._due.set()
+
+    def request_settled(self, settled: Settled) -> None:
+        self._requests.pop(settled.id, None)
+        if settled.id in self._known_requests:
+            self._known_requests.remove(settled.id)
+            self._settled.append(settled)
+            self._due.set()
+
+    def problems_changed(self, problems: list[str]) -> None:
+        if problems != self._problems:
+            self._due.set()
+
+    async def next(self) -> Changes:
+        engine = self._engine
+        await self._due.wait()
+        self._due.clear()
+        # Transcripts may have to be read, so they come first and the rest is of one moment.
+        keys, self._transcripts = self._transcripts, set()
+        transcripts = [change for key in keys if (change := await self._transcript(key))]
+        first, self._first = self._first, False
+        sessions = list(engine.sessions) if first else self._existing(self._sessions)
+        requests = engine.reading.requests() if first else list(self._requests.values())
+        self._known_requests.update(request.id for request in requests)
+        problems = engine.problems()
+        changes = Changes(
+            seq=engine.counters.seq,
+            reset=first,
+            sessions=[engine.summary(session, self._peer) for session in sessions],
+            removed=list(self._removed),
+            requests=requests,
+            settled=self._settled,
+            details=[replace(session.detail) for session in self._existing(self._details)],
+            transcripts=transcripts,
+            problems=None if problems == self._problems else problems,
+        )
+        self._sessions, self._removed, self._details = set(), set(), set()
+        self._requests, self._settled, self._problems = {}, [], problems
+        return changes
+
+    def _existing(self, keys: set[int]) -> list[Session]:
+        return [session for key in sorted(keys) if (session := self._engine.sessions.get(key))]
+
+    async def _transcript(self, key: int) -> TranscriptChange | None:
+        session, cursor = self._engine.sessions.get(key), self._cursors.get(key)
+        if session is None or cursor is None:
+            return None
+        transcript, reading = session.transcript, self._engine.reading
+        rev, count = self._engine.counters.seq, transcript.count
+        streaming = transcript.stream.item.id if transcript.stream else None
+        page, reset = None, False
+        if cursor.rev is not None:
+            wanted = Selection(since=cursor.rev, stop=count, limit=_MOST_ITEMS)
+            page = await reading.items(session, wanted)
+        if page is None or page.more:
+            page = await reading.items(session, Selection(stop=count, limit=_TAIL, newest=True))
+            cursor.stream, reset = None, True
+        items, appends = [], []
+        for item in page.items:
+            text = added_text(cursor.stream, item) if cursor.stream else None
+            if text is None:
+                items.append(item)
+            elif text:
+                appends.append(Append(item.position, item.rev, text))
+        if page.items:
+            last = page.items[-1]
+            grows = last.id == streaming and "text" in last.data["content"][-1]
+            still = cursor.stream and cursor.stream.id == streaming and last.id != streaming
+            cursor.stream = last if grows else cursor.stream if still else None
+        cursor.rev = rev
+        if not (items or appends or reset):
+            return None
+        return TranscriptChange(session=key, count=count, reset=reset, items=items, appends=appends)
+
+
+class Feeds:
+    """Every watching client's feed."""
+
+    def __init__(self, engine: "Engine") -> None:
+        self.by_peer: dict[Peer, Feed] = {}
+        self._engine = engine
+
+    async def watch(self, peer: Peer, command: commands.Watch) -> None:
+        if peer not in self.by_peer:
+            self.by_peer[peer] = Feed(self._engine, peer)
+        self.by_peer[peer].watch(command.sessions)
+
+    def request_changed(self, request: Request) -> None:
+        for feed in self.by_peer.values():
+            feed.request_changed(request)
+
+    def request_settled(self, settled: Settled) -> None:
+        for feed in self.by_peer.values():
+            feed.request_settled(settled)
+
+    def problems_changed(self) -> None:
+        problems = self._engine.problems() if self.by_peer else []
+        for feed in self.by_peer.values():
+            feed.problems_changed(problems)

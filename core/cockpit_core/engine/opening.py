@@ -1,0 +1,308 @@
+"""Give a session a running agent: create it, reuse one, or revive a closed one."""
+
+import asyncio
+import logging
+import os
+import time
+from dataclasses import replace as replace_fields
+from typing import TYPE_CHECKING
+
+from msgspec.structs import replace
+
+from cockpit_core.agents.port import Agent
+from cockpit_core.config.settings import Subagent
+from cockpit_core.engine import clock, settings
+from cockpit_core.engine.listening import SessionListener
+from cockpit_core.engine.peers import Peer
+from cockpit_core.engine.session import Session
+from cockpit_core.engine.states import Event
+from cockpit_core.engine.turns import check_goal, check_prompt
+from cockpit_core.model import commands
+from cockpit_core.model.errors import CockpitError, Code, Failure
+from cockpit_core.model.results import Opened, Skipped, TurnResult
+from cockpit_core.model.sessions import Role, Setting, State
+from cockpit_core.model.text import one_line
+from cockpit_core.store.records import SessionRecord
+from cockpit_core.workspace import worktrees
+
+if TYPE_CHECKING:
+    from cockpit_core.engine.engine import Engine
+
+logger = logging.getLogger(__name__)
+
+
+class Opening:
+    def __init__(self, engine: "Engine") -> None:
+        self._engine = engine
+
+    async def open(self, peer: Peer, command: commands.Open) -> Opened:
+        engine = self._engine
+        subagent = engine.subagents.resolve(peer, command.subagent)
+        if command.text is not None:
+            check_prompt(command.text)
+        wanted = _settings_in(command)
+        session, skipped = None, None
+        if command.session is not None:
+            session = engine.sessions.find_to_act(peer, command.session)
+        _check_pins(peer, subagent, command)
+        if session is None and command.reuse and not (command.worktree or subagent.worktree):
+            session, skipped = await self._reuse(peer, subagent.name, _cwd(peer, command.cwd))
+        reused = session is not None and command.session is None
+        if session is None:
+            session = self.create(peer, subagent, command)
+            await self.ready(peer, session)
+        else:
+            await self.ready(peer, session)
+            await self._adjust(peer, session, command, wanted)
+        warnings = session.detail.warnings
+        if command.text is not None:
+            turn = await self._first_prompt(peer, session, command.text, command.wait)
+        elif reused:
+            turn = TurnResult(status="done", session=session.id)
+        else:
+            turn = await engine.waiting.present(peer, session, deliver=True)
+        return Opened(
+            key=session.key,
+            turn=replace(turn, worktree=session.record.worktree),
+            reused=reused,
+            options=session.detail.options,
+            warnings=warnings,
+            reuse_skipped=skipped,
+        )
+
+    def create(self, peer: Peer, subagent: Subagent, command: commands.Open) -> Session:
+        """A new session, which has begun to start."""
+        engine, cwd, now = self._engine, _cwd(peer, command.cwd), clock.now()
+        _check_directory(cwd)
+        self._check_room()
+        record = SessionRecord(
+            key=engine.counters.take("session"),
+            subagent=subagent.name,
+            adapter=subagent.adapter,
+            cwd=cwd,
+            role=subagent.role if command.role is None else command.role,
+            title=one_line(command.title or ""),
+            created_at=now,
+            last_at=now,
+            active_at=now,
+            settings=_settings_in(command),
+        )
+        session = engine.sessions.add(record)
+        session.detail.goal = (subagent.goal if command.goal is None else command.goal).strip()
+        isolated = subagent.worktree if command.worktree is None else command.worktree
+        self._begin(peer, session, subagent, isolated)
+        return session
+
+    async def revive(self, peer: Peer, command: commands.Revive) -> None:
+        await self.ready(peer, self._engine.sessions.find_to_act(peer, command.session))
+
+    async def ready(self, peer: Peer, session: Session) -> Agent:
+        """The session's agent, revived if need be. Calls that come together share one start."""
+        engine = self._engine
+        engine.sessions.check_may_act(peer, session)
+        if not session.is_open:
+            record = session.record
+            subagent = engine.subagents.resolve(peer, record.subagent, record.adapter)
+            self._check_room()
+            self._begin(peer, session, subagent, isolated=False)
+        elif session.owner is None:  # its caller has gone, and it is finishing a turn
+            engine.sessions.own(peer, session)
+            engine.changed(session)
+        if starting := session.starting:
+            await asyncio.wait([starting])
+            if not starting.cancelled() and (error := starting.exception()):
+                raise error
+        if session.agent is None or session.state is State.OPENING:
+            if session.record.closed_reason == "exited" and session.record.error:
+                raise session.record.error.error()
+            message = f"Session {session.id or session.name} was closed while it started."
+            raise CockpitError(Code.SESSION_NOT_FOUND, f"{message} Open it again if you need it.")
+        engine.sessions.check_may_act(peer, session)
+        return session.agent
+
+    def _begin(self, peer: Peer, session: Session, subagent: Subagent, isolated: bool) -> None:
+        engine = self._engine
+        if session.last_owner is not engine.sessions.owner_for(peer):
+            session.record.undelivered.clear()
+        session.move(Event.REVIVE)
+        engine.sessions.open[session.key] = session
+        engine.sessions.own(peer, session)
+        session.subagent = subagent
+        session.record.closed_reason, session.record.error = "", None
+        session.last_turn = None
+        session.settled.clear()
+        session.starting = engine.spawn(self._start(peer, session, subagent, isolated))
+        engine.changed(session, detail=True)
+
+    async def _start(
+        self, peer: Peer, session: Session, subagent: Subagent, isolated: bool
+    ) -> None:
+        engine, record = self._engine, session.record
+        try:
+            if session.stopping:
+                await asyncio.wait([session.stopping])
+            session.detail.warnings = ()
+            await self._prepare_directory(peer, session, isolated)
+            await self._launch(peer, session, subagent)
+            record.reuse_failed = None
+            engine.changed(session, detail=True)
+            await engine.journal.commit()
+            if record.error:  # it exited between two of our calls
+                raise record.error.error()
+        except Exception as error:
+            if isinstance(error, CockpitError):
+                failure = error.failure
+            else:
+                logger.exception("Session %s did not start", session.name)
+                failure = Failure(Code.INTERNAL_ERROR, f"{error!r}. See `cockpit engine log`.")
+            if record.id and failure.code is not Code.INTERNAL_ERROR:
+                record.reuse_failed = {"at": clock.iso(clock.now()), "code": str(failure.code)}
+            session.starting = None
+            await asyncio.wait([engine.closing.shut(session, "failed", failure, env=peer.env)])
+            raise failure.error() from None
+        session.starting = None
+        session.move(Event.READY)
+        session.idle_since = time.monotonic()
+        engine.changed(session)
+
+    async def _prepare_directory(self, peer: Peer, session: Session, isolated: bool) -> None:
+        record = session.record
+        if isolated:
+            name, folder = record.title or record.subagent, self._engine.home / "worktrees"
+
+            async def make() -> None:
+                made = await asyncio.to_thread(worktrees.create, record.cwd, folder, name, peer.env)
+                record.worktree, record.cwd, session.detail.warnings = made
+
+            making = self._engine.spawn(make())
+            try:
+                await asyncio.shield(making)
+            finally:  # git goes on in its thread, and whoever closes us must find its work
+                await asyncio.wait([making])
+        elif record.worktree:
+            await asyncio.to_thread(worktrees.ensure, record.worktree, peer.env)
+            os.makedirs(record.cwd, exist_ok=True)  # a folder that git does not track
+        _check_directory(record.cwd)
+
+    async def _launch(self, peer: Peer, session: Session, subagent: Subagent) -> None:
+        engine, record, detail = self._engine, session.record, session.detail
+        create = await engine.agent_factory()
+        session.launch_id = await engine.launches.register()
+        if record.approvals_taken:
+            subagent = replace(subagent, approver="operator")
+        brief = replace_fields(
+            engine.subagents.brief(peer, subagent, record.cwd, session.launch_id),
+            role=record.role,
+            goal=detail.goal,
+            settings=engine.settings.wanted(session, subagent),
+        )
+        listener = SessionListener(engine, session, engine.config().log_message_bytes)
+        listener.agent = session.agent = agent = create(brief, listener)
+        await agent.start()
+        native_id = await agent.begin(record.native_id if record.prompted else None)
+        record.native_id = native_id
+        if agent.cost_restarts and record.usage:
+            record.cost_counted, record.usage = 0, replace(record.usage, cost=None)
+        await engine.settings.apply(session, agent, agent.settings())
+        if not record.id:
+            engine.sessions.give_id(session, native_id)
+        detail.agent, detail.capabilities = agent.description, agent.capabilities
+        detail.steers = agent.steers
+        detail.warnings += agent.warnings
+        engine.settings.describe(session)
+
+    async def _reuse(
+        self, peer: Peer, subagent: str, cwd: str
+    ) -> tuple[Session | None, Skipped | None]:
+        sessions = self._engine.sessions
+        alike = [
+            session
+            for session in sessions
+            if (session.record.subagent, session.record.cwd) == (subagent, cwd)
+            and session.id
+            and not session.deleting
+        ]
+        owner = sessions.owner_for(peer)
+        if idle := [s for s in alike if s.state is State.IDLE and s.owner is owner]:
+            return min(idle, key=lambda session: session.idle_since), None
+        closed = [
+            session
+            for session in alike
+            if not (session.is_open or session.record.reuse_failed)
+            and not sessions.other_server_on(session)
+        ]
+        if not closed:
+            return None, None
+        newest = max(closed, key=lambda session: (session.record.last_at, session.key))
+        try:
+            await self.ready(peer, newest)
+        except CockpitError as error:
+            return None, Skipped(newest.id, error.failure)
+        return newest, None
+
+    async def _adjust(
+        self, peer: Peer, session: Session, command: commands.Open, wanted: dict[str, Setting]
+    ) -> None:
+        """Give a session that existed already what this `open` asks for."""
+        if command.goal is not None:
+            check_goal(peer, self._engine.subagents.refresh(session), command.goal)
+            session.detail.goal = command.goal.strip()
+        session.record.title = one_line(command.title or "") or session.record.title
+        self._engine.changed(session, detail=True)
+        for name, value in wanted.items():
+            try:
+                change = commands.SetConfig(session.id, name, str(value))
+                await self._engine.settings.set_config(peer, change)
+            except CockpitError as error:
+                if error.code is not Code.INVALID_OPTION:
+                    raise
+                session.detail.warnings += (f"{name} was not set. {error.message}",)
+
+    async def _first_prompt(
+        self, peer: Peer, session: Session, text: str, wait: bool
+    ) -> TurnResult:
+        try:
+            prompt = commands.Prompt(session.id, text, wait=wait)
+            return await self._engine.turns.prompt(peer, prompt)
+        except CockpitError as error:
+            if session.id in error.message:
+                raise
+            raise CockpitError(error.code, f"{error.message} (session {session.id})") from None
+
+    def _check_room(self) -> None:
+        if self._engine.stopping:
+            raise CockpitError(Code.INTERNAL_ERROR, "The engine is stopping. Try again.")
+        if len(self._engine.sessions.open) >= (most := self._engine.config().max_sessions):
+            raise CockpitError(
+                Code.LIMIT_EXCEEDED,
+                f"{most} sessions are open, which is the limit. Close one, or raise "
+                "`limits.sessions` in config.toml.",
+            )
+
+
+def _settings_in(command: commands.Open) -> dict[str, Setting]:
+    given = {"model": command.model, "reasoning_effort": command.reasoning_effort}
+    return {name: value for name, value in given.items() if value}
+
+
+def _check_pins(peer: Peer, subagent: Subagent, command: commands.Open) -> None:
+    if peer.role is not Role.OPERATOR:
+        given = {"role": command.role, "goal": command.goal, **_settings_in(command)}
+        for name in settings.pinned_names(subagent):
+            if given.get(name) not in (None, getattr(subagent, name, None)):
+                raise settings.pin_error(name, subagent.name)
+
+
+def _cwd(peer: Peer, given: str) -> str:
+    if given == "~" or given.startswith("~/"):
+        given = peer.env.get("HOME", "~") + given[1:]
+    return os.path.normpath(os.path.join(peer.cwd, given))
+
+
+def _check_directory(cwd: str) -> None:
+    if not os.path.isdir(cwd):
+        raise CockpitError(
+            Code.AGENT_NOT_FOUND,
+            f"The agent cannot start: there is no directory {cwd[:500]!r} on {os.uname().nodename}"
+            ", where the engine runs. Create it, or give one that exists there.",
+        )

@@ -1,0 +1,222 @@
+"""Park a call until its turn needs it, and hand each result to the session's owner once."""
+
+import asyncio
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+from cockpit_core.engine.peers import Peer
+from cockpit_core.engine.session import Pending, Queued, Session, Turn
+from cockpit_core.model import commands
+from cockpit_core.model.errors import CockpitError, Code
+from cockpit_core.model.requests import Approval
+from cockpit_core.model.results import Notification, TurnResult
+from cockpit_core.model.sessions import Role, State
+
+if TYPE_CHECKING:
+    from cockpit_core.engine.engine import Engine
+
+
+class Waiting:
+    def __init__(self, engine: "Engine") -> None:
+        self._engine = engine
+
+    @contextmanager
+    def parked(self, peer: Peer, session: Session, blocking: bool = True) -> Iterator[None]:
+        if not blocking:
+            yield
+            return
+        session.waiters.append(peer)
+        self._engine.changed(session)
+        try:
+            yield
+        finally:
+            session.waiters.remove(peer)
+            self._engine.changed(session)
+
+    async def follow(self, peer: Peer, session: Session, turn: Turn) -> TurnResult:
+        """The turn's oldest approval, else its oldest question, else its end."""
+        await self._engine.until(
+            lambda: turn.latest().ended is not None or bool(_open_to(peer, session))
+        )
+        if turn.latest().ended is None and (asked := self.request_for(peer, session, deliver=True)):
+            return asked
+        return await self._ended(peer, session, turn.latest().id, deliver=True)
+
+    async def follow_queued(self, peer: Peer, session: Session, prompt: Queued) -> TurnResult:
+        with self.parked(peer, session):
+            await self._engine.until(lambda: prompt not in session.queue)
+            if prompt.turn is None:
+                message = "The prompt was taken off the queue before its turn. Send it again."
+                raise CockpitError(Code.INVALID_STATE, message)
+            return await self.follow(peer, session, prompt.turn)
+
+    async def present(self, peer: Peer, session: Session, *, deliver: bool) -> TurnResult:
+        """Where the session stands, without blocking."""
+        if session.turn:
+            asked = self.request_for(peer, session, deliver=deliver)
+            return asked or self.running(session, session.turn)
+        if session.last_turn is None:
+            return TurnResult(status="done", session=session.id)
+        return await self._ended(peer, session, session.last_turn.id, deliver=deliver)
+
+    def running(self, session: Session, turn: Turn) -> TurnResult:
+        worktree = session.record.worktree
+        return TurnResult(status="running", session=session.id, turn_id=turn.id, worktree=worktree)
+
+    def request_for(self, peer: Peer, session: Session, *, deliver: bool) -> TurnResult | None:
+        waiting = _open_to(peer, session)
+        return self._asked(peer, session, waiting[0], deliver) if waiting else None
+
+    async def wait(self, peer: Peer, command: commands.Wait) -> TurnResult:
+        sessions = self._engine.sessions
+        named = [sessions.find_to_act(peer, name) for name in command.sessions or ()]
+        for session in named:  # left by a caller that has gone, perhaps with its engine
+            session.last_owner = session.last_owner or sessions.owner_for(peer)
+        # Someone else's results stay theirs; we only watch the turns that are running now.
+        watched = {s: s.turn for s in named if s.turn and not self._owns(peer, s)}
+        try:
+            async with asyncio.timeout(command.timeout and max(command.timeout, 0)) as limit:
+                while True:
+                    scope = named or [s for s in sessions if self._owns(peer, s)]
+                    # A result that is being read is not lost to the timeout.
+                    deadline = limit.when()
+                    limit.reschedule(None)
+                    if result := await self._next(peer, scope, watched):
+                        return result
+                    limit.reschedule(deadline)
+                    if not any(self._undelivered(peer, session) for session in scope):
+                        if not any(s.turn or s.state is State.OPENING for s in scope):
+                            break
+                        await self._engine.next_change()
+        except TimeoutError:
+            if len(named) == 1 and named[0].turn:
+                return self.running(named[0], named[0].turn)
+            return TurnResult(status="running")
+        if len(named) == 1 and peer.role is not Role.CALLER:
+            return await self._engine.reading.result(named[0])
+        return TurnResult(status="done")
+
+    def hand_back(self, peer: Peer, result: TurnResult) -> None:
+        """The client had stopped listening when this result went out."""
+        for session in self._engine.sessions:
+            if session.id != result.session or not self._owns(peer, session):
+                continue
+            if result.request and (pending := session.pending.get(result.request.id)):
+                pending.delivered = False
+            elif result.status == "done" and result.turn_id is not None:
+                session.record.undelivered = sorted({*session.record.undelivered, result.turn_id})
+            self._engine.changed(session)
+
+    def notifications(self, peer: Peer, session: Session) -> tuple[Notification, ...]:
+        if not (session.is_open and self._owns(peer, session)):
+            return ()
+        prefix = f"{self._engine.server_id}:{session.id}"
+        turns = [
+            Notification(
+                key=f"{prefix}:turn:{end.id}", type="turn", turn_id=end.id, outcome=end.outcome
+            )
+            for turn_id in session.record.undelivered
+            if (end := self._engine.reading.turn_end(session, turn_id))
+        ]
+        requests = [
+            Notification(
+                key=f"{prefix}:{p.ask.type}:{p.request.id}", type=p.ask.type, request=p.request
+            )
+            for p in _open_to(peer, session)
+            if not p.delivered
+        ]
+        return (*turns, *requests)
+
+    def acknowledge(self, peer: Peer, keys: tuple[str, ...]) -> None:
+        for session in self._engine.sessions.open.values() if keys else ():
+            for notification in self.notifications(peer, session):
+                if notification.key not in keys:
+                    continue
+                if notification.request:
+                    session.pending[notification.request.id].delivered = True
+                else:
+                    self._take(session, notification.turn_id)
+
+    async def _next(
+        self, peer: Peer, scope: list[Session], watched: dict[Session, Turn]
+    ) -> TurnResult | None:
+        reading = self._engine.reading
+        # A script cannot remember what it was told, so it hears of a request until it is settled.
+        once = peer.role is Role.CALLER
+        requests = [
+            (session, pending)
+            for session in scope
+            if peer not in session.waiters
+            for pending in _open_to(peer, session)
+            if not (once and pending.delivered)
+        ]
+        if requests:
+            session, pending = min(requests, key=lambda found: found[1].request.at)
+            return self._asked(peer, session, pending, deliver=True)
+        for session, turn in watched.items():
+            if turn.latest().ended is not None:
+                return await reading.result(session, turn.latest().id)
+        owed = [session for session in scope if self._undelivered(peer, session)]
+        if not owed:
+            return None
+        session = min(owed, key=lambda session: session.record.active_at)
+        turn_id = session.record.undelivered[0]
+        try:
+            result = await reading.result(session, turn_id)
+        except CockpitError:  # deleted meanwhile
+            self._take(session, turn_id)
+            return await self._next(peer, scope, watched)
+        return result if self._take(session, turn_id) else await self._next(peer, scope, watched)
+
+    def _undelivered(self, peer: Peer, session: Session) -> bool:
+        """A call of the same peer that is parked on the session gets its result instead."""
+        free = self._owns(peer, session) and peer not in session.waiters
+        return free and bool(session.record.undelivered)
+
+    def _asked(self, peer: Peer, session: Session, pending: Pending, deliver: bool) -> TurnResult:
+        pending.delivered |= deliver and self._owns(peer, session)
+        return TurnResult(
+            status="approval_needed" if pending.ask.type == "approval" else "question_needed",
+            session=session.id,
+            turn_id=pending.request.turn_id,
+            request=pending.request,
+            worktree=session.record.worktree,
+        )
+
+    async def _ended(self, peer: Peer, session: Session, turn: int, *, deliver: bool) -> TurnResult:
+        result = await self._engine.reading.result(session, turn)
+        if deliver and self._owns(peer, session):
+            self._take(session, turn)
+        if result.error:
+            raise result.error.error()
+        return result
+
+    def _take(self, session: Session, turn_id: int | None) -> bool:
+        if turn_id is None or turn_id not in session.record.undelivered:
+            return False
+        session.record.undelivered.remove(turn_id)
+        self._engine.changed(session)
+        return True
+
+    def _owns(self, peer: Peer, session: Session) -> bool:
+        if peer.role is Role.OBSERVER:
+            return False
+        return session.last_owner is self._engine.sessions.owner_for(peer)
+
+
+def _open_to(peer: Peer, session: Session) -> list[Pending]:
+    """The requests that this peer could answer: approvals first, the oldest first."""
+    return sorted(
+        (
+            pending
+            for pending in session.pending.values()
+            if not pending.decider
+            and not (
+                peer.role is Role.CALLER
+                and isinstance(pending.request, Approval)
+                and pending.request.operator_only
+            )
+        ),
+        key=lambda pending: pending.ask.type != "approval",
+    )
