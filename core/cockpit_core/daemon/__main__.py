@@ -1,0 +1,67 @@
+"""Become the engine of a home: `python -m cockpit_core.daemon HOME [--foreground]`."""
+
+import fcntl
+import gc
+import os
+import resource
+import signal
+import sys
+import time
+from contextlib import suppress
+
+from cockpit_core.client import home as paths
+
+
+def main(home: str, foreground: bool) -> int:
+    # Our starter called setsid. Once it has reaped us, nothing ties the engine to a client.
+    if not foreground and os.fork():
+        os._exit(0)
+    _reset_process()
+    try:
+        paths.make_home(home)
+        if not _take_lock(home):
+            if foreground:
+                print("An engine is running already. `cockpit engine stop` ends it.")
+            return 1
+    except OSError as error:
+        print(f"Cannot use {home}: {error.strerror or error}. Make it writable, or set ", end="")
+        print(f"{paths.HOME_VARIABLE} to a folder of your own.")
+        return 1
+    gc.disable()  # until everything is loaded: a tenth of the start went on collecting nothing
+    from cockpit_core.daemon.life import run
+
+    return run(home, foreground)
+
+
+def _reset_process() -> None:
+    """Shed what a host or a shell may have passed down."""
+    os.chdir("/")
+    signal.pthread_sigmask(signal.SIG_SETMASK, [])
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT, signal.SIGCHLD):
+        signal.signal(number, signal.SIG_DFL)
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    with suppress(ValueError, OSError):
+        wanted = 10240 if hard == resource.RLIM_INFINITY else min(hard, 65536)
+        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, wanted), hard))
+
+
+def _take_lock(home: str) -> bool:
+    """The descriptor stays open for life, so the lock goes only when the process does."""
+    lock = os.open(paths.lock_path(home), os.O_CREAT | os.O_RDWR, 0o600)
+    for _ in range(50):  # a client that looks at the lock holds it for an instant
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            time.sleep(0.01)
+        else:
+            with suppress(OSError):  # a full disk must not keep the engine from saying so
+                os.pwrite(lock, b"%-10d\n" % os.getpid(), 0)
+            return True
+    return False
+
+
+if __name__ == "__main__":
+    code = main(os.path.realpath(sys.argv[1]), "--foreground" in sys.argv[2:])
+    with suppress(OSError):
+        sys.stdout.flush()
+    os._exit(code)  # a thread may still be importing, or waiting for git

@@ -1,0 +1,145 @@
+"""Meet each client: check its user, read its hello, and hand it to whatever serves it."""
+
+import asyncio
+import json
+import logging
+import os
+import re
+import time
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+from cockpit_core import __version__
+from cockpit_core.client.dial import peer_credentials
+from cockpit_core.client.home import PROTOCOL
+from cockpit_core.daemon.calls import Connection
+from cockpit_core.daemon.roles import Roles
+from cockpit_core.engine import clock, ssh_agent
+from cockpit_core.engine.engine import Engine
+from cockpit_core.engine.peers import Peer
+from cockpit_core.model.errors import CockpitError, Code
+from cockpit_core.model.loose import Json, as_dict, as_text
+from cockpit_core.model.sessions import Role, State
+
+if TYPE_CHECKING:
+    from cockpit_core.daemon.wiring import Wiring
+
+logger = logging.getLogger(__name__)
+
+_HELLO_PATIENCE = 30.0
+
+
+class Door:
+    def __init__(
+        self,
+        engine: Engine,
+        wiring: Callable[[], Awaitable["Wiring"]],
+        stop: Callable[[str], None],
+    ) -> None:
+        self.peers: set[Peer] = set()
+        self.last_seen = time.monotonic()
+        self._engine = engine
+        self._wiring = wiring
+        self._stop = stop
+        self._roles = Roles(engine.sessions)
+        self._started_at = clock.now()
+
+    async def meet(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        try:
+            with suppress(OSError):
+                await self._meet(reader, writer)
+        except Exception:
+            logger.exception("A connection failed")
+        finally:
+            writer.close()
+
+    async def _meet(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        def reply(**fields: object) -> None:
+            about = {"protocol": PROTOCOL, "version": __version__, "pid": os.getpid()}
+            writer.write(json.dumps(about | fields).encode() + b"\n")
+
+        try:
+            pid, uid = peer_credentials(writer.get_extra_info("socket"))
+            if uid != os.getuid():
+                raise CockpitError(Code.FORBIDDEN, "This engine is another user's.")
+            hello = await _read_hello(reader)
+            if "control" in hello:
+                reply(**self._control(pid, hello["control"]))
+                return
+            if self._makes_way_for(hello):
+                reply(retiring=True)
+                return
+        except CockpitError as error:
+            reply(error={"code": error.code, "message": error.message})
+            return
+        env = {k: v for k, v in as_dict(hello.get("env")).items() if isinstance(v, str)}
+        cwd = as_text(hello.get("cwd")) or "/"
+        peer = self._roles.admit(pid, as_text(hello.get("role")), env, cwd)
+        self.peers.add(peer)
+        try:
+            if peer.role is Role.OPERATOR:
+                ssh_agent.repoint(self._engine.home, env)
+            reply(role=peer.role, note=peer.note)
+            if isinstance(options := hello.get("mcp"), dict):
+                await (await self._wiring()).serve_mcp(peer, options, reader, writer)
+            else:
+                await Connection(self._engine, peer, writer, self._wiring).serve(reader)
+        finally:
+            self._roles.forget(peer)
+            await self._engine.peer_left(peer)
+            self.peers.discard(peer)
+            self.last_seen = time.monotonic()
+
+    def _makes_way_for(self, hello: Json) -> bool:
+        """A newer client replaces an engine that has no open session."""
+        theirs = as_text(hello.get("version"))
+        if _release(theirs) > _release(__version__) and not self._engine.sessions.open:
+            self._stop(f"version {theirs} takes over")
+        if self._engine.stopping:
+            return True
+        if hello.get("protocol") != PROTOCOL:
+            raise CockpitError(
+                Code.INTERNAL_ERROR,
+                f"The running engine is version {__version__}, which cannot talk to version "
+                f"{theirs}. Run `cockpit engine restart`; it closes the open sessions, and a "
+                "prompt revives each.",
+            )
+        return False
+
+    def _control(self, pid: int, action: object) -> Json:
+        status = self._status()
+        if action == "stop":
+            if self._roles.admit(pid, "", {}, "/").role is Role.AGENT:
+                raise CockpitError(Code.RECURSION_DENIED, "A subagent cannot stop the engine.")
+            self._stop("asked to")
+        return status
+
+    def _status(self) -> Json:
+        sessions = self._engine.sessions
+        states = [session.state for session in sessions.open.values()]
+        return {
+            "started_at": self._started_at,
+            "open_sessions": len(states),
+            "stored_sessions": len(sessions),
+            "clients": len(self.peers),
+            "need_you": states.count(State.ASKING) + states.count(State.QUESTIONING),
+            "working": states.count(State.RUNNING) + states.count(State.OPENING),
+            "done": sum(session.record.unread for session in sessions),
+            "tasks": len(asyncio.all_tasks()),
+            "problems": self._engine.problems(),
+        }
+
+
+async def _read_hello(reader: asyncio.StreamReader) -> Json:
+    try:
+        hello = json.loads(await asyncio.wait_for(reader.readline(), _HELLO_PATIENCE))
+    except (ValueError, RecursionError, TimeoutError):
+        hello = None
+    if not isinstance(hello, dict):
+        raise CockpitError(Code.INVALID_OPTION, "That is no hello. Connect with `cockpit`.")
+    return hello
+
+
+def _release(version: str) -> list[int]:
+    return [int(number) for number in re.findall(r"\d{1,9}", version, re.ASCII)[:3]]

@@ -1,0 +1,72 @@
+"""Grant a client its role from what its process is, not from what it says."""
+
+import os
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+
+from cockpit_core.client.ancestry import launch_id_in, lineage
+from cockpit_core.client.home import AGENT_VARIABLE
+from cockpit_core.engine.directory import Directory
+from cockpit_core.engine.peers import Peer
+from cockpit_core.model.sessions import Role
+
+# The operator's own terminal may descend from any of these, so none counts as an MCP host.
+_NOT_HOSTS = {"sshd", "sshd-session", "init", "systemd", "launchd", "cockpit"}
+_SHELLS = {"sh", "bash", "dash", "zsh", "fish", "ksh", "ash", "csh", "tcsh", "nu", "busybox"}
+# These only start the relay and wait for it; the host is whoever started them.
+_LAUNCHERS = {"uv", "uvx", "pipx", "mise", "direnv", "timeout"}
+
+
+class Roles:
+    def __init__(self, sessions: Directory) -> None:
+        self._sessions = sessions
+        self._hosts: dict[Peer, psutil.Process] = {}
+
+    def admit(self, pid: int, asked: str, env: dict[str, str], cwd: str) -> Peer:
+        processes = lineage(pid)
+        peer = Peer(Role.OBSERVER, "observer", env, cwd)
+        if launch_id := env.get(AGENT_VARIABLE) or launch_id_in(processes):
+            sessions = self._sessions.open.values()
+            peer.role, peer.name = Role.AGENT, "subagent"
+            peer.session = next((s.key for s in sessions if s.launch_id == launch_id), None)
+        elif asked == Role.CALLER:
+            peer.role, peer.name = Role.CALLER, "caller"
+            if host := _host_of(processes):
+                self._hosts[peer] = host
+        elif asked in (Role.OPERATOR, Role.SCRIPT):
+            peer.note = self._why_not_operator(pid, processes)
+            peer.role = Role.SCRIPT if peer.note or asked == Role.SCRIPT else Role.OPERATOR
+            peer.name = str(peer.role)
+        return peer
+
+    def forget(self, peer: Peer) -> None:
+        self._hosts.pop(peer, None)
+
+    def _why_not_operator(self, pid: int, processes: list[psutil.Process]) -> str:
+        for caller, host in self._hosts.items():
+            if host in processes:
+                return f"this command runs under {caller.name}, an MCP host (pid {host.pid})"
+        return "" if _has_terminal(pid) else "this command has no controlling terminal"
+
+
+def _host_of(relay_and_above: list[psutil.Process]) -> psutil.Process | None:
+    with suppress(psutil.Error):
+        for process in relay_and_above[1:]:
+            name = process.name().lstrip("-")
+            if name not in _LAUNCHERS:
+                return None if process.pid == 1 or name in _NOT_HOSTS | _SHELLS else process
+    return None
+
+
+def _has_terminal(pid: int) -> bool:
+    try:
+        if sys.platform == "linux":  # psutil 7 lists the terminals once, and misses newer ones
+            stat = Path(os.sep, "proc", str(pid), "stat").read_bytes()
+            return stat.rpartition(b")")[2].split()[4] != b"0"
+        psutil._psposix.get_terminal_map.cache_clear()  # type: ignore[attr-defined,unused-ignore]
+        return psutil.Process(pid).terminal() is not None
+    except (OSError, psutil.Error):
+        return False
