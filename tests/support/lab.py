@@ -77,6 +77,11 @@ class Lab:
         tables = tomli_w.dumps({"subagents": self._subagents}) if self._subagents else ""
         write_atomically(self.home / "config.toml", f"{toml_text}\n{tables}")
 
+    def reset_config(self):
+        """Forget the text and the subagents that earlier tests on this lab added."""
+        self._subagents.clear()
+        self.configure()
+
     def scripted(self, name="coder", *, variant=None, adapter="acp", **config_keys):
         """Add a subagent on a scripted agent of its own, which can stand in for a vendor."""
         agent = self._agent(name, adapter, variant)
