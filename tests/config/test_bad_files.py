@@ -200,6 +200,15 @@ def test_edits_are_seen_at_once_and_a_bad_one_keeps_the_last_good_config(home):
     assert source.current().subagents["a"].role == "Here now."
 
 
+def test_a_file_caught_empty_in_mid_save_lifts_no_rule(home):
+    source = ConfigSource(home)
+    (home / "config.toml").write_text('deny = ["shell(rm *)"]')
+    source.current()
+    (home / "config.toml").write_text("")
+    assert source.current().subagents["general"].deny == ("shell(rm *)",)
+    assert "has become empty" in source.problem
+
+
 def test_a_subagent_that_an_edit_breaks_keeps_its_policy_for_live_sessions(home):
     source = ConfigSource(home)
     (home / "config.toml").write_text('[subagents.a]\napprovals = "auto"\ndeny = ["shell(rm *)"]')

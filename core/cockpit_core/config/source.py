@@ -24,6 +24,7 @@ class ConfigSource:
         self.problem: str | None = None
         self._config: Config | None = None
         self._stamps: Stamps | None = None
+        self._filled: set[Path] = set()
 
     def current(self) -> Config:
         """The same object until a file changes. Raises CONFIG_INVALID if none was ever good."""
@@ -36,7 +37,14 @@ class ConfigSource:
     def _reload(self) -> None:
         stamps = Stamps(self.home / name for name in (SETUP_FILE, JSON_FILE, TOML_FILE))
         try:
-            self._config = _keep_last_good(build(read_documents(self.home), stamps), self._config)
+            documents = read_documents(self.home)
+            for document in documents:
+                # An editor empties a file before it fills it, and a full disk leaves it so.
+                if not document.text and document.path in self._filled:
+                    cause = "it has become empty. If that is meant, write a comment in it."
+                    raise FileError(document.path, cause)
+            self._config = _keep_last_good(build(documents, stamps), self._config)
+            self._filled = {document.path for document in documents if document.text}
             self.problem = None
         except FileError as error:
             self.problem = error.message

@@ -4,6 +4,7 @@ import difflib
 import math
 import re
 import shlex
+import unicodedata
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -26,7 +27,7 @@ class BadValueError(ValueError):
 
 def squashed(word: str) -> str:
     """A word without its letter case and separators: `roleFile` and `role-file` are one key."""
-    return re.sub(r"[\W_]", "", word.casefold())
+    return re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", word).casefold())
 
 
 def nearest(word: str, known: Iterable[str], cutoff: float = 0.6) -> str | None:
@@ -54,7 +55,7 @@ def text(value: object) -> str:
 
 
 def word(value: object) -> str:
-    return text(value).lower()
+    return unicodedata.normalize("NFKC", text(value)).lower()
 
 
 def flag(value: object) -> bool:
@@ -165,8 +166,7 @@ def rule(value: object) -> str:
     try:
         parse_rule(written)
     except RuleError as error:
-        named = written and written in str(error)
-        raise BadValueError(str(error) if named else f'the rule "{written}": {error}') from None
+        raise BadValueError(str(error)) from None
     return written
 
 

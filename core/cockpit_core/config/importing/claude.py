@@ -22,7 +22,7 @@ def looks_like_gemini(fields: Fields) -> bool:
 
 def read_claude(path: Path, fields: Fields, body: str) -> Role:
     role = _read(path, fields, body, "claude")
-    role.reasoning_effort = fields.text("effort").lower()
+    role.reasoning_effort = fields.read("effort", values.word) or ""
     if role.reasoning_effort.isdigit():
         role.notes.append(f"Not carried over: effort {role.reasoning_effort}, as it is a number.")
         role.reasoning_effort = ""

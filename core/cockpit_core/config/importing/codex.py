@@ -46,7 +46,7 @@ def _standalone(path: Path, fields: Fields, name: str = "", description: str = "
         prompt=fields.text("developer_instructions"),
         description=fields.text("description") or description,
         model=fields.text("model"),
-        reasoning_effort=fields.text("model_reasoning_effort").lower(),
+        reasoning_effort=fields.read("model_reasoning_effort", values.word) or "",
     )
     sandbox = fields.read("sandbox_mode", _SANDBOXES)
     role.read_only = sandbox == "read-only"
