@@ -25,6 +25,7 @@ from cockpit_core.model.sessions import Setting
 log = logging.getLogger(__name__)
 
 REPLY_SECONDS = 30.0  # for the whole handshake, and for each later request but a prompt
+_LOGIN_SYNC_SECONDS = 30.0
 
 # A prompt is written at once and its reply goes to the listener inline, so `Connection`, which
 # counts from zero, never sees it.
@@ -79,7 +80,7 @@ class AcpAgent:
         self._brief = vendor.brief
         self._transport = _Transport(self)
         self._reader = Reader(
-            vendor, vendor.listener, self._write, self._transport.responses.put_nowait
+            vendor, vendor.listener, self._write, self._transport.responses.put_nowait, self.lost
         )
         self.receive = self._reader.receive
         self.receive_overlong = self._reader.receive_overlong
@@ -90,6 +91,7 @@ class AcpAgent:
         self._preface = Preface()
         self._prompt_ids = itertools.count(_FIRST_PROMPT_ID)
         self._gone: Failure | None = None
+        self._syncing: asyncio.Task[None] | None = None
         self._stopping: asyncio.Task[None] | None = None
 
     @property
@@ -130,6 +132,8 @@ class AcpAgent:
             raise CockpitError(Code.INTERNAL_ERROR, message) from error
         if self._gone:
             raise self._gone.error()
+        if self._vendor.home:
+            self._syncing = asyncio.create_task(self._keep_login_in_step())
         self._channel = self._vendor.channel(command, self)
         self._channel.open()
         self._connection = Connection(_no_requests, self._transport)
@@ -290,12 +294,26 @@ class AcpAgent:
             "`cockpit doctor` checks that it starts and speaks ACP."
         ) + (f" The end of its stderr:\n{tail}" if tail else "")
 
+    async def _keep_login_in_step(self) -> None:
+        while True:
+            await asyncio.sleep(_LOGIN_SYNC_SECONDS)
+            await self._sync_login()
+
+    async def _sync_login(self) -> None:
+        try:
+            if self._vendor.home:
+                await asyncio.to_thread(self._vendor.home.sync_login)
+        except (OSError, CockpitError) as error:
+            log.warning("The login of %s was not synced: %s", self._brief.subagent.name, error)
+
     async def _stop(self) -> None:
         try:
             if self._connection:
                 await self._connection.close()
             if self._channel:
                 await self._channel.close()
-                await asyncio.to_thread(self._vendor.release)
+            if self._syncing:
+                self._syncing.cancel()
+                await self._sync_login()
         except Exception:
             log.exception("Stopping launch %s failed", self._brief.launch_id)

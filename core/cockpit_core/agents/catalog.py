@@ -4,7 +4,13 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from cockpit_core.agents import installation
+from cockpit_core.agents.antigravity import Antigravity
+from cockpit_core.agents.claude import Claude
+from cockpit_core.agents.codex import Codex
 from cockpit_core.agents.demo import Demo
+from cockpit_core.agents.grok import Grok
+from cockpit_core.agents.opencode import OpenCode
+from cockpit_core.agents.pi import Pi
 from cockpit_core.agents.port import Brief
 from cockpit_core.agents.vendor import Vendor
 from cockpit_core.config.environment import overlay
@@ -12,7 +18,7 @@ from cockpit_core.config.settings import Subagent
 from cockpit_core.model.errors import CockpitError, Code
 from cockpit_core.model.results import AdapterInfo, Check
 
-VENDORS: tuple[type[Vendor], ...] = ()
+VENDORS: tuple[type[Vendor], ...] = (Codex, Claude, Grok, OpenCode, Antigravity, Pi)
 _ALL: tuple[type[Vendor], ...] = (*VENDORS, Demo, Vendor)
 ADAPTERS = {vendor.name: vendor for vendor in _ALL}
 

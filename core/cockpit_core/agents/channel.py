@@ -48,6 +48,9 @@ class Channel:
         """Take an object that the program wrote."""
         self.receiver.receive(message)
 
+    def heard_overlong(self, envelope: Json, size: int) -> None:
+        self.receiver.receive_overlong(envelope, size)
+
     def ended(self, failure: Failure) -> None:
         self.receiver.lost(failure)
 
@@ -78,7 +81,7 @@ class Channel:
         if not isinstance(line, bytes):
             envelope = line.envelope()
             self.listener.on_line("in", lines.encode(envelope | {"truncated": True}))
-            self.receiver.receive_overlong(envelope, line.size)
+            self.heard_overlong(envelope, line.size)
         elif (message := lines.decode(line)) is not None:
             secret = lines.may_hold_secrets(line)
             self.listener.on_line("in", lines.encode(lines.masked(message)) if secret else line)

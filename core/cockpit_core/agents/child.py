@@ -66,6 +66,10 @@ class Child:
         self._watch()
 
     @property
+    def pid(self) -> int:
+        return self._popen.pid
+
+    @property
     def exit_code(self) -> int | None:
         return self._popen.returncode
 
@@ -227,6 +231,18 @@ class Child:
     def _on_exit(self) -> None:
         self._exited.set()
         self._wake.set()
+
+
+async def run(command: Command, seconds: float) -> tuple[str, Child]:
+    """Run a short command to its end, for the start of its output. Raises TimeoutError."""
+    child, printed = Child(command), b""
+    try:
+        async with asyncio.timeout(seconds):
+            async for data in child.output():
+                printed = (printed + data)[:_READ_BYTES]
+    finally:
+        await child.stop(grace=0)
+    return printed.decode(errors="replace"), child
 
 
 def _spawn(command: Command) -> "subprocess.Popen[bytes]":

@@ -4,6 +4,7 @@ import sys
 
 from cockpit_core.agents.child import Command
 from cockpit_core.agents.vendor import Installation, Vendor
+from cockpit_core.model.loose import Json
 
 
 class Demo(Vendor):
@@ -18,3 +19,6 @@ class Demo(Vendor):
 
     def guard(self, mode: str) -> str:
         return "asks for commands and edits"
+
+    def with_reason(self, method: str, result: Json, reason: str) -> Json:
+        return result | {"_meta": {"reason": reason}}

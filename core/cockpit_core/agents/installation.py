@@ -10,7 +10,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from cockpit_core.agents.child import Child, Command
+from cockpit_core.agents.child import Command, run
 from cockpit_core.agents.port import Brief
 from cockpit_core.agents.vendor import Installation, Vendor, Version
 from cockpit_core.client.home import AGENT_VARIABLE
@@ -23,7 +23,6 @@ from cockpit_core.model.loose import Json, as_dict, as_text
 VERSION_SECONDS = 10.0
 
 _VERSION = re.compile(r"(?<![\d.])(\d{1,9})\.(\d{1,9})\.(\d{1,9})")
-_VERSION_OUTPUT_BYTES = 2**16
 _CACHE_SECONDS = 86400  # a version manager's shim stays the same when its program changes
 
 # What a main agent tells its own children about its own session. Its settings and keys pass.
@@ -31,7 +30,8 @@ _SESSION_VARIABLE = re.compile(
     r"CLAUDECODE|CLAUDE_(PROJECT_DIR|ENV_FILE|PID|EFFORT|AGENT_SDK_VERSION)"
     r"|CLAUDE_CODE_(SESSION_\w+|CHILD_SESSION|MESSAGING_\w+|ENTRYPOINT|EXECPATH|SSE_PORT)"
     r"|CODEX_(THREAD_ID|SESSION_ID|SANDBOX\w*|CI|INTERNAL_ORIGINATOR_OVERRIDE)"
-    r"|OPENCODE|OPENCODE_(PID|SESSION_ID)|GROK_SESSION_ID|PI_SESSION_\w+|GEMINI_CLI|CURSOR_AGENT"
+    r"|PI_(SESSION_ID|SESSION_FILE|CODING_AGENT|PROVIDER|MODEL|REASONING_LEVEL)"
+    r"|OPENCODE|OPENCODE_(PID|SESSION_ID)|GROK_SESSION_ID|GEMINI_CLI|CURSOR_AGENT|AI_AGENT"
 )
 
 
@@ -129,22 +129,14 @@ def dotted(version: Version) -> str:
 
 
 async def _ask_version(vendor: type[Vendor], program: str, env: Mapping[str, str]) -> Version:
-    child = Child(Command((program, "--version"), "/", env))
-    printed = b""
     try:
-        async with asyncio.timeout(VERSION_SECONDS):
-            async for data in child.output():
-                printed = (printed + data)[:_VERSION_OUTPUT_BYTES]
-        if child.exit_code:
-            problem = child.last_words()
-        elif version := _parse(printed.decode(errors="replace")):
-            return version
-        else:
-            problem = "printed no version."
+        printed, child = await run(Command((program, "--version"), "/", env), VERSION_SECONDS)
     except TimeoutError:
         problem = f"did not finish within {VERSION_SECONDS:g} s."
-    finally:
-        await child.stop(grace=0)
+    else:
+        if not child.exit_code and (version := _parse(printed)):
+            return version
+        problem = child.last_words() if child.exit_code else "printed no version."
     raise CockpitError(
         Code.AGENT_NOT_FOUND,
         f"`{program} --version` {problem}\nInstall {vendor.title} again ({vendor.install}), "

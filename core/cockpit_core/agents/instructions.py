@@ -1,25 +1,12 @@
 """Word a session's role and goal, for the agent's own channel or for the front of a prompt."""
 
-import hashlib
 import re
-from pathlib import Path
-
-from cockpit_core.config.text_files import write_atomically
 
 _SLASH_COMMAND = re.compile(r"/[\w:-]+(\s|$)")
 
 
 def standing(role: str, goal: str) -> str:
     return "\n\n".join(part for part in (role.strip(), _goal(goal)) if part)
-
-
-def as_file(home: Path, text: str, suffix: str = ".md") -> str:
-    """A file that holds the text. The same text has the same path at every revival."""
-    name = hashlib.sha256(text.encode()).hexdigest()[:24] + suffix
-    path = home / "agents" / "instructions" / name
-    if not path.exists():
-        write_atomically(path, text)
-    return str(path)
 
 
 class Preface:

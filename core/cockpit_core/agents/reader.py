@@ -7,6 +7,7 @@ from cockpit_core.agents.lines import masked
 from cockpit_core.agents.options import Options
 from cockpit_core.agents.port import Ask, Ending, Listener
 from cockpit_core.agents.vendor import Vendor
+from cockpit_core.model.errors import Code, Failure
 from cockpit_core.model.items import Direction, Kind
 from cockpit_core.model.limits import LINE_BYTES
 from cockpit_core.model.loose import Json, as_dict, as_text
@@ -41,7 +42,11 @@ class _Request(NamedTuple):
 
 
 class Reader:
-    """`write` takes replies for the agent; `settle` takes responses, after the listener has."""
+    """Reads for one session.
+
+    `write` takes replies for the agent, `settle` takes responses after the listener has, and
+    `lose` hears that the agent behind a still-running adapter is gone.
+    """
 
     def __init__(
         self,
@@ -49,6 +54,7 @@ class Reader:
         listener: Listener,
         write: Callable[[Json], None],
         settle: Callable[[Json], None],
+        lose: Callable[[Failure], None],
     ) -> None:
         self.session_id: str | None = None
         self.options = Options()
@@ -56,6 +62,7 @@ class Reader:
         self._listener = listener
         self._write = write
         self._settle = settle
+        self._lose = lose
         self._sent: dict[int, _Request] = {}
         self._asks: dict[Ask, _Request] = {}
         self._replaying = False
@@ -70,7 +77,7 @@ class Reader:
         if method == "session/load":
             self._replaying = True
         elif method == "session/prompt":
-            self._vendor.prompted()
+            self._vendor.prompted(params)
 
     def receive(self, message: Json) -> None:
         method = message.get("method")
@@ -191,17 +198,22 @@ class Reader:
             self._replaying = False
         result = as_dict(message.get("result"))
         if request.method == "session/prompt":
-            self._listener.on_ending(self._ending(result, error))
+            self._end_turn(result, error)
         elif error is not None:
             self._settle({"id": wire_id, "error": error})
         else:
             self._succeeded(request, result)
             self._settle({"id": wire_id, "result": result})
 
-    def _ending(self, result: Json, error: Json | None) -> Ending:
+    def _end_turn(self, result: Json, error: Json | None) -> None:
         if error is None:
-            return self._vendor.ending(result)
-        return Ending(error=self._vendor.failure("session/prompt", error))
+            self._listener.on_ending(self._vendor.ending(result))
+        elif (
+            failure := self._vendor.failure("session/prompt", error)
+        ).code is Code.SUBAGENT_EXITED:
+            self._lose(failure)
+        else:
+            self._listener.on_ending(Ending(error=failure))
 
     def _succeeded(self, request: _Request, result: Json) -> None:
         method, params = request

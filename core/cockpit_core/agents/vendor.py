@@ -1,14 +1,18 @@
 """Any ACP program, and every point at which a particular vendor's adapter may differ from it."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import ClassVar, Literal
+
+import json5
 
 from cockpit_core.agents import instructions
 from cockpit_core.agents.channel import Channel, Receiver
 from cockpit_core.agents.child import Command
+from cockpit_core.agents.isolation import IsolatedHome
 from cockpit_core.agents.lines import encode
 from cockpit_core.agents.port import Ask, Brief, Ending, Listener
-from cockpit_core.model.errors import Code, Failure
+from cockpit_core.model.errors import CockpitError, Code, Failure
 from cockpit_core.model.loose import Json, as_dict, as_text, dig
 from cockpit_core.model.requests import Option
 from cockpit_core.model.sessions import Setting
@@ -33,7 +37,7 @@ class Installation:
 
 
 class Vendor:
-    """One instance serves one launch. Only `command` and `release` may touch the disk."""
+    """One instance serves one launch. Only `command` may touch the disk."""
 
     name: ClassVar[str] = "acp"
     title: ClassVar[str] = "The agent"
@@ -58,6 +62,7 @@ class Vendor:
         self.listener = listener
         self.instructions = instructions.standing(brief.role, brief.goal)
         self.hello: Json = {}  # the reply to `initialize`
+        self.home: IsolatedHome | None = None
 
     # Launching
 
@@ -66,9 +71,6 @@ class Vendor:
 
     def channel(self, command: Command, receiver: Receiver) -> Channel:
         return Channel(command, self.listener, receiver)
-
-    def release(self) -> None:
-        """Tidy up after the process has gone."""
 
     def warnings(self) -> list[str]:
         subagent = self.subagent
@@ -168,7 +170,7 @@ class Vendor:
     def widens_access(self, ask: Ask) -> bool:
         return False
 
-    def prompted(self) -> None:
+    def prompted(self, params: Json) -> None:
         """A prompt has been sent."""
 
     def ending(self, result: Json) -> Ending:
@@ -198,3 +200,29 @@ def text_block(text: str) -> Json:
 def notice(severity: str, title: str, description: str = "") -> Json:
     update = {"sessionUpdate": "notice", "severity": severity, "title": title}
     return update | {"description": description} if description else update
+
+
+def once_options(yes: str = "Yes", no: str = "No") -> list[Json]:
+    return [
+        {"optionId": "allow", "name": yes, "kind": "allow_once"},
+        {"optionId": "reject", "name": no, "kind": "reject_once"},
+    ]
+
+
+def mark_mcp(call: Json, joined_name: str, arguments: object) -> None:
+    """Name the MCP tool of a call, from the usual `server__tool`."""
+    call["mcp_tool"] = joined_name.replace("__", "/", 1)
+    if arguments is not None:
+        call["mcp_arguments"] = arguments
+
+
+def json_variable(env: Mapping[str, str], name: str) -> Json:
+    """The user's own settings in a variable that we are about to add to."""
+    try:
+        value = json5.loads(env.get(name, "{}"))
+    except ValueError:
+        value = None
+    if not isinstance(value, dict):
+        message = f"The variable {name} is not a JSON object. Correct it or unset it."
+        raise CockpitError(Code.CONFIG_INVALID, message)
+    return value

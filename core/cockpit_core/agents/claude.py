@@ -1,0 +1,173 @@
+"""Claude Code, through claude-agent-acp."""
+
+import json
+import re
+
+import json5
+
+from cockpit_core.agents.asking import in_words, own_tool_names, ruled_kinds
+from cockpit_core.agents.child import Command
+from cockpit_core.agents.isolation import IsolatedHome, users_home
+from cockpit_core.agents.vendor import UNGUARDED, Installation, Vendor, mark_mcp
+from cockpit_core.config.text_files import FileError, read_text
+from cockpit_core.model.errors import Code, Failure
+from cockpit_core.model.loose import Json, as_dict, as_dicts, as_list, as_text, dig
+
+# An ask rule beats the user's allow rules, and yields to their deny rules.
+_ASK_RULES = {
+    "shell": ("Bash", "Monitor"),
+    "edit": ("Edit", "Write", "NotebookEdit"),
+    "read": ("Read", "Grep", "Glob"),
+    "fetch": ("WebFetch",),
+    "mcp": ("mcp__*",),
+}
+_TOOLS = {
+    "shell": ("Bash",),
+    "read": ("Read",),
+    "edit": ("Edit",),
+    "write": ("Write",),
+    "grep": ("Grep",),
+    "glob": ("Glob",),
+    "list": ("Glob",),
+    "webfetch": ("WebFetch",),
+    "websearch": ("WebSearch",),
+    "subagent": ("Agent",),
+    "question": ("AskUserQuestion",),
+}
+_KEPT_SETTINGS = ("apiKeyHelper", "awsAuthRefresh", "awsCredentialExport", "env", "model")
+_FENCED = re.compile(r"(`{3,})\w*\n(.*)\n\1", re.DOTALL)
+_EXIT_CODE = re.compile(r"Exit code (\d{1,3})\b")
+_PROCESS_DIED = re.compile(r"process (exited|terminated)", re.IGNORECASE)
+_UNKNOWN_SESSION = -32002
+
+
+class Claude(Vendor):
+    name = "claude"
+    title = "Claude Code"
+    program = "claude"
+    minimum = "2.1.292"
+    install = "npm install -g @anthropic-ai/claude-code"
+    login = "run `claude auth login`"
+    package = "@agentclientprotocol/claude-agent-acp@0.101.0"
+    features = frozenset({"args", "isolate", "mcp_servers", "nested_agents", "tools"})
+    asking_modes = ("default", "plan")
+    deletes_while_open = False
+    rereads_instructions = True
+
+    def command(self, found: Installation) -> Command:
+        env = found.env | {"CLAUDE_CODE_EXECUTABLE": found.program}
+        if self.subagent.isolate:
+            original = users_home(env, "CLAUDE_CONFIG_DIR", ".claude")
+            self.home = IsolatedHome(self.brief, self.name, original, ".credentials.json")
+            _furnish(self.home)
+            env["CLAUDE_CONFIG_DIR"] = str(self.home.path)
+        return Command((found.acp_adapter,), self.brief.cwd, env)
+
+    def warnings(self) -> list[str]:
+        return super().warnings() + [
+            f"The argument {word} is dropped: Claude Code takes only --name and --name value."
+            for word in _flags(self.subagent.args)[1]
+        ]
+
+    @property
+    def takes_instructions(self) -> bool:
+        return True
+
+    def session_fields(self) -> Json:
+        subagent = self.subagent
+        # Each suggestion costs a hidden request with the whole context.
+        options: Json = {"promptSuggestions": False}
+        if flags := _flags(subagent.args)[0]:
+            options["extraArgs"] = flags
+        if subagent.tools is not None:
+            options["tools"] = own_tool_names(subagent.tools, _TOOLS)
+        if not subagent.nested_agents:
+            options["disallowedTools"] = ["Agent", "Workflow"]
+        if subagent.isolate:
+            options["strictMcpConfig"] = True
+        if subagent.must_ask:
+            rules = [rule for kind in sorted(ruled_kinds(subagent)) for rule in _ASK_RULES[kind]]
+            options["settings"] = {
+                "permissions": {"ask": rules},
+                "sandbox": {"autoAllowBashIfSandboxed": False},
+            }
+            options["allowDangerouslySkipPermissions"] = False
+        meta: Json = {"claudeCode": {"options": options}}
+        if self.instructions:
+            # With a snapshot, changed instructions would show only after the next compaction.
+            meta["systemPrompt"] = {"append": self.instructions, "snapshot": False}
+        return {"_meta": meta}
+
+    def guard(self, mode: str) -> str:
+        if mode in self.asking_modes:
+            usual = "asks for commands and edits, but not what its own allow rules cover"
+        else:
+            usual = "asks for commands, not edits" if mode == "acceptEdits" else UNGUARDED
+        always = ruled_kinds(self.subagent)
+        return f"{usual}; always asks for {in_words(always)}" if always else usual
+
+    def update(self, update: Json) -> Json | None:
+        meta = update.get("_meta")
+        if not meta:
+            return update
+        if parent := as_text(dig(meta, "claudeCode", "parentToolUseId")):
+            update["child_session"] = {"id": parent, "title": ""}
+        elif "cost" in update and dig(meta, "_claude/origin", "kind") not in (None, "human"):
+            self.listener.on_update(update)  # the last word of a turn that it began by itself
+            self.listener.on_working(False)
+            return None
+        return update
+
+    def tool(self, call: Json) -> None:
+        name = as_text(dig(call, "_meta", "claudeCode", "toolName")) or as_text(call.get("name"))
+        if name:
+            call["tool_name"] = name
+        if name.startswith("mcp__"):
+            mark_mcp(call, name.removeprefix("mcp__"), call.get("rawInput"))
+        elif name == "Monitor" and dig(call, "rawInput", "command"):
+            call["kind"] = "execute"
+        for block in as_dicts(call.get("content")):
+            if fenced := _FENCED.fullmatch(as_text(dig(block, "content", "text"))):
+                block["content"]["text"] = fenced[2]
+        if name == "Bash" and (output := as_text(call.get("rawOutput"))):
+            # A silent command would otherwise keep its description as its content.
+            call["terminal_output"] = output
+            if call.get("status") == "failed" and (code := _EXIT_CODE.match(output)):
+                call["exit_code"] = int(code[1])
+
+    def failure(self, method: str, error: Json) -> Failure:
+        failure = super().failure(method, error)
+        died = error.get("code") == _UNKNOWN_SESSION or _PROCESS_DIED.search(failure.message)
+        if method == "session/prompt" and died:
+            # The adapter outlives Claude Code, and forgets the session. Only a revival helps.
+            return Failure(Code.SUBAGENT_EXITED, f"Claude Code has exited. {failure.message}")
+        return failure
+
+
+def _flags(args: tuple[str, ...]) -> tuple[dict[str, str | None], list[str]]:
+    """The arguments as the adapter's `extraArgs`, and those that it has no place for."""
+    flags: dict[str, str | None] = {}
+    dropped, waiting = [], ""
+    for word in args:
+        if word.startswith("--") and len(word) > 2:
+            name, equals, value = word[2:].partition("=")
+            flags[name], waiting = (value, "") if equals else (None, name)
+        elif waiting and not word.startswith("-"):
+            flags[waiting], waiting = word, ""
+        else:
+            dropped.append(word)
+            waiting = ""
+    return flags, dropped
+
+
+def _furnish(home: IsolatedHome) -> None:
+    path = home.original / "settings.json"
+    try:
+        theirs = as_dict(json5.loads(read_text(path).strip() or "{}")) if path.exists() else {}
+    except ValueError as error:
+        raise FileError(path, f"{error}. Correct it, then open the session again.") from None
+    settings = {key: theirs[key] for key in _KEPT_SETTINGS if key in theirs}
+    # What the user forbids stays forbidden.
+    settings["permissions"] = {"deny": as_list(dig(theirs, "permissions", "deny"))}
+    home.write("settings.json", json.dumps(settings, indent=2))
+    home.sync_login()

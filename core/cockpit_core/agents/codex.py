@@ -1,0 +1,150 @@
+"""Codex, through codex-acp."""
+
+import json
+import tomllib
+from dataclasses import replace
+
+import tomli_w
+
+from cockpit_core.agents.child import Command
+from cockpit_core.agents.isolation import IsolatedHome, users_home
+from cockpit_core.agents.port import Ask, Ending
+from cockpit_core.agents.vendor import UNGUARDED, Installation, Vendor, json_variable, notice
+from cockpit_core.config.text_files import FileError, read_text
+from cockpit_core.model.errors import Code, Failure
+from cockpit_core.model.loose import Json, as_dict, as_dicts, as_text, dig
+from cockpit_core.model.requests import Option
+
+_GUARDS = {
+    "read-only": "asks for edits and for commands that leave its read-only sandbox; "
+    "its own allow rules still apply",
+    "workspace-write": "asks only to leave the workspace or use the network",
+    "agent": f"{UNGUARDED}, in a sandbox",
+    "agent-full-access": f"{UNGUARDED}, with no sandbox",
+}
+_PERMISSIONS_FOR_TURN = "allow_permissions_turn"
+_MCP_START_MILLISECONDS = 15000
+
+# What an isolated home keeps of the user's config.toml: how to reach the model, and no more.
+_KEPT_KEYS = (
+    "analytics",
+    "chatgpt_base_url",
+    "features",
+    "forced_chatgpt_workspace_id",
+    "forced_login_method",
+    "model",
+    "model_provider",
+    "model_providers",
+    "model_reasoning_effort",
+    "openai_base_url",
+    "service_tier",
+    "tools",
+)
+_EXTENSIONS = ("apps", "hooks", "plugins", "skill_mcp_dependency_install")
+
+
+class Codex(Vendor):
+    name = "codex"
+    title = "Codex"
+    program = "codex"
+    minimum = "0.160.1"
+    install = "npm install -g @openai/codex"
+    login = "run `codex login`"
+    package = "@agentclientprotocol/codex-acp@2.13.0"
+    features = frozenset({"isolate", "mcp_servers", "nested_agents"})
+    asking_modes = ("read-only",)
+    deleted = "archived"
+
+    _error: str | None = None  # not None from `systemError` to the end of the turn
+
+    def command(self, found: Installation) -> Command:
+        env = found.env | {"CODEX_PATH": found.program}
+        if mode := self.settings().get("mode"):
+            env["INITIAL_AGENT_MODE"] = str(mode)
+        if not self.subagent.nested_agents:
+            # From 0.145, `features.multi_agent = false` leaves them on.
+            config = json_variable(env, "CODEX_CONFIG")
+            config["agents"] = as_dict(config.get("agents")) | {"enabled": False}
+            env["CODEX_CONFIG"] = json.dumps(config)
+        if self.subagent.isolate:
+            original = users_home(env, "CODEX_HOME", ".codex")
+            self.home = IsolatedHome(self.brief, self.name, original, "auth.json")
+            _furnish(self.home)
+            env["CODEX_HOME"] = str(self.home.path)
+        return Command((found.acp_adapter,), self.brief.cwd, env)
+
+    def session_fields(self) -> Json:
+        fields = super().session_fields()
+        if self.brief.mcp_servers:  # else the first turn starts without them
+            fields["_meta"] = {"mcpStartupAwaitTimeoutMs": _MCP_START_MILLISECONDS}
+        return fields
+
+    def guard(self, mode: str) -> str:
+        return _GUARDS.get(mode, UNGUARDED)
+
+    def update(self, update: Json) -> Json | None:
+        kind = update.get("sessionUpdate")
+        if kind == "session_info_update" and "title" not in update:
+            return self._status(as_dict(dig(update, "_meta", "codex")))
+        if self._error is not None and kind == "agent_message_chunk" and "messageId" not in update:
+            self._error += as_text(dig(update, "content", "text"))
+            return None
+        return update
+
+    def tool(self, call: Json) -> None:
+        meta, given = as_dict(call.get("_meta")), as_dict(call.get("rawInput"))
+        if output := as_text(dig(meta, "terminal_output_delta", "data")):
+            call["terminal_output_delta"] = output
+        if (code := dig(meta, "terminal_exit", "exit_code")) is not None:
+            call["exit_code"] = code
+        if meta.get("is_mcp_tool_call") and "tool" in given:
+            call["mcp_tool"] = f"{as_text(given.get('server'))}/{as_text(given['tool'])}"
+            call["mcp_arguments"] = given.get("arguments")
+
+    def plain_option(self, options: tuple[Option, ...]) -> str | None:
+        if any(option.option_id == _PERMISSIONS_FOR_TURN for option in options):
+            return _PERMISSIONS_FOR_TURN
+        return super().plain_option(options)
+
+    def widens_access(self, ask: Ask) -> bool:
+        offered = [option.get("optionId") for option in as_dicts(ask.params.get("options"))]
+        given = as_dict(dig(ask.params, "toolCall", "rawInput"))
+        return _PERMISSIONS_FOR_TURN in offered or bool(given.get("permissions"))
+
+    def prompted(self, params: Json) -> None:
+        self._error = None
+
+    def ending(self, result: Json) -> Ending:
+        ending = super().ending(result)
+        error, self._error = self._error, None
+        if error is not None and ending.stop_reason != "cancelled":
+            # codex-acp 2.13 reports HTTP 400, 429 and 500 as a normal end, with the error as text.
+            words = error.strip() or "it gave no reason"
+            failure = Failure(Code.AGENT_ERROR, f"Codex could not use its model: {words}")
+            return replace(ending, stop_reason=None, error=failure)
+        counted = as_dict(dig(result, "_meta", "quota", "token_count"))
+        return replace(ending, usage=ending.usage or counted or None)
+
+    def _status(self, meta: Json) -> Json | None:
+        status = dig(meta, "threadStatus", "type")
+        if status == "systemError":
+            self._error = self._error or ""
+        if status in ("active", "idle", "systemError"):
+            self.listener.on_working(status == "active")
+        if dig(meta, "error", "willRetry"):
+            return notice("warning", "Retrying the model", as_text(dig(meta, "error", "message")))
+        return None
+
+
+def _furnish(home: IsolatedHome) -> None:
+    path = home.original / "config.toml"
+    try:
+        theirs = tomllib.loads(read_text(path)) if path.exists() else {}
+    except tomllib.TOMLDecodeError as error:
+        raise FileError(path, f"{error}. Correct it, then open the session again.") from None
+    config = {key: theirs[key] for key in _KEPT_KEYS if key in theirs}
+    config["features"] = as_dict(config.get("features")) | dict.fromkeys(_EXTENSIONS, False)
+    home.write("config.toml", tomli_w.dumps(config | {"check_for_update_on_startup": False}))
+    for rules in home.original.glob("rules/*.rules"):  # what the user forbids stays forbidden
+        home.write(f"rules/{rules.name}", read_text(rules))
+    home.sync_login()

@@ -1,0 +1,263 @@
+"""Grok Build, which speaks ACP with many methods of its own."""
+
+import json
+import shlex
+from dataclasses import replace
+
+from cockpit_core.agents import forms
+from cockpit_core.agents.asking import asked_kinds, in_words, own_tool_names
+from cockpit_core.agents.child import Command
+from cockpit_core.agents.kit import write_kit
+from cockpit_core.agents.port import Ending
+from cockpit_core.agents.vendor import Installation, Vendor, mark_mcp, notice, once_options
+from cockpit_core.model.errors import Failure
+from cockpit_core.model.items import Kind
+from cockpit_core.model.loose import Json, as_dict, as_dicts, as_int, as_text, dig
+
+_QUESTION = "_x.ai/ask_user_question"
+_PLAN = "_x.ai/exit_plan_mode"
+
+_TOOLS = {
+    "shell": ("run_terminal_cmd",),
+    "read": ("read_file",),
+    "edit": ("search_replace",),
+    "write": ("write",),
+    "grep": ("grep",),
+    "glob": ("list_dir",),
+    "list": ("list_dir",),
+    "webfetch": ("web_fetch",),
+    "websearch": ("web_search",),
+    "subagent": ("spawn_subagent",),
+    "question": ("ask_user_question",),
+    "todo": ("todo_write",),
+}
+_HOOKED_TOOLS = {
+    "shell": "run_terminal_command|run_terminal_cmd|monitor",
+    "edit": "search_replace|write|apply_patch|hashline_edit",
+    "read": "read_file|grep|list_dir",
+    "fetch": "web_fetch",
+    "mcp": "use_tool|.+__.+",
+}
+_HOUSEKEEPING_METHODS = (
+    "_x.ai/announcements/",
+    "_x.ai/mcp",
+    "_x.ai/models/",
+    "_x.ai/queue/",
+    "_x.ai/session/interjection",
+    "_x.ai/session/prompt_complete",
+    "_x.ai/session/setup",
+    "_x.ai/sessions/",
+    "_x.ai/settings/",
+    "_x.ai/task_",
+)
+_HOUSEKEEPING_UPDATES = (
+    "background_tasks",
+    "hook_run_started",
+    "hooks_changed",
+    "interaction_resolved",
+    "model_changed",
+    "pending_interaction",
+    "plugins_changed",
+    "response_completed",
+    "subagent_progress",
+    "task_backgrounded",
+    "task_completed",
+    "tool_call_delta_chunk",
+)
+_SUMMARIES = {
+    "last_turn_summary": ("turn_summary", "summary"),
+    "session_summary_generated": ("session_summary", "session_summary"),
+}
+_PLUGIN = "subagent-cockpit"
+
+
+class Grok(Vendor):
+    name = "grok"
+    title = "Grok"
+    program = "grok"
+    minimum = "1.0.41"
+    install = "npm install -g @xai-official/grok"
+    login = "run `grok login`, or set XAI_API_KEY"
+    features = frozenset({"args", "mcp_servers", "nested_agents", "tools"})
+
+    _windows: dict[str, int | None] = {}  # context size by model
+
+    def command(self, found: Installation) -> Command:
+        args, env = self.subagent.args, found.env
+        if kinds := asked_kinds(self.subagent):
+            args = tuple(word for word in args if word not in ("--always-approve", "--yolo"))
+            args += ("--plugin-dir", self._asking_plugin(kinds))
+        if not self.subagent.nested_agents:
+            env = env | {"GROK_SUBAGENTS": "0"}
+        return Command((found.program, "agent", "--no-leader", *args, "stdio"), self.brief.cwd, env)
+
+    @property
+    def takes_instructions(self) -> bool:
+        return True
+
+    def session_fields(self) -> Json:
+        meta: Json = {"rules": self.instructions} if self.instructions else {}
+        if self.subagent.must_ask:
+            meta |= {"yoloMode": False, "autoMode": False}
+        if self.subagent.tools is not None:
+            # An empty list would mean all of them.
+            tools = own_tool_names(self.subagent.tools, _TOOLS) or ["todo_write"]
+            meta["agentProfile"] = {"name": _PLUGIN, "description": "A subagent", "tools": tools}
+        return {"_meta": meta} if meta else {}
+
+    def session_reply(self, result: Json) -> Json:
+        self._windows = {
+            as_text(model.get("modelId")): as_int(dig(model, "_meta", "totalContextTokens"))
+            for model in as_dicts(dig(result, "models", "availableModels"))
+        }
+        # 1.0.41 lists no modes, yet takes these two through session/set_mode.
+        modes = [{"id": "default", "name": "Default"}, {"id": "plan", "name": "Plan"}]
+        return {"modes": {"currentModeId": "default", "availableModes": modes}} | result
+
+    def guard(self, mode: str) -> str:
+        if kinds := asked_kinds(self.subagent):
+            return f"asks for {in_words(kinds)}"
+        return "asks for edits and most commands, unless its own settings allow them"
+
+    @property
+    def steers(self) -> bool:
+        return True
+
+    def steering(self, session_id: str, text: str) -> tuple[str, Json]:
+        return "_x.ai/interject", {"sessionId": session_id, "text": text}
+
+    def steered(self, result: Json) -> bool:
+        return bool(dig(result, "result", "status") == "queued")
+
+    @property
+    def delete_method(self) -> str:
+        return "_x.ai/session/delete"
+
+    def tool(self, call: Json) -> None:
+        name = as_text(dig(call, "_meta", "x.ai/tool", "name"))
+        given, output = as_dict(call.get("rawInput")), as_dict(call.get("rawOutput"))
+        if name:
+            call["tool_name"] = name
+        if name == "use_tool" and as_text(given.get("tool_name")):
+            mark_mcp(call, given["tool_name"], given.get("tool_input"))
+        elif name == "monitor" and given.get("command"):
+            call["kind"] = "execute"
+        if output.get("type") == "Bash":
+            output.pop("output", None)  # the same text as `content`, as a list of byte values
+            if call.get("status") == "completed":
+                call["exit_code"] = output.get("exit_code")
+
+    def notification(self, method: str, params: Json, ours: bool) -> bool:
+        if method not in ("_x.ai/session_notification", "_x.ai/session/update"):
+            return method.startswith(_HOUSEKEEPING_METHODS)
+        update = as_dict(params.get("update"))
+        kind = as_text(update.get("sessionUpdate"))
+        if kind in _HOUSEKEEPING_UPDATES or dig(params, "_meta", "isReplay") or not ours:
+            return True
+        if kind == "turn_completed":
+            self.listener.on_working(False)
+        elif kind == "retry_state":
+            if update.get("type") == "retrying":
+                why = as_text(update.get("reason"))
+                self.listener.on_update(notice("warning", "Retrying the model", why))
+        elif kind in _SUMMARIES:
+            event, key = _SUMMARIES[kind]
+            self.listener.on_item(Kind.EVENT, {"event": event, "text": as_text(update.get(key))})
+        elif kind == "hook_execution":
+            runs = [run for run in as_dicts(update.get("runs")) if not _is_our_hook(run)]
+            if runs:
+                event_name = update.get("event_name")
+                self.listener.on_item(
+                    Kind.EVENT, {"event": "hook", "name": event_name, "runs": runs}
+                )
+        elif kind in ("subagent_spawned", "subagent_finished"):
+            self.listener.on_item(Kind.SUBAGENT, update)
+        elif update:
+            self.listener.on_update(update)
+        return bool(update)
+
+    def request(self, method: str, params: Json) -> tuple[str, Json]:
+        ids = {key: params.get(key) for key in ("sessionId", "toolCallId")}
+        if method == _QUESTION:
+            return "elicitation/create", ids | _form(as_dicts(params.get("questions")))
+        if method != _PLAN:
+            return method, params
+        call = {
+            "toolCallId": ids["toolCallId"],
+            "title": "Approve the plan",
+            "kind": "switch_mode",
+            "rawInput": {"plan": as_text(params.get("planContent"))},
+        }
+        options = once_options("Yes, carry out the plan", "No, keep planning")
+        return "session/request_permission", ids | {"toolCall": call, "options": options}
+
+    def reply(self, method: str, params: Json, result: Json) -> Json:
+        if method == _PLAN:
+            approved = dig(result, "outcome", "optionId") == "allow"
+            return {"outcome": "approved" if approved else "cancelled"}
+        if method == _QUESTION:
+            return _answers(as_dicts(params.get("questions")), as_dict(result.get("content")))
+        return result
+
+    def with_reason(self, method: str, result: Json, reason: str) -> Json | None:
+        return None if method == _PLAN else result | {"_meta": {"followup_message": reason}}
+
+    def ending(self, result: Json) -> Ending:
+        meta = as_dict(result.get("_meta"))
+        used = as_int(meta.get("totalTokens"))
+        if used is not None and (size := self._windows.get(as_text(meta.get("modelId")))):
+            self.listener.on_update({"sessionUpdate": "usage_update", "used": used, "size": size})
+        ending = super().ending(result)
+        return replace(ending, usage=ending.usage or as_dict(meta.get("usage")) or None)
+
+    def failure(self, method: str, error: Json) -> Failure:
+        detail = as_text(error.get("data"))
+        if detail.startswith("Unauthorized (401)"):  # 1.0.41 reports it as an internal error
+            return self.not_logged_in(detail.partition("\n")[0])
+        return super().failure(method, error)
+
+    def _asking_plugin(self, kinds: set[str]) -> str:
+        """A hook's "ask" beats safe-command lists, saved grants and allow rules, but no deny."""
+        verdict = json.dumps({"decision": "ask", "reason": "The cockpit decides"})
+        hook = {"type": "command", "command": f"cat >/dev/null; echo {shlex.quote(verdict)}"}
+        matcher = f"^({'|'.join(_HOOKED_TOOLS[kind] for kind in sorted(kinds))})$"
+        # A hook that times out lets the call through, and the default is 5 s.
+        hooks = {"PreToolUse": [{"matcher": matcher, "hooks": [hook | {"timeout": 600}]}]}
+        files = {
+            "plugin.json": json.dumps({"name": _PLUGIN}),
+            "hooks/hooks.json": json.dumps({"hooks": hooks}),
+        }
+        return str(write_kit(self.brief.home, files))
+
+
+def _is_our_hook(run: Json) -> bool:
+    return _PLUGIN in as_text(run.get("name")) and dig(run, "status", "status") != "failed"
+
+
+def _form(questions: list[Json]) -> Json:
+    fields: Json = {}
+    for number, question in enumerate(questions):
+        choices = {
+            as_text(option.get("label")): as_text(option.get("description"))
+            for option in as_dicts(question.get("options"))
+        }
+        text, many = as_text(question.get("question")), bool(question.get("multiSelect"))
+        fields |= forms.choice_fields(f"question_{number}", text, choices, many)
+    only = as_text(questions[0].get("question")) if len(questions) == 1 else ""
+    return forms.form(only or "Grok has questions", fields)
+
+
+def _answers(questions: list[Json], content: Json) -> Json:
+    answers, notes = {}, {}
+    for number, question in enumerate(questions):
+        text = as_text(question.get("question"))
+        labels, written = forms.chosen(content, f"question_{number}")
+        offered = [option.get("label") for option in as_dicts(question.get("options"))]
+        note = "; ".join(filter(None, [*(w for w in labels if w not in offered), written]))
+        if note:
+            notes[text] = {"notes": note}
+        if labels or note:
+            answers[text] = [label for label in labels if label in offered] or ["Other"]
+    if not answers:
+        return {"outcome": "cancelled"}
+    return {"outcome": "accepted", "answers": answers} | ({"annotations": notes} if notes else {})

@@ -1,0 +1,24 @@
+"""Files that an agent must be given by path: instructions, plugins and extensions."""
+
+import hashlib
+import json
+from collections.abc import Mapping
+from importlib import resources
+from pathlib import Path
+
+from cockpit_core.config.text_files import write_atomically
+
+
+def write_kit(home: Path, files: Mapping[str, str]) -> Path:
+    """A folder of these files. The same files have the same path at every revival."""
+    name = hashlib.sha256(json.dumps(files, sort_keys=True).encode()).hexdigest()[:24]
+    folder = home / "agents" / "kits" / name
+    for relative, text in files.items():
+        path = folder / relative
+        if not path.is_file() or path.read_bytes() != text.encode(errors="replace"):
+            write_atomically(path, text)
+    return folder
+
+
+def packaged(name: str) -> str:
+    return resources.files(__package__).joinpath(name).read_text(encoding="utf-8")

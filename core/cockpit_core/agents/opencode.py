@@ -1,0 +1,119 @@
+"""OpenCode, which speaks ACP itself and takes everything else as inline config."""
+
+import json
+import re
+
+from cockpit_core.agents.asking import asked_kinds, in_words, own_tool_names
+from cockpit_core.agents.child import Command
+from cockpit_core.agents.kit import packaged, write_kit
+from cockpit_core.agents.vendor import UNGUARDED, Installation, Vendor, json_variable, notice
+from cockpit_core.model.errors import Failure
+from cockpit_core.model.loose import Json, as_dict, as_dicts, as_list, as_text, dig
+
+_CONFIG = "OPENCODE_CONFIG_CONTENT"
+
+# Its permission actions, by the usual name of the tool.
+_ACTIONS = {
+    "shell": ("shell",),
+    "read": ("read",),
+    "edit": ("edit",),
+    "write": ("edit",),
+    "grep": ("grep",),
+    "glob": ("glob",),
+    "list": ("read",),
+    "webfetch": ("webfetch",),
+    "websearch": ("websearch",),
+    "subagent": ("subagent",),
+    "question": ("question",),
+}
+# Each call that these make in their turn is judged by itself.
+_HARMLESS = ("execute", "external_directory", "question", "skill", "subagent")
+_ASKED_ON_DEMAND = {"read": ("read", "grep", "glob"), "fetch": ("webfetch", "websearch")}
+_SUBAGENT_WRAPPER = re.compile(
+    r'<subagent\b[^>]*?\bstate="(\w+)"[^>]*>\n?(.*?)\n?</subagent>', re.S
+)
+
+
+class OpenCode(Vendor):
+    name = "opencode"
+    title = "OpenCode"
+    program = "opencode"
+    minimum = "2.0.30"
+    install = "npm install -g @opencode/cli"
+    login = "run `opencode auth login`"
+    features = frozenset({"args", "mcp_servers", "nested_agents", "tools"})
+    rereads_instructions = True
+
+    def command(self, found: Installation) -> Command:
+        ours: dict[str, list[object]] = {
+            "instructions": self._instruction_files(),
+            "plugins": self._plugins(),
+            "permissions": [
+                {"action": action, "resource": "*", "effect": "deny"} for action in self._denied()
+            ],
+        }
+        env = found.env
+        if any(ours.values()):
+            config = json_variable(env, _CONFIG)
+            config |= {key: as_list(config.get(key)) + more for key, more in ours.items() if more}
+            env = env | {_CONFIG: json.dumps(config)}
+        return Command((found.program, "acp", *self.subagent.args), self.brief.cwd, env)
+
+    @property
+    def takes_instructions(self) -> bool:
+        return True
+
+    def session_fields(self) -> Json:
+        return {}
+
+    def guard(self, mode: str) -> str:
+        kinds = asked_kinds(self.subagent)
+        return f"asks for {in_words(kinds)}" if kinds else UNGUARDED
+
+    def update(self, update: Json) -> Json | None:
+        meta = as_dict(update.get("_meta"))
+        if child := as_dict(meta.get("opencode/child-session")):
+            update["child_session"] = {"id": child.get("id"), "title": child.get("title")}
+        if "opencode/retry" in meta and "title" not in update:
+            error = as_dict(dig(meta, "opencode/retry", "error"))
+            why = as_text(error.get("message"))
+            return notice("warning", "Retrying the model", why) if error else None
+        return update
+
+    def tool(self, call: Json) -> None:
+        if (code := dig(call, "rawOutput", "metadata", "exit")) is not None:
+            call["exit_code"] = code
+        if call.get("kind") == "execute" or code is not None:
+            call["locations"] = []  # it is only the directory that the command runs in
+        for block in as_dicts(call.get("content")):
+            if wrapped := _SUBAGENT_WRAPPER.fullmatch(as_text(dig(block, "content", "text"))):
+                block["content"]["text"] = wrapped[2]
+                if wrapped[1] != "completed":
+                    call["subagent_state"] = wrapped[1]
+
+    def failure(self, method: str, error: Json) -> Failure:
+        if dig(error, "data", "errorName") == "CatalogNotReady":
+            return self.not_logged_in("no models are available")
+        return super().failure(method, error)
+
+    def _instruction_files(self) -> list[object]:
+        if not self.instructions:
+            return []
+        return [str(write_kit(self.brief.home, {"role.md": self.instructions}) / "role.md")]
+
+    def _plugins(self) -> list[object]:
+        kinds = asked_kinds(self.subagent)
+        if not kinds:
+            return []
+        spared = [actions for kind, actions in _ASKED_ON_DEMAND.items() if kind not in kinds]
+        unasked = [action for actions in (_HARMLESS, *spared) for action in actions]
+        folder = write_kit(self.brief.home, {"index.js": packaged("opencode_plugin.js")})
+        return [{"package": str(folder), "options": {"unasked": unasked}}]
+
+    def _denied(self) -> list[str]:
+        """Only denials are added: a later "allow" would undo the user's own."""
+        denied = set() if self.subagent.nested_agents else {"subagent"}
+        if self.subagent.tools is not None:
+            known = {action for actions in _ACTIONS.values() for action in actions}
+            denied |= known - set(own_tool_names(self.subagent.tools, _ACTIONS))
+        return sorted(denied)
