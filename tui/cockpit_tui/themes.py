@@ -112,13 +112,12 @@ def _theme(name: str, file: ThemeFile, ascii_only: bool) -> CockpitTheme:
         for key, color in file.palette["colors"].items()
     }
     shaded = css["selection"] != "ansi_default"
-    muted = "ansi_default 50%" if css["muted"] == "ansi_default" else css["muted"]
     variables = {
-        "muted": muted,
+        "muted": css["muted"],
         "faint": css["faint"],
         "selection": css["selection"],
         "text": css["foreground"],
-        "text-muted": muted,
+        "text-muted": css["muted"],
         "border": css["primary"],
         "border-blurred": css["faint"],
         "block-cursor-foreground": css["foreground"],

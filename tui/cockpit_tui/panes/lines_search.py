@@ -1,0 +1,99 @@
+"""Find text in a view, and step from match to match."""
+
+import re
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
+
+from cockpit_tui.panes.lines_viewport import END, Line, Place, Viewport
+from cockpit_tui.render import rows
+
+if TYPE_CHECKING:
+    from cockpit_tui.panes.lines import LinesView
+
+
+class Finder:
+    def __init__(self, view: "LinesView", viewport: Viewport) -> None:
+        self.needle: re.Pattern[str] | None = None
+        self.current: Line | None = None
+        self._view = view
+        self._viewport = viewport
+        self._text = ""
+        self._entries: Sequence[int] | None = None
+
+    def look_for(self, text: str) -> None:
+        self._text, self._entries, self.current = text, None, None
+        self.needle = re.compile(re.escape(text), re.IGNORECASE) if text else None
+
+    def matches(self, entry: int) -> bool:
+        """Whether the entry, as it is folded now, holds the text."""
+        needle = self.needle
+        return needle is not None and any(
+            needle.search(block.text) for block in self._view.blocks(entry)
+        )
+
+    async def find(self, text: str) -> int:
+        self.look_for(text)
+        self._view.paint()
+        if not text:
+            return 0
+        entries = self._entries = await self._view.entries_holding(text)
+        await self.seek(-1 if self._viewport.mark.following else 1)
+        return len(entries)
+
+    async def go_to(self, entry: int) -> None:
+        await self._view.uncover(entry)
+        if self._view.blocks(entry):
+            start = Line(Place(entry, 0), -1)
+            found = next(self._lines(entry, start, 1), None) if self._view.measure() else None
+            self._show(found or Line(Place(entry, 0), 0))
+
+    async def seek(self, direction: int) -> None:
+        """Go to the next match, and round from the other end after the last."""
+        needle = self.needle
+        if needle is None or not self._view.measure():
+            return
+        for start in (self._start(direction), Line(Place(-direction * END, 0), 0)):
+            if self._entries is None or abs(start.place.entry) == END:
+                self._entries = await self._view.entries_holding(self._text)
+            entries, here = self._entries, start.place.entry
+            if direction > 0:
+                ahead = entries[bisect_left(entries, here) :]
+            else:
+                ahead = entries[: bisect_right(entries, here)][::-1]
+            for entry in ahead:
+                await self._view.uncover(entry)
+                if needle is not self.needle:
+                    return
+                if found := next(self._lines(entry, start, direction), None):
+                    self._show(found)
+                    return
+
+    def _start(self, direction: int) -> Line:
+        frame = self._viewport.frame()
+        if self.current and self.current in frame:
+            return self.current
+        if not frame:
+            return Line(Place(0, 0), -1)
+        place, row = frame[0 if direction > 0 else -1]
+        return Line(place, row - direction)
+
+    def _lines(self, entry: int, start: Line, direction: int) -> Iterator[Line]:
+        needle, blocks = self.needle, self._view.blocks(entry)
+        for index in range(len(blocks))[::direction]:
+            place, block = Place(entry, index), blocks[index]
+            passed = place < start.place if direction > 0 else place > start.place
+            if passed or not needle or not needle.search(block.text):
+                continue
+            drawn = self._view.rows_of(block)
+            found = [n for n, row in enumerate(drawn) if needle.search(rows.text_of(row))]
+            # A match may span two rows, or lie in marks that are not drawn.
+            for row in (found or [int(block.gap)])[::direction]:
+                line = Line(place, row)
+                if line > start if direction > 0 else line < start:
+                    yield line
+
+    def _show(self, line: Line) -> None:
+        self.current = line
+        self._viewport.jump(line)
+        self._view.paint()

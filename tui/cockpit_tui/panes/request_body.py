@@ -1,0 +1,169 @@
+"""All that a request asks for, with nothing left out and what is out of view counted."""
+
+import json
+from collections.abc import Sequence
+from functools import partial
+from itertools import islice
+
+from textual.message import Message
+
+from cockpit_core.model.loose import Json, as_dict, as_dicts, as_list, as_text
+from cockpit_core.model.requests import Approval, Question, Request
+from cockpit_tui.panes.lines import LinesView
+from cockpit_tui.panes.lines_viewport import Bookmark, Line, Place
+from cockpit_tui.render import blocks, calls, figures, glyphs, rows
+from cockpit_tui.render.blocks import Block, Copy
+from cockpit_tui.render.diffs import Comparing
+from cockpit_tui.render.look import Look
+from cockpit_tui.render.markdown import Markdown
+from cockpit_tui.render.rows import Row
+
+_MEASURED_BLOCKS = 12  # on each side of the view; those further off are counted by their lines
+
+
+class RequestBody(LinesView):
+    class Drawn(Message):
+        """This revision of the request is now on the screen."""
+
+        def __init__(self, request: Request) -> None:
+            super().__init__()
+            self.request = request
+
+    has_cursor = False
+
+    request: Request | None = None
+    hidden_lines = 0
+    _comparing: Comparing | None = None
+    _blocks: Sequence[Block] = ()
+    _announced = False
+
+    @property
+    def ready(self) -> bool:
+        return self._comparing is None or self._comparing.result is not None
+
+    def show(self, request: Request | None) -> None:
+        before, self.request = self.request, request
+        if request and before and (request.id, request.revision) == (before.id, before.revision):
+            if request == before:
+                return
+        else:
+            if request is before:
+                return
+            self.viewport.mark, self._announced = Bookmark(), False
+            self.finder.look_for("")
+            self._comparing = None
+            if isinstance(request, Approval):
+                self._comparing = Comparing.of(request.call.diffs, self._rebuild)
+        self._rebuild()
+
+    def blocks(self, entry: int) -> Sequence[Block]:
+        return self._blocks
+
+    def copyable(self, *, whole: bool = False) -> Copy | None:
+        request = self.request
+        if isinstance(request, Question):
+            return Copy("question", request.message)
+        if request is None or self._comparing is None:
+            return None
+        if request.call.plan:
+            return Copy("plan", request.call.plan)
+        if request.call.mcp:
+            return Copy("input", json.dumps(request.call.input, indent=2, ensure_ascii=False))
+        return calls.call_copy(request.call, self._comparing)
+
+    def frame_height(self, height: int) -> int:
+        """All of it when everything fits; else one row goes to the count."""
+        lines = self.viewport.lines(Line(Place(0, 0), 0), 1)
+        return height - (next(islice(lines, height, None), None) is not None)
+
+    def last_row(self, frame: list[Line], look: Look, width: int) -> Row | None:
+        above = self._beyond(frame[0], -1) if frame else 0
+        below = self._beyond(frame[-1], 1) if frame else 0
+        self.hidden_lines = above + below
+        if not self.hidden_lines or self.size.height < 2:
+            return None
+        more = f"{glyphs.BELOW} {figures.plural(below, 'more line')}  " if below else ""
+        passed = f"{glyphs.ABOVE} {figures.plural(above, 'line')} above" if above else ""
+        return rows.fit([(more, look.warning + rows.BOLD), (passed, look.muted)], width)
+
+    def painted(self, frame: list[Line]) -> None:
+        if self.request and self.ready and not self._announced:
+            self._announced = True
+            self.post_message(self.Drawn(self.request))
+
+    def _beyond(self, line: Line, direction: int) -> int:
+        index = line.place.block
+        rest = self._blocks[index + 1 :] if direction > 0 else self._blocks[:index][::-1]
+        own = self.height_of(self._blocks[index]) - line.row - 1 if direction > 0 else line.row
+        near = sum(map(self.height_of, rest[:_MEASURED_BLOCKS]))
+        width = self.viewport.width
+        far = (max(b.text.count("\n") + 1, len(b.text) // width) for b in rest[_MEASURED_BLOCKS:])
+        return own + near + sum(far)
+
+    def _rebuild(self) -> None:
+        request = self.request
+        if isinstance(request, Approval) and self._comparing:
+            self._blocks = _approval(request, self._comparing)
+        else:
+            self._blocks = _question(request) if isinstance(request, Question) else ()
+        if self.styles.height and self.styles.height.is_auto:
+            self.refresh(layout=True)
+        self.paint()
+
+
+def _exact_note(text: str, tone: blocks.Tone) -> list[Block]:
+    def draw(part: str, look: Look, width: int) -> list[Row]:
+        lines = (rows.exact([(line, tone(look))], look) for line in part.split("\n"))
+        return [row for line in lines for row in rows.wrap(line, width, keep_spaces=True)]
+
+    return [Block(partial(draw, chunk.text), chunk.text) for chunk in blocks.chunks(text)]
+
+
+def _approval(approval: Approval, comparing: Comparing) -> list[Block]:
+    call, cwd = approval.call, approval.cwd
+    shown: list[Block] = []
+    if approval.conflicts:
+        paths = ", ".join(figures.short_path(path, cwd) for path in approval.conflicts)
+        words = f"{glyphs.CONFLICT} Another live session has also edited {paths}"
+        shown += _exact_note(words, lambda look: look.warning + rows.BOLD)
+    if call.mcp:
+        shown += _exact_note(f"MCP tool {call.mcp}", lambda look: look.strong)
+    elif not (call.command or call.diffs or call.plan):
+        shown += _exact_note(call.title or call.name or "(no title)", lambda look: look.strong)
+    sections = calls.acts(call, cwd, comparing)
+    if call.command:
+        # The agent's own words come after the command, so that they cannot push it out of view.
+        place = f"in {figures.short_path(call.cwd or cwd)}"
+        sections[0] += _exact_note(place, lambda look: look.muted)
+        if (
+            call.title
+            and call.title.strip("`") not in call.command
+            and call.command not in call.title
+        ):
+            sections.append(_exact_note(call.title, lambda look: look.muted))
+    if call.output.strip() and call.output.strip() not in (call.plan.strip(), call.title):
+        sections.append(_exact_note(call.output.strip("\n"), lambda look: look.muted))
+    return shown + [block for section in sections for block in section]
+
+
+def _question(question: Question) -> list[Block]:
+    shown = Markdown("question", lambda look: look.strong).blocks(rows.spelt(question.message))
+    for name, field in as_dict(question.schema.get("properties")).items():
+        field = as_dict(field)
+        title = as_text(field.get("title")) or name
+        about = as_text(field.get("description"))
+        words = f"{title}: {about}" if about and about != question.message else title
+        kind = " / ".join(_choices(field)) or {"boolean": "yes / no"}.get(
+            as_text(field.get("type")), ""
+        )
+        shown += blocks.prose(f"{glyphs.BULLET} {words}", lambda look: look.text)
+        if kind:
+            shown += map(blocks.indented, blocks.prose(kind, lambda look: look.secondary))
+    return shown
+
+
+def _choices(field: Json) -> list[str]:
+    field = as_dict(field.get("items")) or field
+    titled = as_dicts(field.get("oneOf") or field.get("anyOf"))
+    names = [choice.get("title") or choice.get("const") for choice in titled]
+    return [str(name) for name in names or as_list(field.get("enum")) if name is not None]

@@ -1,0 +1,166 @@
+"""Draw a diff with syntax colours, line numbers and changed words; side by side when wide."""
+
+import asyncio
+from collections.abc import Callable, Sequence
+from functools import partial
+from itertools import zip_longest
+
+from cockpit_core.model.calls import Diff
+from cockpit_tui.render import figures, glyphs, rows, syntax
+from cockpit_tui.render.blocks import Block, Copy
+from cockpit_tui.render.compare import NO_NEWLINE, Comparison, Run, Side, changed_words, compare
+from cockpit_tui.render.look import Look
+from cockpit_tui.render.rows import Row
+
+SIDE_BY_SIDE = 110  # cells
+_LINES_AT_ONCE = 2000
+
+
+class Comparing:
+    """Comparisons made at once when they are small, else in a thread that then calls `ready`."""
+
+    def __init__(
+        self, work: Callable[[], list[Comparison]], lines: int, ready: Callable[[], None]
+    ) -> None:
+        self.result: list[Comparison] | None = None
+        self._ready = ready
+        self._thread: asyncio.Future[list[Comparison]] | None = None
+        if lines <= _LINES_AT_ONCE:
+            self.result = work()
+        else:
+            self._thread = asyncio.get_running_loop().run_in_executor(None, work)
+            self._thread.add_done_callback(self._finish)
+
+    @classmethod
+    def of(cls, diffs: Sequence[Diff], ready: Callable[[], None]) -> "Comparing":
+        lines = sum((diff.old or "").count("\n") + diff.new.count("\n") + 1 for diff in diffs)
+        return cls(lambda: [compare(diff.old or "", diff.new) for diff in diffs], lines, ready)
+
+    async def finished(self) -> None:
+        if self._thread and self.result is None:
+            await asyncio.wait([self._thread])
+
+    def _finish(self, work: "asyncio.Future[list[Comparison]]") -> None:
+        if not work.cancelled():
+            self.result = work.result()
+            self._ready()
+
+
+def counts(added: int, removed: int, look: Look) -> Row:
+    plus = [(f"+{added:,}", look.success)] if added or not removed else []
+    minus = [(f"{' ' if plus else ''}-{removed:,}", look.error)] if removed else []
+    return plus + minus
+
+
+def as_patch(path: str, comparison: Comparison, *, new_file: bool = False) -> str:
+    """A unified diff of what is shown, which takes no second comparison."""
+    hunks: list[list[Run]] = []
+    for run in comparison.runs:
+        hunks += [[]] if run.skipped or not hunks else []
+        hunks[-1].append(run)
+    header = f"--- {'/dev/null' if new_file else path}\n+++ {path}\n"
+    return header + "".join(map(_hunk_text, hunks))
+
+
+def _hunk_text(runs: list[Run]) -> str:
+    body: list[str] = []
+    removed: list[str] = []
+    added: list[str] = []
+    numbers: tuple[list[int], list[int]] = ([], [])
+    for old, new, same in (pair for run in runs for pair in run.pairs):
+        if same:
+            body += removed + added
+            removed, added = [], []
+        for side, seen in zip((old, new), numbers, strict=True):
+            seen += [side.number] if side and side.number else []
+        sides = [(old, " ", body)] if same else [(old, "-", removed), (new, "+", added)]
+        for side, sign, lines in sides:
+            if side:
+                text = side.text.replace(NO_NEWLINE, "\n\\ No newline at end of file")
+                lines.append(f"\n{sign}{text}" if side.number else text)
+    before, after = (f"{seen[0] if seen else 0},{len(seen)}" for seen in numbers)
+    return f"@@ -{before} +{after} @@{''.join(body + removed + added)}\n"
+
+
+def diff_blocks(path: str, comparison: Comparison, copy: Callable[[], Copy]) -> list[Block]:
+    """The lines of a diff, joined to the heading that the caller puts before them."""
+    return [
+        Block(partial(_draw, path, comparison, run), run.text, copy, joined=True)
+        for run in comparison.runs
+    ]
+
+
+def _draw(path: str, comparison: Comparison, run: Run, look: Look, width: int) -> list[Row]:
+    painter = _Painter(run, syntax.language_of(path), comparison.digits, look)
+    both = comparison.added and comparison.removed
+    drawn = painter.beside(width) if both and width >= SIDE_BY_SIDE else painter.unified(width)
+    if run.skipped and run is not comparison.runs[0]:
+        words = f"{glyphs.DOT * 3} {figures.plural(run.skipped, 'unchanged line')}"
+        return [rows.fit([(words, look.muted)], width), *drawn]
+    return drawn
+
+
+class _Painter:
+    def __init__(self, run: Run, language: str, digits: int, look: Look) -> None:
+        self.pairs, self.digits, self.look = run.pairs, digits, look
+        sides = [side for pair in run.pairs for side in (pair.old, pair.new) if side]
+        # A line ending is worth showing only where it differs.
+        self.ending = "\r" if all(side.text.endswith("\r") for side in sides) else ""
+        self.old = self._colored([pair.old for pair in run.pairs], language)
+        self.new = self._colored([pair.new for pair in run.pairs], language)
+        for index, (old, new, same) in enumerate(run.pairs):
+            if old and new and not same:
+                before, after = changed_words(self._text(old), self._text(new))
+                self.old[index] = rows.restyle(self.old[index], before, look.removed_word)
+                self.new[index] = rows.restyle(self.new[index], after, look.added_word)
+
+    def unified(self, width: int) -> list[Row]:
+        drawn: list[Row] = []
+        added: list[Row] = []
+        two = width >= 50  # a narrow pane has room for one column of numbers
+        for index, (old, new, same) in enumerate(self.pairs):
+            if same and new:
+                drawn += added + self._line([old, new][not two :], " ", self.new[index], width)
+                added = []
+                continue
+            if old:
+                drawn += self._line([old, None][: 1 + two], "-", self.old[index], width)
+            if new:
+                added += self._line([None, new][not two :], "+", self.new[index], width)
+        return drawn + added
+
+    def beside(self, width: int) -> list[Row]:
+        half = (width - 1) // 2
+        drawn: list[Row] = []
+        for index, (old, new, same) in enumerate(self.pairs):
+            left = self._line([old], " " if same else "-", self.old[index], half) if old else []
+            right = self._line([new], " " if same else "+", self.new[index], half) if new else []
+            for before, after in zip_longest(left, right):
+                drawn.append(
+                    [*rows.pad(before or [], half), ("│", self.look.faint), *(after or [])]
+                )
+        return drawn
+
+    def _text(self, side: Side) -> str:
+        return side.text.removesuffix(NO_NEWLINE).removesuffix(self.ending)
+
+    def _colored(self, sides: list[Side | None], language: str) -> list[Row]:
+        text = "\n".join(self._text(side) for side in sides if side)
+        lines = iter(syntax.highlight(text, language, self.look))
+        return [next(lines) if side else [] for side in sides]
+
+    def _line(self, sides: list[Side | None], sign: str, line: Row, width: int) -> list[Row]:
+        look = self.look
+        ground, color = {"+": (look.added, look.success), "-": (look.removed, look.error)}.get(
+            sign, (rows.NO_STYLE, look.muted)
+        )
+        numbers = "".join(f"{(side and side.number) or '':>{self.digits}} " for side in sides)
+        shown = rows.exact(line, look)
+        if not ground and sign != " ":  # with no shades to tell them by, the lines take the colour
+            shown = [(text, style + color) for text, style in shown]
+        if any(side and side.text.endswith(NO_NEWLINE) for side in sides):
+            shown.append(("  (no newline at the end)", look.muted))
+        rest = [(f"{glyphs.WRAPPED:>{len(numbers) - 1}} {sign} ", color)]
+        first = [(f"{numbers}{sign} ", color)] if numbers.strip() else rest
+        wrapped = rows.wrap(shown, width - len(numbers) - 2, keep_spaces=True)
+        return [rows.pad(row, width, ground) for row in rows.hang(first, rest, wrapped)]

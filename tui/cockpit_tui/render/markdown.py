@@ -1,0 +1,83 @@
+"""Markdown as blocks that keep their identity while more text streams in."""
+
+from collections.abc import Callable
+from functools import partial
+
+from rich.style import Style
+
+from cockpit_tui.render import glyphs, rows, syntax
+from cockpit_tui.render.blocks import Block, Copy, Tone, prose
+from cockpit_tui.render.look import Look
+from cockpit_tui.render.pieces import Fence, Piece, next_piece
+from cockpit_tui.render.rows import Row
+
+# Beyond this many, cutting would stall the screen, and the rest is shown as plain text.
+_MOST_PIECES = 60_000
+
+
+class Markdown:
+    def __init__(self, what: str = "message", tone: Tone = lambda look: look.text) -> None:
+        self._what = what
+        self._tone = tone
+        self._text = ""
+        self._final: list[Piece] = []
+        self._open: list[Piece] = []
+        self._blocks: list[Block] = []
+
+    def blocks(self, text: str) -> list[Block]:
+        """The blocks of `text`. When it extends the last one, only its open end is cut again."""
+        if not text.startswith(self._text):
+            self._final, self._blocks = [], []
+        self._text, self._open = text, []
+        piece = self._final[-1] if self._final else None
+        while len(self._final) < _MOST_PIECES and (piece := next_piece(text, piece)):
+            if piece.final and not self._open:
+                self._final.append(piece)
+                self._blocks.append(self._block(piece))
+            else:
+                self._open.append(piece)
+        if len(self._final) == _MOST_PIECES:
+            return self._blocks + prose(text[self._final[-1].end :], self._tone, self._what)
+        return self._blocks + [self._block(piece) for piece in self._open]
+
+    def _block(self, piece: Piece) -> Block:
+        copy: Callable[[], Copy] = self._whole
+        if piece.fence:
+            copy = partial(self._code, piece.fence)
+        draw = partial(_draw, piece, self._tone)
+        return Block(draw, piece.text, copy, gap=piece.gap, joined=not piece.gap)
+
+    def _whole(self) -> Copy:
+        return Copy(self._what, self._text)
+
+    def _code(self, fence: Fence) -> Copy:
+        parts = [
+            piece.text + ("" if piece.mid_line else "\n")
+            for piece in self._final + self._open
+            if piece.fence == fence
+        ]
+        return Copy("code block", "".join(parts).removesuffix("\n"))
+
+
+def _draw(piece: Piece, tone: Tone, look: Look, width: int) -> list[Row]:
+    indent = min(piece.indent, width // 3)
+    text = rows.readable(piece.text)
+    if piece.fence:
+        drawn = code_rows(text, piece.fence.language, look, width - indent)
+    else:
+        from cockpit_tui.render.markdown_prose import prose_rows  # the parser takes 40 ms to load
+
+        drawn = prose_rows(text, tone(look), look, width - indent)
+    margin = [(" " * indent, Style())]
+    return rows.hang(margin, margin, drawn) if indent else drawn
+
+
+def code_rows(text: str, language: str, look: Look, width: int) -> list[Row]:
+    # Where a theme has no shades, a bar sets the code apart.
+    edge = [(" " if look.surface else glyphs.BAR, look.faint), (" ", look.text)]
+    wrapped = [edge[0], (glyphs.WRAPPED, look.muted)]
+    return [
+        rows.pad(row, width, look.surface)
+        for line in syntax.highlight(text, language, look)
+        for row in rows.hang(edge, wrapped, rows.wrap(line, width - 3, keep_spaces=True))
+    ]

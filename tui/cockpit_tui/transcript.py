@@ -1,0 +1,238 @@
+"""The cockpit's bounded copy of transcripts: the feed brings the tail, `History` the rest."""
+
+import asyncio
+import time
+from bisect import bisect_left, bisect_right
+from collections.abc import Awaitable, Callable
+from typing import Protocol, TypeVar
+
+from cockpit_core.model.commands import Command, History
+from cockpit_core.model.errors import CockpitError
+from cockpit_core.model.feed import TranscriptChange
+from cockpit_core.model.items import Item, Kind
+
+R = TypeVar("R")
+
+PAGE = 150
+MOST_ITEMS = 1200
+_MOST_STREAMS = 50
+_MOST_SESSIONS = 6
+_LOOK_AHEAD = 60
+_STREAMED = (Kind.MESSAGE, Kind.THOUGHT, Kind.USER_MESSAGE, Kind.COMPACTION, Kind.SESSION_MESSAGE)
+
+Listener = Callable[[int, bool], None]  # a session's key, and whether someone waits to see it
+
+
+class Call(Protocol):
+    def __call__(self, command: Command[R], /) -> Awaitable[R]: ...
+
+
+class Stretches:
+    """A set of positions, kept as sorted half-open ranges."""
+
+    def __init__(self) -> None:
+        self._edges: list[int] = []
+
+    def __contains__(self, position: int) -> bool:
+        return bisect_right(self._edges, position) % 2 == 1
+
+    def mark(self, start: int, stop: int, inside: bool = True) -> None:
+        if start < stop:
+            low, high = bisect_left(self._edges, start), bisect_right(self._edges, stop)
+            edges = ((start, low), (stop, high))
+            self._edges[low:high] = [edge for edge, index in edges if index % 2 != inside]
+
+    def beyond(self, position: int, direction: int) -> int:
+        """The first position outside the set, from `position` on in that direction."""
+        index = bisect_right(self._edges, position)
+        if index % 2 == 0:
+            return position
+        return self._edges[index] if direction > 0 else self._edges[index - 1] - 1
+
+
+class Items:
+    """Those items of one session, or of one kind in it, that lie near what is being read."""
+
+    def __init__(self, transcript: "Transcript", kind: Kind | None = None) -> None:
+        self.problem = ""  # why the last page did not come
+        self._transcript = transcript
+        self._kind = kind
+        self._held: dict[int, Item] = {}
+        self._order: list[int] | None = None
+        self._known = Stretches()
+        self._focus = 0
+        self._loading: asyncio.Task[None] | None = None
+
+    def __len__(self) -> int:
+        return len(self._held)
+
+    def __contains__(self, position: int) -> bool:
+        """Whether it is known what is at `position`, even if that is of another kind."""
+        return position in self._known
+
+    def held(self, position: int) -> Item | None:
+        return self._held.get(position)
+
+    def get(self, position: int) -> Item | None:
+        """The item if it is here. What is missing at or near it is sent for."""
+        self._focus = position
+        for direction in (-1, 1):
+            missing = self._known.beyond(position, direction)
+            if abs(missing - position) <= _LOOK_AHEAD and 0 <= missing < self._transcript.count:
+                self._send_for(missing)
+        return self._held.get(position)
+
+    async def load(self, position: int) -> None:
+        self._focus = position
+        if self._loading:
+            await asyncio.wait([self._loading])
+        if position not in self._known:
+            await asyncio.wait([self._send_for(position)])
+
+    def step(self, position: int, direction: int) -> int | None:
+        """The next position that holds an item, or that is not known yet."""
+        near = position + direction
+        if near in self._known and near not in self._held:
+            order = self._sorted()
+            index = bisect_left(order, near) - (direction < 0)
+            places = [self._known.beyond(near, direction), *order[max(index, 0) : index + 1]]
+            near = min(places) if direction > 0 else max(places)
+        return near if 0 <= near < self._transcript.count else None
+
+    def put(self, items: list[Item]) -> None:
+        for item in items:
+            self._known.mark(item.position, item.position + 1)
+            held = self._held.get(item.position)
+            if self._kind in (None, item.kind) and not (held and held.rev > item.rev):
+                self._held[item.position] = item
+                self._order = self._order if held else None
+        if len(self._held) > MOST_ITEMS:
+            self._trim()
+
+    def drop(self, start: int, stop: int) -> None:
+        self._known.mark(start, stop, inside=False)
+        self._held = {at: item for at, item in self._held.items() if not start <= at < stop}
+        self._order = None
+
+    def _sorted(self) -> list[int]:
+        if self._order is None:
+            self._order = sorted(self._held)
+        return self._order
+
+    def _trim(self) -> None:
+        order, reach = self._sorted(), MOST_ITEMS // 4
+        focus = bisect_left(order, self._focus)
+        if focus > reach:
+            self.drop(0, order[focus - reach])
+        if focus + reach < len(order) - PAGE:
+            self.drop(order[focus + reach], order[-PAGE])
+
+    def _send_for(self, position: int) -> "asyncio.Task[None]":
+        if self._loading is None or self._loading.done():
+            self._loading = asyncio.create_task(self._fetch(position))
+        return self._loading
+
+    async def _fetch(self, position: int) -> None:
+        transcript = self._transcript
+        resets, count = transcript.resets, transcript.count
+        backwards = position + 1 in self._known or position + 1 == count
+        start, stop = (0, position + 1) if backwards else (position, count)
+        kinds = (self._kind,) if self._kind else None
+        try:
+            page = await transcript.call(
+                History(f"#{transcript.key}", start, stop, kinds, PAGE, newest=backwards)
+            )
+        except CockpitError as error:
+            # Told once: each repaint asks again, so telling every time would never rest.
+            if self.problem != error.message:
+                self.problem = error.message
+                transcript.tell(True)
+            return
+        self.problem = ""
+        if resets == transcript.resets:
+            if page.more and page.items and backwards:
+                start = page.items[0].position
+            elif page.more and page.items:
+                stop = page.items[-1].position + 1
+            self._known.mark(start, stop)
+            self.put([transcript.streams.get(item.position, item) for item in page.items])
+        transcript.tell(True)
+
+
+class Transcript:
+    def __init__(self, key: int, call: Call, listeners: list[Listener]) -> None:
+        self.key = key
+        self.call = call
+        self.cwd = ""  # which its paths are shown relative to
+        self.count = 0
+        self.resets = 0  # none until the feed has sent its tail
+        self.everything = Items(self)
+        self.tools = Items(self, Kind.TOOL)
+        # An append extends the text that the feed sent, which a fetched copy may be ahead of.
+        self.streams: dict[int, Item] = {}
+        self._listeners = listeners
+
+    def apply(self, change: TranscriptChange) -> None:
+        if change.reset:
+            self.resets += 1
+            self.streams.clear()
+            self._drop(0, self.count)
+        self.count = change.count
+        for item in change.items:
+            if item.kind in _STREAMED:
+                self._keep_streaming(item)
+        self.everything.put(change.items)
+        self.tools.put(change.items)
+        for append in change.appends:
+            if stream := self.streams.get(append.position):
+                stream.append(append.text)
+                stream.rev = append.rev
+                self._keep_streaming(stream)
+                self.everything.put([stream])
+            else:
+                self._drop(append.position, append.position + 1)
+        self.tell(change.reset)
+
+    def tell(self, awaited: bool) -> None:
+        for listener in list(self._listeners):
+            listener(self.key, awaited)
+
+    def _keep_streaming(self, item: Item) -> None:
+        self.streams.pop(item.position, None)
+        self.streams[item.position] = item
+        if len(self.streams) > _MOST_STREAMS:
+            del self.streams[next(iter(self.streams))]
+
+    def _drop(self, start: int, stop: int) -> None:
+        self.everything.drop(start, stop)
+        self.tools.drop(start, stop)
+
+
+class Transcripts:
+    """What every pane draws from: the recent transcripts, the engine, the time and the names."""
+
+    def __init__(
+        self,
+        call: Call,
+        *,
+        now: Callable[[], float] = lambda: time.time() * 1000,
+        name_of: Callable[[str], str] = lambda session_id: session_id,
+    ) -> None:
+        self.call = call
+        self.now = now
+        self.name_of = name_of
+        self.listeners: list[Listener] = []
+        self._recent: dict[int, Transcript] = {}
+
+    def of(self, key: int) -> Transcript:
+        transcript = self._recent.pop(key, None) or Transcript(key, self.call, self.listeners)
+        self._recent[key] = transcript
+        if len(self._recent) > _MOST_SESSIONS:
+            del self._recent[next(iter(self._recent))]
+        return transcript
+
+    def apply(self, change: TranscriptChange) -> None:
+        self.of(change.session).apply(change)
+
+    def forget(self, key: int) -> None:
+        self._recent.pop(key, None)
