@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, field
+from itertools import pairwise
 
 import tree_sitter_bash
 from tree_sitter import Language, Node, Parser
@@ -23,9 +24,11 @@ _DOUBTS = {
     "heredoc_redirect": "a here-document",
     "herestring_redirect": "a here-string",
 }
+_INERT = frozenset({"raw_string", "ansi_c_string", "comment"})
 _STREAMS = frozenset({"/dev/null", "/dev/stdout", "/dev/stderr"})
 _BETWEEN_WORDS = re.compile(rb"(?:\\\n)*[ \t](?:[ \t]|\\\n)*")
 _BETWEEN_COMMANDS = re.compile(rb"(?:[ \t\n]|\\\n)*")
+_LOST_DASH = re.compile(rb"[ \t]+-[ \t]+")
 _LINE_END = re.compile(rb"(?<!\\)\n")
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f\ud800-\udfff]")
 _SUBSTITUTION = re.compile(rb"(?<!\\)(?:\\\\)*(?:`|\$\()")
@@ -89,13 +92,15 @@ class _Reader:
         if kind == "comment":
             if self.source[node.start_byte - 1 : node.start_byte] not in b" \t\n;&|(":
                 self._blind(_UNREADABLE)
+            self._check_unparsed(node)
             return []
         if kind == "heredoc_redirect":
             return self._heredoc(node)
         if kind in _PLAIN_NODES:
-            self._check_gaps(node)
             if kind == "redirected_statement":
                 self._note_trailing(node)
+            else:
+                self._check_gaps(node)
         elif kind not in _OPERATORS:
             self._doubt(_DOUBTS.get(kind) or f"more than plain commands ({kind.replace('_', ' ')})")
             if kind in ("declaration_command", "unset_command", "test_command"):
@@ -171,28 +176,37 @@ class _Reader:
         return [target for target in targets if self._word(target).form == "unknown"]
 
     def _note_trailing(self, statement: Node) -> None:
-        """In `git >log push` the parser takes `push` for a second target of the redirect."""
-        words = []
+        """The parser takes `push` in `git >log push` for a target, and loses `-` in `sh - <<E`."""
+        words: list[Node] = []
+        dashes = []
+        for before, after in pairwise(statement.children):
+            if _LOST_DASH.fullmatch(self.source, before.end_byte, after.start_byte):
+                dashes.append(Word("-"))
+            else:
+                self._check_gap(before.end_byte, after.start_byte)
         for redirect in statement.children_by_field_name("redirect"):
             words += redirect.children_by_field_name("argument")
             for part in (redirect, *redirect.children_by_field_name("redirect")):
                 if part.type == "file_redirect":
                     closes = any(child.type in (">&-", "<&-") for child in part.children)
                     words += part.children_by_field_name("destination")[0 if closes else 1 :]
-        if not words:
+        if not words and not dashes:
             return
         last = statement.child_by_field_name("body")
         while last and last.type in ("list", "pipeline", "negated_command"):
             last = last.children[-1]
         if last and last.type == "command":
-            self.trailing[last.id] = [self._word(word) for word in words]
+            self.trailing[last.id] = [*dashes, *map(self._word, words)]
         else:
             self._blind(_UNREADABLE)
 
     def _heredoc(self, node: Node) -> list[Node]:
         self._doubt(_DOUBTS[node.type])
-        start = next((child for child in node.children if child.type == "heredoc_start"), None)
-        if start and re.search(rb"""['"\\]""", self._source(start)):
+        parts = {child.type: child for child in node.children}
+        start, body = parts.get("heredoc_start"), parts.get("heredoc_body")
+        if not start or not body or b"\n" in self.source[start.end_byte : body.start_byte].rstrip():
+            self._blind(_UNREADABLE)
+        elif re.search(rb"""['"\\]""", self._source(start)):
             return [child for child in node.children if child.type != "heredoc_body"]
         return node.children
 
@@ -200,11 +214,14 @@ class _Reader:
         """Notice substitutions that the parser left as text, as it does in here-documents."""
         if node.type == "word" and _LINE_END.search(self._source(node)):
             self._blind(_UNREADABLE)
+        elif node.type == "variable_assignment":
+            if sum(len(self._source(part)) for part in node.children) < len(self._source(node)):
+                self._blind(_UNREADABLE)
         elif node.type == "command_substitution":
             source = self._source(node)
             if source.endswith(b"`") and (b"\\" in source or source.count(b"`") > 2):
                 self._blind(_UNREADABLE)
-        elif node.is_named and node.type not in ("raw_string", "ansi_c_string"):
+        elif node.is_named and (node.type not in _INERT or _is_in_expansion(node)):
             at = node.start_byte
             for start, end in (*(child.byte_range for child in node.children), (node.end_byte, 0)):
                 if _SUBSTITUTION.search(self.source[at:start]):
@@ -235,3 +252,11 @@ class _Reader:
 
     def _blind(self, what: str) -> None:
         self.script.blind = self.script.blind or what
+
+
+def _is_in_expansion(node: Node) -> bool:
+    """There, bash may take a quote or a `#` for an ordinary character."""
+    around = node.parent
+    if around and around.type == "concatenation":
+        around = around.parent
+    return bool(around and re.search("expansion|expression|subscript|c_style", around.type))
