@@ -1,0 +1,174 @@
+"""Answering requests and cancelling turns. Each action is given what was on screen at its key."""
+
+from typing import TYPE_CHECKING
+
+from rich.text import Text
+
+from cockpit_core.model.commands import Allow, Answer, Approve, Cancel, Reject
+from cockpit_core.model.errors import CockpitError
+from cockpit_core.model.requests import Action, Approval, Option, Question, Request
+from cockpit_core.model.sessions import SessionSummary, State
+from cockpit_core.model.text import one_line, plain, visible
+from cockpit_tui.actions.base import Actions
+from cockpit_tui.mirror import full_name
+from cockpit_tui.screens.fields import Alternative, ChoiceField, InvalidError, TextField
+from cockpit_tui.screens.form import Form, Values
+from cockpit_tui.screens.picker import Picker, Row
+from cockpit_tui.screens.question import fields_of
+
+if TYPE_CHECKING:
+    from cockpit_tui.app import CockpitApp
+
+_QUESTION_EXITS: dict[str, Action] = {"ctrl+r": "decline", "ctrl+x": "cancel"}
+
+
+class Deciding(Actions):
+    def __init__(self, app: "CockpitApp") -> None:
+        super().__init__(app)
+        self.decided: set[str] = set()  # requests that this cockpit has answered
+
+    def can_cancel(self, session: SessionSummary) -> bool:
+        return session.state not in (State.IDLE, State.CLOSED)
+
+    def action_cancel(self, session: SessionSummary) -> None:
+        now = self.app.mirror.sessions.get(session.key)
+        if now is None or now.turn_id != session.turn_id:
+            self.app.say("That turn has ended already.")
+        elif session.cancelling:
+            self.app.send(Cancel(session.ref, force=True), "Ended the agent's processes.")
+        else:
+            self.app.send(Cancel(session.ref))
+
+    async def action_approve(self, request: Request) -> None:
+        if isinstance(request, Question) or request.plain_option is None:
+            await self.action_choices(request)
+        else:
+            command = Approve(*_address(request), revision=request.revision, wait=False)
+            await self._decide(command, "Approved once.")
+
+    async def action_allow(self, request: Request) -> None:
+        if isinstance(request, Question) or request.plain_option is None:
+            await self.action_choices(request)
+        else:
+            command = Allow(*_address(request), revision=request.revision, wait=False)
+            await self._decide(command, "Allowed for this session.")
+
+    async def action_reject(self, request: Request) -> None:
+        if isinstance(request, Question):
+            await self._answer(request, "decline")
+        else:
+            command = Reject(*_address(request), revision=request.revision, wait=False)
+            await self._decide(command, "Rejected.")
+
+    async def action_reject_with_reason(self, request: Request) -> None:
+        if isinstance(request, Question):
+            await self.action_choices(request)
+            return
+
+        async def submit(values: Values) -> None:
+            reason = values["reason"]
+            command = Reject(*_address(request), reason, request.revision, wait=False)
+            await self._decide(command, "Rejected, and the agent is told why.")
+
+        fields = {"reason": TextField("Why, or what to do instead", lines=True)}
+        title, intro = self._title("Reject", request), self._intro(request)
+        await self.app.ask(Form(title, fields, verb="reject", intro=intro, submit=submit))
+
+    async def action_widen(self, request: Request) -> None:
+        if isinstance(request, Question) or request.plain_option is None:
+            await self.action_choices(request)
+            return
+
+        async def submit(values: Values) -> None:
+            pattern, save = values["pattern"], values["save"]
+            command = Allow(*_address(request), pattern, save, request.revision, wait=False)
+            await self._decide(command, f"Allowed {pattern}{', and saved it' * save}.")
+
+        scopes = [Alternative(False, "This session"), Alternative(True, "Saved", "in rules.toml")]
+        note = "such as shell(git diff *) or edit(src/**)"
+        fields = {
+            "pattern": TextField("Pattern", request.pattern, note=note, read=_pattern),
+            "save": ChoiceField("For how long", scopes),
+        }
+        title, intro = self._title("Allow", request), self._intro(request)
+        await self.app.ask(Form(title, fields, verb="allow", intro=intro, submit=submit))
+
+    async def action_choices(self, request: Request) -> None:
+        if isinstance(request, Question):
+            await self._fill_in(request)
+            return
+        picker = Picker(
+            self._title("Choices", request),
+            [self._row(option) for option in request.options],
+            intro=self._intro(request),
+            start=next((option for option in request.options if not option.lasting), None),
+            empty="The agent offers none.",
+            classes="wide",
+        )
+        if option := await self.app.ask(picker):
+            command = Approve(*_address(request), option.option_id, request.revision, wait=False)
+            await self._decide(command, f"Chose {one_line(option.name, 60)}.")
+
+    async def _fill_in(self, question: Question) -> None:
+        async def submit(values: Values) -> None:
+            content = {name: value for name, value in values.items() if value is not None}
+            await self._answer(question, "accept", content)
+
+        form = Form(
+            self._title("Question", question),
+            fields_of(question.schema),
+            verb="answer",
+            intro=Text(plain(question.message[:4000]), self.look.text),
+            exits=_QUESTION_EXITS,
+            submit=submit,
+        )
+        await self.app.ask(form)
+        if form.exit_key:
+            await self._answer(question, _QUESTION_EXITS[form.exit_key])
+
+    async def _answer(
+        self, question: Question, action: Action, content: Values | None = None
+    ) -> None:
+        said = {"accept": "Answered.", "decline": "Declined.", "cancel": "Cancelled the question."}
+        command = Answer(*_address(question), action, content, question.revision, wait=False)
+        await self._decide(command, said[action])
+
+    async def _decide(self, command: Approve | Allow | Reject | Answer, said: str) -> None:
+        self.decided.add(command.request)
+        try:
+            result = await self.app.link.call(command)
+        except CockpitError:
+            self.decided.discard(command.request)
+            raise
+        if result.settled_by:
+            self.decided.discard(command.request)
+            self.app.say(f"Too late: {result.settled_by} had answered already.", "warning")
+        else:
+            self.app.say(said)
+
+    def _title(self, word: str, request: Request) -> str:
+        session = self.app.mirror.sessions.get(request.session)
+        return f"{word} · {full_name(session)}" if session else word
+
+    def _intro(self, approval: Approval) -> Text:
+        label = visible(approval.call.label[:200]).replace("\n", "\\n")
+        return Text(label + "…" * (len(approval.call.label) > 200), self.look.accent)
+
+    def _row(self, option: Option) -> Row[Option]:
+        look = self.look
+        effect = "rejects" if option.kind.startswith("reject") else "allows"
+        aside = Text(f"{effect} once", look.muted)
+        if option.lasting:
+            aside = Text(f"! lasting: {effect} from now on", look.warning)
+        name = visible(option.name[:400] or option.option_id).replace("\n", "\\n").expandtabs(1)
+        return Row(option, Text(name, look.text), aside)
+
+
+def _address(request: Request) -> tuple[str, str]:
+    return f"#{request.session}", request.id
+
+
+def _pattern(text: str) -> str:
+    if not text.strip():
+        raise InvalidError("Write a pattern, such as shell(git diff *).")
+    return text.strip()

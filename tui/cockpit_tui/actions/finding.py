@@ -1,0 +1,185 @@
+"""Searching one session or all of them, filtering the list, and copying."""
+
+import os
+import sys
+import tempfile
+from contextlib import suppress
+
+from rich.text import Text
+
+from cockpit_core.model.commands import Search
+from cockpit_core.model.errors import CockpitError, Code
+from cockpit_core.model.results import Hit
+from cockpit_core.model.text import one_line, plain
+from cockpit_tui.actions.base import Actions
+from cockpit_tui.mirror import full_name
+from cockpit_tui.panes.lines import Copy, LinesView
+from cockpit_tui.render import figures
+from cockpit_tui.screens.fields import TextField
+from cockpit_tui.screens.form import Form
+from cockpit_tui.screens.picker import Picker, Row, heading
+from cockpit_tui.terminal import clipboard
+from cockpit_tui.terminal.lifetime import lent
+
+_MOST_HITS = 200
+
+
+class Finding(Actions):
+    async def action_search(self) -> None:
+        main = self.main
+        self.session()
+        field = TextField("")
+        exits = {"tab": "in all sessions"}
+        form = Form("Search", {"text": field}, verb="search", exits=exits, classes="line")
+        values = await self.app.ask(form)
+        text = field.editor.text.strip()
+        if form.exit_key:
+            await self.action_search_all(text)
+        elif values and text:
+            view = main.view
+            main.go_to(view)
+            found = await view.find(text)
+            main.searched = text if found else ""
+            again = self.app.keymap.key("next_match"), self.app.keymap.key("previous_match")
+            if found:
+                self.app.say(
+                    f"Found in {figures.plural(found, 'place')}. " + _ONWARD.format(*again)
+                )
+            else:
+                key = self.app.keymap.key("search_all")
+                self.app.say(f"Not found here. {key} searches all sessions.", "warning")
+
+    async def action_search_all(self, text: str = "") -> None:
+        app, main = self.app, self.main
+        if not text:
+            form = Form(
+                "Search all sessions", {"text": TextField("")}, verb="search", classes="line"
+            )
+            if not (text := (await app.ask(form) or {}).get("text", "")):
+                return
+        hits = await app.link.call(Search(text, limit=_MOST_HITS))
+        number = f"The first {len(hits)}" if len(hits) == _MOST_HITS else len(hits)
+        picker = Picker(
+            f"{number} found for {text}",
+            self._hit_rows(hits, text),
+            verb="go there",
+            empty="No stored session holds that.",
+            classes="wide",
+        )
+        if (hit := await app.ask(picker)) and hit.session in app.mirror.sessions:
+            main.reveal(hit.session)
+            main.go_to(main.conversation)
+            main.searched = text
+            main.conversation.jump_to(hit.position, text)
+
+    def action_next_match(self) -> None:
+        if self._searching():
+            self.main.view.action_next_match()
+
+    def action_previous_match(self) -> None:
+        if self._searching():
+            self.main.view.action_previous_match()
+
+    async def action_filter(self) -> None:
+        main = self.main
+        field = TextField("", main.sessions.filter)
+
+        def show(text: str) -> None:
+            main.sessions.filter = text.strip()
+            main.sessions.regroup()
+            if (key := main.sessions.step(main.session, 0)) is not None:
+                main.select(key)
+            main.update()
+
+        main.go_to(main.sessions)
+        form = Form(
+            "Filter by name, subagent, directory or state",
+            {"text": field},
+            verb="keep",
+            on_change=lambda: show(field.editor.text),
+            classes="line",
+        )
+        if not await self.app.ask(form):
+            show("")
+
+    async def action_copy(self, view: LinesView | None = None, whole: bool = False) -> None:
+        await self._to_clipboard(self._copyable(view, whole=whole))
+
+    async def action_copy_as(self) -> None:
+        copy = self._copyable(None, whole=True)
+        ways = {"clipboard": "Copy it to the clipboard"}
+        if self.app.terminal:
+            ways["print"] = "Print it plainly, to select with the mouse"
+        if not self.app.link.read_only:
+            ways["file"] = "Save it to a file"
+        rows = [Row(way, Text(words, self.look.text)) for way, words in ways.items()]
+        size = figures.plural(len(copy.text.splitlines()), "line")
+        match await self.app.ask(Picker(f"Copy the whole {copy.what}: {size}", rows)):
+            case "clipboard":
+                await self._to_clipboard(copy)
+            case "print":
+                self._print(copy.text)
+            case "file":
+                self._save(copy)
+
+    def _searching(self) -> bool:
+        if not self.main.searched:
+            self.app.say(f"Search first, with {self.app.keymap.key('search')}.")
+        return bool(self.main.searched)
+
+    def _hit_rows(self, hits: list[Hit], text: str) -> list[Row[Hit]]:
+        look, rows, last = self.look, [], None
+        for hit in hits:
+            if (session := self.app.mirror.sessions.get(hit.session)) is None:
+                continue
+            if hit.session != last:
+                rows.append(heading(full_name(session, 60), look.secondary))
+            last, excerpt = hit.session, one_line(hit.excerpt, 400)
+            start = max(0, excerpt.lower().find(text.lower()) - 20)
+            line = Text(f"  {'…' * bool(start)}{excerpt[start:]}", look.text)
+            line.highlight_words([text], look.match, case_sensitive=False)
+            rows.append(Row(hit, line, Text(one_line(hit.kind), look.muted)))
+        return rows
+
+    def _copyable(self, view: LinesView | None, *, whole: bool) -> Copy:
+        if copy := (view or self.main.view).copyable(whole=whole):
+            return copy
+        raise CockpitError(Code.ITEM_NOT_FOUND, "There is nothing to copy here.")
+
+    async def _to_clipboard(self, copy: Copy) -> None:
+        app = self.app
+        places = []
+        if sequence := clipboard.osc52(copy.text, app.env):
+            app.write(sequence)
+            places.append("the terminal")
+        if not app.link.read_only:
+            places += await clipboard.copy_by_programs(copy.text, app.env)
+        other = f"{app.keymap.key('copy_as')} has other ways."
+        if places:
+            app.say(
+                f"Copied the {copy.what} to {' and '.join(places)}. If it is not there, {other}"
+            )
+        else:
+            app.say(f"This terminal has no clipboard. {other}", "warning")
+
+    def _print(self, text: str) -> None:
+        with lent(self.app), suppress(OSError):
+            page = f"\n{plain(text)}\n\n-- Select the text above, then press Enter. --"
+            os.write(1, page.encode(sys.getfilesystemencoding(), "replace"))
+            os.read(0, 4096)
+
+    def _save(self, copy: Copy) -> None:
+        folder = self.app.link.home / "copies"
+        try:
+            folder.mkdir(mode=0o700, exist_ok=True)
+            with tempfile.NamedTemporaryFile(
+                dir=folder, prefix="", suffix=".txt", delete=False
+            ) as file:
+                file.write(copy.text.encode(errors="replace"))
+        except OSError as error:
+            self.app.say(f"Cannot save in {folder}: {error.strerror}.", "error")
+        else:
+            self.app.say(f"Saved the {copy.what} as {figures.short_path(file.name)}")
+
+
+_ONWARD = "{} goes to the next, {} to the previous."

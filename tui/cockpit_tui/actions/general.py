@@ -1,0 +1,107 @@
+"""The palette, help, themes, and leaving."""
+
+from rich.style import Style
+from rich.text import Text
+
+from cockpit_tui.actions.base import Actions
+from cockpit_tui.keymap import COMPOSER, GROUPS, MOVE, Action, label
+from cockpit_tui.mirror import full_name
+from cockpit_tui.panes.session_rows import LEGEND, standing
+from cockpit_tui.screens.dialog import Confirm
+from cockpit_tui.screens.picker import Picker, Row, heading
+from cockpit_tui.terminal.lifetime import suspend
+
+
+class General(Actions):
+    async def action_palette(self) -> None:
+        look = self.look
+        actions = [action for action in self._available() if action.group != COMPOSER]
+        # What has no key can be reached only from here, so it comes first.
+        actions.sort(key=lambda action: (bool(action.keys), action.group == MOVE))
+        rows: list[Row[Action | int]] = [
+            Row(action, Text(action.title, look.text), self._keys(action, 1), words=action.name)
+            for action in actions
+            if action.name != "palette"
+        ]
+        for session in self.app.mirror.sessions.values():
+            text = Text(f"Go to {full_name(session, 60)}", look.text)
+            rows.append(Row(session.key, text, Text(*standing(session, look)[:2])))
+        chosen = await self.app.ask(Picker("Commands", rows, verb="run", filtered=True))
+        if isinstance(chosen, Action):
+            await self._run(chosen)
+        elif chosen in self.app.mirror.sessions:
+            self.main.reveal(chosen)
+
+    async def action_help(self) -> None:
+        look = self.look
+        rows: list[Row[object]] = []
+        for group in GROUPS:
+            actions = [action for action in self._available() if action.group == group]
+            if actions:
+                alone = ": each key counts only when pressed on its own" * actions[0].guarded
+                rows.append(heading(group + alone, look.secondary))
+            for action in actions:
+                keys = self._keys(action, 2) or Text(f"{self.app.keymap.key('palette')} only")
+                keys.truncate(13, pad=True)
+                text = Text.assemble("  ", keys, (action.title, look.text), style=look.muted)
+                name = Text(action.name, look.muted) if self.app.size.width >= 100 else None
+                rows.append(Row(action, text, name))
+        rows.append(heading("Signs", look.secondary))
+        rows += [Row(sign, Text(f"  {sign:<13}{words}", look.text)) for sign, words in LEGEND]
+        await self.app.ask(Picker("Keys", rows, verb="", classes="wide"))
+
+    async def action_theme(self) -> None:
+        app, before = self.app, self.app.theme
+
+        def preview(name: str) -> None:
+            app.theme = name
+
+        # Unstyled, so that the rows take each theme's colours as it is tried on.
+        rows = [
+            Row(name, Text(f"{name:<15}{app.themes.describe(name)}")) for name in app.themes.names
+        ]
+        name = await app.ask(
+            Picker("Theme", rows, start=before, on_move=preview, classes="clear wide")
+        )
+        app.theme = name or before
+        if name and not app.link.read_only and (problem := app.themes.remember(name)):
+            app.say(problem, "warning")
+
+    def action_redraw(self) -> None:
+        self.app.redraw()
+
+    def action_suspend(self) -> None:
+        if not suspend(self.app):
+            key = self.app.keymap.key("detach")
+            self.app.say(f"There is no shell to suspend to. {key} detaches.", "warning")
+
+    def action_detach(self) -> None:
+        self.app.exit()
+
+    def _available(self) -> list[Action]:
+        read_only = self.app.link.read_only
+        return [each for each in self.app.keymap.actions.values() if not (each.acts and read_only)]
+
+    def _keys(self, action: Action, most: int) -> Text:
+        keys = " ".join(label(key) for key in action.keys[:most])
+        return Text.assemble((keys, self.look.primary + Style(bold=True)))
+
+    async def _run(self, action: Action) -> None:
+        """Prose that holds a colon ends up here, so a decision takes one more key, on its own."""
+        app, main = self.app, self.main
+        if not action.guarded:
+            await app.perform(action.name)
+        elif action.name == "cancel":
+            session = self.session()
+            verb = "end its processes" if session.cancelling else "cancel the turn"
+            if not app.deciding.can_cancel(session):
+                app.say("There is no turn to cancel here.")
+            elif await app.ask(Confirm(full_name(session), Text(f"{verb.capitalize()}?"), verb)):
+                await app.perform("cancel", session)
+        elif request := main.inbox.request:
+            text = Text(f"{action.title}? The request is in the inbox below.", self.look.text)
+            title = full_name(app.mirror.sessions[request.session])
+            if await app.ask(Confirm(title, text, "go ahead", classes="clear top")):
+                await app.perform(action.name, request)
+        else:
+            app.say("Nothing waits for a decision.")

@@ -1,0 +1,121 @@
+"""What is on record: the rules in force, the decisions made, and the spend."""
+
+from rich.text import Text
+
+from cockpit_core.model.commands import Audit, GetSpending, RevokeRule, Rules
+from cockpit_core.model.requests import Decision, RuleEntry
+from cockpit_core.model.results import Spend
+from cockpit_core.model.text import one_line, visible
+from cockpit_tui.actions.base import Actions
+from cockpit_tui.mirror import full_name
+from cockpit_tui.render import figures
+from cockpit_tui.screens.dialog import Confirm
+from cockpit_tui.screens.picker import Picker, Row, heading
+from cockpit_tui.screens.reader import Reader, TextView
+
+_REFUSALS = ("reject", "deny", "decline")
+_MOST_SHOWN = 100_000  # characters of one decision; `cockpit audit --json` has the rest
+
+
+class Records(Actions):
+    async def action_rules(self) -> None:
+        app = self.app
+        while rule := await app.ask(self._rules(await app.link.call(Rules()))):
+            if rule.source == "config":
+                app.say("That rule is in the config. Edit config.toml to remove it.", "warning")
+                return
+            text = Text(_line(f"{rule.effect} {rule.text}", 2000), self.look.text)
+            if await app.ask(Confirm("Revoke this rule?", text, "revoke")):
+                await app.link.call(RevokeRule(rule))
+
+    async def action_audit(self) -> None:
+        rows = [self._decision(each) for each in reversed(await self.app.link.call(Audit()))]
+        empty, decision = "Nothing matches." if rows else "Nothing has been decided yet.", None
+        while decision := await self.app.ask(
+            Picker(
+                "Audit, newest first",
+                rows,
+                verb="read",
+                filtered=bool(rows),
+                start=decision,
+                empty=empty,
+                classes="wide",
+            )
+        ):
+            await self.app.ask(Reader("Decision", TextView(self._in_full(decision))))
+
+    async def action_spend(self) -> None:
+        spending, look = await self.app.link.call(GetSpending()), self.look
+        sessions = sorted(self.app.mirror.sessions.values(), key=lambda each: -each.active_at)
+        rows = [self._spend("Today", spending.today), heading("By subagent", look.secondary)]
+        rows += [self._spend(f"  {name}", spend) for name, spend in spending.subagents.items()]
+        rows.append(heading("By session", look.secondary))
+        for each in sessions:
+            spend = Spend(each.tokens, (each.cost,) if each.cost else ())
+            rows.append(self._spend(f"  {full_name(each)}", spend))
+        await self.app.ask(Picker("Spend, as the agents report it", rows, verb=""))
+
+    def _rules(self, rules: list[RuleEntry]) -> Picker[RuleEntry]:
+        look, rows = self.look, []
+        titles = {"session": "For a session", "saved": "Saved", "config": "In the config"}
+        for source, title in titles.items():
+            group = [rule for rule in rules if rule.source == source]
+            rows += [heading(title, look.secondary)] * bool(group)
+            for rule in group:
+                effect = look.success if rule.effect == "allow" else look.error
+                text = Text.assemble((f"  {rule.effect:<6}", effect), (_line(rule.text), look.text))
+                scope = self.app.mirror.name_of(rule.session) or rule.subagent or "every subagent"
+                rows.append(Row(rule, text, Text(one_line(scope, 24), look.muted)))
+        keys = f"{self.app.keymap.key('allow')} or {self.app.keymap.key('widen')}"
+        return Picker(
+            "Rules",
+            rows,
+            verb="" if self.app.link.read_only else "revoke",
+            empty=f"None yet. {keys} on an approval makes one.",
+            classes="wide",
+        )
+
+    def _decision(self, decision: Decision) -> Row[Decision]:
+        look = self.look
+        style = look.error if decision.resolution in _REFUSALS else look.success
+        today = figures.clock(decision.at, "%F") == figures.clock(self.app.now(), "%F")
+        text = Text.assemble(
+            (figures.clock(decision.at, "%H:%M " if today else "%m-%d "), look.muted),
+            (
+                f"{decision.resolution:<10}",
+                look.muted if "cancel" in decision.resolution else style,
+            ),
+            (_line(decision.shown.partition("\n")[0]), look.text),
+        )
+        who = f"{one_line(decision.subagent, 12)} · {one_line(decision.by or decision.decider, 16)}"
+        return Row(decision, text, Text(who, look.muted), words=f"{who} {decision.decider}")
+
+    def _in_full(self, decision: Decision) -> Text:
+        facts = {
+            "When": figures.clock(decision.at, "%Y-%m-%d %H:%M:%S"),
+            "Session": self.app.mirror.name_of(decision.session),
+            "Decision": decision.resolution,
+            "By": " · ".join(filter(None, dict.fromkeys((decision.decider, decision.by)))),
+            "Option": decision.option_id,
+            "Reason" if decision.type == "approval" else "Answer": decision.reason,
+        }
+        text = Text(style=self.look.text)
+        for name, value in facts.items():
+            if value:
+                text.append(f"{name:<10}", self.look.muted).append(f"{visible(value[:4000])}\n")
+        more = "\n… `cockpit audit --json` has the rest." * (len(decision.shown) > _MOST_SHOWN)
+        return text.append(f"\n{visible(decision.shown[:_MOST_SHOWN])}{more}")
+
+    def _spend(self, name: str, spend: Spend) -> Row[str]:
+        look = self.look
+        tokens = "unknown" if spend.tokens is None else f"{figures.count(spend.tokens)} tokens"
+        cost = one_line(" + ".join(figures.money(cost) for cost in spend.costs))
+        aside = Text.assemble(
+            (tokens, look.muted if spend.tokens is None else look.text),
+            (f" {cost or 'unknown':>10}", look.text if cost else look.muted),
+        )
+        return Row(name, Text(_line(name), look.text), aside)
+
+
+def _line(text: str, limit: int = 300) -> str:
+    return visible(text[:limit]).replace("\n", "\\n").expandtabs(1)

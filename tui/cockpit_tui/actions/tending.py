@@ -1,0 +1,135 @@
+"""Looking after a session: its settings, name and owner, its worktree, and its end."""
+
+from rich.text import Text
+
+from cockpit_core.model import commands
+from cockpit_core.model.errors import CockpitError, Code
+from cockpit_core.model.sessions import ConfigOption, SessionSummary, State
+from cockpit_core.model.text import one_line, plain
+from cockpit_tui.actions.base import Actions
+from cockpit_tui.mirror import full_name
+from cockpit_tui.render.figures import plural
+from cockpit_tui.screens.dialog import Confirm
+from cockpit_tui.screens.fields import TextField
+from cockpit_tui.screens.form import Form
+from cockpit_tui.screens.picker import Picker, Row, heading
+
+
+class Tending(Actions):
+    async def action_settings(self) -> None:
+        session = self.session()
+        detail = (await self.app.link.call(commands.GetStatus(session.ref))).detail
+        rows: list[Row[tuple[str, str]]] = []
+        for option in detail.options:
+            pinned = " (pinned: only you can change it)" * (option.id in detail.pinned)
+            rows.append(heading(one_line(option.name) + pinned, self.look.secondary))
+            rows += self._values(option)
+        picker = Picker(
+            f"Settings · {full_name(session)}",
+            rows,
+            verb="set",
+            filtered=len(rows) > 16,
+            start=next((row.value for row in rows if row.aside), None),
+            empty="Nothing matches." if rows else "This agent offers no settings just now.",
+        )
+        if chosen := await self.app.ask(picker):
+            said = f"Set {one_line(chosen[0])} to {one_line(chosen[1])}."
+            self.app.send(commands.SetConfig(session.ref, *chosen), said)
+
+    def action_hold(self) -> None:
+        session = self.session()
+        said = "Held: it stays open when its caller exits."
+        if session.held:
+            said = "Released: it no longer outlives a caller."
+        self.app.send(commands.Hold(session.ref, not session.held), said)
+
+    def action_take_approvals(self) -> None:
+        session = self.session()
+        taken = session.approver != "operator"
+        said = "Only you approve in this session now." if taken else "Its caller may approve again."
+        self.app.send(commands.TakeApprovals(session.ref, taken), said)
+
+    async def action_rename(self) -> None:
+        session = self.session()
+        fields = {"title": TextField("", session.title)}
+        title = f"Rename {full_name(session)}"
+        if values := await self.app.ask(Form(title, fields, verb="rename", classes="line")):
+            self.app.send(commands.Rename(session.ref, values["title"]))
+
+    def action_revive(self) -> None:
+        session = self.session()
+        if session.state is State.CLOSED:
+            self.app.send(commands.Revive(session.ref), f"Revived {full_name(session)}.")
+        else:
+            self.app.say("It is open already.")
+
+    async def action_close(self) -> None:
+        session = self.session()
+        if session.state is State.CLOSED:
+            self.app.say("It is closed already.")
+            return
+        words = "Its turn is cut short and its agent ends. Writing to it brings it back."
+        if session.turn_id is None or await self._confirm("Close", session, words):
+            self.app.send(commands.Close(session.ref), f"Closed {full_name(session)}.")
+
+    async def action_delete(self) -> None:
+        session = self.session()
+        words = "Its agent ends and its transcript is gone for good."
+        if not await self._confirm("Delete", session, words):
+            return
+        self.app.say("Deleting…")
+        try:
+            await self.app.link.call(commands.Delete(session.ref))
+        except CockpitError as error:
+            if error.code in (Code.SESSION_NOT_FOUND, Code.FORBIDDEN, Code.INTERNAL_ERROR):
+                raise
+            self.app.say("")
+            words = f"{error.message}\n\nForce deletes it anyway. Unmerged work is lost."
+            if not await self._confirm("Force-delete", session, words):
+                return
+            await self.app.link.call(commands.Delete(session.ref, force=True))
+        self.app.say(f"Deleted {full_name(session)}.")
+
+    async def action_merge(self) -> None:
+        session = self.session()
+        if (worktree := session.worktree) is None:
+            message = "It has no worktree: its changes are in its directory already."
+            raise CockpitError(Code.INVALID_STATE, message)
+        words = (
+            f"Its work on {worktree.branch}, uncommitted files included, goes into "
+            f"{worktree.base_branch}. On a conflict nothing changes."
+        )
+        if await self._confirm("Merge", session, words):
+            self.app.say("Merging…")
+            self.app.spawn(self._merge(session))
+
+    async def _merge(self, session: SessionSummary) -> None:
+        merged = await self.app.link.call(commands.Merge(session.ref))
+        if merged.commit is None:
+            self.app.say("There was nothing to merge.")
+        else:
+            files = plural(len(merged.files), "file")
+            self.app.say(f"Merged {files} into {merged.branch} as {merged.commit[:8]}.")
+
+    async def _confirm(self, verb: str, session: SessionSummary, words: str) -> bool:
+        text = Text(plain(words), self.look.text)
+        return bool(
+            await self.app.ask(Confirm(f"{verb} {full_name(session)}?", text, verb.lower()))
+        )
+
+    def _values(self, option: ConfigOption) -> list[Row[tuple[str, str]]]:
+        look, current = self.look, option.current_value
+        choices = [(choice.value, choice.name) for choice in option.options]
+        if option.type == "boolean":
+            choices, current = [("true", "On"), ("false", "Off")], str(current).lower()
+        return [
+            Row(
+                (option.id, value),
+                Text(
+                    f"  {one_line(name or value)}", look.strong if value == current else look.text
+                ),
+                Text("✓ current", look.success) if value == current else None,
+                words=one_line(f"{option.name} {value}"),
+            )
+            for value, name in choices
+        ]

@@ -1,0 +1,52 @@
+"""Unsent text, written to the home at each change so that it outlives a killed cockpit."""
+
+import os
+from pathlib import Path
+
+from cockpit_core.model.sessions import SessionSummary
+
+UNADDRESSED = "unaddressed"  # written while no session is selected
+FIRST_PROMPT = "first-prompt"  # of a session that is yet to be created
+
+
+def draft_name(session: SessionSummary | None) -> str:
+    return f"{session.key}-{session.created_at}" if session else UNADDRESSED
+
+
+class Drafts:
+    def __init__(self, home: Path, *, read_only: bool = False) -> None:
+        self.problem = ""
+        self._folder = home / "drafts"
+        self._read_only = read_only
+        self._unsaved: dict[str, str] = {}
+
+    def read(self, name: str) -> str:
+        if self._read_only or name in self._unsaved:
+            return self._unsaved.get(name, "")
+        try:
+            return (self._folder / name).read_text(encoding="utf-8", errors="replace")
+        except OSError:
+            return ""
+
+    def write(self, name: str, text: str) -> None:
+        if self._read_only:
+            return
+        try:
+            if text:
+                self._replace(self._folder / name, text)
+            else:
+                (self._folder / name).unlink(missing_ok=True)
+        except OSError as error:
+            self._unsaved[name] = text
+            self.problem = f"Drafts last only until you quit: {self._folder}: {error.strerror}."
+        else:
+            self._unsaved.pop(name, None)
+            self.problem = self.problem if self._unsaved else ""
+
+    def _replace(self, path: Path, text: str) -> None:
+        # No fsync: this guards against a killed process, and runs at every key.
+        self._folder.mkdir(mode=0o700, exist_ok=True)
+        scratch = self._folder / f".{os.getpid()}"
+        with open(os.open(scratch, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "wb") as file:
+            file.write(text.encode(errors="replace"))
+        scratch.replace(path)

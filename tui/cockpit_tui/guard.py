@@ -1,0 +1,68 @@
+"""The rule that a deciding key counts only when it stands alone. Times are in seconds."""
+
+from collections.abc import Hashable
+from enum import Enum
+
+SEEN_FOR = 0.3
+QUIET_BEFORE = 0.7  # longer than the delay before a held key repeats
+QUIET_AFTER = 0.2
+
+
+class Refusal(Enum):
+    UNSEEN = "this had only just appeared. Read it, then press {key} again"
+    AMID_TYPING = "it came among other keys. Pause, then press {key} on its own"
+
+    def message(self, key: str) -> str:
+        return f"{key} did not count: {self.value.format(key=key)}."
+
+
+class Sight:
+    """Since when one thing, such as a request at one revision, has been on screen."""
+
+    def __init__(self) -> None:
+        self.subject: Hashable = None
+        self._since = 0.0
+
+    def drawn(self, subject: Hashable, at: float) -> None:
+        if subject != self.subject:
+            self.subject, self._since = subject, at
+
+    def since(self, subject: Hashable) -> float | None:
+        return self._since if subject is not None and subject == self.subject else None
+
+
+class Guard:
+    """Tell it of every key with `key`; then, for a deciding one, call `press`."""
+
+    def __init__(self) -> None:
+        self._last = self._before_last = float("-inf")
+        self.due: float | None = None  # when the press that waits will count
+
+    def key(self, at: float, *, typing: bool) -> bool:
+        """Note a character or a paste. Returns whether it spoils the press that waits.
+
+        Keys that only move between requests are not `typing`: they may come just before a
+        press. Just after one they still spoil it, since "an" and "ak" begin words.
+        """
+        if typing:
+            self._before_last, self._last = self._last, at
+        spoils = self.due is not None and at < self.due
+        if spoils:
+            self.due = None
+        return spoils
+
+    def press(self, at: float, shown_since: float | None) -> Refusal | None:
+        """Judge the key just noted. Unless it is refused, it waits until `due`."""
+        if at - self._before_last < QUIET_BEFORE:
+            return Refusal.AMID_TYPING
+        if shown_since is None or at - shown_since < SEEN_FOR:
+            return Refusal.UNSEEN
+        self.due = at + QUIET_AFTER
+        return None
+
+    def counts(self, now: float) -> bool:
+        """True, once, when the press that waits has stood alone for long enough."""
+        if self.due is None or now < self.due:
+            return False
+        self.due = None
+        return True

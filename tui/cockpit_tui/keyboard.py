@@ -1,0 +1,169 @@
+"""Route each key to a dialog, the composer or an action, strictly in order, past the guard.
+
+Textual hands a key to the focused widget and lets it bubble, so that keys which arrive in a
+bunch go where the focus was, not where the key before them put it.
+"""
+
+import asyncio
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+from textual import events
+
+from cockpit_tui.guard import Guard, Refusal, Sight
+from cockpit_tui.keymap import Action, label
+from cockpit_tui.link import READ_ONLY
+from cockpit_tui.screens.dialog import Dialog
+
+if TYPE_CHECKING:
+    from cockpit_tui.app import CockpitApp
+
+_HOLD_AT_MOST = 5.0  # seconds that keys wait for a dialog which the engine is slow to fill
+_STEPPING = ("down", "up", "next")
+
+
+class Keyboard:
+    def __init__(self, app: "CockpitApp") -> None:
+        self._app = app
+        self._guard = Guard()
+        self._waiting: tuple[str, Callable[[], None]] | None = None
+        self._at = 0.0  # when the key being handled arrived
+        self._free = asyncio.Event()
+        self._free.set()
+        self.request_sight, self.turn_sight, self.dialog_sight = Sight(), Sight(), Sight()
+
+    def hold(self) -> None:
+        """Keep later keys back until it is known where they belong."""
+        self._free.clear()
+
+    def release(self) -> None:
+        self._free.set()
+
+    async def key(self, event: events.Key) -> None:
+        printable = event.is_printable and event.key != "space"
+        await self.press(event.character or "" if printable else event.key, event.time)
+
+    async def press(self, key: str, at: float) -> None:
+        app = self._app
+        await self._take_turn(at)
+        dialog = app.screen if isinstance(app.screen, Dialog) else None
+        action = app.keymap.find(key, writing=app.main.writing and not dialog)
+        app.main.footer.move_on()
+        steps = action is not None and action.name in _STEPPING and not dialog
+        character = len(key) == 1 or key in ("space", "backspace")
+        deciding = action is not None and action.guarded
+        spoilt = ""
+        if character or deciding or key == "enter":
+            spoilt = self._note(typing=deciding or (character and not steps))
+        outside = app.keymap.find(key)
+        if outside and outside.name in ("suspend", "redraw") and not character:
+            app.act(outside.name)
+        elif dialog:
+            await dialog.press(key)
+        elif action:
+            self._do(action, label(key))
+        elif app.main.writing:
+            await app.writing.edit(key)
+        if spoilt:
+            app.say(spoilt, "warning")
+        app.main.update()
+
+    async def paste(self, event: events.Paste) -> None:
+        await self._take_turn(event.time)
+        spoilt = self._note(typing=True)
+        if isinstance(self._app.screen, Dialog):
+            await self._app.screen.paste(event.text)
+        elif self._app.link.read_only:
+            self._app.say(READ_ONLY, "warning")
+        else:
+            self._app.writing.paste(event.text)
+        if spoilt:
+            self._app.say(spoilt, "warning")
+
+    async def click(self, name: str, at: float) -> None:
+        """A click on a hint, which names a key in a dialog and an action elsewhere."""
+        if isinstance(self._app.screen, Dialog):
+            await self.press(name, at)
+            return
+        await self._take_turn(at)
+        action = self._app.keymap.actions[name]
+        self._note(typing=action.guarded)
+        self._do(action, self._app.keymap.key(name))
+        self._app.main.update()
+
+    def decide(self, key: str, shown_since: float | None, then: Callable[[], None]) -> None:
+        """Call `then` if the key being handled turns out to stand alone."""
+        if refusal := self._guard.press(self._at, shown_since):
+            self._app.say(refusal.message(key), "warning")
+        else:
+            self._waiting = key, then
+            self._look_again((self._guard.due or 0) - time.monotonic())
+
+    def frame_drawn(self, lag: float) -> None:
+        main, at = self._app.main, time.monotonic() + lag
+        on_top = self._app.screen is main
+        self.request_sight.drawn(main.request_in_sight() if on_top else None, at)
+        self.turn_sight.drawn(main.turn_in_sight() if on_top else None, at)
+        self.dialog_sight.drawn(None if on_top else self._app.screen, at)
+
+    def expect_frame(self) -> None:
+        """Something new must be drawn to count as seen, even if it looks like what was there."""
+        main = self._app.main
+        seen = self.request_sight.subject, self.turn_sight.subject
+        if self._app.screen is main and seen != (main.request_in_sight(), main.turn_in_sight()):
+            main.header.refresh()
+
+    def lose_sight(self) -> None:
+        for sight in (self.request_sight, self.turn_sight, self.dialog_sight):
+            sight.drawn(None, 0)
+
+    async def _take_turn(self, at: float) -> None:
+        self._count(at)
+        if not self._free.is_set():
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._free.wait(), _HOLD_AT_MOST)
+            self._free.set()
+        self._at = at
+
+    def _note(self, *, typing: bool) -> str:
+        if self._guard.key(self._at, typing=typing) and self._waiting:
+            return Refusal.AMID_TYPING.message(self._waiting[0])
+        return ""
+
+    def _do(self, action: Action, key: str) -> None:
+        app = self._app
+        if action.acts and app.link.read_only:
+            app.say(READ_ONLY, "warning")
+        elif not action.guarded:
+            app.act(action.name)
+        elif action.name == "cancel":
+            if (session := app.main.session) and app.deciding.can_cancel(session):
+                since = self.turn_sight.since(app.main.turn_in_sight())
+                self.decide(key, since, lambda: app.act("cancel", session))
+            else:
+                app.say("There is no turn to cancel here.")
+        elif request := app.main.inbox.request:
+            since = self.request_sight.since(app.main.request_in_sight())
+            self.decide(key, since, lambda: app.act(action.name, request))
+        else:
+            app.say("Nothing waits for a decision.")
+
+    def _look_again(self, delay: float) -> None:
+        # By way of the app's queue, so that it comes after every key that has arrived.
+        asyncio.get_running_loop().call_later(delay + 0.002, self._app.call_later, self._on_time)
+
+    def _on_time(self) -> None:
+        if self._guard.due is None:
+            return
+        terminal = self._app.terminal
+        if self._app.message_queue_size or (terminal and terminal.has_input):
+            self._look_again(0.005)
+        else:
+            self._count(time.monotonic())
+
+    def _count(self, now: float) -> None:
+        if self._guard.counts(now) and self._waiting:
+            self._app.say("")
+            self._waiting[1]()

@@ -1,0 +1,98 @@
+"""The cockpit's connection to the engine, which it makes again whenever the engine goes."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import TypeVar
+
+from cockpit_core.client import dial
+from cockpit_core.client.connection import Client
+from cockpit_core.model.commands import Command, Watch
+from cockpit_core.model.errors import CockpitError, Code
+from cockpit_core.model.feed import Changes
+from cockpit_core.model.sessions import Role
+
+R = TypeVar("R")
+
+READ_ONLY = "This cockpit is read-only."
+_FIRST_RETRY, _LAST_RETRY = 1.0, 8.0
+
+
+class Link:
+    def __init__(
+        self, home: Path, role: Role, env: dict[str, str] | None = None, cwd: str | None = None
+    ) -> None:
+        self.home = home
+        self.cwd: str = dial.hello(role, env={}, cwd=cwd)["cwd"]
+        self.role = role  # as asked for, then as granted
+        self.role_note = ""
+        self.trouble = ""  # why there is no engine just now
+        self._asked_role = role
+        self._env = env
+        self._client: Client | None = None
+        self._early: asyncio.Task[Client] | None = None
+        self._watched: tuple[int, ...] = ()
+
+    @property
+    def read_only(self) -> bool:
+        return self.role is Role.OBSERVER
+
+    def dial(self) -> None:
+        """Begin to connect, so that the engine starts while Textual loads."""
+        self._early = asyncio.create_task(self._connect(start=True))
+
+    async def call(self, command: Command[R]) -> R:
+        if self.read_only and not command.reads:
+            raise CockpitError(Code.FORBIDDEN, READ_ONLY)
+        if self._client is None:
+            message = "The engine is not connected. Try again once it is back."
+            raise CockpitError(Code.INTERNAL_ERROR, message)
+        return await self._client.call(command)
+
+    async def watch(self, key: int | None) -> None:
+        self._watched = () if key is None else (key,)
+        with suppress(CockpitError):  # a new connection asks again
+            await self.call(Watch(self._watched))
+
+    async def follow(
+        self, take: Callable[[Changes], Awaitable[None]], changed: Callable[[], None]
+    ) -> None:
+        """Hand each batch to `take`, for ever. The engine merges changes while `take` waits."""
+        if self._early is None:
+            self.dial()
+        attempt: Awaitable[Client] | None = self._early
+        delay = _FIRST_RETRY
+        while True:
+            try:
+                # A page left open in a browser must not keep bringing a stopped engine back.
+                client = await (attempt or self._connect(start=not self.read_only))
+                delay = _FIRST_RETRY
+                await self._serve(client, take, changed)
+                self.trouble = "The engine has stopped."
+            except CockpitError as error:
+                self.trouble = error.message
+            changed()
+            await asyncio.sleep(delay)
+            attempt, delay = None, min(delay * 2, _LAST_RETRY)
+
+    async def _connect(self, *, start: bool) -> Client:
+        role, home = self._asked_role, str(self.home)
+        return await Client.connect(role, home=home, start=start, env=self._env, cwd=self.cwd)
+
+    async def _serve(
+        self,
+        client: Client,
+        take: Callable[[Changes], Awaitable[None]],
+        changed: Callable[[], None],
+    ) -> None:
+        try:
+            self._client, self.role, self.role_note = client, client.role, client.role_note
+            await client.call(Watch(self._watched))
+            self.trouble = ""
+            changed()
+            async for changes in client.changes():
+                await take(changes)
+        finally:
+            self._client = None
+            await client.close()

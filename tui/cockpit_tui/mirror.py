@@ -1,0 +1,105 @@
+"""The cockpit's copy of what the engine's feed has told it."""
+
+from dataclasses import dataclass, field
+
+from cockpit_core.model.feed import Changes, Settled
+from cockpit_core.model.requests import Request
+from cockpit_core.model.sessions import SessionDetail, SessionSummary, State
+from cockpit_core.model.text import one_line
+
+WORKING = (State.OPENING, State.RUNNING)
+
+
+@dataclass
+class News:
+    """What one batch of changes brought."""
+
+    asked: list[Request] = field(default_factory=list)
+    settled: list[tuple[Request, Settled]] = field(default_factory=list)
+    finished: list[SessionSummary] = field(default_factory=list)
+    created: list[SessionSummary] = field(default_factory=list)
+    removed: list[SessionSummary] = field(default_factory=list)
+
+
+class Mirror:
+    def __init__(self) -> None:
+        self.loaded = False
+        self.sessions: dict[int, SessionSummary] = {}
+        self.details: dict[int, SessionDetail] = {}
+        self.requests: dict[str, Request] = {}  # oldest first
+        self.problems: list[str] = []
+
+    def apply(self, changes: Changes) -> News:
+        news = News()
+        removed = changes.removed
+        if changes.reset:
+            removed = list(self.sessions.keys() - {session.key for session in changes.sessions})
+            self.requests, self.problems, self.loaded = {}, [], True
+        for session in changes.sessions:
+            before = self.sessions.get(session.key)
+            self.sessions[session.key] = session
+            if before is None:
+                news.created.append(session)
+            elif session.last_turn and session.last_turn != before.last_turn:
+                news.finished.append(session)
+        news.asked = [request for request in changes.requests if request.id not in self.requests]
+        self.requests.update((request.id, request) for request in changes.requests)
+        for settled in changes.settled:
+            if request := self.requests.pop(settled.id, None):
+                news.settled.append((request, settled))
+        self.details.update((detail.key, detail) for detail in changes.details)
+        for key in removed:
+            self.details.pop(key, None)
+            if gone := self.sessions.pop(key, None):
+                news.removed.append(gone)
+        if changes.requests or removed:
+            pending = sorted(self.requests.values(), key=lambda request: request.at)
+            self.requests = {each.id: each for each in pending if each.session in self.sessions}
+        news.asked = [request for request in news.asked if request.id in self.requests]
+        if changes.problems is not None:
+            self.problems = changes.problems
+        return news
+
+    def by_id(self, session_id: str) -> SessionSummary | None:
+        found = (session for session in self.sessions.values() if session.id == session_id)
+        return next(found, None) if session_id else None
+
+    def name_of(self, session_id: str) -> str:
+        session = self.by_id(session_id)
+        return full_name(session) if session else session_id
+
+    def request_for(self, key: int | None) -> Request | None:
+        """That session's oldest request, else the oldest of all."""
+        own = (request for request in self.requests.values() if request.session == key)
+        return next(own, None) or next(iter(self.requests.values()), None)
+
+    def working(self) -> list[SessionSummary]:
+        return [session for session in self.sessions.values() if session.state in WORKING]
+
+    def done(self) -> list[SessionSummary]:
+        """Finished and not yet looked at, the latest first."""
+        unread = (session for session in self.sessions.values() if is_done(session))
+        return sorted(unread, key=lambda session: -session.active_at)
+
+    def first_choice(self) -> int | None:
+        """The session that needs the operator, else the most recently active."""
+        if request := self.request_for(None):
+            return request.session
+        latest = max(
+            self.sessions.values(),
+            key=lambda session: (session.state is not State.CLOSED, session.active_at, session.key),
+            default=None,
+        )
+        return latest.key if latest else None
+
+
+def is_done(session: SessionSummary) -> bool:
+    return session.unread and session.state in (State.IDLE, State.CLOSED)
+
+
+def short_name(session: SessionSummary, limit: int = 80) -> str:
+    return one_line(session.name, limit) or "new session"
+
+
+def full_name(session: SessionSummary, limit: int = 32) -> str:
+    return f"{one_line(session.subagent, 24)} / {short_name(session, limit)}"

@@ -1,0 +1,102 @@
+"""The base of the small panes: they draw whole lines, and only those that differ are repainted."""
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, cast
+
+from rich.style import Style
+from rich.text import Text
+from textual.geometry import Region, Size
+from textual.strip import Strip
+from textual.widget import Widget
+
+from cockpit_tui.render.look import Look, look_of
+
+if TYPE_CHECKING:
+    from cockpit_tui.app import CockpitApp
+
+
+class Canvas(Widget):
+    ALLOW_SELECT = False
+
+    def __init__(self, *, id: str | None = None, classes: str | None = None) -> None:
+        super().__init__(id=id, classes=classes)
+        self.auto_links = False
+        self._lines: list[Text] = []
+        self._drawn_for: object = None
+
+    @property
+    def cockpit(self) -> "CockpitApp":
+        return cast("CockpitApp", self.app)
+
+    @property
+    def look(self) -> Look:
+        return look_of(self.app)
+
+    def draw(self, width: int) -> list[Text]:
+        raise NotImplementedError
+
+    def redraw(self) -> None:
+        before = self._lines
+        self._lines = self.draw(self.size.width or self.app.size.width)
+        self._drawn_for = self.size, self.look
+        if len(before) != len(self._lines):
+            self.refresh(layout=self.styles.is_auto_height)
+            return
+        for y, (old, new) in enumerate(zip(before, self._lines, strict=True)):
+            if old != new or old.style != new.style:
+                self.refresh(Region(0, y, self.size.width, 1))
+
+    def get_content_height(self, container: Size, viewport: Size, width: int) -> int:
+        return len(self.draw(width))
+
+    def render_line(self, y: int) -> Strip:
+        width = self.size.width
+        if self._drawn_for != (self.size, self.look):
+            self._lines, self._drawn_for = self.draw(width), (self.size, self.look)
+        if y >= len(self._lines):
+            return Strip.blank(width, self.rich_style)
+        line = self._lines[y].copy()
+        line.truncate(width, overflow="ellipsis", pad=True)
+        style = self.rich_style + cast(Style, line.style or Style())
+        return Strip(line.render(self.app.console)).apply_style(style)
+
+    def wrapped(self, text: Text, width: int, limit: int | None = None) -> list[Text]:
+        lines = list(text.wrap(self.app.console, max(width, 2), overflow="fold", tab_size=4))
+        for line in lines:
+            line.rstrip()
+        if limit is not None and len(lines) > limit:
+            del lines[limit:]
+            lines[-1].truncate(max(width - 1, 1))
+            lines[-1].append("…")
+        return lines
+
+
+def clicking(action: str) -> Style:
+    """Makes text do an action of the keymap when it is clicked."""
+    return Style(meta={"action": action})
+
+
+def hint(look: Look, key: str, words: str, action: str = "") -> Text:
+    text = Text.assemble((key, look.primary + Style(bold=True)), (f" {words}", look.muted))
+    if action:
+        text.stylize(clicking(action))
+    return text
+
+
+def flowed(pieces: Iterable[Text], width: int, gap: int = 2) -> list[Text]:
+    """Side by side, on as many lines as it takes to keep each piece whole."""
+    lines: list[Text] = []
+    for piece in pieces:
+        if lines and lines[-1].cell_len + gap + piece.cell_len <= width:
+            lines[-1].append(" " * gap).append(piece)
+        else:
+            lines.append(Text().append(piece))
+    return lines
+
+
+def spread(left: Text, right: Text, width: int) -> Text:
+    """One at each edge; the left one gives way."""
+    line = Text().append(left)
+    room = max(width - right.cell_len - bool(right), 1)
+    line.truncate(room, overflow="ellipsis", pad=True)
+    return line.append(" " * bool(right)).append(right)

@@ -1,0 +1,79 @@
+"""The words round the conversation: its tabs, whose session it is, and what guards it."""
+
+from collections.abc import Sequence
+
+from rich.style import Style
+from rich.text import Text
+
+from cockpit_core.model.sessions import SessionSummary
+from cockpit_core.model.text import one_line
+from cockpit_tui.keymap import Keymap
+from cockpit_tui.mirror import full_name
+from cockpit_tui.panes.canvas import Canvas, clicking, spread
+from cockpit_tui.panes.session_rows import context_use
+from cockpit_tui.render import figures, glyphs
+from cockpit_tui.render.look import Look
+
+# Each tab's name at three widths.
+_TABS = {
+    "conversation": ("Conversation", "Talk", ""),
+    "tools": ("Tool calls", "Tools", ""),
+    "plan": ("Plan", "Plan", ""),
+    "changes": ("Changes", "Changes", ""),
+    "log": ("Protocol log", "Log", ""),
+    "details": ("Details", "Details", ""),
+}
+TABS = tuple(_TABS)
+
+
+def tabs(
+    look: Look, keymap: Keymap, names: Sequence[str], active: str, width: int, progress: str
+) -> Text:
+    """The active tab keeps its whole name, and is marked by more than colour."""
+    lit = look.strong + Style(underline=len(names) > 1)
+    for size, gap in ((0, " ─ "), (1, "  "), (1, " "), (2, "  ")):
+        pieces = []
+        for name in names:
+            words = _TABS[name][0 if name == active else size]
+            if name == "plan" and progress and (name == active or size == 0):
+                words += f" {progress}"
+            key = keymap.key(name) if keymap.actions[name].keys else ""
+            piece = Text.assemble((key, look.primary), " " * bool(key and words))
+            piece.append(words, lit if name == active else look.muted)
+            piece.stylize(clicking(name))
+            pieces.append(piece)
+        line = Text().append(gap, look.faint).join(pieces)
+        if line.cell_len <= width:
+            break
+    return line
+
+
+def guard_line(look: Look, session: SessionSummary | None) -> Text:
+    if session is None:
+        return Text()
+    parts = ["only you approve"] * (session.approver == "operator") + [session.guard]
+    return Text(one_line(" · ".join(part for part in parts if part)), look.muted)
+
+
+class SessionLine(Canvas):
+    def draw(self, width: int) -> list[Text]:
+        session, look = self.cockpit.main.session, self.look
+        if session is None:
+            return []
+        context = context_use(session)
+        facts = (  # the least needed last
+            (f"{glyphs.CONFLICT} conflict" * bool(session.conflicts), look.error),
+            (
+                f"{glyphs.HELD} held" * (session.held and session.owner != "operator"),
+                look.secondary,
+            ),
+            (session.adapter, look.muted),
+            (context and f"{context} context", look.muted),
+            (figures.money(session.cost) if session.cost else "", look.muted),
+            ("worktree" * bool(session.worktree), look.muted),
+        )
+        name, right = Text(full_name(session, 120), look.strong), Text()
+        for words, style in facts:
+            if words and right.cell_len + len(words) + 4 + min(name.cell_len, 24) <= width:
+                right.append(" · " * bool(right), look.faint).append(one_line(words), style)
+        return [spread(name, right, width)]

@@ -1,0 +1,84 @@
+"""Where the operator writes to a session, and the completions offered above it."""
+
+from rich.text import Text
+
+from cockpit_tui.completion import Offer
+from cockpit_tui.drafts import UNADDRESSED, Drafts
+from cockpit_tui.panes.canvas import Canvas
+from cockpit_tui.panes.editor import Editor
+from cockpit_tui.render import glyphs
+
+_SHOWN = 5
+
+
+class Composer(Editor):
+    def __init__(self, drafts: Drafts) -> None:
+        self._kept = drafts.read(UNADDRESSED)
+        super().__init__(self._kept, lines=True)
+        self.draft = UNADDRESSED
+        self._drafts = drafts
+
+    def switch_to(self, draft: str) -> None:
+        if draft != self.draft:
+            self.draft, self._kept = draft, self._drafts.read(draft)
+            if self._kept != self.text:
+                self.put(self._kept)
+
+    def keep(self) -> None:
+        if (text := self.text) != self._kept:
+            self._kept = text
+            self._drafts.write(self.draft, text)
+
+    def give_back(self, draft: str, text: str) -> None:
+        """Put unsent text into a draft, ahead of whatever has been written there since."""
+        since = self.text if draft == self.draft else self._drafts.read(draft)
+        text = f"{text}\n{since}" if since else text
+        if draft == self.draft:
+            self.put(text)
+            self.keep()
+        else:
+            self._drafts.write(draft, text)
+
+    def word(self) -> tuple[str, bool]:
+        """The word that ends at the cursor, and whether it begins the draft."""
+        row, column = self.cursor_location
+        word = self.document.get_line(row)[:column].rpartition(" ")[2]
+        return word, row == 0 and len(word) == column
+
+    def replace_word(self, text: str) -> None:
+        row, column = self.cursor_location
+        start = (row, column - len(self.word()[0]))
+        self.replace(text, start, (row, column), maintain_selection_offset=False)
+
+
+class Completions(Canvas):
+    def __init__(self) -> None:
+        super().__init__()
+        self.offers: list[Offer] = []
+        self.index = 0
+
+    def offer(self, offers: list[Offer]) -> None:
+        if offers != self.offers:
+            self.offers, self.index = offers, 0
+            self.redraw()
+
+    def move(self, by: int) -> None:
+        self.index = (self.index + by) % len(self.offers)
+        self.redraw()
+
+    def draw(self, width: int) -> list[Text]:
+        look, first = self.look, max(0, self.index - _SHOWN + 1)
+        shown = self.offers[first : first + _SHOWN]
+        column = max((len(offer.text) for offer in shown), default=0)
+        lines = [
+            Text.assemble(
+                (f"{glyphs.CURSOR if index == self.index else ' '} ", look.primary),
+                (offer.text.ljust(column + 1), look.text),
+                (offer.note, look.muted),
+                style=look.selection if index == self.index else "",
+            )
+            for index, offer in enumerate(shown, first)
+        ]
+        if len(self.offers) > _SHOWN:
+            lines.append(Text(f"  {self.index + 1} of {len(self.offers)}", look.muted))
+        return lines

@@ -1,0 +1,46 @@
+"""A text box that takes its keys by call, in the order in which they came."""
+
+from textual.binding import Binding
+from textual.widgets import TextArea
+
+from cockpit_core.model.text import plain
+
+_EDITING = {
+    binding.key: binding.action
+    for binding in Binding.make_bindings(TextArea.BINDINGS)
+    if binding.action not in ("cut", "copy", "paste")
+} | {"ctrl+underscore": "undo"}
+
+
+class Editor(TextArea):
+    ALLOW_SELECT = False
+
+    def __init__(self, text: str = "", *, lines: bool = False, id: str | None = None) -> None:
+        super().__init__(highlight_cursor_line=False, soft_wrap=True, id=id)
+        self.cursor_blink = False
+        self.match_cursor_bracket = False
+        self._many_lines = lines
+        self._first_text = text
+
+    def on_mount(self) -> None:
+        if self._first_text:
+            self.put(self._first_text)
+
+    def put(self, text: str) -> None:
+        self.load_text(self._cleaned(text))
+        self.move_cursor(self.document.end)
+
+    def type(self, text: str) -> None:
+        self.replace(self._cleaned(text), *self.selection, maintain_selection_offset=False)
+
+    async def key(self, key: str) -> None:
+        if len(key) == 1 or key == "space":
+            self.type(" " if key == "space" else key)
+        elif key == "ctrl+j" and self._many_lines:
+            self.type("\n")
+        elif action := _EDITING.get(key):
+            await self.run_action(action)
+
+    def _cleaned(self, text: str) -> str:
+        text = plain(text)
+        return text if self._many_lines else text.rstrip("\n").replace("\n", " ")

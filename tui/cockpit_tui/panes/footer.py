@@ -1,0 +1,97 @@
+"""The bottom line: the keys that matter just now, or a message in their place."""
+
+import time
+from typing import Literal
+
+from rich.text import Text
+
+from cockpit_core.model.sessions import State
+from cockpit_core.model.text import plain
+from cockpit_tui.panes.canvas import Canvas, flowed, hint, spread
+from cockpit_tui.render.look import Look
+
+Tone = Literal["info", "warning", "error"]
+
+_READING_TIME = 1.5  # seconds before a key clears a message; no timer does, to keep idle silent
+
+
+def toned(look: Look, message: str, tone: Tone) -> Text:
+    sign, style = {
+        "info": ("", look.text),
+        "warning": ("! ", look.warning),
+        "error": ("✗ ", look.error),
+    }[tone]
+    return Text(sign + plain(message[:2000]), style)
+
+
+class Footer(Canvas):
+    def __init__(self) -> None:
+        super().__init__()
+        self.message = ""
+        self._tone: Tone = "info"
+        self._said_at = 0.0
+
+    def say(self, message: str, tone: Tone) -> None:
+        self.message, self._tone, self._said_at = message, tone, time.monotonic()
+        self.redraw()
+
+    def move_on(self) -> None:
+        if self._tone == "info" or time.monotonic() - self._said_at > _READING_TIME:
+            self.message = ""
+
+    def draw(self, width: int) -> list[Text]:
+        if self.message:
+            most = max(1, self.app.size.height // 4)
+            return self.wrapped(toned(self.look, self.message, self._tone), width, most)
+        if self.cockpit.main.writing:
+            return flowed(self._hints(self._while_writing()), width)[:1] or [Text()]
+        right = Text("  ").join(self._hints([("palette", "commands"), ("detach", "detach")]))
+        left = flowed(self._hints(self._offers()), width - right.cell_len - 2)
+        return [spread(left[0] if left else Text(), right, width)]
+
+    def _hints(self, offers: list[tuple[str, str]]) -> list[Text]:
+        keymap, read_only = self.cockpit.keymap, self.cockpit.link.read_only
+        return [
+            hint(self.look, keymap.key(name), words, name)
+            for name, words in offers
+            if keymap.actions[name].keys and not (read_only and keymap.actions[name].acts)
+        ]
+
+    def _while_writing(self) -> list[tuple[str, str]]:
+        main = self.cockpit.main
+        sending = "send"
+        if main.session and main.session.turn_id is not None:
+            sending = "steer the turn" if main.detail and main.detail.steers else "queue"
+        completing = [("complete", "complete")] * bool(main.completions.offers)
+        rest = [("leave", "leave"), ("newline", "new line"), ("editor", "$EDITOR")]
+        return [("send", sending), *completing, *rest, ("older", "history")]
+
+    def _offers(self) -> list[tuple[str, str]]:
+        """The most useful first, since a narrow terminal drops the last."""
+        main, mirror = self.cockpit.main, self.cockpit.mirror
+        session, pane = main.session, main.pane
+        if session is None:
+            return [("create", "new session"), ("theme", "theme")]
+        running = session.turn_id is not None or session.state is State.OPENING
+        in_view = pane is not main.sessions
+        elsewhere = any(request.session != session.key for request in mirror.requests.values())
+        offers = (
+            (bool(main.searched), "next_match", "next match"),
+            (bool(main.searched), "previous_match", "previous"),
+            (in_view or bool(main.searched or main.sessions.filter), "back", "back"),
+            (elsewhere or len(mirror.requests) > 1 or bool(mirror.done()), "next", "next"),
+            (pane is main.inbox.body, "down", "scroll"),
+            (in_view and not main.expanded, "expand", "expand"),
+            (True, "write", "write"),
+            (running, "cancel", "force" if session.cancelling else "cancel"),
+            (bool(session.queued), "unqueue", "unqueue"),
+            (bool(session.forwarded_from) and not running, "send_back", "send back"),
+            (not in_view, "create", "new"),
+            (in_view, "copy", "copy"),
+            (bool(session.last_turn), "forward", "forward"),
+            (True, "search", "search"),
+            (not in_view, "settings", "model"),
+            (not in_view, "hold", "release" if session.held else "hold"),
+            (True, "next_pane", "next pane"),
+        )
+        return [(name, words) for offered, name, words in offers if offered]

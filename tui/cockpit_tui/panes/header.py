@@ -1,0 +1,74 @@
+"""The top line, which sums up who needs you, and the notices that stay under it."""
+
+import socket
+
+from rich.style import Style
+from rich.text import Text
+
+from cockpit_core.model.text import one_line, plain
+from cockpit_tui.panes.canvas import Canvas, clicking, hint, spread
+from cockpit_tui.render import figures
+
+
+class Header(Canvas):
+    host = socket.gethostname().partition(".")[0]
+
+    def draw(self, width: int) -> list[Text]:
+        app, look = self.cockpit, self.look
+        left = self._counts()
+        right = [hint(look, app.keymap.key("help"), "help", "help")]
+        if app.link.read_only:
+            right.insert(0, Text(" read-only ", look.warning + Style(reverse=True, bold=True)))
+        for extra in (Text(one_line(self.host, 24), look.muted), self._spend()):
+            used = left.cell_len + sum(piece.cell_len + 3 for piece in right)
+            if extra and used + extra.cell_len + 3 <= width:
+                right.insert(0, extra)
+        return [spread(left, Text("   ").join(right), width)]
+
+    def _counts(self) -> Text:
+        mirror, look = self.cockpit.mirror, self.look
+        if self.cockpit.link.trouble:
+            return Text("no engine", look.error + Style(bold=True))
+        if not mirror.loaded:
+            return Text("connecting…", look.muted)
+        needing = len(mirror.requests)
+        urgent = look.warning + Style(bold=True) + clicking("next")
+        counts = (
+            (needing, "needs you" if needing == 1 else "need you", urgent),
+            (len(mirror.working()), "working", look.primary),
+            (len(mirror.done()), "done", look.success + clicking("next")),
+        )
+        parts = [Text(f"{number} {words}", style) for number, words, style in counts if number]
+        if not parts:
+            words = "all quiet" if mirror.sessions else "no sessions yet"
+            parts = [Text("Subagent Cockpit", look.strong), Text(words, look.muted)]
+        return Text().append(" · ", look.faint).join(parts)
+
+    def _spend(self) -> Text:
+        today = self.cockpit.spent_today
+        parts = [figures.money(cost) for cost in today.costs]
+        if not parts and today.tokens:
+            parts = [f"{figures.count(today.tokens)} tokens"]
+        words = one_line(f"{' + '.join(parts)} today") if parts else ""
+        return Text(words, self.look.muted + clicking("spend"))
+
+
+class Notices(Canvas):
+    """What stays true until it is put right, and what the start had to say until Esc."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.passing: list[str] = []
+
+    def draw(self, width: int) -> list[Text]:
+        app, look = self.cockpit, self.look
+        lasting = [*app.mirror.problems, app.drafts.problem]
+        if app.link.trouble:
+            lasting.insert(0, f"{app.link.trouble} Reconnecting; your drafts are kept.")
+        texts = [Text(f"✗ {plain(text)}", look.error) for text in dict.fromkeys(lasting) if text]
+        passing = [Text(f"! {plain(text)}", look.warning) for text in self.passing]
+        if passing:
+            passing[-1].append("  ").append(hint(look, app.keymap.key("back"), "hides", "back"))
+        most = max(1, app.size.height // 5)
+        lines = [line for text in texts + passing for line in self.wrapped(text, width, most)]
+        return lines[:most]

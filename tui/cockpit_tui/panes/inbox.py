@@ -1,0 +1,100 @@
+"""One inbox for the approvals and questions of every session, with the keys that decide them."""
+
+from rich.style import Style
+from rich.text import Text
+
+from cockpit_core.model.requests import Approval, Request
+from cockpit_core.model.text import one_line, visible
+from cockpit_tui.mirror import full_name
+from cockpit_tui.panes.canvas import Canvas, flowed, hint
+from cockpit_tui.panes.frame import Frame
+from cockpit_tui.panes.request_body import RequestBody
+from cockpit_tui.render import figures
+
+# An action, its words, and its words where there is little room.
+_FOR_APPROVALS = (
+    ("approve", "approve", "approve"),
+    ("allow", "allow for the session", "allow"),
+    ("widen", "allow a pattern", "pattern"),
+    ("reject", "reject", "reject"),
+    ("reject_with_reason", "reject and say why", "say why"),
+    ("choices", "other choices", "other"),
+)
+_FOR_QUESTIONS = (("choices", "answer", "answer"), ("reject", "decline", "decline"))
+
+
+class DecidingKeys(Canvas):
+    def draw(self, width: int) -> list[Text]:
+        app, look = self.cockpit, self.look
+        request = app.main.inbox.request
+        if request is None:
+            return []
+        if app.link.read_only:
+            return [Text("Read-only: this is decided in the operator's cockpit.", look.muted)]
+        lines: list[Text] = []
+        for words in (1, 2):
+            lines = flowed(self._hints(request, words), width, gap=4 - words)
+            if len(lines) == 1:
+                break
+        if isinstance(request, Approval) and request.covers and app.size.height >= 12:
+            covers = visible(request.covers[:4000]).replace("\n", "\\n")
+            text = Text(f"{app.keymap.key('allow')} covers {covers}", look.muted)
+            most = app.size.height // 4 if app.main.expanded else 1 + (app.size.height >= 30)
+            lines = self.wrapped(text, width, most) + lines
+        return lines
+
+    def _hints(self, request: Request, words: int) -> list[Text]:
+        app, look = self.cockpit, self.look
+        offers = _FOR_APPROVALS if isinstance(request, Approval) else _FOR_QUESTIONS
+        if isinstance(request, Approval) and request.plain_option is None:
+            offers = (("approve", "choose", "choose"), *offers[3:5])
+        hints = [hint(look, app.keymap.key(row[0]), row[words], row[0]) for row in offers]
+        if app.main.writing:
+            return [hint(look, app.keymap.key("leave"), "first, then", "leave"), *hints]
+        if app.main.expanded:
+            hints.append(hint(look, app.keymap.key("back"), "back", "back"))
+        elif app.main.inbox.body.hidden_lines:
+            hints.append(hint(look, app.keymap.key("expand"), "read all", "expand"))
+        return hints
+
+
+class Inbox(Frame):
+    def __init__(self) -> None:
+        self.body = RequestBody(id="request")
+        self.keys = DecidingKeys()
+        super().__init__(self.body, self.keys)
+        self.add_class("empty")
+        self.request: Request | None = None
+        self.last_word = ""  # how the latest request ended
+
+    @property
+    def readable(self) -> bool:
+        return self.body.ready and self.body.size.height > 0 and self.body.size.width > 8
+
+    def show(self, request: Request | None) -> None:
+        if request != self.request:
+            self.request = request
+            self.body.show(request)
+            self.set_class(request is None, "empty")
+        self.keys.redraw()
+        self.caption(self._title(request))
+
+    def _title(self, request: Request | None) -> Text:
+        app, look = self.keys.cockpit, self.keys.look
+        if request is None:
+            words = f"Approvals · none waiting{' · ' * bool(self.last_word)}{self.last_word}"
+            return Text(one_line(words), look.muted)
+        pending = list(app.mirror.requests)
+        kind = "Approvals" if isinstance(request, Approval) else "Question"
+        place = f" {pending.index(request.id) + 1} of {len(pending)}"
+        waiting = f"waiting {figures.age(app.now() - request.at)}"
+        if isinstance(request, Approval) and request.operator_only and app.size.width >= 100:
+            waiting += " · only you can approve"
+        session = app.mirror.sessions[request.session]
+        room = app.size.width - len(kind + place + waiting) - len(session.subagent) - 16
+        return Text.assemble(
+            (kind + place, look.warning + Style(bold=True)),
+            (" · ", look.muted),
+            (full_name(session, max(8, min(room, 48))), look.strong),
+            (f" · {waiting}", look.muted),
+        )

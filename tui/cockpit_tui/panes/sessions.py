@@ -1,0 +1,157 @@
+"""The list of sessions, grouped by subagent, in an order that never changes."""
+
+import time
+
+from rich.style import Style
+from rich.text import Text
+from textual import events
+
+from cockpit_core.model.sessions import SessionSummary, State
+from cockpit_core.model.text import one_line
+from cockpit_tui.panes.canvas import Canvas, hint, spread
+from cockpit_tui.panes.session_rows import session_lines, standing
+from cockpit_tui.render import glyphs
+
+_LINGER = 120.0  # seconds that a closed session keeps its row, so that none goes under the cursor
+_OTHER_ROWS = 16  # what the header, the inbox and the frames may take of the height
+
+
+class SessionsPane(Canvas, can_focus=True):
+    def __init__(self) -> None:
+        super().__init__()
+        self.filter = ""
+        self.show_closed = False
+        self.folded: set[str] = set()
+        self.groups: dict[str, list[SessionSummary]] = {}
+        self._order: dict[str, None] = {}
+        self._wanted_at: dict[int, float] = {}
+        self._hidden = 0
+        self._top = 0
+        self._followed: object = None
+        self._targets: list[int | str] = []  # by line: a session's key or a group's name
+
+    def regroup(self) -> None:
+        now, selected = time.monotonic(), self.cockpit.main.selected
+        groups: dict[str, list[SessionSummary]] = {}
+        self._hidden = 0
+        for key, session in sorted(self.cockpit.mirror.sessions.items()):
+            if session.state is not State.CLOSED or session.unread or key == selected:
+                self._wanted_at[key] = now
+            elif now - self._wanted_at.get(key, -_LINGER) >= _LINGER and not self.show_closed:
+                self._hidden += 1
+                continue
+            if self._matches(session):
+                self._order.setdefault(session.subagent)
+                groups.setdefault(session.subagent, []).append(session)
+        self.groups = {name: groups[name] for name in self._order if name in groups}
+
+    def toggle_closed(self) -> None:
+        self.show_closed = not self.show_closed
+        self._wanted_at.clear()
+        self.regroup()
+
+    def step(self, selected: SessionSummary | None, by: int) -> int | None:
+        """The session `by` rows on. A folded group is one row."""
+        stops, here = [], None
+        for name, sessions in self.groups.items():
+            for session in sessions[:1] if name in self.folded else sessions:
+                whole_group = name in self.folded and selected and selected.subagent == name
+                if selected and (whole_group or selected.key == session.key):
+                    here = len(stops)
+                stops.append(session.key)
+        if not stops:
+            return None
+        return stops[0 if here is None else max(0, min(here + by, len(stops) - 1))]
+
+    def draw(self, width: int) -> list[Text]:
+        session, height = self.cockpit.main.session, max(self.size.height, 1)
+        listed = sum(len(group) for name, group in self.groups.items() if name not in self.folded)
+        roomy = 2 * (listed + len(self.groups)) <= self.app.size.height - _OTHER_ROWS
+        targets: list[int | str] = []
+        for name, group in self.groups.items():
+            targets += [""] * (roomy and bool(targets)) + [name]
+            if name not in self.folded:
+                targets += [each.key for each in group for _ in range(1 + roomy)]
+        cursor = session and (session.subagent if session.subagent in self.folded else session.key)
+        notes = self._notes(width, spaced=bool(targets))
+        if (cursor, height, roomy) != self._followed and cursor in targets:
+            self._followed, at = (cursor, height, roomy), targets.index(cursor)
+            self._top = min(max(self._top, at + 2 + len(notes) - height), max(at - 1, 0))
+            self._top = max(self._top, at + 1 - height)
+        self._top = max(0, min(self._top, len(targets) + len(notes) - height))
+        self._targets = targets[self._top : self._top + height]
+        lines = []
+        for y, target in enumerate(self._targets, self._top):
+            if isinstance(target, str):
+                line = self._heading(target, width - 2)
+            else:
+                second = y > 0 and targets[y - 1] == target
+                line = self._session(target, width - 3, roomy)[second]
+            lines.append(self._marked(line, target == cursor, indent=isinstance(target, int)))
+        return (lines + notes)[:height]
+
+    def on_click(self, event: events.Click) -> None:
+        at = event.get_content_offset(self)
+        target = self._targets[at.y] if at is not None and at.y < len(self._targets) else ""
+        if isinstance(target, int):
+            self.cockpit.main.select(target)
+        elif target:
+            self.folded ^= {target}
+            self.redraw()
+
+    def on_mouse_scroll_down(self) -> None:
+        self._top += 2
+        self.redraw()
+
+    def on_mouse_scroll_up(self) -> None:
+        self._top -= 2
+        self.redraw()
+
+    def _matches(self, session: SessionSummary) -> bool:
+        if not self.filter:
+            return True
+        state = standing(session, self.look)[2]
+        words = f"{session.subagent} {session.name} {session.id} {session.cwd} {state}".casefold()
+        return all(word in words for word in self.filter.casefold().split())
+
+    def _heading(self, name: str, width: int) -> Text:
+        if not name:
+            return Text()
+        look, group, folded = self.look, self.groups[name], name in self.folded
+        sign = glyphs.FOLDED if folded else glyphs.UNFOLDED
+        left = Text.assemble(
+            (f"{sign} ", look.muted), (one_line(name, 60), look.secondary + Style(bold=True))
+        )
+        inside = Text()
+        if folded:
+            urgent_first = sorted(group, key=lambda session: not session.requests)
+            signs = dict(standing(session, look)[:2] for session in urgent_first)
+            inside = Text.assemble(*list(signs.items())[:3], (f" {len(group)}", look.muted))
+        return spread(left, inside, width)
+
+    def _session(self, key: int, width: int, roomy: bool) -> list[Text]:
+        mirror = self.cockpit.mirror
+        session = mirror.sessions[key]
+        asked = [mirror.requests[each].at for each in session.requests if each in mirror.requests]
+        since, now = min(asked, default=None), self.cockpit.now()
+        return session_lines(session, self.look, width, now=now, since=since, roomy=roomy)
+
+    def _marked(self, line: Text, selected: bool, *, indent: bool) -> Text:
+        look, focused = self.look, self.cockpit.main.pane is self
+        mark = (glyphs.CURSOR if selected else " ", look.primary if focused else look.muted)
+        style = look.selection if selected else ""
+        return Text.assemble(mark, " " * indent, line, " ", style=style)
+
+    def _notes(self, width: int, *, spaced: bool) -> list[Text]:
+        app, look = self.cockpit, self.look
+        notes = []
+        if self.filter and not self.groups:
+            notes.append(Text("Nothing matches.", look.muted))
+        elif app.mirror.loaded and not app.mirror.sessions:
+            notes.append(Text("None yet.", look.muted))
+            if not app.link.read_only:
+                notes.append(hint(look, app.keymap.key("create"), "creates one", "create"))
+        if self._hidden or self.show_closed:
+            words = "hides closed" if self.show_closed else f"shows {self._hidden} closed"
+            notes.append(hint(look, app.keymap.key("closed"), words, "closed"))
+        return [Text()] * (spaced and bool(notes)) + [Text(" ").append(note) for note in notes]

@@ -1,0 +1,119 @@
+"""The base of every dialog: a titled box that takes keys by call and ends with one result."""
+
+import asyncio
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, Generic, TypeVar, cast
+
+from rich.text import Text
+from textual import events
+from textual.app import ComposeResult
+from textual.screen import ModalScreen
+from textual.widget import Widget
+
+from cockpit_core.model.text import one_line
+from cockpit_tui.keymap import label
+from cockpit_tui.panes.canvas import Canvas, flowed, hint
+from cockpit_tui.panes.footer import Tone, toned
+from cockpit_tui.panes.frame import Frame
+from cockpit_tui.render.look import look_of
+
+if TYPE_CHECKING:
+    from cockpit_tui.app import CockpitApp
+
+T = TypeVar("T")
+Hints = Sequence[tuple[str, str]]  # a key and what it does
+
+
+class Words(Canvas):
+    """Wrapped text that does not change."""
+
+    def __init__(self, text: Text, *, most: int | None = None, classes: str = "") -> None:
+        super().__init__(classes=classes)
+        self._text, self._most = text, most
+
+    def draw(self, width: int) -> list[Text]:
+        return self.wrapped(self._text, width, self._most)
+
+
+class _Foot(Canvas):
+    message: tuple[str, Tone] = ("", "info")
+
+    def draw(self, width: int) -> list[Text]:
+        dialog = cast("Dialog[object]", self.screen)
+        hints = [hint(self.look, label(key), words, key) for key, words in dialog.hints()]
+        said = self.wrapped(toned(self.look, *self.message), width, 4) if self.message[0] else []
+        return said + flowed(hints, width)
+
+
+class Dialog(ModalScreen[None], Generic[T], inherit_bindings=False):
+    AUTO_FOCUS = ""
+
+    def __init__(self, title: str, *, classes: str = "") -> None:
+        super().__init__(classes=classes)
+        self.result: asyncio.Future[T | None] = asyncio.get_running_loop().create_future()
+        self._heading = title
+        self._foot = _Foot(classes="foot")
+
+    @property
+    def cockpit(self) -> "CockpitApp":
+        return cast("CockpitApp", self.app)
+
+    def parts(self) -> Iterable[Widget]:
+        raise NotImplementedError
+
+    def hints(self) -> Hints:
+        raise NotImplementedError
+
+    async def key(self, key: str) -> None:
+        raise NotImplementedError
+
+    async def paste(self, text: str) -> None:
+        pass
+
+    def compose(self) -> ComposeResult:
+        box = Frame(*self.parts(), self._foot, id="box")
+        box.caption(Text(one_line(self._heading), look_of(self.app).strong))
+        yield box
+
+    async def press(self, key: str) -> None:
+        self._foot.message = ("", "info")
+        if key in ("escape", "ctrl+c"):
+            self.finish(None)
+        else:
+            await self.key(key)
+        if not self.result.done():
+            self._foot.redraw()
+
+    def say(self, message: str, tone: Tone = "error") -> None:
+        self._foot.message = (message, tone)
+        self._foot.redraw()
+
+    def finish(self, result: T | None) -> None:
+        if not self.result.done():
+            self.cockpit.keyboard.hold()
+            self.result.set_result(result)
+
+    def on_click(self, event: events.Click) -> None:
+        if event.widget is self:
+            self.finish(None)
+
+
+class Confirm(Dialog[bool]):
+    """Its `y` must stand alone like a deciding key, so that typing cannot run through it."""
+
+    def __init__(self, title: str, text: Text, verb: str, *, classes: str = "") -> None:
+        super().__init__(title, classes=classes)
+        self._text, self._verb = text, verb
+
+    def parts(self) -> Iterable[Widget]:
+        yield Words(self._text, most=max(2, self.app.size.height - 9))
+
+    def hints(self) -> Hints:
+        return [("y", self._verb), ("escape", "back")]
+
+    async def key(self, key: str) -> None:
+        if key == "y":
+            keyboard = self.cockpit.keyboard
+            keyboard.decide("y", keyboard.dialog_sight.since(self), lambda: self.finish(True))
+        elif key == "n":
+            self.finish(None)

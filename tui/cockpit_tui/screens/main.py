@@ -1,0 +1,257 @@
+"""The main screen: which panes fit the terminal, which has the focus, and what they show."""
+
+from collections.abc import Hashable
+from typing import TYPE_CHECKING
+
+from rich.text import Text
+from textual.app import ComposeResult
+from textual.screen import Screen
+from textual.widget import Widget
+
+from cockpit_core.model.commands import MarkSeen
+from cockpit_core.model.requests import Request
+from cockpit_core.model.sessions import SessionDetail, SessionSummary
+from cockpit_core.model.text import one_line
+from cockpit_tui.drafts import draft_name
+from cockpit_tui.mirror import is_done
+from cockpit_tui.panes import captions
+from cockpit_tui.panes.changes import ChangesPane
+from cockpit_tui.panes.composer import Completions, Composer
+from cockpit_tui.panes.conversation import ConversationPane
+from cockpit_tui.panes.details import DetailsPane
+from cockpit_tui.panes.footer import Footer
+from cockpit_tui.panes.frame import Frame
+from cockpit_tui.panes.header import Header, Notices
+from cockpit_tui.panes.inbox import Inbox
+from cockpit_tui.panes.lines import LinesView
+from cockpit_tui.panes.plan import PlanPane, plan_progress
+from cockpit_tui.panes.protocol import ProtocolPane
+from cockpit_tui.panes.sessions import SessionsPane
+from cockpit_tui.panes.tools import ToolsPane
+from cockpit_tui.render.look import look_of
+
+if TYPE_CHECKING:
+    from cockpit_tui.app import CockpitApp
+
+WIDE, MEDIUM = 120, 80  # columns from which all panes show, and from which the sessions stay
+_SIDE = ("tools", "plan")
+
+
+class MainScreen(Screen[None], inherit_bindings=False):
+    AUTO_FOCUS = "SessionsPane"
+
+    def __init__(self, app: "CockpitApp") -> None:
+        super().__init__()
+        self._app = app
+        self.selected: int | None = None
+        self.chosen_request = ""  # the one that `n` went to, among its session's
+        self.expanded = False  # the inbox has the whole screen
+        self.searched = ""
+        self.tab = self._centre_tab = "conversation"
+        self._list_in_front = True  # where only one pane fits
+        self._arranged: object = None
+        self._seen: object = None
+        self.header, self.notices, self.footer = Header(), Notices(), Footer()
+        self.sessions, self.inbox = SessionsPane(), Inbox()
+        self.session_line = captions.SessionLine()
+        self.composer, self.completions = Composer(app.drafts), Completions()
+        self.composer.display = not app.link.read_only
+        self.conversation = ConversationPane(app.transcripts, id="conversation")
+        self.views = {
+            "conversation": self.conversation,
+            "tools": ToolsPane(app.transcripts, id="tools"),
+            "plan": PlanPane(app.transcripts, id="plan"),
+            "changes": ChangesPane(app.transcripts, id="changes"),
+            "log": ProtocolPane(app.transcripts, id="log"),
+            "details": DetailsPane(app.transcripts, id="details"),
+        }
+        central = [view for name, view in self.views.items() if name not in _SIDE]
+        self._list = Frame(self.sessions, id="list")
+        self._centre = Frame(
+            self.session_line, *central, self.completions, self.composer, id="centre"
+        )
+        self._sides = {name: Frame(self.views[name], id=f"{name}-frame") for name in _SIDE}
+        self._side = Widget(*self._sides.values(), id="side")
+        self._body = Widget(self._list, self._centre, self._side, id="body")
+        self._before_writing: Widget = self.sessions
+
+    def compose(self) -> ComposeResult:
+        self._arrange()
+        yield from (self.header, self.notices, self._body, self.inbox, self.footer)
+
+    @property
+    def session(self) -> SessionSummary | None:
+        return None if self.selected is None else self._app.mirror.sessions.get(self.selected)
+
+    @property
+    def detail(self) -> SessionDetail | None:
+        return None if self.selected is None else self._app.mirror.details.get(self.selected)
+
+    @property
+    def pane(self) -> Widget:
+        return self.focused or self.sessions
+
+    @property
+    def writing(self) -> bool:
+        return self.focused is self.composer
+
+    @property
+    def view(self) -> LinesView:
+        """The pane that searching, copying and paging work on."""
+        if isinstance(self.pane, LinesView):
+            return self.pane
+        return self.views[self._centre_tab if self._wide else self.tab]
+
+    @property
+    def shows_conversation(self) -> bool:
+        return self.conversation.display and not self.expanded
+
+    @property
+    def _wide(self) -> bool:
+        return self._app.size.width >= WIDE
+
+    def request_in_sight(self) -> Hashable:
+        request = self.inbox.request
+        return (request.id, request.revision) if request and self.inbox.readable else None
+
+    def turn_in_sight(self) -> Hashable:
+        session = self.session
+        return session and (session.key, session.turn_id, session.cancelling)
+
+    def select(self, key: int | None, *, request: str = "") -> None:
+        self.chosen_request = request
+        if key != self.selected:
+            self.selected, self.searched = key, ""
+            self.composer.switch_to(draft_name(self.session))
+            self._app.spawn(self._app.link.watch(key))
+        self.update(regroup=True)
+
+    def reveal(self, key: int, *, request: str = "") -> None:
+        """Select a session that a fold or the filter may be hiding."""
+        self.sessions.folded.discard(self._app.mirror.sessions[key].subagent)
+        if not any(each.key == key for group in self.sessions.groups.values() for each in group):
+            self.sessions.filter = ""
+        self.select(key, request=request)
+
+    def go_to(self, pane: Widget) -> None:
+        if pane is self.composer and not self.writing:
+            self._before_writing = self.sessions if self.pane is self.inbox.body else self.pane
+            self.tab = self._centre_tab
+        for name, view in self.views.items():
+            if pane is view:
+                self.tab = name
+                self._centre_tab = self._centre_tab if name in _SIDE else name
+        if pane is not self.inbox.body:
+            self.expanded, self._list_in_front = False, pane is self.sessions
+        if pane is not self.composer:
+            self.completions.offer([])
+        self._arrange()
+        self.set_focus(pane, scroll_visible=False)
+        self.update()
+
+    def stop_writing(self) -> None:
+        self.go_to(self._before_writing)
+
+    def cycle(self, by: int) -> None:
+        names = [self._centre_tab, *_SIDE] if self._wide else [self.tab]
+        ring: list[Widget] = [self.sessions, *(self.views[name] for name in names)]
+        ring += [self.inbox.body] * bool(self.inbox.request)
+        here = ring.index(self.pane) if self.pane in ring else 0
+        self.go_to(ring[(here + by) % len(ring)])
+
+    def update(self, *, regroup: bool = False) -> None:
+        """Bring every pane up to date. Each repaints only what differs."""
+        request = self._request()
+        if request is None and self.pane is self.inbox.body:
+            self.go_to(self.sessions)
+        if regroup:
+            self.sessions.regroup()
+        self._arrange()
+        self.inbox.show(request)
+        for view in self.views.values():
+            view.show(self.session, self.detail)
+        for canvas in (self.header, self.notices, self.sessions, self.session_line, self.footer):
+            canvas.redraw()
+        self._caption()
+        self._mark_seen()
+        self._app.keyboard.expect_frame()
+
+    def on_resize(self) -> None:
+        self.go_to(self.pane)
+
+    def on_descendant_focus(self) -> None:
+        if self.focused:  # by a click, perhaps
+            self.go_to(self.focused)
+
+    def on_request_body_drawn(self) -> None:
+        self.update()
+
+    def _request(self) -> Request | None:
+        mirror = self._app.mirror
+        return mirror.requests.get(self.chosen_request) or mirror.request_for(self.selected)
+
+    def _arrange(self) -> None:
+        size, wide = self._app.size, self._wide
+        state = (size, self.tab, self._centre_tab, self.expanded, self._list_in_front)
+        if state == self._arranged:
+            return
+        self._arranged = state
+        alone = size.width < MEDIUM
+        beside_list = not (alone and self._list_in_front)
+        self._body.display = not self.expanded
+        self._list.display = not alone or self._list_in_front
+        self._centre.display = beside_list and (wide or self.tab not in _SIDE)
+        self._side.display = beside_list and (wide or self.tab in _SIDE)
+        for name, view in self.views.items():
+            if name in _SIDE:
+                self._sides[name].display = wide or self.tab == name
+                view.display = self._side.display and self._sides[name].display
+            else:
+                view.display = self._centre.display and name == self._centre_tab
+        self._list.styles.width = "1fr" if alone else self._list_width()
+        self._side.styles.width = self._side_width() if wide else "1fr"
+        self._side.set_class(wide, "stacked")
+        self.inbox.set_class(self.expanded, "expanded")
+        self.inbox.body.styles.max_height = None if self.expanded else max(2, size.height // 3 - 2)
+        self.composer.styles.max_height = max(1, size.height // 4)
+        self.set_class(size.height < 10, "tiny")
+
+    def _list_width(self) -> int:
+        return max(22, min(self._app.size.width * 7 // 30, 40))
+
+    def _side_width(self) -> int:
+        return min(self._app.size.width * 4 // 15, 56)
+
+    def _caption(self) -> None:
+        app, look, session = self._app, look_of(self._app), self.session
+        width = app.size.width - 6 - self._list_width() * (app.size.width >= MEDIUM)
+        progress = plan_progress(self.detail)
+        guard = captions.guard_line(look, session)
+        if self._wide:
+            names = [name for name in captions.TABS if name not in _SIDE]
+            width -= self._side_width()
+            self._centre.caption(
+                captions.tabs(look, app.keymap, names, self._centre_tab, width, ""), guard
+            )
+            for name, frame in self._sides.items():
+                frame.caption(captions.tabs(look, app.keymap, [name], name, 80, progress))
+        else:
+            tabs = captions.tabs(look, app.keymap, captions.TABS, self.tab, width, progress)
+            self._sides.get(self.tab, self._centre).caption(tabs, guard)
+        title = Text("Sessions", look.strong)
+        if self.sessions.filter:
+            title = Text.assemble(title, (f" with {one_line(self.sessions.filter)}", look.accent))
+        self._list.caption(title)
+        for frame in (self._list, self._centre, *self._sides.values(), self.inbox):
+            frame.light(self.pane.parent is frame)
+        invitation = f"{app.keymap.key('write')} to write"
+        if self.writing:
+            invitation = "Write a prompt, /command or @path" if session else "@subagent task"
+        self.composer.placeholder = invitation.replace("[", "\\[")
+
+    def _mark_seen(self) -> None:
+        session = self.session
+        looking = self._centre.display and not self.expanded and not self._app.link.read_only
+        if session and looking and is_done(session) and self._seen is not session:
+            self._seen = session
+            self._app.send(MarkSeen(session.ref), quietly=True)

@@ -1,0 +1,86 @@
+"""Dialogs that are only for reading: a tool call in full, or a long text."""
+
+from collections.abc import Iterable
+
+from rich.text import Text
+from textual.geometry import Size
+from textual.widget import Widget
+
+from cockpit_tui.panes.canvas import Canvas
+from cockpit_tui.panes.lines import LinesView
+from cockpit_tui.render import glyphs
+from cockpit_tui.screens.dialog import Dialog, Hints
+
+_MOVES = ("down", "up", "page_down", "page_up", "top", "bottom")
+
+
+class TextView(Canvas):
+    """Scrolls by the same actions as the panes do."""
+
+    def __init__(self, text: Text) -> None:
+        super().__init__()
+        self._text = text
+        self._top = 0
+        self._all: tuple[int, list[Text]] = (0, [])
+
+    @property
+    def _room(self) -> int:
+        return max(2, self.app.size.height - 6)
+
+    def get_content_height(self, container: Size, viewport: Size, width: int) -> int:
+        return min(len(self._wrapped_to(width)), self._room)
+
+    def draw(self, width: int) -> list[Text]:
+        lines, fits = self._wrapped_to(width), self._room - 1
+        if len(lines) <= self._room:
+            return lines
+        self._top = max(0, min(self._top, len(lines) - fits))
+        hidden = ((glyphs.ABOVE, self._top), (glyphs.BELOW, len(lines) - self._top - fits))
+        counts = "  ".join(f"{arrow} {number} more" for arrow, number in hidden if number)
+        return [*lines[self._top : self._top + fits], Text(counts, self.look.muted)]
+
+    def move(self, action: str) -> None:
+        steps = (1, -1, self._room - 2, 2 - self._room, -(10**9), 10**9)
+        self._top += steps[_MOVES.index(action)]
+        self.redraw()
+
+    def on_mouse_scroll_down(self) -> None:
+        self.move("down")
+
+    def on_mouse_scroll_up(self) -> None:
+        self.move("up")
+
+    def _wrapped_to(self, width: int) -> list[Text]:
+        if self._all[0] != width:
+            self._all = width, self.wrapped(self._text, width)
+        return self._all[1]
+
+
+class Reader(Dialog[None]):
+    def __init__(self, title: str, view: LinesView | TextView) -> None:
+        super().__init__(title, classes="full" if isinstance(view, LinesView) else "wide")
+        self._view = view
+
+    def parts(self) -> Iterable[Widget]:
+        yield self._view
+
+    def on_mount(self) -> None:
+        self.set_focus(self._view)
+
+    def hints(self) -> Hints:
+        actions = self.cockpit.keymap.actions
+        offers = ["down", "up"] + ["copy"] * isinstance(self._view, LinesView)
+        keys = [(actions[name].keys[0], name) for name in offers if actions[name].keys]
+        return [*keys, ("escape", "back")]
+
+    async def key(self, key: str) -> None:
+        action = self.cockpit.keymap.find(key)
+        name = action.name if action else ""
+        if name in _MOVES and isinstance(self._view, TextView):
+            self._view.move(name)
+        elif name in _MOVES:
+            getattr(self._view, f"action_{name}")()
+        elif name in ("copy", "copy_as") and isinstance(self._view, LinesView):
+            self.cockpit.act("copy", self._view, name == "copy_as")
+        elif name in ("detach", "expand"):
+            self.finish(None)

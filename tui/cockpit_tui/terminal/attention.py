@@ -1,0 +1,85 @@
+"""Reach an operator who is looking elsewhere: bell, title, desktop notification, a command."""
+
+import asyncio
+import time
+from collections.abc import Callable, Mapping
+
+from cockpit_core.config.settings import Notify
+from cockpit_core.model.sessions import SessionSummary
+from cockpit_core.model.text import one_line
+from cockpit_tui.mirror import full_name
+
+_CALM = 2.0  # seconds; ten requests at once ring once
+_COMMAND_TIMEOUT = 30.0
+
+
+class Attention:
+    def __init__(
+        self, settings: Notify, write: Callable[[str], None], env: Mapping[str, str]
+    ) -> None:
+        self.settings = settings
+        self._write = write
+        self._env = env
+        self._title = ""
+        self._rang_at = float("-inf")
+        # The Linux console and hardware terminals would print these sequences, or hang on them.
+        self._has_osc = not env.get("TERM", "").startswith(("linux", "vt", "dumb"))
+
+    def entitle(self, needing: int, *, again: bool = False) -> None:
+        title = f"({needing}) cockpit: needs you" if needing else "cockpit"
+        if self.settings.title and self._has_osc and (again or title != self._title):
+            self._write(f"\x1b]2;{title}\x07")
+        self._title = title
+
+    def ring(self, session: SessionSummary, text: str) -> None:
+        if time.monotonic() - self._rang_at < _CALM:
+            return
+        self._rang_at = time.monotonic()
+        if self.settings.bell:
+            self._write("\a")
+        if self.settings.desktop and self._has_osc:
+            self._write(self._passed_on(self._notification(f"{full_name(session)}: {text}")))
+
+    async def run_command(self, event: str, session: SessionSummary, text: str) -> str:
+        """Run the user's command, with its values in the environment. Returns what went wrong."""
+        values = {
+            "COCKPIT_EVENT": event,
+            "COCKPIT_SESSION": one_line(session.id),
+            "COCKPIT_SUBAGENT": one_line(session.subagent),
+            "COCKPIT_TITLE": one_line(session.name),
+            "COCKPIT_TEXT": one_line(text, 1000),
+        }
+        null = asyncio.subprocess.DEVNULL
+        try:
+            process = await asyncio.create_subprocess_shell(
+                self.settings.command,
+                env={**self._env, **values},
+                stdin=null,
+                stdout=null,
+                stderr=null,
+                start_new_session=True,
+            )
+        except (OSError, ValueError) as error:
+            return f"The [notify] command could not start: {error}."
+        try:
+            code = await asyncio.wait_for(process.wait(), _COMMAND_TIMEOUT)
+        except TimeoutError:
+            process.kill()
+            return f"The [notify] command was ended after {_COMMAND_TIMEOUT:.0f} s."
+        return f"The [notify] command exited with {code}. Try it in a shell." if code else ""
+
+    def _notification(self, text: str) -> str:
+        # The fixed opening keeps agent text from being read as one of OSC 9's subcommands.
+        text = one_line(text, 160).replace(";", ",")
+        term = self._env.get("TERM", "")
+        if "kitty" in term:
+            return f"\x1b]99;;Cockpit: {text}\x07"
+        if term.startswith(("rxvt", "foot")) or "VTE_VERSION" in self._env:
+            return f"\x1b]777;notify;Cockpit;{text}\x07"
+        return f"\x1b]9;Cockpit: {text}\x07"
+
+    def _passed_on(self, sequence: str) -> str:
+        """Wrapped so that a multiplexer hands it to the terminal outside."""
+        if self._env.get("TMUX"):
+            return "\x1bPtmux;" + sequence.replace("\x1b", "\x1b\x1b") + "\x1b\\"
+        return f"\x1bP{sequence}\x1b\\" if self._env.get("STY") else sequence

@@ -1,0 +1,206 @@
+"""A Textual driver that never blocks on the terminal, knows when it lags, and sees it vanish."""
+
+import codecs
+import os
+import queue
+import select
+import signal
+import termios
+import threading
+import time
+from collections import deque
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+from textual import events
+from textual.app import App
+from textual.driver import Driver
+from textual.geometry import Size
+
+from cockpit_tui.terminal.frames import Frames
+from cockpit_tui.terminal.keys import KeyReader
+
+_IN, _OUT = 0, 1
+# The title stack, the other screen, clicks and drags, marked pastes, no cursor and no wrapping.
+# Mouse motion, focus reports and the kitty keyboard protocol stay off: they cost traffic on a
+# slow link, and the last garbles input methods.
+_ENTER = "\x1b[22;0t\x1b[?1049h\x1b[?1000h\x1b[?1002h\x1b[?1006h\x1b[?2004h\x1b[?25l\x1b[?7l"
+_LEAVE = "\x1b[0m\x1b[?7h\x1b[?2004l\x1b[?1006l\x1b[?1002l\x1b[?1000l\x1b[?1049l\x1b[?25h\x1b[23;0t"
+_SYNC_QUERY, _SYNC_START, _SYNC_END = "\x1b[?2026$p", "\x1b[?2026h", "\x1b[?2026l"
+_PROBE = "\x1b[6n"  # answered once the terminal has drawn all that came before
+_PROBE_EVERY = 1024  # bytes
+_SLACK = 0.06  # seconds of drawing that may be under way beyond the link's own delay
+_LOST = 10.0  # a probe unanswered for this long never will be
+
+
+class TerminalDriver(Driver):
+    def __init__(self, app: App[Any], **options: Any) -> None:
+        super().__init__(app, **options)
+        self.on_vanish: Callable[[], None] = getattr(app, "on_vanish", app.exit)
+        self.frames = Frames()
+        self.active = False
+        self._saved: list[Any] | None = None
+        self._output: queue.SimpleQueue[bytes] = queue.SimpleQueue()
+        self._queued = self._written = self._probed = 0
+        self._probes: deque[float] = deque()
+        self._round_trip: float | None = None  # the quickest seen; None if it does not answer
+        self._synchronized = False
+        self._reading: threading.Thread | None = None
+        self._wake = os.pipe()
+        threading.Thread(target=self._write_all, daemon=True).start()
+
+    @property
+    def can_suspend(self) -> bool:
+        return True
+
+    @property
+    def lag(self) -> float:
+        """Seconds by which drawing is behind. sshd buffers megabytes, so only a probe tells."""
+        with suppress(IndexError):
+            if self._round_trip is not None:
+                waited = time.monotonic() - self._probes[0]
+                if waited < _LOST:
+                    return max(0.0, waited - self._round_trip)
+                self._probes.clear()
+                self._round_trip = None
+        return 0.0
+
+    @property
+    def behind(self) -> bool:
+        return self._written < self._queued or self.lag > _SLACK
+
+    @property
+    def has_input(self) -> bool:
+        return bool(select.select([_IN], [], [], 0)[0])
+
+    def write(self, data: str) -> None:
+        if not self.active:
+            return
+        if data in (_SYNC_START, _SYNC_END):  # wrapped round a frame only if any of it is left
+            self._synchronized = True
+        elif data := self.frames.trim(data):
+            self._send(f"{_SYNC_START}{data}{_SYNC_END}" if self._synchronized else data)
+            if self._round_trip is not None and self._queued - self._probed > _PROBE_EVERY:
+                self._probe()
+
+    def start_application_mode(self) -> None:
+        try:
+            termios.tcdrain(_IN)  # stops a background job here, before it reads the shell's modes
+            self._saved = termios.tcgetattr(_IN)
+            termios.tcsetattr(_IN, termios.TCSANOW, _raw(termios.tcgetattr(_IN)))
+        except termios.error:
+            self.on_vanish()
+            return
+        self.active = True
+        self._reading = threading.Thread(target=self._read_all, daemon=True)
+        self._reading.start()
+        self._send(_ENTER)
+        if os.environ.get("TERM_PROGRAM") != "Apple_Terminal":  # which would print a "p"
+            self._send(_SYNC_QUERY)
+        self._probes.clear()
+        self._probe()
+        signal.signal(signal.SIGWINCH, lambda *_: self._loop.call_soon_threadsafe(self._resized))
+        self._resized()
+
+    def disable_input(self) -> None:
+        if self._reading:
+            os.write(self._wake[1], b".")
+            self._reading.join()
+            os.read(self._wake[0], 1)
+            self._reading = None
+
+    def stop_application_mode(self) -> None:
+        if not self.active:
+            return
+        self.active = False
+        signal.signal(signal.SIGWINCH, signal.SIG_DFL)
+        self._send(_LEAVE)
+        # An answer that came after we had gone would be typed at the shell's prompt.
+        deadline = time.monotonic() + 2
+        while self._unfinished() and time.monotonic() < deadline:
+            time.sleep(0.005)
+        self.disable_input()
+        self.restore_modes()
+
+    def restore_modes(self) -> None:
+        with suppress(termios.error):
+            if self._saved:
+                termios.tcflush(_IN, termios.TCIFLUSH)
+                termios.tcsetattr(_IN, termios.TCSANOW, self._saved)
+
+    def _unfinished(self) -> bool:
+        return self._written < self._queued or bool(self._probes and self._round_trip is not None)
+
+    def _send(self, text: str) -> None:
+        data = text.encode(errors="replace")
+        self._queued += len(data)
+        self._output.put(data)
+
+    def _probe(self) -> None:
+        self._probes.append(time.monotonic())
+        self._send(_PROBE)
+        self._probed = self._queued
+
+    def _resized(self) -> None:
+        with suppress(OSError):
+            columns, rows = os.get_terminal_size(_OUT)
+            self._size = size = Size(columns or 80, rows or 24)
+            self.frames.forget()
+            self.send_message(events.Resize(size, size))
+
+    def _write_all(self) -> None:
+        while data := self._output.get():
+            left = memoryview(data)
+            try:
+                while left:
+                    select.select([], [_OUT], [])
+                    with suppress(BlockingIOError):
+                        left = left[os.write(_OUT, left) :]
+            except OSError:
+                self.on_vanish()
+            self._written += len(data)
+
+    def _read_all(self) -> None:
+        keys = KeyReader()
+        decode = codecs.getincrementaldecoder("utf-8")("replace").decode
+        while True:
+            ready = select.select([_IN, self._wake[0]], [], [], keys.patience)[0]
+            if self._wake[0] in ready:
+                return
+            data = _read_burst() if ready else b""
+            if data is None:
+                self._probes.clear()
+                self.on_vanish()
+                return
+            for event in keys.feed(decode(data), time.monotonic()) if ready else keys.flush():
+                if isinstance(event, events.CursorPosition):
+                    self._answered()
+                elif not isinstance(event, events.AppBlur | events.AppFocus):
+                    self.process_message(event)
+
+    def _answered(self) -> None:
+        with suppress(IndexError):
+            taken = time.monotonic() - self._probes.popleft()
+            self._round_trip = min(taken, self._round_trip or taken)
+
+
+def _read_burst() -> bytes | None:
+    """What has arrived, or None when the terminal has gone."""
+    try:
+        data = os.read(_IN, 65536)
+        # An Enter with text hard on its heels is a line break in a paste.
+        if data.endswith(b"\r") and select.select([_IN], [], [], 0.004)[0]:
+            data += os.read(_IN, 65536)
+    except BlockingIOError:
+        return b""
+    except OSError:
+        return None
+    return data or None
+
+
+def _raw(modes: list[Any]) -> list[Any]:
+    modes[0] &= ~(termios.IXON | termios.IXOFF | termios.ICRNL | termios.INLCR | termios.IGNCR)
+    modes[3] &= ~(termios.ECHO | termios.ICANON | termios.IEXTEN | termios.ISIG)
+    modes[6][termios.VMIN], modes[6][termios.VTIME] = 1, 0
+    return modes
