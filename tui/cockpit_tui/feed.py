@@ -69,7 +69,10 @@ class Feed:
             self._busy.clear()
         elif app.link.role is Role.SCRIPT and app.link.role_note and not self._told_role:
             self._told_role = True
-            app.main.notices.passing.append(app.link.role_note)
+            app.main.notices.passing.append(
+                f"You act as a script here, not as the operator: {app.link.role_note}. "
+                "What only the operator may do will be refused."
+            )
         app.main.update()
 
     async def _take(self, changes: Changes) -> None:

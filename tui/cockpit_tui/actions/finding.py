@@ -13,8 +13,9 @@ from cockpit_core.model.results import Hit
 from cockpit_core.model.text import one_line, plain
 from cockpit_tui.actions.base import Actions
 from cockpit_tui.mirror import full_name
-from cockpit_tui.panes.lines import Copy, LinesView
+from cockpit_tui.panes.lines import LinesView
 from cockpit_tui.render import figures
+from cockpit_tui.render.blocks import Copy
 from cockpit_tui.screens.fields import TextField
 from cockpit_tui.screens.form import Form
 from cockpit_tui.screens.picker import Picker, Row, heading
@@ -72,13 +73,13 @@ class Finding(Actions):
             main.searched = text
             main.conversation.jump_to(hit.position, text)
 
-    def action_next_match(self) -> None:
+    async def action_next_match(self) -> None:
         if self._searching():
-            self.main.view.action_next_match()
+            await self.main.view.action_next_match()
 
-    def action_previous_match(self) -> None:
+    async def action_previous_match(self) -> None:
         if self._searching():
-            self.main.view.action_previous_match()
+            await self.main.view.action_previous_match()
 
     async def action_filter(self) -> None:
         main = self.main

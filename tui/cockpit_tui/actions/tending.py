@@ -38,6 +38,9 @@ class Tending(Actions):
 
     def action_hold(self) -> None:
         session = self.session()
+        if session.owner == "operator":
+            self.app.say("This session is your own, so it is always held.")
+            return
         said = "Held: it stays open when its caller exits."
         if session.held:
             said = "Released: it no longer outlives a caller."

@@ -91,7 +91,7 @@ class Footer(Canvas):
             (bool(session.last_turn), "forward", "forward"),
             (True, "search", "search"),
             (not in_view, "settings", "model"),
-            (not in_view, "hold", "release" if session.held else "hold"),
+            (not in_view and session.owner not in ("", "operator"), "hold", "release" if session.held else "hold"),
             (True, "next_pane", "next pane"),
         )
         return [(name, words) for offered, name, words in offers if offered]

@@ -66,10 +66,17 @@ class Inbox(Frame):
         self.add_class("empty")
         self.request: Request | None = None
         self.last_word = ""  # how the latest request ended
+        self._drawn = ("", 0)
 
     @property
     def readable(self) -> bool:
-        return self.body.ready and self.body.size.height > 0 and self.body.size.width > 8
+        """Whether this revision of the request is drawn, in a space that shows some of it."""
+        request, size = self.request, self.body.size
+        drawn = request is not None and self._drawn == (request.id, request.revision)
+        return drawn and self.body.ready and size.height > 0 and size.width > 8
+
+    def on_request_body_drawn(self, event: RequestBody.Drawn) -> None:
+        self._drawn = event.request.id, event.request.revision
 
     def show(self, request: Request | None) -> None:
         if request != self.request:
