@@ -1,6 +1,5 @@
 """The cockpit: it composes the panes and routes actions to those who carry them out."""
 
-import asyncio
 import inspect
 import os
 import time

@@ -74,6 +74,7 @@ class Footer(Canvas):
             return [("create", "new session"), ("theme", "theme")]
         running = session.turn_id is not None or session.state is State.OPENING
         in_view = pane is not main.sessions
+        callers = session.owner not in ("", "operator")
         elsewhere = any(request.session != session.key for request in mirror.requests.values())
         offers = (
             (bool(main.searched), "next_match", "next match"),
@@ -91,7 +92,7 @@ class Footer(Canvas):
             (bool(session.last_turn), "forward", "forward"),
             (True, "search", "search"),
             (not in_view, "settings", "model"),
-            (not in_view and session.owner not in ("", "operator"), "hold", "release" if session.held else "hold"),
+            (not in_view and callers, "hold", "release" if session.held else "hold"),
             (True, "next_pane", "next pane"),
         )
         return [(name, words) for offered, name, words in offers if offered]

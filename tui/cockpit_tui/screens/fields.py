@@ -124,7 +124,7 @@ class DirectoryField(TextField):
     async def key(self, key: str) -> bool:
         typed = self.editor.text
         if key == "tab" and self._found:
-            shared = os.path.commonprefix(self._found)
+            shared = os.path.commonprefix(self._found)  # noqa: RUF071 - by letters, as shells do
             self.editor.put(shared if shared != typed else self._found[0])
         elif not await super().key(key):
             return False
