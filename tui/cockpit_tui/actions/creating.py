@@ -88,7 +88,8 @@ class Creating(Actions):
         directory = DirectoryField("Directory", short_path(self.directory()), app.link.cwd)
         fields = {"subagent": subagent, "cwd": directory, "text": prompt, "worktree": worktree}
         if values := await app.ask(Form("New session", fields, verb="create", on_change=changed)):
-            self._last = Open(**values | {"text": values["text"] or None}, wait=False)
+            values["text"] = values["text"] or None
+            self._last = Open(**values, wait=False)
             app.spawn(self._open_from_form(self._last))
 
     async def action_forward(self) -> None:

@@ -44,21 +44,21 @@ class Deciding(Actions):
             await self.action_choices(request)
         else:
             command = Approve(*_address(request), revision=request.revision, wait=False)
-            await self._decide(command, "Approved once.")
+            await self._decide(command, f"Approved once: {_label(request)}")
 
     async def action_allow(self, request: Request) -> None:
         if isinstance(request, Question) or request.plain_option is None:
             await self.action_choices(request)
         else:
             command = Allow(*_address(request), revision=request.revision, wait=False)
-            await self._decide(command, "Allowed for this session.")
+            await self._decide(command, f"Allowed for this session: {_label(request)}")
 
     async def action_reject(self, request: Request) -> None:
         if isinstance(request, Question):
             await self._answer(request, "decline")
         else:
             command = Reject(*_address(request), revision=request.revision, wait=False)
-            await self._decide(command, "Rejected.")
+            await self._decide(command, f"Rejected: {_label(request)}")
 
     async def action_reject_with_reason(self, request: Request) -> None:
         if isinstance(request, Question):
@@ -166,6 +166,10 @@ class Deciding(Actions):
 
 def _address(request: Request) -> tuple[str, str]:
     return f"#{request.session}", request.id
+
+
+def _label(approval: Approval) -> str:
+    return one_line(approval.call.label, 50)
 
 
 def _pattern(text: str) -> str:

@@ -17,7 +17,7 @@ class General(Actions):
         look = self.look
         actions = [action for action in self._available() if action.group != COMPOSER]
         # What has no key can be reached only from here, so it comes first.
-        actions.sort(key=lambda action: (bool(action.keys), action.group == MOVE))
+        actions.sort(key=lambda each: (bool(each.keys), each.group == MOVE, each.acts))
         rows: list[Row[Action | int]] = [
             Row(action, Text(action.title, look.text), self._keys(action, 1), words=action.name)
             for action in actions

@@ -16,7 +16,7 @@ from cockpit_tui.render.look import Look
 
 # Each tab's name at three widths.
 _TABS = {
-    "conversation": ("Conversation", "Talk", ""),
+    "conversation": ("Conversation", "Chat", ""),
     "tools": ("Tool calls", "Tools", ""),
     "plan": ("Plan", "Plan", ""),
     "changes": ("Changes", "Changes", ""),
@@ -24,17 +24,19 @@ _TABS = {
     "details": ("Details", "Details", ""),
 }
 TABS = tuple(_TABS)
+# Which of them the active tab and the others get, and what stands between; the widest first.
+_FITS = ((0, 0, " ─ "), (0, 1, "  "), (1, 1, "  "), (1, 1, " "), (0, 2, "  "))
 
 
 def tabs(
     look: Look, keymap: Keymap, names: Sequence[str], active: str, width: int, progress: str
 ) -> Text:
-    """The active tab keeps its whole name, and is marked by more than colour."""
+    """The active tab is marked by more than colour."""
     lit = look.strong + Style(underline=len(names) > 1)
-    for size, gap in ((0, " ─ "), (1, "  "), (1, " "), (2, "  ")):
+    for own, size, gap in _FITS:
         pieces = []
         for name in names:
-            words = _TABS[name][0 if name == active else size]
+            words = _TABS[name][own if name == active else size]
             if name == "plan" and progress and (name == active or size == 0):
                 words += f" {progress}"
             key = keymap.key(name) if keymap.actions[name].keys else ""

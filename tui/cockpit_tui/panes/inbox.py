@@ -45,6 +45,7 @@ class DecidingKeys(Canvas):
 
     def _hints(self, request: Request, words: int) -> list[Text]:
         app, look = self.cockpit, self.look
+        offers: tuple[tuple[str, str, str], ...]
         offers = _FOR_APPROVALS if isinstance(request, Approval) else _FOR_QUESTIONS
         if isinstance(request, Approval) and request.plain_option is None:
             offers = (("approve", "choose", "choose"), *offers[3:5])

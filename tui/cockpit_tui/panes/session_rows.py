@@ -34,9 +34,9 @@ def standing(session: SessionSummary, look: Look) -> tuple[str, Style, str]:
     outcome = session.last_turn.outcome if session.last_turn else None
     match session.state:
         case State.ASKING:
-            return glyphs.ASKING, look.warning + Style(bold=True), "needs approval"
+            return glyphs.ASKING, look.warning + Style(bold=True), "needs you"
         case State.QUESTIONING:
-            return glyphs.QUESTION, look.warning + Style(bold=True), "has a question"
+            return glyphs.QUESTION, look.warning + Style(bold=True), "asks you"
         case State.OPENING:
             return glyphs.STARTING, look.primary, "starting"
         case State.RUNNING:
@@ -85,8 +85,10 @@ def session_lines(
     doing = Text(f"  {words}", look.muted)
     if silent:
         doing = Text(f"  silent for {figures.age(quiet)}", look.warning)
-    right = Text(" ").join(part for part in (marks, when) if part)
-    return [spread(name, right, width), spread(doing, context, width)]
+        when = context = Text()
+    fits = min(doing.cell_len, 16) + context.cell_len + when.cell_len + 2 <= width
+    right = Text(" ").join(part for part in (context if fits else None, when) if part)
+    return [spread(name, marks, width), spread(doing, right, width)]
 
 
 def _when(session: SessionSummary, now: int, since: int | None) -> str:

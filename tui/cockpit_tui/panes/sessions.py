@@ -52,7 +52,8 @@ class SessionsPane(Canvas, can_focus=True):
 
     def step(self, selected: SessionSummary | None, by: int) -> int | None:
         """The session `by` rows on. A folded group is one row."""
-        stops, here = [], None
+        stops: list[int] = []
+        here = None
         for name, sessions in self.groups.items():
             for session in sessions[:1] if name in self.folded else sessions:
                 whole_group = name in self.folded and selected and selected.subagent == name
