@@ -7,10 +7,12 @@ from collections import OrderedDict
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, TypeVar
+from typing import TypeVar
 
 import msgspec
 
+from cockpit_core.engine.engine import Engine
+from cockpit_core.engine.peers import Peer
 from cockpit_core.mcp import present, shapes
 from cockpit_core.mcp.sizes import ROOM, WHOLE, clip, take, weight
 from cockpit_core.mcp.tool import Tool
@@ -19,10 +21,6 @@ from cockpit_core.model.errors import CockpitError, Code
 from cockpit_core.model.loose import Json
 from cockpit_core.model.results import Opened, TurnResult
 from cockpit_core.model.text import one_line
-
-if TYPE_CHECKING:
-    from cockpit_core.engine.engine import Engine
-    from cockpit_core.engine.peers import Peer
 
 R = TypeVar("R")
 Report = Callable[[int, str], Awaitable[None]]
@@ -44,7 +42,7 @@ class _Delivery:
 
 
 class Calls:
-    def __init__(self, engine: "Engine", peer: "Peer") -> None:
+    def __init__(self, engine: Engine, peer: Peer) -> None:
         self._engine = engine
         self._peer = peer
         self._untold: list[shapes.OperatorAction] = []

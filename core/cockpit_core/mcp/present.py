@@ -146,7 +146,7 @@ def _standing(summary: SessionSummary) -> dict[str, Any]:
         "subagent": summary.subagent,
         "cwd": summary.cwd,
         "state": State.CLOSED if elsewhere else summary.state,
-        "in_use": summary.state is not State.CLOSED,
+        "in_use": summary.state is not State.CLOSED or bool(summary.owner),
         "live_state": summary.state if elsewhere else None,
         "worktree": worktree(summary.worktree),
     }
@@ -191,6 +191,11 @@ def list_requests(
     shape.approvals = [each for each in shown if isinstance(each, shapes.Approval)]
     shape.questions = [each for each in shown if isinstance(each, shapes.Question)]
     return len(shown) < len(pending)
+
+
+def usage(summary: SessionSummary) -> shapes.Usage | None:
+    spent = summary.usage
+    return shapes.Usage(spent.used, spent.size, spent.cost) if spent else None
 
 
 def plan(detail: SessionDetail) -> list[shapes.PlanEntry]:

@@ -102,7 +102,7 @@ class Progress(Tool[shapes.Progress], frozen=True):
 
     async def run(self, send: Send) -> shapes.Progress:
         status = await send(commands.GetStatus(self.session))
-        usage, title = status.summary.usage, status.detail.agent_title
+        usage, title = present.usage(status.summary), status.detail.agent_title
         page = clip(shapes.Progress(plan=[], usage=usage, title=title, commands=[]), present.ROW)
         listed = [*present.plan(status.detail), *present.commands(status.detail)][self.offset :]
         shown = take(listed, ROOM - weight(page))

@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from typing import TYPE_CHECKING, Any, cast
+from typing import Any, cast
 
 from mcp import types
 from mcp.server.lowlevel.server import NotificationOptions, Server
@@ -13,6 +13,8 @@ from mcp.shared.exceptions import MCPError
 from mcp.types.version import MODERN_PROTOCOL_VERSIONS
 
 from cockpit_core import __version__
+from cockpit_core.engine.engine import Engine
+from cockpit_core.engine.peers import Peer
 from cockpit_core.mcp import catalog
 from cockpit_core.mcp.calls import Calls, envelope, problem
 from cockpit_core.mcp.extra import Context, ExtraTools
@@ -23,10 +25,6 @@ from cockpit_core.model.loose import Json
 from cockpit_core.model.sessions import Role
 from cockpit_core.model.text import one_line
 
-if TYPE_CHECKING:
-    from cockpit_core.engine.engine import Engine
-    from cockpit_core.engine.peers import Peer
-
 NAME = "subagent-cockpit-mcp"
 
 log = logging.getLogger(__name__)
@@ -35,8 +33,8 @@ _OWN_TOOLS = [types.Tool.model_validate(entry) for entry in catalog.listing()]
 
 
 async def serve(
-    engine: "Engine",
-    peer: "Peer",
+    engine: Engine,
+    peer: Peer,
     reader: asyncio.StreamReader,
     writer: asyncio.StreamWriter,
     extra: ExtraTools | None = None,
@@ -50,8 +48,8 @@ async def serve(
 class _Connection:
     def __init__(
         self,
-        engine: "Engine",
-        peer: "Peer",
+        engine: Engine,
+        peer: Peer,
         lines: Lines,
         extra: ExtraTools | None,
         own_tools: bool,

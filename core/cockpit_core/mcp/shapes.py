@@ -8,7 +8,7 @@ from cockpit_core.model.errors import Failure
 from cockpit_core.model.items import Kind
 from cockpit_core.model.loose import Json
 from cockpit_core.model.requests import Option
-from cockpit_core.model.sessions import Choice, Outcome, Setting, State, Usage
+from cockpit_core.model.sessions import Choice, Money, Outcome, Setting, State
 
 
 class Shape(Struct, kw_only=True, omit_defaults=True):
@@ -203,6 +203,12 @@ class PlanEntry(Shape, kw_only=True):
 class SlashCommand(Shape, kw_only=True):
     name: str
     description: str
+
+
+class Usage(Struct):
+    used: int
+    size: int
+    cost: Money | None
 
 
 class Progress(Page, kw_only=True):

@@ -103,7 +103,7 @@ class Snapshot(Tool[shapes.Snapshot], frozen=True):
         shape = shapes.SessionSnapshot(
             **present.state_fields(summary),
             plan=present.plan(detail),
-            usage=summary.usage,
+            usage=present.usage(summary),
             title=detail.agent_title,
             commands=None if self.simplify else present.commands(detail),
             config_options=present.options(detail.options, present.ROW),
