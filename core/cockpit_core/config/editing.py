@@ -6,7 +6,7 @@ import os
 import re
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from cockpit_core.config.documents import Document, dotted, parse_json, parse_toml
 from cockpit_core.config.spans import KeyPath, Span
@@ -14,6 +14,12 @@ from cockpit_core.config.text_files import FileError, read_exactly, write_atomic
 from cockpit_core.model.loose import dig
 
 Key = tuple[str, ...]
+
+
+class Change(NamedTuple):
+    key: Key
+    old: object  # None when it was not set
+    new: object
 
 
 class Revision:
@@ -25,8 +31,8 @@ class Revision:
         self._settings = settings
         text, _ = read_or_empty(path)
         data = _parse(path, text).data
-        old = {key: dig(data, *key) for key in settings}
-        self.changes = [(key, old[key], new) for key, new in settings.items() if old[key] != new]
+        wanted = (Change(key, dig(data, *key), new) for key, new in settings.items())
+        self.changes = [change for change in wanted if change.old != change.new]
         with_settings(path, text, settings)
 
     def apply(self) -> None:

@@ -105,8 +105,8 @@ def _print(findings: list[Finding]) -> None:
     names = list(dict.fromkeys(finding.subagent for finding in findings if finding.subagent))
     if names:
         say("\n", Styled(textwrap.fill(", ".join(names), 80, break_on_hyphens=False), "bold"))
-    elif findings[0].check == "config":
-        say(Styled("Subagent Cockpit", "bold"))
+    else:
+        say(Styled("Subagent Cockpit" if findings[0].check == "config" else "", "bold"))
     for finding in findings:
         if finding.subagent in (None, *names[:1]):
             detail = finding.detail.replace("\n", "\n" + " " * 18)

@@ -3,15 +3,15 @@
 import os
 import shlex
 import textwrap
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
+from itertools import groupby
 from pathlib import Path
 
 import click
 
 from cockpit_core.client.home import HOME_VARIABLE, find_home
-from cockpit_core.config.documents import dotted
-from cockpit_core.config.editing import Revision, literal
+from cockpit_core.config.editing import Change, Revision, literal
 from cockpit_core.config.environment import references
 from cockpit_core.config.settings import Config
 from cockpit_core.config.source import SETUP_FILE, TOML_FILE, ConfigSource
@@ -202,12 +202,22 @@ def _ask_pre_approval(host: Host, consent: Consent) -> str:
 def _show(revision: Revision) -> None:
     """Only our own keys, as a diff's context could show a neighbour's secret."""
     say("  ", tilde(revision.path), Styled("" if revision.path.exists() else " (new)", "dim"))
-    for key, old, new in revision.changes:
+    for key, old, new in _folded(revision.changes):
         if isinstance(old, list) and isinstance(new, list) and new[: len(old)] == old:
-            line = f"{dotted(key)} += {literal(new[len(old) :])}"
+            line = f"{key} += {literal(new[len(old) :])}"
         else:
-            line = f"{dotted(key)} = {literal(new)}"
+            line = f"{key} = {literal(new)}"
             if old is not None:
-                say(Styled(f"  - {dotted(key)} = {literal(old)}", "removed"))
+                say(Styled(f"  - {key} = {literal(old)}", "removed"))
         parts = textwrap.wrap(line, 74, break_long_words=False, break_on_hyphens=False)
         say(Styled("  + " + "\n      ".join(parts), "added"))
+
+
+def _folded(changes: Sequence[Change]) -> Iterator[tuple[str, object, object]]:
+    """The same setting in several tables is one line: `tools.{a, b}.mode`."""
+    for _, group in groupby(changes, lambda one: (one.key[:-2], one.key[-1], one.old, one.new)):
+        first, *rest = group
+        key = list(first.key)
+        if rest:
+            key[-2] = "{" + ", ".join(one.key[-2] for one in (first, *rest)) + "}"
+        yield ".".join(key), first.old, first.new
