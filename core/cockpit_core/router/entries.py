@@ -1,0 +1,163 @@
+"""One server's settings as written, checked but with their variables unfilled."""
+
+import os
+import re
+import shlex
+from itertools import pairwise
+from typing import Annotated, Literal
+
+import msgspec
+from msgspec import Meta, Struct
+
+from cockpit_core.config.values import nearest
+from cockpit_core.model.loose import Json
+from cockpit_core.router import globs
+from cockpit_core.router.cache import ServerTool
+
+Level = Literal["max", "high", "medium", "low"]
+Seconds = Annotated[float, Meta(ge=0, le=10**7)]
+
+ITSELF = "it is the cockpit itself, which cannot be routed through itself"
+
+_NAME = re.compile(r"\w[\w .@+:-]{0,99}")
+_RELAY = re.compile(r"subagent-cockpit-mcp(@.*)?|cockpit_core\.client\.relay")
+_ONLY_REFERENCES = re.compile(r"(\w+ )?(\$\{\w+(:-)?\})+")
+_URL_SECRET = re.compile(r"(?<=://)[^/?#@]+(?=@)|(?<==)[^&#]+")
+
+
+class OAuth(Struct, frozen=True, kw_only=True, rename="camel", omit_defaults=True):
+    client_id: str = ""
+    client_secret: str = ""
+    scope: str = ""
+    callback_port: Annotated[int, Meta(ge=0, le=65535)] = 0
+    redirect_uri: str = ""
+
+    @property
+    def port(self) -> int:
+        named = re.match(r"http://[^/]+:(\d{1,5})(/|$)", self.redirect_uri)
+        return int(named[1]) if named else self.callback_port
+
+
+class Settings(Struct, frozen=True, kw_only=True, rename="camel", omit_defaults=True):
+    """The keys of an entry, under the names that mcp.json files use."""
+
+    type: Literal["stdio", "http", "sse"] | None = None
+    command: str = ""
+    args: tuple[str, ...] = ()
+    env: dict[str, str] = {}
+    env_file: str = ""
+    cwd: str = ""
+    url: str = ""
+    headers: dict[str, str] = {}
+    oauth: OAuth | None = None
+    description: str = ""
+    enabled: bool = True
+    allowed_tools: tuple[str, ...] | None = None
+    disabled_tools: tuple[str, ...] = ()
+    read_only_tools: tuple[str, ...] = ()
+    compression_level: Level = "high"
+    startup_timeout: Seconds = 30.0
+    call_timeout: Seconds = 0.0
+    idle_timeout: Seconds = 600.0
+
+
+KEYS = Settings.__struct_encode_fields__
+
+
+class Entry(Struct, frozen=True):
+    name: str
+    settings: Settings
+    problem: str = ""  # why it cannot be used; the settings are then empty
+    notes: tuple[str, ...] = ()
+
+    @classmethod
+    def read(cls, name: str, table: Json, notes: tuple[str, ...] = ()) -> "Entry":
+        notes += tuple(_ignored(key) for key in table if key not in KEYS)
+        try:
+            settings = msgspec.convert(table, Settings, strict=False)
+            _check(name, settings)
+        except ValueError as error:  # msgspec's errors among them
+            problem = str(error).replace("`$.", "`").replace(" - at ", " at ")
+            return cls(name, Settings(enabled=table.get("enabled") is not False), problem, notes)
+        return cls(name, settings, "", notes)
+
+    @property
+    def transport(self) -> str:
+        settings = self.settings
+        return settings.type or ("stdio" if settings.command else "http" if settings.url else "")
+
+    @property
+    def address(self) -> str:
+        words = (self.settings.command, *self.settings.args)
+        return _masked_url(self.settings.url) or (shlex.join(words) if words[0] else "")
+
+    def names_same_server(self, other: "Entry") -> bool:
+        keys = ("type", "command", "args", "env", "env_file", "cwd", "url", "headers", "oauth")
+        return all(getattr(self.settings, key) == getattr(other.settings, key) for key in keys)
+
+    def exposes(self, tool: str) -> bool:
+        allowed = self.settings.allowed_tools
+        if globs.matches(tool, self.settings.disabled_tools):
+            return False
+        return allowed is None or globs.matches(tool, allowed)
+
+    def only_reads(self, tool: ServerTool) -> bool:
+        hinted = tool.annotations.get("readOnlyHint") is True
+        return hinted or globs.matches(tool.name, self.settings.read_only_tools)
+
+    def table(self) -> Json:
+        table: Json = msgspec.json.decode(msgspec.json.encode(self.settings))
+        return table
+
+    def masked(self) -> Json:
+        """The table for showing: a value that may be a secret is left out, a variable is not."""
+        table = self.table()
+        for key in ("env", "headers"):
+            if key in table:
+                table[key] = {name: _masked(value) for name, value in table[key].items()}
+        if secret := table.get("oauth", {}).get("clientSecret"):
+            table["oauth"]["clientSecret"] = _masked(secret)
+        if "url" in table:
+            table["url"] = self.address
+        return table
+
+
+def _check(name: str, settings: Settings) -> None:
+    if not _NAME.fullmatch(name):
+        raise ValueError("a name is up to 100 letters, digits, spaces and `_.@+:-`")
+    if bool(settings.command) == bool(settings.url):
+        raise ValueError("it needs either `command` or `url`")
+    if settings.type and (settings.type == "stdio") != bool(settings.command):
+        needed = "command" if settings.type == "stdio" else "url"
+        raise ValueError(f"the type {settings.type} needs `{needed}`")
+    if settings.url and not settings.url.lower().startswith(("http://", "https://", "${")):
+        raise ValueError("`url` must start with http:// or https://")
+    for pattern in (
+        (settings.allowed_tools or ()) + settings.disabled_tools + settings.read_only_tools
+    ):
+        globs.compiled(pattern)
+    msgspec.json.encode(settings)  # a lone surrogate can be neither saved nor sent
+    if _is_the_cockpit(settings):
+        raise ValueError(ITSELF)
+
+
+def _is_the_cockpit(settings: Settings) -> bool:
+    words = " ".join((os.path.basename(settings.command), *settings.args)).split()
+    # A path among the arguments may be a folder of that name, so only a bare name counts there.
+    return any(_RELAY.fullmatch(word) for word in words) or any(
+        os.path.basename(word) == "cockpit" and following == "mcp"
+        for word, following in pairwise(words)
+    )
+
+
+def _ignored(key: str) -> str:
+    meant = nearest(key, KEYS, cutoff=0.75)
+    return f"`{key}` is ignored" + (f"; did you mean `{meant}`?" if meant else "")
+
+
+def _masked(value: str) -> str:
+    return value if not value or _ONLY_REFERENCES.fullmatch(value) else "***"
+
+
+def _masked_url(url: str) -> str:
+    return _URL_SECRET.sub(lambda secret: _masked(secret[0]), url)

@@ -1,0 +1,65 @@
+"""Read the servers out of any MCP host's config file."""
+
+import os
+import re
+from collections.abc import Mapping
+from pathlib import Path
+
+from cockpit_core.config.documents import parse_json, parse_toml
+from cockpit_core.config.text_files import FileError, read_text
+from cockpit_core.model.loose import Json, as_dict, dig
+from cockpit_core.router.dialects import translate
+from cockpit_core.router.entries import Entry
+
+_SECTIONS = (("mcpServers",), ("servers",), ("mcp_servers",), ("mcp", "servers"), ("mcp",))
+_STARTS_AS_JSON = re.compile(r"\s*(\{|//|/\*)")
+
+
+def read_servers(path: Path, cwd: str = "", home: str = "") -> dict[str, Entry]:
+    """`cwd` and `home` are the asking client's: some files hold a section for each project."""
+    text = read_text(path)
+    is_json = path.suffix.startswith(".json") or _STARTS_AS_JSON.match(text)
+    tables = _find_servers((parse_json if is_json else parse_toml)(path, text).data, cwd)
+    if tables is None:
+        cause = "it has no `mcpServers`, `servers`, `mcp` or `mcp_servers`. Name an MCP config."
+        raise FileError(path, cause)
+    entries = [translate(name, raw, _places(path, home)) for name, raw in tables.items()]
+    return {entry.name: entry for entry in entries}
+
+
+def file_in(folder: Path) -> Path:
+    """The file that mcp-compress-router reads in a folder."""
+    commented = folder / "mcp.jsonc"
+    return commented if commented.exists() else folder / "mcp.json"
+
+
+def compress_router_home(env: Mapping[str, str]) -> Path | None:
+    if named := env.get("MCP_COMPRESS_ROUTER_HOME"):
+        return Path(named)
+    if not env.get("HOME"):
+        return None
+    data = "Library/Application Support" if os.uname().sysname == "Darwin" else ".local/share"
+    return Path(env["HOME"], data, "mcp-compress-router")
+
+
+def _find_servers(document: Json, cwd: str) -> Json | None:
+    of_project = as_dict(dig(document, "projects", cwd, "mcpServers"))  # in ~/.claude.json
+    for section in _SECTIONS:
+        tables = dig(document, *section)
+        if isinstance(tables, dict) and not _is_entry(tables):
+            return tables | of_project
+    if any(_is_entry(table) for table in document.values()):  # a Claude Code plugin's bare map
+        return {name: table for name, table in document.items() if isinstance(table, dict)}
+    return of_project or None
+
+
+def _is_entry(table: object) -> bool:
+    return any(isinstance(dig(table, key), str | list) for key in ("command", "url"))
+
+
+def _places(path: Path, home: str) -> dict[str, str]:
+    places = {"CLAUDE_PLUGIN_ROOT": str(path.parent)}
+    project = path.parent.parent
+    if path.parent.name in (".vscode", ".cursor") and project != Path(home):
+        places |= {"workspaceFolder": str(project), "workspaceFolderBasename": project.name}
+    return places
