@@ -1,22 +1,47 @@
 """Join the engine to the parts that need the MCP SDK."""
 
 import asyncio
+from collections.abc import Awaitable, Callable
+from functools import partial
+from pathlib import Path
+from typing import Any
 
 from cockpit_core.engine.engine import Engine
 from cockpit_core.engine.peers import Peer
+from cockpit_core.mcp.routed import RoutedTools
 from cockpit_core.mcp.server import serve
-from cockpit_core.model.loose import Json
+from cockpit_core.model.loose import Json, as_text
+from cockpit_core.model.sessions import Role
+from cockpit_core.router.pool import Pool
+from cockpit_core.router.routes import Routes
+from cockpit_core.router.sources import Asker
+from cockpit_core.router.upkeep import HANDLERS, Upkeep
 
 
 class Wiring:
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
+        self._pool = Pool(engine.home, engine.launches)
+        for command, handler in HANDLERS.items():
+            engine.handlers[command] = partial(self._keep_up, handler)
 
     async def serve_mcp(
         self, peer: Peer, options: Json, reader: asyncio.StreamReader, writer: asyncio.StreamWriter
     ) -> None:
         """`options` are the relay's: `router` for the router's tools alone, and its `config`."""
-        await serve(self._engine, peer, reader, writer, own_tools=not options.get("router"))
+        if peer.role is Role.AGENT:  # whatever it asks for
+            await serve(self._engine, peer, reader, writer, own_tools=False)
+            return
+        alone, file = bool(options.get("router")), as_text(options.get("config"))
+        asker = Asker(peer.env, peer.cwd, Path(peer.cwd, file) if file else None, drop_in=alone)
+        routed = RoutedTools(Routes(self._pool, asker), alone=alone)
+        await serve(self._engine, peer, reader, writer, routed, own_tools=not alone)
 
     async def close(self) -> None:
         """Called as the engine stops, while it can still record the end of a launch."""
+        await self._pool.close()
+
+    async def _keep_up(
+        self, handler: Callable[[Upkeep, Any], Awaitable[Any]], peer: Peer, command: object
+    ) -> Any:
+        return await handler(Upkeep(self._pool, peer.env, peer.cwd), command)

@@ -1,0 +1,174 @@
+"""The router's two tools, for one connection."""
+
+import asyncio
+
+import msgspec
+from mcp import types
+from mcp.types.version import MODERN_PROTOCOL_VERSIONS
+
+from cockpit_core.mcp.extra import Context
+from cockpit_core.model.errors import CockpitError, Code
+from cockpit_core.model.loose import Json
+from cockpit_core.router.arguments import checked, from_json
+from cockpit_core.router.cache import ServerTool
+from cockpit_core.router.routes import Routes
+
+_TEXT = {"type": "string"}
+_LOOK_UP: Json = {
+    "type": "object",
+    "properties": {
+        "server": _TEXT | {"description": "A server's name. Alone, it lists all of its tools"},
+        "tools": {"type": "array", "items": _TEXT, "maxItems": 50, "description": "Tool names"},
+        "query": _TEXT | {"description": "Keywords to search for, in place of tools"},
+    },
+}
+_INVOKE: Json = {
+    "type": "object",
+    "properties": {
+        "server": _TEXT,
+        "tool": _TEXT,
+        # Gemini sends an empty object for one that is declared without `properties`.
+        "arguments": {"type": "object", "properties": {}, "additionalProperties": True},
+    },
+    "required": ["server", "tool"],
+}
+_ARGUMENT_NAMES = ("arguments", "params", "parameters", "args", "input")
+
+_MOST_SCHEMAS = 5  # in one search result; later matches are only named
+_MOST_MATCHES = 30
+_SEARCH_BYTES = 30_000
+# Seconds for a server that has never been listed. A host that waits for the cockpit's own tools
+# must not be kept from them, and hears of the rest by `list_changed`.
+_PATIENCE_ALONE = 8.0
+_PATIENCE_BESIDE = 0.0
+
+
+class RoutedTools:
+    """With `alone` they are the connection's only tools, and are there even with no server."""
+
+    def __init__(self, routes: Routes, *, alone: bool) -> None:
+        self._routes = routes
+        self._alone = alone
+        self._told: str | None = None  # the catalog as the client last knew it
+
+    async def tools(self) -> list[types.Tool]:
+        await self._routes.learn(_PATIENCE_ALONE if self._alone else _PATIENCE_BESIDE)
+        self._told = self._catalog()
+        if not self._told:
+            return []
+        look_up = types.Tool(
+            name="get_tool_schema",
+            description=self._told,
+            input_schema=_LOOK_UP,
+            annotations=types.ToolAnnotations(read_only_hint=True),
+        )
+        invoke = types.Tool(
+            name="invoke_tool",
+            description="Call a tool that get_tool_schema lists, with arguments to its schema.",
+            input_schema=_INVOKE,
+        )
+        return [look_up, invoke]
+
+    async def changed(self) -> None:
+        while True:
+            change = self._routes.change
+            if self._told is not None and (catalog := self._catalog()) != self._told:
+                self._told = catalog
+                return
+            await change.wait()
+            await asyncio.sleep(0.05)  # servers that start together are told of together
+
+    async def call(
+        self, ctx: Context, params: types.CallToolRequestParams
+    ) -> types.CallToolResult | None:
+        if params.name not in ("get_tool_schema", "invoke_tool"):
+            return None
+        if not (self._alone or self._told or self._routes.has_servers):
+            return None
+        given = params.arguments or {}
+        try:
+            if params.name == "get_tool_schema":
+                return _text(await self._look_up(_checked(given, _LOOK_UP, params.name)))
+            server, tool, arguments = _invocation(given)
+            wanted = "progress_token" in (ctx.meta or {})
+            progress = ctx.session.report_progress if wanted else None
+            result = await self._routes.invoke(server, tool, arguments, progress)
+        except CockpitError as error:
+            return _text(error.message, failed=True)
+        older = ctx.protocol_version not in MODERN_PROTOCOL_VERSIONS
+        if older and not isinstance(result.structured_content, dict | None):
+            result.structured_content = {"result": result.structured_content}  # all they allow
+        return result
+
+    def _catalog(self) -> str:
+        if self._routes.has_servers:
+            return self._routes.catalog().text
+        if self._alone:
+            return self._routes.catalog().text + "\n\nNo servers: see `cockpit router add -h`."
+        return ""
+
+    async def _look_up(self, given: Json) -> str:
+        server, names, query = given.get("server"), given.get("tools"), given.get("query")
+        if names and not server:
+            raise CockpitError(Code.INVALID_OPTION, "Pass `server` with `tools`, or use `query`.")
+        if server and names:
+            tools = await self._routes.describe(server, list(dict.fromkeys(names)))
+            return _json([_described(tool) for tool in tools])
+        if query:
+            return _json(_matches(await self._routes.search(query, server)))
+        return await self._routes.overview(server) if server else self._routes.summary()
+
+
+def _invocation(given: Json) -> tuple[str, str, Json]:
+    """`server` and `tool` are taken only as written: an approval showed them that way."""
+    server, tool = given.get("server"), given.get("tool")
+    if not (server and tool and isinstance(server, str) and isinstance(tool, str)):
+        message = "invoke_tool needs `server` and `tool` as text, and `arguments` as an object."
+        raise CockpitError(Code.INVALID_OPTION, message)
+    rest = {name: value for name, value in given.items() if name not in ("server", "tool")}
+    arguments: object = rest  # a model may put them beside `tool`, or under another name
+    if len(rest) == 1 and (name := next(iter(rest))) in _ARGUMENT_NAMES:
+        inner = from_json(rest[name]) if isinstance(rest[name], str) else rest[name]
+        if name == "arguments" or isinstance(inner, dict):
+            arguments = {} if inner in (None, "") else inner
+    elif "arguments" in rest:
+        others = ", ".join(name for name in rest if name != "arguments")
+        message = f"invoke_tool does not take {others}. Put the tool's arguments in `arguments`."
+        raise CockpitError(Code.INVALID_OPTION, message)
+    if not isinstance(arguments, dict):
+        raise CockpitError(Code.INVALID_OPTION, "`arguments` must be a JSON object.")
+    return server, tool, arguments
+
+
+def _checked(given: Json, schema: Json, tool: str) -> Json:
+    try:
+        return checked(given, schema)
+    except ValueError as error:
+        message = f"The arguments for {tool} are not valid:\n{error}"
+        raise CockpitError(Code.INVALID_OPTION, message) from None
+
+
+def _matches(found: list[tuple[str, ServerTool]]) -> list[Json]:
+    if not found:
+        message = "No tool matches that. Try other words, or pass `server` alone for its tools."
+        raise CockpitError(Code.INVALID_OPTION, message)
+    matches: list[Json] = []
+    size = 0
+    for server, tool in found[:_MOST_MATCHES]:
+        size += len(msgspec.json.encode(tool))
+        whole = len(matches) < _MOST_SCHEMAS and size < _SEARCH_BYTES
+        matches.append({"server": server} | (_described(tool) if whole else {"name": tool.name}))
+    return matches
+
+
+def _described(tool: ServerTool) -> Json:
+    usual = {"name": tool.name, "description": tool.description, "inputSchema": tool.input_schema}
+    return usual | ({"annotations": tool.annotations} if tool.annotations else {})
+
+
+def _json(value: object) -> str:
+    return msgspec.json.encode(value).decode()
+
+
+def _text(text: str, *, failed: bool = False) -> types.CallToolResult:
+    return types.CallToolResult(content=[types.TextContent(text=text)], is_error=failed)
