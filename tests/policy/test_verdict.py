@@ -355,6 +355,8 @@ def test_read_only_refuses_other_commands_whatever_is_allowed(command):
         (ToolCall(kind="other", paths=("/project",), input={"permissions": {}}), "deny"),
         (ToolCall(kind="execute", mcp="github/get_issue"), "allow"),
         (ToolCall(kind="other", mcp="github/merge"), "ask"),
+        (ToolCall(kind="other", mcp="cockpit_router/get_tool_schema"), "allow"),
+        (ToolCall(kind="other", mcp="cockpit_router/invoke_tool"), "ask"),
         (ToolCall(kind="fetch", url="https://example.com"), "ask"),
     ],
 )

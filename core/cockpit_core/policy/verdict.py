@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from cockpit_core.model.calls import ToolCall
+from cockpit_core.model.calls import ROUTER_SERVER, ToolCall
 from cockpit_core.model.results import Explanation
 from cockpit_core.model.text import one_line
 from cockpit_core.policy.acts import Act
@@ -40,6 +40,8 @@ def judge(
         return Explanation(
             "deny", found.rule, f"The deny rule {found.rule} matches `{found.what}`."
         )
+    if call.mcp == f"{ROUTER_SERVER}/get_tool_schema" and not act.edits:
+        return Explanation("allow", "router", "It only reads the router's own catalog.")
     read_only = _read_only(act) if policy.approvals == "read-only" else None
     if read_only and (read_only.effect == "deny" or not found):
         return read_only
