@@ -45,6 +45,7 @@ class Follower:
     def __init__(self, client: Client, summary: SessionSummary, start: int, reader: Reader) -> None:
         self.summary = summary
         self.requests: dict[str, Request] = {}
+        self.is_reading = False  # the reader has had only part of a batch
         self._client = client
         self._reader = reader
         self._start = self._next = start
@@ -54,10 +55,12 @@ class Follower:
         await self._client.call(Watch((self.summary.key,)))
         caught_up = False
         async for changes in self._client.changes():
-            self._note(changes)
+            self.is_reading = True
             for change in changes.transcripts:
                 await self._read(change)
                 caught_up = True
+            self.is_reading = False
+            self._note(changes)
             if caught_up:
                 yield
         raise EngineGoneError

@@ -5,6 +5,7 @@ import re
 import shutil
 import sys
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import TextIO
 
@@ -42,10 +43,9 @@ class _Message:
 class Narrator:
     """Items may be given again as they change; nothing is printed twice."""
 
-    def __init__(self, telling: Telling, cwd: str, first_turn: int | None = None) -> None:
+    def __init__(self, telling: Telling, cwd: str) -> None:
         self._telling = telling
         self._cwd = cwd
-        self._first_turn = first_turn
         self._messages: dict[int, _Message] = {}
         self._unfinished: dict[int, Item] = {}
         self._told: dict[int, Entry | None] = {}
@@ -58,8 +58,6 @@ class Narrator:
     def take(self, item: Item) -> None:
         if self._paused is not None:
             self._paused.append(item)
-            return
-        if self._first_turn is not None and (item.turn_id or 0) < self._first_turn:
             return
         self._tell_thoughts_before(item.position)
         if item.kind is Kind.MESSAGE and (self._telling.whole or "child_session" not in item.data):
@@ -81,15 +79,20 @@ class Narrator:
             if self._telling.messages:
                 self._stream(message, text)
 
-    def pause(self) -> None:
+    @contextmanager
+    def paused(self) -> Iterator[None]:
         """Print nothing while a person reads a request, which must not scroll away."""
         self.end_line()
         self._paused = []
-
-    def resume(self) -> None:
-        backlog, self._paused = self._paused or [], None
+        try:
+            yield
+        finally:
+            backlog, self._paused = self._paused, None
         for change in backlog:
-            self.take(change) if isinstance(change, Item) else self.append(*change)
+            if isinstance(change, Item):
+                self.take(change)
+            else:
+                self.append(*change)
 
     def tell_unfinished(self) -> None:
         for position in sorted(self._unfinished):

@@ -9,17 +9,20 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import NamedTuple
 
+import click
 from msgspec.structs import replace
 
 from cockpit_core.client.connection import Client
 from cockpit_core.model import commands
 from cockpit_core.model.errors import CockpitError, Code
+from cockpit_core.model.items import Item, Kind
 from cockpit_core.model.requests import Approval, Request
 from cockpit_core.model.results import TurnResult
 from cockpit_core.model.sessions import SessionSummary, State
 from cockpit_tui.cli import wording
-from cockpit_tui.cli.asking import Keyboard, ask_about
-from cockpit_tui.cli.failures import complain
+from cockpit_tui.cli.asking import Keyboard
+from cockpit_tui.cli.attending import Attendance, Bell, attend
+from cockpit_tui.cli.failures import Exit
 from cockpit_tui.cli.following import Follower
 from cockpit_tui.cli.narrator import Narrator, Telling
 from cockpit_tui.cli.printing import Styled, note
@@ -41,8 +44,41 @@ class Manner:
 
 class Started(NamedTuple):
     session: SessionSummary
-    turn: TurnResult
+    turn: TurnResult  # if it is `queued`, its `turn_id` is that of the turn ahead
     position: int  # of the first item that can belong to the turn
+    is_own_prompt: Callable[[Item], bool] = bool  # tells it from other queued prompts
+
+
+class _OwnTurn:
+    """Passes on the items of our turn, and of those that carry a rejection's reason after it."""
+
+    def __init__(self, started: Started, narrator: Narrator) -> None:
+        self.ids = [] if started.turn.queued else [started.turn.turn_id or 0]
+        self.end: Item | None = None
+        self.last_ended = 0  # whoever's turn it was
+        self._started = started
+        self._narrator = narrator
+
+    def take(self, item: Item) -> None:
+        turn_id = item.turn_id or 0
+        if item.kind is Kind.PROMPT and self._is_next(item, turn_id):
+            self.ids.append(turn_id)
+            self.end = None
+        if item.kind is Kind.TURN:
+            self.last_ended = max(self.last_ended, turn_id)
+            self.end = item if turn_id in self.ids[-1:] else self.end
+        if turn_id in self.ids:
+            self._narrator.take(item)
+
+    def append(self, position: int, text: str) -> None:
+        self._narrator.append(position, text)
+
+    def _is_next(self, prompt: Item, turn_id: int) -> bool:
+        if not self.ids:
+            later = turn_id > (self._started.turn.turn_id or 0)
+            return later and self._started.is_own_prompt(prompt)
+        follows = self.end is not None and prompt.position == self.end.position + 1
+        return follows and prompt.data.get("origin") == "rule"
 
 
 class Stream:
@@ -53,155 +89,93 @@ class Stream:
         self._client = client
         self._manner = manner
         self._obeyed = 0
-        self._changed = asyncio.Event()
+        self._bell = Bell(manner.timeout)
         self._keyboard = None if manner.no_input else Keyboard.find()
-        self._decided: set[tuple[str, int]] = set()
-        self._deadline = None if manner.timeout is None else time.monotonic() + manner.timeout
 
     async def start(self, send: Callable[[Client], Awaitable[Started]]) -> Started:
         """An agent may take long to start, so ctrl+c is noted here and obeyed afterwards."""
         asyncio.get_running_loop().add_signal_handler(signal.SIGINT, self._interrupt)
         sending = asyncio.ensure_future(send(self._client))
-        sending.add_done_callback(lambda _: self._changed.set())
+        sending.add_done_callback(self._bell.ring)
+        told = False
         while not sending.done():
-            await self._next_change()
             if self.interrupts > 1:
                 sending.cancel()
-                note("\nThe session may still start and run. See `cockpit ls`.")
-                raise KeyboardInterrupt
+                note("\nThe agent may go on starting, and get the prompt. See `cockpit ls`.")
+                raise click.exceptions.Exit(Exit.INTERRUPTED)
+            if self.interrupts and not told:
+                told = True
+                note("\nThe turn is cancelled once the agent has started. ctrl+c again leaves now.")
+            await self._bell.wait()
         return sending.result()
 
     async def see_through(self, started: Started) -> TurnResult:
         """Returns at the end of the turn, a request that we cannot ask about, or the timeout."""
-        manner, turn = self._manner, started.turn
-        first_turn = (turn.turn_id or 0) + turn.queued
+        manner = self._manner
         steps = None if manner.quiet else sys.stderr
         telling = Telling(messages=not manner.as_json, steps=steps, detail=manner.verbose)
-        narrator = Narrator(telling, started.session.cwd, first_turn)
-        follower = Follower(self._client, started.session, started.position, narrator)
-        updates = follower.updates()
-        await anext(updates)
-
-        async def keep_following() -> None:
-            async for _ in updates:
-                self._changed.set()
-
-        following = asyncio.create_task(keep_following())
-        following.add_done_callback(lambda _: self._changed.set())
+        narrator = Narrator(telling, started.session.cwd)
+        own = _OwnTurn(started, narrator)
+        follower = Follower(self._client, started.session, started.position, own)
         try:
-            return await self._supervise(follower, narrator, following, first_turn)
+            async with attend(self._client, follower, self._bell) as attendance:
+                while not (result := await self._step(attendance, follower, own, narrator)):
+                    attendance.check()
+                return result
         finally:
-            following.cancel()
-            await asyncio.gather(following, return_exceptions=True)
             narrator.end_line()
 
-    async def _supervise(
-        self, follower: Follower, narrator: Narrator, following: asyncio.Task[None], first_turn: int
-    ) -> TurnResult:
-        while True:
-            session = follower.summary
-            if _is_at_rest(session):
-                return await self._ending(session, first_turn)
-            if following.done():
-                following.result()
-            if self._obeyed < self.interrupts:
-                narrator.end_line()
-                if not await self._cancel(session, first_turn):
-                    return TurnResult(status="done", session=session.id, sent=False)
-            elif request := self._undecided(follower):
-                if not self._keyboard or not await self._ask(
-                    request, follower, narrator, following
-                ):
-                    return _waiting_on(request, session)
-            elif self._is_late():
-                return TurnResult(status="running", session=session.id, turn_id=session.turn_id)
-            else:
-                if not self._manner.quiet:
-                    narrator.show_status(_status_line(session))
-                await self._next_change()
+    async def _step(
+        self, attendance: Attendance, follower: Follower, own: _OwnTurn, narrator: Narrator
+    ) -> TurnResult | None:
+        session = follower.summary
+        if own.end and not follower.is_reading:
+            return await self._ending(session, own.ids[-1])
+        if not own.ids and _is_at_rest(session, own.last_ended):
+            message = f"The prompt was taken off the queue of {session.id}. Send it again."
+            raise CockpitError(Code.INVALID_STATE, message)
+        if self._obeyed < self.interrupts:
+            narrator.end_line()
+            return await self._cancel(session, queued=not own.ids and bool(session.queued))
+        if not self.interrupts and (request := attendance.undecided()):
+            if self._keyboard:
+                with narrator.paused():
+                    if await attendance.ask(self._keyboard, request, lambda: self.interrupts > 0):
+                        return None
+            return _waiting_on(request, session)
+        if self._bell.is_late:
+            return TurnResult(status="running", session=session.id, turn_id=session.turn_id)
+        if not self._manner.quiet:
+            narrator.show_status(_status_line(session))
+        await self._bell.wait()
+        return None
 
-    def _undecided(self, follower: Follower) -> Request | None:
-        waiting = () if self.interrupts else follower.requests.values()
-        return next((r for r in waiting if (r.id, r.revision) not in self._decided), None)
-
-    async def _ask(
-        self,
-        request: Request,
-        follower: Follower,
-        narrator: Narrator,
-        following: asyncio.Task[None],
-    ) -> bool:
-        """False if it is left waiting. It may also be settled, or revised, from elsewhere."""
-        assert self._keyboard is not None
-        narrator.pause()
-        asking = asyncio.create_task(ask_about(self._keyboard, request, follower.summary))
-        asking.add_done_callback(lambda _: self._changed.set())
-        try:
-            while not (asking.done() or self.interrupts or following.done() or self._is_late()):
-                now = follower.requests.get(request.id)
-                if now is None or now.revision != request.revision:
-                    break
-                await self._next_change()
-            if not asking.done():
-                asking.cancel()
-                await asyncio.wait([asking])
-                if not self.interrupts and not following.done() and not self._is_late():
-                    revised = request.id in follower.requests
-                    note(f"{request.id} {'has changed' if revised else 'was settled elsewhere'}.")
-                return not self._is_late()
-            await self._client.call(asking.result())
-            self._decided.add((request.id, request.revision))
-        except EOFError:
-            return False
-        except CockpitError as error:
-            complain(error.failure)
-        finally:
-            narrator.resume()
-        return True
-
-    async def _cancel(self, session: SessionSummary, first_turn: int) -> bool:
-        """False if our prompt was still queued, behind a turn that is not ours to cancel."""
+    async def _cancel(self, session: SessionSummary, *, queued: bool) -> TurnResult | None:
         self._obeyed = self.interrupts
-        if session.queued and (session.turn_id or first_turn) < first_turn:
+        if queued:  # the turn that runs is not ours to cancel
             for text in await self._client.call(commands.Unqueue(session.ref)):
                 note(Styled("Taken back from the queue: ", "dim"), text)
-            return False
+            return TurnResult(status="done", session=session.id, sent=False)
         force = self.interrupts > 1
         note("Ending the agent." if force else "Cancelling the turn. ctrl+c again forces it.")
         await self._client.call(commands.Cancel(session.ref, force))
-        return True
+        return None
 
-    async def _ending(self, session: SessionSummary, first_turn: int) -> TurnResult:
-        last = session.last_turn
-        if last is None or last.id < first_turn:
-            if session.error:
-                raise session.error.error()
-            message = f"{session.name} was stopped before it got the prompt. Send it again."
-            raise CockpitError(Code.INVALID_STATE, message)
-        result = await self._client.call(commands.Output(session.ref, last.id))
-        await self._take_delivery(session)
+    async def _ending(self, session: SessionSummary, turn_id: int) -> TurnResult:
+        result = await self._client.call(commands.Output(session.ref, turn_id))
+        if session.turn_id is None and session.last_turn and session.last_turn.id == turn_id:
+            await self._take_delivery(session)
         return await with_whole_output(self._client, result) if self._manner.as_json else result
 
     async def _take_delivery(self, session: SessionSummary) -> None:
         """The reply has been read, so neither `wait` nor the cockpit need bring it up again."""
         with suppress(CockpitError):
             await self._client.call(commands.MarkSeen(session.ref))
-            if session.owner == "operator":
-                await self._client.call(commands.Wait((session.ref,), timeout=0))
+            await self._client.call(commands.Wait((session.ref,), timeout=0))
 
     def _interrupt(self) -> None:
         self.interrupts += 1
-        self._changed.set()
-
-    def _is_late(self) -> bool:
-        return self._deadline is not None and time.monotonic() >= self._deadline
-
-    async def _next_change(self) -> None:
-        """Wakes each second too, for the clock in the status line."""
-        left = 1.0 if self._deadline is None else self._deadline - time.monotonic()
-        with suppress(TimeoutError):
-            await asyncio.wait_for(self._changed.wait(), min(left, 1) if left > 0 else 1)
-        self._changed.clear()
+        self._bell.ring()
 
 
 async def with_whole_output(client: Client, result: TurnResult) -> TurnResult:
@@ -215,8 +189,10 @@ async def with_whole_output(client: Client, result: TurnResult) -> TurnResult:
     return replace(result, output="".join(pages), next_offset=None)
 
 
-def _is_at_rest(session: SessionSummary) -> bool:
-    return session.state is State.CLOSED or (session.state is State.IDLE and not session.queued)
+def _is_at_rest(session: SessionSummary, last_ended: int) -> bool:
+    """A summary can be a moment ahead of the transcript."""
+    read = session.last_turn is None or session.last_turn.id <= last_ended
+    return read and session.state in (State.IDLE, State.CLOSED) and not session.queued
 
 
 def _waiting_on(request: Request, session: SessionSummary) -> TurnResult:

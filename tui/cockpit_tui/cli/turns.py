@@ -17,6 +17,8 @@ from cockpit_core.model.sessions import SessionSummary
 from cockpit_core.model.text import one_line, plain
 from cockpit_tui.cli import wording
 from cockpit_tui.cli.arguments import duration, read_prompt, session_argument, sessions_argument
+from cockpit_tui.cli.asking import Keyboard
+from cockpit_tui.cli.attending import Bell, ask_about_all
 from cockpit_tui.cli.completion import complete_session, complete_subagent
 from cockpit_tui.cli.deciding import request_data
 from cockpit_tui.cli.engine_call import connected
@@ -41,10 +43,13 @@ _timeout_option = click.option(
     "-t", "--timeout", type=duration, help="Exit 4 after this long, as in 90s. The turn goes on."
 )
 _quiet_option = click.option("-q", "--quiet", is_flag=True, help="Print no progress.")
+_no_input_option = click.option(
+    "--no-input", is_flag=True, help="Exit 3 at a request, on a terminal too."
+)
 _MANNER_OPTIONS = (
     click.option("--no-wait", is_flag=True, help="Print the session's id and return at once."),
     _timeout_option,
-    click.option("--no-input", is_flag=True, help="Exit 3 at a request, on a terminal too."),
+    _no_input_option,
     click.option("--close", is_flag=True, help="Close the session when the turn ends."),
     _quiet_option,
     click.option("-v", "--verbose", is_flag=True, help="Add thoughts, diffs and commands' output."),
@@ -144,7 +149,7 @@ def prompt(session: str, words: tuple[str, ...], goal: str | None, manner: Manne
         ref = (await _summary(client, session)).ref
         position = await item_count(client, ref)
         turn = await client.call(commands.Prompt(ref, text, goal, wait=False))
-        return Started(await _summary(client, ref), turn, position)
+        return Started(await _summary(client, ref), turn, position, lambda item: item.text == text)
 
     _take_turn(send, manner)
 
@@ -181,7 +186,7 @@ def forward(
         turn_id = target.turn_id or (target.last_turn.id if target.last_turn else None)
         queued = bool(target.queued)
         turn = TurnResult(status="running", session=target.id, turn_id=turn_id, queued=queued)
-        return Started(target, turn, position)
+        return Started(target, turn, position, lambda item: bool(item.data.get("forwarded_from")))
 
     _take_turn(send, manner)
 
@@ -194,23 +199,31 @@ def forward(
 )
 @sessions_argument
 @_timeout_option
+@_no_input_option
 @_quiet_option
 @json_option
-def wait(sessions: tuple[str, ...], timeout: float | None, quiet: bool, as_json: bool) -> None:
-    """Wait for the next reply or request, from the named sessions or all of the operator's.
+def wait(
+    sessions: tuple[str, ...], timeout: float | None, no_input: bool, quiet: bool, as_json: bool
+) -> None:
+    """Wait for the next reply, from the named sessions or all of the operator's.
 
-    Each reply is given once, on stdout. A request exits 3, again and again until it is decided.
-    Naming a single session that is at rest prints its last reply.
+    Each reply is given once, on stdout, but naming a single session at rest prints its last.
+    A terminal is asked about requests; without one the command exits 3 until they are decided.
     """
 
     async def wait_for_next(client: Client) -> Exit:
-        named = [await _summary(client, session) for session in sessions]
-        refs = tuple(session.ref for session in named)
-        result = await client.call(commands.Wait(refs or None, timeout))
-        if result.status == "done" and result.turn_id is None and len(named) == 1:
-            result = await client.call(commands.Output(refs[0]))
+        refs = tuple([(await _summary(client, session)).ref for session in sessions]) or None
+        keyboard, bell = None if no_input else Keyboard.find(), Bell(timeout)
+        while True:
+            result = await client.call(commands.Wait(refs, bell.seconds_left))
+            session = await _summary(client, result.session) if result.session else None
+            if not (keyboard and session and result.request):
+                break
+            if not await ask_about_all(keyboard, session, bell):
+                break
         result = await with_whole_output(client, result)
-        session = await _summary(client, result.session) if result.session else None
+        if session and result.status == "done":
+            await client.call(commands.MarkSeen(session.ref))
         if not as_json and result.status == "done":
             _print_reply(result, session, quiet)
         return _conclude(result, session, as_json, quiet)
@@ -246,7 +259,7 @@ def _take_turn(send: Callable[[Client], Awaitable[Started]], manner: Manner) -> 
         result = await stream.see_through(started)
         if manner.close and result.status == "done":
             await client.call(commands.Close(session.ref))
-        code = _conclude(result, await _summary(client, session.ref), manner.as_json, manner.quiet)
+        code = _conclude(result, session, manner.as_json, manner.quiet)
         return Exit.INTERRUPTED if stream.interrupts else code
 
     sys.exit(connected(take))
@@ -290,6 +303,10 @@ def _conclude(
         note(f"The turn was {'cut off' if result.outcome == 'closed' else result.outcome}.")
     elif result.stop_reason not in (None, "end_turn"):
         warn(f"The agent stopped early ({result.stop_reason}), so the reply may be incomplete.")
-    if session and session.worktree and result.changed_files and not quiet:
-        note(Styled(f"To bring the work in: cockpit merge {name}", "dim"))
+    if session and result.changed_files and not quiet:
+        shown, more = result.changed_files[:8], len(result.changed_files) - 8
+        files = one_line(", ".join(shown), 1000) + (f" and {more} more" if more > 0 else "")
+        note(Styled("Changed: ", "dim"), files)
+        if session.worktree:
+            note(Styled(f"To bring the work in: cockpit merge {name}", "dim"))
     return Exit.DONE if result.outcome in (None, "done") and not result.error else Exit.FAILED
