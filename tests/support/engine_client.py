@@ -9,6 +9,7 @@ import subprocess
 import sys
 import termios
 import threading
+from contextlib import ExitStack, contextmanager
 
 from cockpit_core.client.connection import Client
 from cockpit_core.model.limits import LINE_BYTES
@@ -27,17 +28,48 @@ back.recv(1)
 """
 
 
+@contextmanager
+def operator_link(home, env, cwd):
+    """A socket to the engine with the operator's role, and the welcome: what `adopt` takes."""
+    terminal, its_end = os.openpty()
+    back, its_back = socket.socketpair()
+    with its_back:
+        process = subprocess.Popen(
+            [sys.executable, "-c", _DIAL_FROM_A_TERMINAL, home, str(its_back.fileno())],
+            stdin=its_end,
+            env=env,
+            cwd=cwd,
+            pass_fds=[its_back.fileno()],
+            start_new_session=True,
+            preexec_fn=lambda: fcntl.ioctl(0, termios.TIOCSCTTY, 0),
+        )
+    os.close(its_end)
+    try:
+        back.settimeout(PATIENCE)
+        welcome, (descriptor,), _, _ = socket.recv_fds(back, 65536, 1)
+        yield socket.socket(fileno=descriptor), json.loads(welcome)
+    finally:
+        back.close()
+        process.wait(PATIENCE)
+        os.close(terminal)
+
+
+async def adopt(link, welcome):
+    reader, writer = await asyncio.open_unix_connection(sock=link, limit=8 * LINE_BYTES)
+    return Client(reader, writer, welcome)
+
+
 class EngineClient:
     """`changes` collects the feed once `Watch` has been sent."""
 
     def __init__(self, role, home, env, cwd):
         self.changes = []
-        self._dialler = None
+        self._dialler = ExitStack()
         self._loop = asyncio.new_event_loop()
         self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
         self._thread.start()
         if role == Role.OPERATOR:
-            connecting = self._adopt(*self._dial_from_a_terminal(home, env, cwd))
+            connecting = adopt(*self._dialler.enter_context(operator_link(home, env, cwd)))
         else:
             connecting = Client.connect(role, home=str(home), start=False, env=env, cwd=str(cwd))
         self._client = self._submit(connecting).result(PATIENCE)
@@ -66,11 +98,7 @@ class EngineClient:
         self._loop.call_soon_threadsafe(self._loop.stop)
         self._thread.join()
         self._loop.close()
-        if self._dialler:
-            process, back, terminal = self._dialler
-            back.close()
-            process.wait(PATIENCE)
-            os.close(terminal)
+        self._dialler.close()
 
     def _submit(self, coroutine):
         return asyncio.run_coroutine_threadsafe(coroutine, self._loop)
@@ -78,26 +106,3 @@ class EngineClient:
     async def _follow(self):
         async for changes in self._client.changes():
             self.changes.append(changes)
-
-    async def _adopt(self, link, welcome):
-        reader, writer = await asyncio.open_unix_connection(sock=link, limit=8 * LINE_BYTES)
-        return Client(reader, writer, welcome)
-
-    def _dial_from_a_terminal(self, home, env, cwd):
-        terminal, its_end = os.openpty()
-        back, its_back = socket.socketpair()
-        with its_back:
-            process = subprocess.Popen(
-                [sys.executable, "-c", _DIAL_FROM_A_TERMINAL, home, str(its_back.fileno())],
-                stdin=its_end,
-                env=env,
-                cwd=cwd,
-                pass_fds=[its_back.fileno()],
-                start_new_session=True,
-                preexec_fn=lambda: fcntl.ioctl(0, termios.TIOCSCTTY, 0),
-            )
-        os.close(its_end)
-        self._dialler = process, back, terminal
-        back.settimeout(PATIENCE)
-        welcome, (descriptor,), _, _ = socket.recv_fds(back, 65536, 1)
-        return socket.socket(fileno=descriptor), json.loads(welcome)
