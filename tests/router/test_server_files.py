@@ -106,7 +106,7 @@ def test_a_file_for_every_project_takes_each_clients_folder(tmp_path):
     assert route(**entry).target.args == ("/project",)
 
 
-@pytest.mark.parametrize(("timeout", "seconds"), [(600, 600), (60000, 60)])
+@pytest.mark.parametrize(("timeout", "seconds"), [(600, 600), (60000, 60), ("45", 45)])
 def test_a_timeout_may_be_in_seconds_or_milliseconds(timeout, seconds):
     assert route(command="x", timeout=timeout).entry.settings.call_timeout == seconds
 
@@ -125,7 +125,7 @@ def test_a_timeout_may_be_in_seconds_or_milliseconds(timeout, seconds):
         ({"url": "localhost:80"}, "must start with http"),
         ({"url": "http://"}, "not a valid"),
         ({"url": "http://localhost", "headers": {"A": "b\nc"}}, "header A"),
-        ({"command": "${A}", "args": ["${B}", "${A}"]}, "A, B is not set"),
+        ({"command": "${A}", "args": ["${B}", "${A}"]}, "A and B are not set"),
         ({"command": "x", "envFile": "/no/such/file"}, "/no/such/file"),
     ],
 )

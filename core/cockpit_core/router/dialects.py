@@ -5,7 +5,7 @@ import os
 import re
 from typing import Any
 
-from cockpit_core.model.loose import Json, as_dict, as_list
+from cockpit_core.model.loose import Json, as_dict, as_float, as_list
 from cockpit_core.router.entries import Entry
 
 _TYPES = {
@@ -46,10 +46,12 @@ def translate(name: str, raw: object, places: dict[str, str]) -> Entry:
 
 
 def _translate_timeout(table: Json) -> None:
-    if _is_number(table.get("startup_timeout_ms")):
-        table["startupTimeout"] = table.pop("startup_timeout_ms") / 1000
-    if _is_number(table.get("timeout")):
-        timeout = table.pop("timeout")
+    """One that is no number stays, to be reported as ignored."""
+    if (milliseconds := _number(table.get("startup_timeout_ms"))) is not None:
+        del table["startup_timeout_ms"]
+        table["startupTimeout"] = milliseconds / 1000
+    if (timeout := _number(table.get("timeout"))) is not None:
+        del table["timeout"]
         # Hosts disagree on the unit, and nobody means under a second or over a quarter hour.
         seconds = timeout / 1000 if timeout >= 1000 else timeout
         opencode = table.get("type") in ("local", "remote")
@@ -112,8 +114,9 @@ def _rewrite(value: Any, places: dict[str, str], notes: list[str]) -> Any:
     return value.replace("${/}", os.sep).replace("${pathSeparator}", os.sep)
 
 
-def _is_number(value: object) -> bool:
-    return isinstance(value, int | float) and not isinstance(value, bool) and abs(value) < 1e12
+def _number(value: object) -> float | None:
+    is_digits = isinstance(value, str) and re.fullmatch(r"\s*[0-9]+(\.[0-9]+)?\s*", value)
+    return as_float(float(str(value)) if is_digits else value)
 
 
 def _as_word(value: object) -> object:

@@ -125,7 +125,8 @@ def _resolve(entry: Entry, env: Mapping[str, str], cwd: str) -> Target:
             secrets=filler.secrets,
         )
     if filler.unset:
-        raise ValueError(f"{', '.join(filler.unset)} is not set in the client's environment")
+        names = " and ".join(filler.unset) + (" are" if len(filler.unset) > 1 else " is")
+        raise ValueError(f"{names} not set in the client's environment")
     if settings.url:
         _check_address(target)
     return target
