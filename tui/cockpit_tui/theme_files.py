@@ -62,8 +62,10 @@ def read_users(path: Path, built_in: Mapping[str, ThemeFile]) -> ThemeFile:
         raise ThemeError(f"extends must be one of {', '.join(built_in)}")
     base = built_in[extends]
     description, dark = data.get("description", "Your own theme"), data.get("dark", base.dark)
-    if not isinstance(description, str) or not isinstance(dark, bool):
-        raise ThemeError("description must be text, and dark must be true or false")
+    if not isinstance(description, str):
+        raise ThemeError("description must be text")
+    if not isinstance(dark, bool):
+        raise ThemeError("dark must be true or false")
     palette = {name: _table(name, data.get(name, {}), base.palette[name]) for name in _TABLES}
     return ThemeFile(description, dark, palette)
 

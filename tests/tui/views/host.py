@@ -197,6 +197,7 @@ def host(kind, content, **options):
     app = Host(kind(content.transcripts), **options)
     if isinstance(app.pane, SessionView):
         app.pane.show(content.summary, content.detail)
+    content.transcripts.of(1).cwd = CWD
     content.watch()
     return app
 

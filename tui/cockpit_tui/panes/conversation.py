@@ -75,7 +75,7 @@ class ConversationPane(ItemsView):
 
     def toggle(self, place: Place) -> bool:
         if link := self.viewport.block(place).link:
-            self.post_message(self.LinkFollowed(link))
+            self.announce(self.LinkFollowed(link))
             return False
         item = self.held(place.entry)
         if item is None or item.kind is Kind.MESSAGE:

@@ -10,6 +10,7 @@ from rich.style import Style
 from textual import events
 from textual.app import App
 from textual.geometry import Region, Size
+from textual.message import Message
 from textual.strip import Strip
 from textual.timer import Timer
 from textual.widget import Widget
@@ -146,6 +147,10 @@ class LinesView(Widget, can_focus=True):
             return None
         copy = self.viewport.block(cursor).copy
         return (whole and self.whole_copy(cursor.entry)) or (copy() if copy else None)
+
+    def announce(self, message: Message) -> None:
+        """Textual stops a message at its sender, which is whoever happens to be running."""
+        self.post_message(message.set_sender(self))
 
     # Painting
 

@@ -21,6 +21,7 @@ from cockpit_tui.transcript import Items, Transcript, Transcripts
 
 _BOOKMARKS_KEPT = 200
 _ITEMS_KEPT = 400
+_LEAD_IN = 40  # items above a match, which would push it out of view if they came after it
 _MOST_HITS = 50_000
 _NOT_HERE_YET = [blocks.note("")]
 
@@ -157,8 +158,9 @@ class ItemsView(SessionView):
         return sorted({hit.position for hit in hits if self.kind in (None, hit.kind)})
 
     async def uncover(self, entry: int) -> None:
-        if self.items is not None:
-            await self.items.load(entry)
+        if (items := self.items) is not None:
+            await items.load(max(entry - _LEAD_IN, 0))
+            await items.load(entry)
         await asyncio.sleep(0)  # keys are served between the entries of a long search
 
     def switched(self) -> None:

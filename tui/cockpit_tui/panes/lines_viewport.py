@@ -8,7 +8,7 @@ from typing import NamedTuple, Protocol
 from cockpit_tui.render.blocks import Block
 
 END = 2**62  # stepping back from here gives the last entry
-_STEP = 3  # rows that a cursor key scrolls through a tall block
+_STEP = 4  # rows that a cursor key scrolls through a tall block
 
 
 class Place(NamedTuple):
@@ -114,10 +114,14 @@ class Viewport:
         """Take the cursor to the next stop, scrolling through a tall block on the way."""
         frame = self.frame()
         cursor = self.cursor(frame)
-        if cursor is None or not self._advance(frame, cursor, direction):
-            self.scroll(direction * (1 if self._is_row(frame, cursor, direction) else _STEP))
-            if cursor and not self.mark.following:
-                self._advance(self.frame(), cursor, direction)
+        if cursor and self._advance(frame, cursor, direction):
+            return
+        for _ in range(_STEP):
+            self.scroll(direction)
+            frame = self.frame()
+            if self.mark.following or (cursor and self._advance(frame, cursor, direction)):
+                return
+            cursor = cursor or self.cursor(frame)
 
     def page(self, direction: int) -> None:
         before = self.frame()
@@ -180,12 +184,6 @@ class Viewport:
             self.scroll(direction * rows)
             self.mark.cursor = stop
         return True
-
-    def _is_row(self, frame: list[Line], cursor: Place | None, direction: int) -> bool:
-        """Whether the next line out of view starts another stop, as in a list."""
-        beyond = islice(self.lines(frame[-(direction > 0)], direction), 1, 2) if frame else ()
-        heads = [self.head(line.place) for line in beyond]
-        return any(head != cursor and self.block(head).stop for head in heads)
 
     def _stops(self, frame: list[Line]) -> list[Place]:
         shown = dict.fromkeys(place for place, row in frame if row or not self.block(place).gap)

@@ -49,7 +49,7 @@ class ProtocolPane(FetchedView):
             older = await call(ProtocolLog(summary.ref, before=lines[0].number, limit=_PAGE))
             self._has_older = bool(older)
             lines = (older + lines)[:_MOST_LINES]
-        elif self.viewport.mark.following or not lines:
+        if self.viewport.mark.following or not lines:
             last = lines[-1].number if lines else 0
             newer = await call(ProtocolLog(summary.ref, after=last, limit=_PAGE))
             unbroken = not newer or newer[0].number == last + 1

@@ -89,7 +89,7 @@ class RequestBody(LinesView):
     def painted(self, frame: list[Line]) -> None:
         if self.request and self.ready and not self._announced:
             self._announced = True
-            self.post_message(self.Drawn(self.request))
+            self.announce(self.Drawn(self.request))
 
     def _beyond(self, line: Line, direction: int) -> int:
         index = line.place.block

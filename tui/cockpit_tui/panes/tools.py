@@ -37,7 +37,7 @@ class ToolsPane(ItemsView):
 
     def toggle(self, place: Place) -> bool:
         if self.summary:
-            self.post_message(self.Opened(self.summary.key, place.entry))
+            self.announce(self.Opened(self.summary.key, place.entry))
         return False
 
 

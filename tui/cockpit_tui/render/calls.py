@@ -14,7 +14,14 @@ from cockpit_tui.render.look import Look
 from cockpit_tui.render.markdown import Markdown
 from cockpit_tui.render.rows import Row
 
-_KINDS = {"execute": "shell", "switch_mode": "mode", "other": "tool", "": "tool"}
+_KINDS = {
+    "execute": "shell",
+    "search": "find",
+    "delete": "del",
+    "switch_mode": "mode",
+    "other": "tool",
+    "": "tool",
+}
 _ON_FILES = ("read", "edit", "delete")
 _KIND_WIDTH = 5
 

@@ -16,7 +16,7 @@ NO_NEWLINE = "\n"  # ends the text of a last line that has no line break; no oth
 _PAIRS_IN_A_RUN = 40
 _SMALL = 10_000  # lines by lines: difflib is quadratic, or worse
 _HUNK = re.compile(r"@@ -(\d{1,15})(?:,\d+)? \+(\d{1,15})(?:,\d+)? @@")
-_WORD = re.compile(r"\w+|\s+|.")
+_WORD = re.compile(r"\w+|\s+|[-+*/<>=!&|]+|.")
 
 Ranges = list[tuple[int, int]]
 

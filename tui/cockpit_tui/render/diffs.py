@@ -5,6 +5,8 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from itertools import zip_longest
 
+from rich.style import Style
+
 from cockpit_core.model.calls import Diff
 from cockpit_tui.render import figures, glyphs, rows, syntax
 from cockpit_tui.render.blocks import Block, Copy
@@ -14,6 +16,7 @@ from cockpit_tui.render.rows import Row
 
 SIDE_BY_SIDE = 110  # cells
 _LINES_AT_ONCE = 2000
+_NOT_DIM = Style(dim=False)
 
 
 class Comparing:
@@ -157,7 +160,7 @@ class _Painter:
         numbers = "".join(f"{(side and side.number) or '':>{self.digits}} " for side in sides)
         shown = rows.exact(line, look)
         if not ground and sign != " ":  # with no shades to tell them by, the lines take the colour
-            shown = [(text, style + color) for text, style in shown]
+            shown = [(text, style + color + _NOT_DIM) for text, style in shown]
         if any(side and side.text.endswith(NO_NEWLINE) for side in sides):
             shown.append(("  (no newline at the end)", look.muted))
         rest = [(f"{glyphs.WRAPPED:>{len(numbers) - 1}} {sign} ", color)]

@@ -164,6 +164,8 @@ def _tool(call: ToolCall, drawn: Drawn, cwd: str, unfolded: bool, running: str) 
     shown = [calls.call_row(call, cwd, comparing, running)]
     if unfolded:
         sections = calls.acts(call, cwd, comparing) + calls.results(call)
+        if len(call.diffs) == 1 and comparing.result and not (call.command or call.url):
+            sections[0] = sections[0][1:]  # the row above names the file already
         body = [block for section in sections for block in section]
         shown += map(blocks.barred, body or [blocks.note("The agent gave no input or output.")])
     return shown
