@@ -14,6 +14,7 @@ session_id    The id of every new session.
 version       What --version prints.
 marker        False leaves out END-OF-TURN-<n>.
 replay        Texts that session/load replays, in place of the session's own history.
+on            [[regex, script]]. A prompt runs the script of the first regex found in it.
 replies       {method: result}, to answer a method so and do nothing else.
 before        {moment: script}. A moment is a method (initialize, new, load, resume, prompt,
               set_config_option, delete...), `start`, `version`, `cancelled` (a cancelled
@@ -24,6 +25,7 @@ before        {moment: script}. A moment is a method (initialize, new, load, res
 
 import json
 import os
+import re
 import signal
 import sys
 import threading
@@ -45,6 +47,7 @@ DEFAULTS = {
     "version": "scripted-agent 99.0.0",
     "marker": True,
     "replay": None,
+    "on": [],
     "replies": {},
     "before": {},
 }
@@ -228,9 +231,11 @@ class Agent:
         if self.turns.get(session["id"]) is not turn:
             raise RpcError(-32600, "A turn is already running")
         try:
-            script = parse_script(prompt_text(params))
+            prompt = prompt_text(params)
+            matched = (steps for regex, steps in self.variant("on") if re.search(regex, prompt))
+            script = parse_script(next(matched, prompt))
             session["turns"] += 1
-            session["replay"].append(["user_message_chunk", prompt_text(params)])
+            session["replay"].append(["user_message_chunk", prompt])
             self.save(session)
             self.before("prompt", session)
             turn.run(script)
