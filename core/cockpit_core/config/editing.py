@@ -129,7 +129,7 @@ def _extended(document: Document, span: Span, entries: list[str]) -> str:
     last = max(inside, key=lambda other: other.end, default=None)
     on_one_line = "\n" not in text[span.value : last.start if last else close]
     if on_one_line and (last or document.is_toml):
-        added = ", ".join(re.sub(r"\n\s*", "", entry) for entry in entries)
+        added = ", ".join(re.sub(r"\n\s*", "", entry.replace(",\n", ", \n")) for entry in entries)
         at = last.end if last else close
         return text[:at] + (", " if last else "") + added + text[at:]
     newline = _newline(text)

@@ -82,7 +82,7 @@ def doctor(ctx: click.Context, names: tuple[str, ...], as_json: bool) -> None:
     tell([*_check_config(source, config), *_check_hosts(), *(engine := _check_engine(home))])
     if config and not any(finding.state == "failed" for finding in engine):
         connected(lambda client: _check_subagents(client, config, names, tell))
-    failed = sum(finding.state == "failed" for finding in findings)
+    failed = len({finding.detail for finding in findings if finding.state == "failed"})
     if as_json:
         print_json({"ok": not failed, "checks": findings})
     elif failed:
