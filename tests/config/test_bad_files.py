@@ -161,6 +161,21 @@ def test_a_misplaced_restriction_stops_the_whole_file(load, text):
         load(text)
 
 
+def test_a_misspelt_profile_key_does_not_drop_the_profiles_policy(load):
+    text = '[subagents.a]\nprofil = "p"\n[profiles.p]\napprover = "operator"'
+    assert 'line 2: subagents.a.profil: unknown key. Did you mean "profile"' in fault(
+        load, toml=text
+    )
+
+
+def test_an_unknown_adapter_is_located_when_the_known_ones_are_given(home):
+    (home / "config.toml").write_text('[subagents.a]\nadapter = "Claude Code"')
+    problem = ConfigSource(home, ["codex", "claude"]).current().subagents["a"].problem
+    assert problem.code == Code.SUBAGENT_NOT_FOUND
+    assert "line 2" in problem.message
+    assert 'Did you mean "claude"?' in problem.message
+
+
 def test_a_malformed_rule_is_named(load):
     message = fault(load, toml='[subagents.a]\nallow = [\n"shell(ls)",\n"Bash(npm test)"]')
     assert "line 4" in message

@@ -197,8 +197,8 @@ def test_doctor_gives_the_fix_for_each_failure(lab):
     lab.install("opencode", variant={"version": "0.0.1"})
     lab.configure(
         'subagents.out = {adapter = "grok"}\nsubagents.old = {adapter = "opencode"}\n'
-        'subagents.gone = {adapter = "pi"}\nsubagents.typo = {adapter = "cladue"}\n'
-        'subagents.bad = {deny = ["rm"]}\n'
+        'subagents.gone = {adapter = "pi"}\nsubagents.typo = {profile = "none"}\n'
+        'subagents.bad = {deny = ["rm"]}\nkeys.aprove = "y"'
     )
     write(lab.home / "rules.toml", "deny = 1")
     stale = {"mcpServers": {"subagent-cockpit": {"command": "/no/such/relay"}}}
@@ -208,14 +208,23 @@ def test_doctor_gives_the_fix_for_each_failure(lab):
         ("out", "login"): "grok login",
         ("old", "version"): "0.0.1",
         ("gone", "program"): "npm install",
-        ("typo", "program"): "claude",
+        ("typo", "config"): "no profile",
         ("bad", "config"): "line 5",
         (None, "rules"): "rules.toml, line 1",
+        (None, "keys"): "aprove",
         (None, "host"): "cockpit setup claude",
     }
     for key, fix in fixes.items():
         assert checks[key]["state"] == "failed"
         assert fix in checks[key]["detail"]
+
+
+def test_doctor_notices_a_host_that_uses_another_home_and_setup_mends_it(lab):
+    entry = {"mcpServers": {"subagent-cockpit": {"command": str(RELAY)}}}
+    write(lab.user_home / ".cursor/mcp.json", json.dumps(entry))
+    assert "do not show here" in doctor(lab)[None, "host"]["detail"]
+    lab.run("setup", "--yes")
+    assert doctor(lab)[None, "host"]["state"] == "ok"
 
 
 def test_doctor_reports_a_broken_config_and_a_machine_with_no_agent(lab):

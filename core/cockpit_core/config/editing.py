@@ -1,6 +1,5 @@
 """Set keys in someone else's TOML or JSON file, keeping every other byte of it."""
 
-import copy
 import json
 import os
 import re
@@ -29,19 +28,20 @@ class Revision:
         """Raises FileError now, before anyone is asked, if the change cannot be made."""
         self.path = path
         self._settings = settings
-        text, _ = read_or_empty(path)
-        data = _parse(path, text).data
+        self._before, self._encoding = read_or_empty(path)
+        data = _parse(path, self._before).data
         wanted = (Change(key, dig(data, *key), new) for key, new in settings.items())
         self.changes = [change for change in wanted if change.old != change.new]
-        with_settings(path, text, settings)
+        self._after = with_settings(path, self._before, settings)
 
     def apply(self) -> None:
-        """The file is read again, as its owner may have written to it while a person thought."""
-        if Revision(self.path, self._settings).changes != self.changes:
-            raise FileError(self.path, "those settings have just changed. Run this again.")
-        text, encoding = read_or_empty(self.path)
-        revised = with_settings(self.path, text, self._settings)
-        write_atomically(self.path, revised, encoding=encoding)
+        """The file's owner may have written to it while a person thought, and loses nothing."""
+        latest = self
+        while read_or_empty(self.path) != (latest._before, latest._encoding):
+            latest = Revision(self.path, self._settings)
+            if latest.changes != self.changes:
+                raise FileError(self.path, "those settings have just changed. Run this again.")
+        write_atomically(self.path, latest._after, encoding=latest._encoding)
 
 
 def read_data(path: Path) -> dict[str, Any]:
@@ -64,7 +64,7 @@ def _parse(path: Path, text: str) -> Document:
 def with_settings(path: Path, text: str, settings: Mapping[Key, Any]) -> str:
     """The text with these keys set. A list that only grows is added to, not written afresh."""
     document = _parse(path, text)
-    for key, value in settings.items():
+    for key, value in (settings if document.is_toml else _gathered(document, settings)).items():
         if dig(document.data, *key) == value:
             continue
         expected = _expected(document, key, value)
@@ -92,17 +92,31 @@ def literal(value: object) -> str:
     return json.dumps(value, ensure_ascii=False, default=str)
 
 
+def _gathered(document: Document, settings: Mapping[Key, Any]) -> dict[Key, Any]:
+    """The keys of a missing JSON object as one setting: each edit costs a pass over the file."""
+    gathered: dict[Key, Any] = {}
+    for key, value in settings.items():
+        missing = (n for n in range(1, len(key)) if dig(document.data, *key[:n]) is None)
+        depth = next(missing, len(key))
+        table: dict[Any, Any] = gathered
+        *outer, last = (key[:depth], *key[depth:])
+        for part in outer:
+            table = table.setdefault(part, {})
+        table[last] = value
+    return gathered
+
+
 def _canonical(data: object) -> str:
     return json.dumps(data, sort_keys=True, default=str)  # as NaN does not equal itself
 
 
 def _expected(document: Document, key: Key, value: object) -> dict[str, Any]:
-    table = data = copy.deepcopy(document.data)
+    table = data = dict(document.data)
     for depth, part in enumerate(key[:-1], 1):
-        if table.get(part) is None:
-            table[part] = {}
-        if not isinstance(table := table[part], dict):
+        if not isinstance(table.get(part, {}), dict):
             raise document.error(key[:depth], f"expected a table, to hold {dotted(key)}.")
+        table[part] = dict(table.get(part, {}))
+        table = table[part]
     table[key[-1]] = value
     return data
 
@@ -156,26 +170,11 @@ def _step(text: str) -> str:
 
 
 def _set_in_json(document: Document, key: Key, value: Any) -> str:
-    depth = len(key)
-    while depth and dig(document.data, *key[:depth]) is None and not _has(document, key[:depth]):
-        depth -= 1
-    span = _span(document, key[:depth])
-    if span is None:
-        return document.text
-    rest = key[depth:]
-    for part in reversed(rest[1:]):
-        value = {part: value}
-    if not rest:
+    if span := _span(document, key):
         return _replaced(document, span, key, value)
-    if depth and dig(document.data, *key[:depth]) is None:
-        return _replaced(document, span, key[:depth], {rest[0]: value})
     written = json.dumps(value, ensure_ascii=False, indent=_step(document.text))
-    return _extended(document, span, [f"{literal(rest[0])}: {written}"])
-
-
-def _has(document: Document, key: Key) -> bool:
-    table = dig(document.data, *key[:-1])
-    return isinstance(table, dict) and key[-1] in table
+    parent = _span(document, key[:-1])
+    return _extended(document, parent, [f"{literal(key[-1])}: {written}"]) if parent else ""
 
 
 def _set_in_toml(document: Document, key: Key, value: Any) -> str:
@@ -192,7 +191,7 @@ def _set_in_toml(document: Document, key: Key, value: Any) -> str:
             heading = len(span.path)
         if heading <= len(table) and span.path[: len(table)] == table:
             place = (span.end, heading)
-    if place:
+    if place and table:
         line_end = re.compile(r"\r?\n|\Z").search(text, place[0])
         at = line_end.start() if line_end else len(text)
         return text[:at] + _newline(text) + _assignment(key[place[1] :], value) + text[at:]

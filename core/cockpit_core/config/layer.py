@@ -161,6 +161,9 @@ class Layer:
                 fix = _placing(meant)
             cause = f"unknown key, and to ignore it could lift a restriction. {fix}"
             table.faults.append(self._document.error((*at, *inside), cause))
+        elif "profile" in known and values.nearest(key, ["profile"], 0.8):
+            cause = 'unknown key. Did you mean "profile"? Without it, its policy would not hold.'
+            table.faults.append(self._document.error((*at, key), cause))
         elif key in schema.SUBAGENT:
             self._warn((*at, key), "ignored here. It belongs in a subagent's own table.")
         else:

@@ -1,6 +1,6 @@
 """Lay files over one another, and profiles and defaults under subagents, to give a Config."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 from cockpit_core.config.layer import Layer, Table
@@ -21,7 +21,7 @@ _GENERAL_DEFAULTS = {
 _UNATTENDED_DEFAULTS = {"stall_timeout": 600.0, "turn_timeout": 7200.0}
 
 
-def merge(layers: Sequence[Layer]) -> Config:
+def merge(layers: Sequence[Layer], adapters: Collection[str]) -> Config:
     """Later layers overlay earlier ones, key by key."""
     settings = Table()
     profiles: dict[str, Table] = {}
@@ -32,12 +32,16 @@ def merge(layers: Sequence[Layer]) -> Config:
             for name, table in named.items():
                 merged.setdefault(name, Table()).overlay(table)
     found = settings.values
-    subagents = {
-        name: _subagent(name, table, profiles, found, builtin=False)
-        for name, table in tables.items()
-    }
-    if GENERAL not in subagents:
-        subagents[GENERAL] = _subagent(GENERAL, Table(), profiles, found, builtin=True)
+    subagents = {}
+    for name, table in (tables | {GENERAL: tables.get(GENERAL, Table())}).items():
+        profile = profiles.get(table.values.get("profile", ""), Table())
+        problem = (
+            _faults(table, profile)
+            or _unknown(table, "profile", profiles, Code.PROFILE_NOT_FOUND)
+            or (_unknown(table, "adapter", adapters, Code.SUBAGENT_NOT_FOUND) if adapters else None)
+        )
+        fields = _fields(name, table.values, profile.values, found, broken=bool(problem))
+        subagents[name] = Subagent(name=name, builtin=name not in tables, problem=problem, **fields)
     default = Config()
     return Config(
         subagents=subagents,
@@ -61,12 +65,9 @@ def _log_bound(found: dict[str, Any], key: str, default: int) -> int:
     return max((int(wish) for wish in wishes if wish), default=default)
 
 
-def _subagent(
-    name: str, table: Table, profiles: dict[str, Table], top: dict[str, Any], *, builtin: bool
-) -> Subagent:
-    own = table.values
-    profile = profiles.get(own.get("profile", ""), Table())
-    shared = profile.values
+def _fields(
+    name: str, own: dict[str, Any], shared: dict[str, Any], top: dict[str, Any], *, broken: bool
+) -> dict[str, Any]:
     fields: dict[str, Any] = {"adapter": next(iter(starter_subagents().values()))["adapter"]}
     if name == GENERAL:
         fields |= _GENERAL_DEFAULTS
@@ -81,24 +82,28 @@ def _subagent(
         fields["description"] = describe(role)
     if fields.get("approvals") == "auto":
         fields = _UNATTENDED_DEFAULTS | fields
-    if problem := _problem(table, profile, profiles):
+    if broken:
         # A live session may still be judged by this entry, and some restriction may be unread.
         strictest = "read-only" if fields.get("approvals") == "read-only" else "ask"
         fields |= {"approvals": strictest, "approver": "operator", "allow": ()}
-    return Subagent(name=name, builtin=builtin, problem=problem, **fields)
+    return fields
 
 
-def _problem(table: Table, profile: Table, profiles: dict[str, Table]) -> Failure | None:
-    if faults := table.faults + profile.faults:
-        return Failure(Code.CONFIG_INVALID, "\n".join(fault.message for fault in faults[:10]))
-    name = table.values.get("profile")
-    if not name or name in profiles:
+def _faults(table: Table, profile: Table) -> Failure | None:
+    messages = [fault.message for fault in table.faults + profile.faults]
+    return Failure(Code.CONFIG_INVALID, "\n".join(messages[:10])) if messages else None
+
+
+def _unknown(table: Table, key: str, known: Collection[str], code: Code) -> Failure | None:
+    """The fault of a key that names something which does not exist."""
+    name = table.values.get(key)
+    if not name or name in known or key not in table.places:
         return None
-    document, at = table.places["profile"]
-    near = nearest(name, profiles)
-    fix = f'Did you mean "{near}"?' if near else "Add it under profiles, or remove this key."
-    cause = f'there is no profile "{name}". {fix}'
-    return Failure(Code.PROFILE_NOT_FOUND, document.error(at, cause).message)
+    document, at = table.places[key]
+    near = nearest(name, known)
+    choices = f"Use one of: {', '.join(known)}." if known else "Define it, or remove this key."
+    fix = f'Did you mean "{near}"?' if near else choices
+    return Failure(code, document.error(at, f'there is no {key} "{name}". {fix}').message)
 
 
 def merge_arguments(profile: Sequence[str], own: Sequence[str]) -> tuple[str, ...]:

@@ -14,14 +14,14 @@ _SENTENCE_END = re.compile(r"(?<!\be\.g)(?<!\bi\.e)(?<!\bvs)[.!?](?=\s|$)|[ã€‚ï¼
 
 
 def role_path(folder: Path, name: str) -> Path:
-    return folder / os.path.expanduser(name)
+    path = folder / os.path.expanduser(name)
+    typed_on_windows = "\\" in name and not os.path.lexists(path)
+    return role_path(folder, name.replace("\\", "/")) if typed_on_windows else path
 
 
 def read_role_file(folder: Path, name: str) -> str:
     """The role in a file that lies, symlinks resolved, inside `folder`. Raises FileError."""
     path = role_path(folder, name)
-    if "\\" in name and not os.path.lexists(path):  # a path typed on Windows
-        path = role_path(folder, name.replace("\\", "/"))
     real = Path(os.path.realpath(path))
     if not real.is_relative_to(os.path.realpath(folder)):
         raise FileError(real, f"it lies outside {folder}. Copy it into that folder.")

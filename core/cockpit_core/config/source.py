@@ -1,6 +1,7 @@
 """A home's configuration as it stands, or as it last stood while a file is broken."""
 
 import os
+from collections.abc import Collection
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -19,8 +20,10 @@ TOML_FILE = "config.toml"
 
 
 class ConfigSource:
-    def __init__(self, home: Path) -> None:
+    def __init__(self, home: Path, adapters: Collection[str] = ()) -> None:
+        """With `adapters`, a subagent that names another has that as its problem."""
         self.home = home
+        self._adapters = adapters
         self.problem: str | None = None
         self._config: Config | None = None
         self._stamps: Stamps | None = None
@@ -43,7 +46,8 @@ class ConfigSource:
                 if not document.text and document.path in self._filled:
                     cause = "it has become empty. If that is meant, write a comment in it."
                     raise FileError(document.path, cause)
-            self._config = _keep_last_good(build(documents, stamps), self._config)
+            config = build(documents, stamps, self._adapters)
+            self._config = _keep_last_good(config, self._config)
             self._filled = {document.path for document in documents if document.text}
             self.problem = None
         except FileError as error:
@@ -63,7 +67,9 @@ def read_documents(home: Path) -> list[Document]:
     return [load_document(path) for path in paths if os.path.lexists(path)] + unwritten
 
 
-def build(documents: list[Document], stamps: Stamps | None = None) -> Config:
+def build(
+    documents: list[Document], stamps: Stamps | None = None, adapters: Collection[str] = ()
+) -> Config:
     """Raises FileError for a fault that is not one subagent's own."""
     layers = [Layer(document, stamps or Stamps()) for document in documents]
     base = next(
@@ -73,7 +79,7 @@ def build(documents: list[Document], stamps: Stamps | None = None) -> Config:
     )
     if base.subagents is None:
         base.subagents = {name: Table(dict(keys)) for name, keys in starter_subagents().items()}
-    return merge(layers)
+    return merge(layers, adapters)
 
 
 def _keep_last_good(config: Config, earlier: Config | None) -> Config:

@@ -30,9 +30,10 @@ from cockpit_core.model.results import Check, SubagentInfo
 from cockpit_tui.cli.doctor_logout import check_logout
 from cockpit_tui.cli.engine_call import connected
 from cockpit_tui.cli.failures import Exit
-from cockpit_tui.cli.hosts import HOSTS
+from cockpit_tui.cli.hosts import HOSTS, RELAY, Host
 from cockpit_tui.cli.printing import Styled, examples, json_option, print_json, say
 from cockpit_tui.cli.wording import count
+from cockpit_tui.keymap import Keymap, KeymapError
 
 State = Literal["ok", "failed", "warning", "unknown", "absent"]
 
@@ -79,7 +80,7 @@ def doctor(ctx: click.Context, names: tuple[str, ...], as_json: bool) -> None:
     except CockpitError:
         config = None
     _refuse_unknown(names, config)
-    tell([*_check_config(source, config), *_check_hosts(), *(engine := _check_engine(home))])
+    tell([*_check_config(source, config), *_check_hosts(home), *(engine := _check_engine(home))])
     if config and not any(finding.state == "failed" for finding in engine):
         connected(lambda client: _check_subagents(client, config, names, tell))
     failed = len({finding.detail for finding in findings if finding.state == "failed"})
@@ -120,27 +121,38 @@ def _check_config(source: ConfigSource, config: Config | None) -> Iterator[Findi
         paths = (source.home / name for name in (JSON_FILE, TOML_FILE))
         yield Finding(None, "config", "ok", ", ".join(tilde(p) for p in paths if p.exists()))
         yield from (Finding(None, "config", "warning", warning) for warning in config.warnings)
+        try:
+            Keymap(config.keys)
+        except KeymapError as error:
+            yield Finding(None, "keys", "failed", str(error))
     try:
         SavedRules(source.home).current()
     except CockpitError as error:
         yield Finding(None, "rules", "failed", error.message)
 
 
-def _check_hosts() -> Iterator[Finding]:
+def _check_hosts(home: Path) -> Iterator[Finding]:
     for host in (kind(os.environ) for kind in HOSTS.values()):
-        fix = f"Run `cockpit setup {host.name}`."
-        try:
-            command = as_text(host.entry()[1].get("command"))
-        except CockpitError as error:
-            yield Finding(None, "host", "warning", error.message)
-            continue
-        if command and shutil.which(command):
-            yield Finding(None, "host", "ok", f"{host.title} is connected")
-        elif command:
-            detail = f"{host.title} is set to run {command}, which is gone. {fix}"
-            yield Finding(None, "host", "failed", detail)
-        elif host.is_installed():
-            yield Finding(None, "host", "absent", f"{host.title} is not connected. {fix}")
+        if host.is_installed():
+            yield Finding(None, "host", *_check_host(host, home))
+
+
+def _check_host(host: Host, home: Path) -> tuple[State, str]:
+    fix = f"Run `cockpit setup {host.name}`."
+    try:
+        _, entry = host.entry()
+    except CockpitError as error:
+        return "warning", error.message
+    command = as_text(entry.get("command"))
+    if not command or entry.get("enabled") is False:
+        return "absent", f"{host.title} is not connected. {fix}"
+    if not shutil.which(command):
+        return "failed", f"{host.title} is set to run {command}, which is gone. {fix}"
+    if os.path.basename(command) not in (RELAY, "cockpit"):
+        return "warning", f"{host.title} runs its server through {command}, not from here. {fix}"
+    if (other := host.home_of(entry)) != str(home):
+        return "warning", f"{host.title} uses {other}, so its sessions do not show here. {fix}"
+    return "ok", f"{host.title} is connected"
 
 
 def _check_engine(home: Path) -> list[Finding]:

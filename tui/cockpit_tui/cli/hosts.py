@@ -41,7 +41,7 @@ class Registration:
     """What a host is to be told."""
 
     command: str
-    home: str | None  # None for the default one
+    home: str
     variables: Sequence[str]  # those that the config refers to
     approved: Sequence[str]  # the tools that need not be asked about
 
@@ -72,6 +72,11 @@ class Host:
         name = SERVER if SERVER in servers else next(ours, SERVER)
         return name, as_dict(servers.get(name))
 
+    def home_of(self, entry: dict[str, Any]) -> str:
+        """The cockpit home that the server would use, as a host may pass it no variable."""
+        named = as_text(dig(entry, "env", HOME_VARIABLE))
+        return os.path.realpath(os.path.expanduser(named or self._home / ".subagent-cockpit"))
+
     def revisions(self, registration: Registration) -> list[Revision]:
         """Raises CockpitError for a file that cannot be read or safely changed."""
         return [Revision(self.servers_file, self._server_settings(registration))]
@@ -87,7 +92,9 @@ class Host:
         settings: dict[Key, Any] = {
             (self.servers_key, name, key): value for key, value in (own | more).items()
         }
-        if registration.home:
+        if entry.get("enabled") is False:
+            settings[self.servers_key, name, "enabled"] = True
+        if self.home_of(entry) != registration.home:
             settings[self.servers_key, name, "env", HOME_VARIABLE] = registration.home
         return settings
 

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import click
 
-from cockpit_core.client.home import HOME_VARIABLE, find_home
+from cockpit_core.client.home import find_home
 from cockpit_core.config.editing import Change, Revision, literal
 from cockpit_core.config.environment import references
 from cockpit_core.config.settings import Config
@@ -169,10 +169,9 @@ def _connect(
 ) -> None:
     _heading(host.title)
     envs = [subagent.env for subagent in config.subagents.values()]
-    own_home = str(home) if os.environ.get(HOME_VARIABLE) else None
 
     def revisions(level: str) -> list[Revision]:
-        wanted = Registration(relay_command(), own_home, references(envs), _APPROVED[level])
+        wanted = Registration(relay_command(), str(home), references(envs), _APPROVED[level])
         return [revision for revision in host.revisions(wanted) if revision.changes]
 
     needed = revisions(pre_approve or "working")
