@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from cockpit_core.model.errors import CockpitError
-from cockpit_core.workspace.worktrees import create, ensure, merge, remove, unmerged
+from cockpit_core.workspace.worktrees import create, ensure, merge, remove, review_base, unmerged
 
 
 def test_a_worktree_has_its_own_branch_and_keeps_the_sessions_subfolder(main, tmp_path):
@@ -83,6 +83,17 @@ def test_unmerged_names_commits_edits_and_untracked_files(main):
     )
     merge(worktree, "Finish", main.env)
     assert unmerged(worktree, main.env) == ""
+
+
+def test_a_review_leaves_out_what_the_session_took_from_the_original_branch(main):
+    worktree, own = main.worktree()
+    own.commit("mine.txt", "1\n")
+    main.commit("theirs.txt", "2\n")
+    assert review_base(worktree, main.env) == worktree.base_commit
+    own.git("merge", "--no-commit", "main")
+    assert own.git("diff", "--name-only", review_base(worktree, main.env)) == "mine.txt"
+    merge(worktree, "Finish", main.env)
+    assert own.git("diff", "--name-only", review_base(worktree, main.env)) == ""
 
 
 def test_commits_on_no_branch_count_as_unmerged(main):

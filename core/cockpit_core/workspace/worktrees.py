@@ -21,7 +21,7 @@ from cockpit_core.workspace.checkouts import (
 from cockpit_core.workspace.git import Git, GitError, listed, readable
 from cockpit_core.workspace.merging import merge
 
-__all__ = ["create", "ensure", "merge", "remove", "unmerged"]
+__all__ = ["create", "ensure", "merge", "remove", "review_base", "unmerged"]
 
 
 def create(
@@ -105,6 +105,16 @@ def unmerged(worktree: Worktree, env: Mapping[str, str]) -> str:
         return ""
     place = worktree.path if holds_files(worktree.path) else worktree.repository
     return readable(f"There is unmerged work in {place}: {' and '.join(found)}.")
+
+
+def review_base(worktree: Worktree, env: Mapping[str, str]) -> str:
+    """The commit to compare the worktree with, so that its diff is what a merge would bring."""
+    own = Git.at(worktree.path, env)
+    if not is_checkout(own):
+        return worktree.base_commit
+    heads = ["HEAD", *filter(None, [own.commit_of("MERGE_HEAD")])]
+    shared = own.ask("merge-base", f"refs/heads/{worktree.base_branch}", *heads)
+    return shared or worktree.base_commit
 
 
 def remove(worktree: Worktree, env: Mapping[str, str]) -> None:
