@@ -152,7 +152,7 @@ def cockpit(ctx: click.Context, demo_if_no_agent: bool) -> None:
 
         notice = "No coding agent is installed, so this is the demo. See `cockpit doctor`."
         ctx.exit(run_demo(notice=notice))
-    from cockpit_tui.app import run_cockpit
+    from cockpit_tui.launch import run_cockpit
 
     ctx.exit(run_cockpit())
 

@@ -267,8 +267,8 @@ def _take_turn(send: Callable[[Client], Awaitable[Started]], manner: Manner) -> 
 
 def _introduce(session: SessionSummary) -> None:
     branch = f" · on {session.worktree.branch}" if session.worktree else ""
-    about = f" · {wording.handle(session)} · in {figures.short_path(session.cwd)}{branch}"
-    note(Styled(one_line(session.subagent), "bold"), Styled(one_line(about, 4096), "dim"))
+    about = f"· {wording.handle(session)} · in {figures.short_path(session.cwd)}{branch}"
+    note(Styled(one_line(session.subagent), "bold"), " ", Styled(one_line(about, 4096), "dim"))
 
 
 def _print_reply(result: TurnResult, session: SessionSummary | None, quiet: bool) -> None:
