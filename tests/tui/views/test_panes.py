@@ -33,7 +33,7 @@ async def test_tool_calls_far_back_among_other_items_are_listed_in_few_fetches()
     store = Store(entries)
     async with running(ToolsPane, store) as app:
         await app.until("first")
-        assert app.text().split() == "✓ shell first ▌✓ edit api/limits.py +4 -3".split(" ")
+        assert app.text().strip() == "✓ shell first\n▌✓ edit  api/limits.py  +4 -3"
         assert len(store.asked) == 1
 
 
