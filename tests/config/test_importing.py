@@ -193,6 +193,7 @@ def test_each_bad_file_or_agent_is_skipped_alone_with_its_reason(importer):
         "open.md": ("---\nname: a\nBody", 1, "never ends"),
         "nameless.md": ("---\ndescription: x\n---\nBody", None, "no name"),
         "mode.md": ("---\nname: a\npermissionMode: plna\n---\nBody", 3, "plna"),
+        "tools.md": ("---\nname: a\ntools: [Read]\n<<<<<<< HEAD\n---\nBody", 3, "name of a tool"),
         "off.md": ("---\nmode: all\ndisable: true\n---\nBody", 3, "switched off"),
         "syntax.toml": ('name = "a"\nmodel = x', 2, "not valid TOML"),
         "agents.toml": ('[ok]\nprompt = "x"\n[a]\nprompt_file = "../secret.md"', 4, "outside"),
@@ -219,6 +220,14 @@ def test_a_changed_original_is_reported_and_the_copy_is_left_alone(importer):
 def test_a_new_agent_with_an_old_ones_prompt_is_still_new(importer):
     importer.one("agents.toml", '[a]\nprompt = "x"')
     assert importer.one("agents.toml", '[b]\nprompt = "x"\n[a]\nprompt = "x"').name == "b"
+
+
+def test_odd_names_and_prompts_read_back_as_they_were_shown(importer):
+    prompt = "---\nkey: value\n---"
+    found = importer.one("a.md", f"---\nname: 评审\u200b\ndescription: [WIP]\n---\n{prompt}")
+    assert (found.name, found.description, found.role) == ("评审", "[WIP]", prompt)
+    assert importer.run(importer.root / "a.md") == {}
+    assert importer.plan.present == ["评审"]
 
 
 def test_a_name_cannot_steer_where_its_role_is_written(importer):

@@ -95,7 +95,7 @@ def import_roles(
     if as_json and not (yes or dry_run):
         raise click.UsageError("--json needs --yes or --dry-run.")
     home = Path(find_home())
-    found = search_paths(paths) if paths else search_usual_places(Path.cwd(), os.environ)
+    found = search_paths(paths) if paths else search_usual_places(_here(), os.environ)
     plan = plan_import(home, found)
     if not as_json:
         _show(plan)
@@ -117,6 +117,13 @@ def import_roles(
         say("To look elsewhere: cockpit subagents import PATH")
     if paths and not (plan.additions or plan.present):
         ctx.exit(Exit.FAILED)
+
+
+def _here() -> Path:
+    try:
+        return Path.cwd()
+    except OSError:  # it has been deleted, and the user's own folders can still be searched
+        return Path.home()
 
 
 def _show(plan: "Plan") -> None:

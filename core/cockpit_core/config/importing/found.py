@@ -41,7 +41,10 @@ class Role:
     notes: list[str] = field(default_factory=list)  # what is not enforced, or not carried over
 
     def __post_init__(self) -> None:
-        self.name = one_line(self.name, 100)
+        self.name = one_line("".join(filter(str.isprintable, one_line(self.name))), 100)
+        if not self.name:
+            raise FileError(self.source, "an agent's name is blank.")
+        self.prompt = re.sub(r"\r\n?", "\n", self.prompt).lstrip("\ufeff").strip()
         if len(self.prompt) > LONGEST_ROLE:
             raise FileError(self.source, f"a role may have at most {LONGEST_ROLE:,} characters.")
         brief = _EXAMPLES.split(self.description.replace("\\n", "\n"))[0]
@@ -115,4 +118,7 @@ def attempt(read: Callable[..., Role], *arguments: Any) -> Finding:
 def tool_names(value: object) -> tuple[str, ...]:
     """A list, or one string with commas or spaces; `Agent(a, b)` stays whole."""
     entries = " ".join(values.texts(value))
-    return tuple(dict.fromkeys(re.findall(r"""(?:\([^()]*\)|[^][\s,;"'“”‘’])+""", entries)))
+    names = re.findall(r"""(?:\([^()]*\)|[^][\s,;"'“”‘’])+""", entries)
+    if odd := [name for name in names if not re.fullmatch(r"[\w*][\w*./-]*(\(.*\))?", name)]:
+        raise values.BadValueError(f'"{odd[0]}" is not the name of a tool. Write Read, Grep, ...')
+    return tuple(dict.fromkeys(names))

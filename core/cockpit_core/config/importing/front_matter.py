@@ -42,7 +42,10 @@ def read_markdown(path: Path) -> tuple[Fields, str]:
         return FileError(path, f"{key}: {cause}", line)
 
     table = _yaml(front)
-    return Fields(table if isinstance(table, dict) else _by_line(front), fault), body.strip()
+    # `description: [WIP]` is valid YAML, but its writer meant no list.
+    if not isinstance(table, dict) or not isinstance(table.get("description", ""), str):
+        table = _by_line(front)
+    return Fields(table, fault), body.strip()
 
 
 def _yaml(text: str) -> Any:
@@ -72,7 +75,8 @@ def _field(key: str, text: str) -> Any:
     # Tabs, and a bare * as a key, are the usual faults in a map.
     mended = re.sub(r"(?m)^(\s+)(\*[^:\n]*):", r'\1"\2":', text.expandtabs(4))
     table = _yaml(f"value: {text if key in _PROSE else mended}")
-    if isinstance(table, dict) and len(table) == 1:
-        return table["value"]
+    value = table.get("value") if isinstance(table, dict) and len(table) == 1 else None
+    if isinstance(value, str) or (value is not None and key not in _PROSE):
+        return value
     bare = text.strip()
     return bare[1:-1] if len(bare) > 1 and bare[0] == bare[-1] and bare[0] in "\"'" else bare

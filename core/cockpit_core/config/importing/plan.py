@@ -58,7 +58,7 @@ def plan_import(home: Path, findings: Sequence[Finding]) -> Plan:
         elif (earlier := imported.get(index)) is None:
             plan.additions.append(addition := _addition(home, found, taken, plan.additions))
             taken.add(addition.name)
-        elif earlier.role == role_in(found.prompt):
+        elif earlier.role == found.prompt:
             plan.present.append(earlier.name)
         else:
             reason = (
@@ -84,8 +84,13 @@ def apply_import(home: Path, additions: list[Addition]) -> None:
         cause = "nothing can be added at its end. Give each subagent a [subagents.NAME] heading."
         raise FileError(path, cause) from None
     for addition in additions:
-        write_atomically(home / addition.settings["role_file"], addition.role + "\n")
+        write_atomically(home / addition.settings["role_file"], _file_text(addition.role))
     write_atomically(path, text, encoding=encoding)
+
+
+def _file_text(prompt: str) -> str:
+    """A prompt that itself begins like front matter gets some, so that it is read back whole."""
+    return f"{prompt}\n" if role_in(prompt) == prompt else f"---\nimported: true\n---\n{prompt}\n"
 
 
 def _shown(path: Path) -> str:
@@ -98,7 +103,7 @@ def _imported_before(findings: Sequence[Finding], known: list[Subagent]) -> dict
     for index, role in enumerate(findings):
         if isinstance(role, Role):
             names = re.compile(rf"{re.escape(role.name)}(-{role.adapter}(-\d+)?)?")
-            source, text = _shown(role.source), role_in(role.prompt)
+            source, text = _shown(role.source), role.prompt
             for one in known:
                 named = bool(names.fullmatch(one.name))
                 score = named + (one.imported_from == source) + (one.role == text)
@@ -115,7 +120,7 @@ def _imported_before(findings: Sequence[Finding], known: list[Subagent]) -> dict
 
 def _addition(home: Path, role: Role, taken: set[str], others: list[Addition]) -> Addition:
     notes = list(role.notes)
-    name = role.name or role.adapter
+    name = role.name
     if name in taken:
         name = next(free for free in _numbered(f"{name}-{role.adapter}") if free not in taken)
         notes.insert(0, f'Renamed, as "{role.name}" is taken.')
@@ -149,7 +154,7 @@ def _role_file(home: Path, name: str, role: Role, others: list[Addition]) -> str
 def _is_free(path: Path, prompt: str) -> bool:
     try:
         return not os.path.lexists(path) or (
-            not path.is_symlink() and read_text(path).strip() == prompt
+            not path.is_symlink() and read_text(path) == _file_text(prompt)
         )
     except FileError:
         return False
