@@ -23,7 +23,7 @@ SERVERS = {
     "memory": ["mcp-server-memory"],
 }
 ROUTER = (RELAY, "--router", "-c", "mcp.json")
-STARTS, CALLS = 7, 1000
+STARTS, CALLS = 5, 1000
 ECHO = {"message": "hello"}
 ROUTED_ECHO = {"server": "everything", "tool": "echo", "arguments": ECHO}
 
@@ -49,7 +49,10 @@ def measure(scratch: Path):
 def _sizes(lab, theirs):
     direct = [tool for words in SERVERS.values() for tool in lab.caller(command=words).tools()]
     yield Figure(f"tools/list of {len(direct)} tools, direct", _bytes(direct), "bytes")
-    routed = lab.caller(command=ROUTER).tools()
+    caller = lab.caller(command=ROUTER)
+    for name in SERVERS:
+        caller.start("get_tool_schema", server=name).raw()
+    routed = caller.tools()
     assert all(tool["name"] in routed[0]["description"] for tool in direct)
     yield Figure("tools/list, routed", _bytes(routed), "bytes", at_most=2300)
     if theirs:

@@ -51,7 +51,7 @@ class _Detail(Canvas):
     def draw(self, width: int) -> list[Text]:
         if (server := self._dialog.selected) is None:
             return []
-        lines = self.wrapped(_about(server, self.look), width, _DETAIL_LINES)
+        lines = self.wrapped(_about(server, self.look, width), width, _DETAIL_LINES)
         return lines + [Text()] * (_DETAIL_LINES - len(lines))
 
 
@@ -156,16 +156,16 @@ def _rows(servers: list[RoutedServer], look: Look) -> list[Row[str]]:
             Row(server.name, text, right(server.tool_count, str(server.calls), saved, style))
         )
     total = f"{sum(server.saved_bytes for server in servers):,}"
-    words = Text("  Saved in each request that lists tools", look.muted)
+    words = Text("  Together", look.muted)
     return [*rows, Row(None, words, right("", "", total, look.strong))]
 
 
-def _about(server: RoutedServer, look: Look) -> Text:
+def _about(server: RoutedServer, look: Look, width: int) -> Text:
     facts = [server.transport]
     facts += [f"pid {', '.join(map(str, server.pids))}"] * bool(server.pids)
     facts += [server.login] * (server.login not in ("none", "header"))
     facts += [f"listed at level {server.level}"] * bool(server.level and server.tools)
-    lines = [Text(one_line(server.address), look.text)] * bool(server.address)
+    lines = [Text(one_line(server.address, width), look.text)] * bool(server.address)
     lines += [Text(f" {glyphs.DOT} ".join(facts), look.muted)] * bool(server.transport)
     if server.problem:
         lines.append(Text(plain(server.problem), getattr(look, _SIGNS[server.state][1])))
