@@ -101,7 +101,7 @@ def setup(
     if dry_run:
         say("Nothing was changed.")
     elif adapters:
-        say("Next: `cockpit doctor` checks each agent's login, and `cockpit` opens the cockpit.")
+        say("Next: `cockpit doctor` checks each agent, and `cockpit` opens the cockpit.")
     else:
         say("Next: install an agent and run this again. `cockpit demo` needs none.")
 

@@ -106,8 +106,10 @@ class _Progress:
 
     def end(self) -> None:
         if self._live:
-            sys.stderr.write(f"\r{'':60}\r")
-            sys.stderr.flush()
+            self._show(
+                f"{count(self._steps, 'download')}, {time.monotonic() - self._started:.0f} s"
+            )
+            note()
 
     def _show(self, state: str) -> None:
         if self._live:
