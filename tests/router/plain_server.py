@@ -2,7 +2,8 @@
 
 Usage: plain_server.py LOG [HABIT...]. Each message that it gets is appended to LOG. The habits:
 hang (never answers), hang-if=FILE, die (exits at once, with words on stderr), noisy (prints to
-stdout), strict (exits on an unknown method), stubborn (outlives its stdin), many=N (N more tools).
+stdout), strict (exits on an unknown method), stubborn (outlives its stdin), modern (speaks only
+2026-07-28), many=N (N more tools).
 """
 
 import json
@@ -47,6 +48,8 @@ TOOLS += [
 
 
 def send(**message):
+    if "modern" in HABITS and "result" in message:
+        message["result"] |= {"resultType": "complete", "ttlMs": 0, "cacheScope": "private"}
     with _writing:
         if "noisy" in HABITS:
             print("Listening \x1b[1m{")
@@ -88,7 +91,11 @@ def call(number, name, arguments, token):
 
 
 def answer(number, method, params):
-    if method == "initialize":
+    if method == "initialize" and "modern" in HABITS:
+        send(id=number, error={"code": -32601, "message": "There is no handshake any more"})
+    elif method == "server/discover" and "modern" in HABITS:
+        send(id=number, result={"supportedVersions": ["2026-07-28"], "capabilities": {"tools": {}}})
+    elif method == "initialize":
         result = {
             "protocolVersion": params["protocolVersion"],
             "capabilities": {"tools": {"listChanged": True}},

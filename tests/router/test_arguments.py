@@ -65,3 +65,17 @@ def test_a_refusal_lists_every_problem_and_what_the_tool_takes():
 )
 def test_a_schema_that_cannot_be_followed_is_left_to_the_server(inner):
     assert checked({"a": "b"}, {"properties": {"a": inner}}) == {"a": "b"}
+
+
+@pytest.mark.parametrize(
+    ("inner", "value"),
+    [
+        ({"pattern": "^(a+)+$"}, "a" * 100 + "!"),
+        ({"not": {"pattern": "x"}}, "a"),
+        ({"oneOf": [{"pattern": "a"}, {"pattern": "b"}]}, "a"),
+        ({"multipleOf": 0.1}, 0.3),
+    ],
+)
+def test_what_python_would_judge_wrongly_or_slowly_is_left_to_the_server(inner, value):
+    schema = {"$schema": "http://json-schema.org/draft-07/schema#", "properties": {"a": inner}}
+    assert checked({"a": value}, schema) == {"a": value}

@@ -12,6 +12,7 @@ import pytest
 from cockpit_core.model.router import Logout, RemoveServer, RouterServers
 from tests.router.rig import RoutedError, catalog, invoke, list_changes, save
 from tests.support.lab import until
+from tests.support.waiting import PATIENCE
 
 BROWSER = f"{sys.executable} -S -c 'import sys, urllib.request as r; r.urlopen(sys.argv[1])'"
 
@@ -59,6 +60,26 @@ def test_a_newer_servers_changed_tool_list_is_followed(lab, web):
     invoke(caller, "web", "grow", name="fresh")
     until(lambda: list_changes(caller))
     assert "fresh()" in catalog(caller)
+
+
+def test_a_lost_session_is_made_again_and_the_call_runs_once(lab, web):
+    save(lab, web={"url": f"{web}/forgetful/mcp"})
+    caller = lab.caller("--router")
+    assert invoke(caller, "web", "add", a=100, b=1) == {"result": 101}
+    fetch(f"{web}/expire").close()
+    assert invoke(caller, "web", "add", a=100, b=2) == {"result": 102}
+    assert authority(web)["sums"][-2:] == [101, 102]
+
+
+def test_requests_go_through_the_clients_proxy(lab, web):
+    # The same server, by a spelling that is not known as loopback, which skips any proxy.
+    save(lab, web={"url": f"{web.replace('127.0.0.1', '127.1')}/open/mcp"})
+    with socket.create_server(("127.0.0.1", 0)) as proxy:
+        proxy.settimeout(PATIENCE)
+        env = {"http_proxy": f"127.0.0.1:{proxy.getsockname()[1]}"}
+        lab.caller("--router", env=env).start("get_tool_schema", server="web")
+        with proxy.accept()[0] as request:
+            assert request.recv(4096).startswith(b"POST http://127.1:")
 
 
 def test_a_header_comes_from_each_clients_environment(lab, web):

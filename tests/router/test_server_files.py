@@ -206,3 +206,19 @@ def test_secrets_are_masked_for_showing_and_variables_are_not():
         "headers": {"A": "***", "B": "Bearer ${TOKEN}", "C": "***"},
         "oauth": {"clientId": "id", "clientSecret": "***"},
     }
+
+
+def test_secrets_among_arguments_are_masked_too():
+    arguments = [
+        "--api-key",
+        "abc",
+        "--token=abc",
+        "pg://me:abc@db/x",
+        "--token",
+        "${T}",
+        "--port=1",
+    ]
+    entry = route(command="x", args=arguments).entry
+    masked = ["--api-key", "***", "--token=***", "pg://***@db/x", "--token", "${T}", "--port=1"]
+    assert entry.masked()["args"] == masked
+    assert "abc" not in entry.address

@@ -72,6 +72,11 @@ def test_a_crash_is_seen_though_a_child_holds_the_pipe_and_the_child_is_ended(la
     until(lambda: not alive(notes.events("orphan")[0]["orphan"]))
 
 
+def test_a_server_that_speaks_only_the_newer_protocol_works(lab, plain):
+    save(lab, notes=plain("modern"))
+    assert invoke(lab.caller("--router"), "notes", "echo", text="hi") == "hi"
+
+
 def test_a_hung_server_fails_alone_and_is_not_waited_for_twice(lab, plain):
     save(lab, hung=(hung := plain("hang", startupTimeout=1)), good=plain("noisy", "strict"))
     caller = lab.caller("--router")

@@ -23,12 +23,14 @@ listener = socket.create_server(("127.0.0.1", 0))
 ORIGIN = f"http://127.0.0.1:{listener.getsockname()[1]}"
 server = MCPServer("web", log_level="ERROR")
 state = {"access": [], "refresh": [], "issued": [], "grants": [], "revoked": 0, "clients": []}
-codes = {}
+state["sums"] = []
+codes, sessions = {}, {}
 
 
 @server.tool()
 def add(a: int, b: int) -> int:
     """Add two numbers."""
+    state["sums"].append(a + b)
     return a + b
 
 
@@ -56,6 +58,17 @@ def guard(app, path, accepted):
         await (app if token in accepted else refusal)(scope, receive, send)
 
     return Mount(path, guarded)
+
+
+async def forgetful(scope, receive, send):
+    """A server of the handshake protocol, which drops its sessions when /expire is fetched."""
+    headers = dict(scope["headers"])
+    if headers.get(b"mcp-method") == b"server/discover":
+        await JSONResponse({}, 400)(scope, receive, send)
+    elif (session := headers.get(b"mcp-session-id")) and not sessions.setdefault(session, True):
+        await JSONResponse({}, 404)(scope, receive, send)
+    else:
+        await streamable(scope, receive, send)
 
 
 async def resource(_):
@@ -110,6 +123,7 @@ async def revoke(_):
 
 async def expire(_):
     state["access"].clear()
+    sessions.update(dict.fromkeys(sessions, False))
     return JSONResponse({})
 
 
@@ -127,6 +141,7 @@ async def lifespan(_):
 streamable = server.streamable_http_app()
 routes = [
     Mount("/open", streamable),
+    Mount("/forgetful", forgetful),
     Mount("/events", server.sse_app()),
     guard(streamable, "/keyed", [KEY]),
     guard(streamable, "/guarded", state["access"]),

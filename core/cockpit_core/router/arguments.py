@@ -3,6 +3,7 @@
 import json
 import math
 import re
+from functools import lru_cache, partial
 from itertools import islice
 from typing import Any
 
@@ -11,6 +12,9 @@ from cockpit_core.model.text import one_line
 
 _MOST_PROBLEMS = 10
 _DEEPEST = 32
+# Python reads a pattern unlike JavaScript, and a slow one would stall every session. With patterns
+# unchecked, `not` and `if` could go either way. And 0.3 is no multiple of 0.1 in floating point.
+_LEFT_TO_THE_SERVER = ("pattern", "not", "if", "multipleOf")
 _TYPE_NAMES: dict[type, str] = {str: "string", list: "array", dict: "object"}
 
 
@@ -39,13 +43,8 @@ def _finite(text: str) -> float:
 
 
 def _problems(arguments: Json, schema: Json) -> list[str]:
-    # These take a tenth of a second to load, which the engine's start cannot spare.
-    from jsonschema import Draft202012Validator, validators
-    from referencing import Registry
-
     try:
-        kind = validators.validator_for(schema, default=Draft202012Validator)
-        errors = kind(schema, registry=Registry()).iter_errors(arguments)  # fetches no `$ref`
+        errors = _validator(as_text(schema.get("$schema")))(schema).iter_errors(arguments)
         return [
             f"- {error.json_path.removeprefix('$').lstrip('.') or 'arguments'}: "
             + _shortened(error.message)
@@ -53,6 +52,20 @@ def _problems(arguments: Json, schema: Json) -> list[str]:
         ]
     except Exception:  # a schema that Python cannot follow is left to its server
         return []
+
+
+@lru_cache(maxsize=16)
+def _validator(dialect: str) -> Any:
+    """It errs towards the call: the server has the last word, and a wrong refusal has no remedy."""
+    # These take a tenth of a second to load, which the engine's start cannot spare.
+    from jsonschema import Draft202012Validator, validators
+    from referencing import Registry
+
+    strict = validators.validator_for({"$schema": dialect}, default=Draft202012Validator)
+    keywords = {keyword: lambda *_: () for keyword in _LEFT_TO_THE_SERVER}
+    keywords["oneOf"] = Draft202012Validator.VALIDATORS["anyOf"]
+    lenient = validators.extend(strict, keywords)  # type: ignore[no-untyped-call]
+    return partial(lenient, registry=Registry())  # which fetches no `$ref`
 
 
 def _shortened(message: str) -> str:

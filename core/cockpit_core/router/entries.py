@@ -22,6 +22,7 @@ ITSELF = "it is the cockpit itself, which cannot be routed through itself"
 _NAME = re.compile(r"\w[\w .@+:-]{0,99}")
 _RELAY = re.compile(r"subagent-cockpit-mcp(@.*)?|cockpit_core\.client\.relay")
 _ONLY_REFERENCES = re.compile(r"(\w+ )?(\$\{\w+(:-)?\})+")
+_SECRET_NAME = r"[\w-]*(?:key|token|secret|password|authorization)"
 _URL_SECRET = re.compile(r"(?<=://)[^/?#@]+(?=@)|(?<==)[^&#]+")
 
 
@@ -88,7 +89,7 @@ class Entry(Struct, frozen=True):
 
     @property
     def address(self) -> str:
-        words = (self.settings.command, *self.settings.args)
+        words = (self.settings.command, *_masked_arguments(self.settings.args))
         return _masked_url(self.settings.url) or (shlex.join(words) if words[0] else "")
 
     def names_same_server(self, other: "Entry") -> bool:
@@ -117,6 +118,8 @@ class Entry(Struct, frozen=True):
                 table[key] = {name: _masked(value) for name, value in table[key].items()}
         if secret := table.get("oauth", {}).get("clientSecret"):
             table["oauth"]["clientSecret"] = _masked(secret)
+        if "args" in table:
+            table["args"] = _masked_arguments(self.settings.args)
         if "url" in table:
             table["url"] = self.address
         return table
@@ -161,3 +164,15 @@ def _masked(value: str) -> str:
 
 def _masked_url(url: str) -> str:
     return _URL_SECRET.sub(lambda secret: _masked(secret[0]), url)
+
+
+def _masked_arguments(arguments: tuple[str, ...]) -> list[str]:
+    shown = []
+    for before, word in pairwise(("", *arguments)):
+        if re.fullmatch(f"-{_SECRET_NAME}", before, re.IGNORECASE):
+            shown.append(_masked(word))
+        elif named := re.fullmatch(f"({_SECRET_NAME}(?:=|: ?))(.+)", word, re.IGNORECASE):
+            shown.append(named[1] + _masked(named[2]))
+        else:
+            shown.append(_masked_url(word) if "://" in word else word)
+    return shown

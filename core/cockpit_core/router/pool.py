@@ -6,6 +6,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from cockpit_core.model.errors import CockpitError, Code
 from cockpit_core.router.cache import Listing, ListingCache
 from cockpit_core.router.saved import SavedServers
 from cockpit_core.router.server import Server
@@ -27,6 +28,7 @@ class Pool:
         self._folder = home / "router"
         self._cache = ListingCache(self._folder / "tools")
         self._launches = launches
+        self._closed = False
         self._servers: dict[tuple[str, str], Server] = {}
 
     @cached_property
@@ -57,6 +59,7 @@ class Pool:
         self.change = asyncio.Event()
 
     async def close(self) -> None:
+        self._closed = True
         await asyncio.gather(*(server.stop() for server in self._servers.values()))
 
     def _open_link(
@@ -64,4 +67,8 @@ class Pool:
     ) -> "Link":
         from cockpit_core.router.link import Link
 
+        if self._closed:
+            raise CockpitError(
+                Code.INTERNAL_ERROR, "The engine is stopping. Try again in a moment."
+            )
         return Link(route, self._launches, self.logins, listed, previous)

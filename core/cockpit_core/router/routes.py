@@ -33,13 +33,13 @@ class Routes:
         self._sources = Sources(pool.saved, asker)
         self._only = asker.only
         self._permit = permit
-        self._last: dict[str, Route] = {}
+        self._last = self._sources.routes()
 
     def enabled(self) -> dict[str, Route]:
         routes = self._sources.routes()
         if routes is not self._last:
             self._last = routes
-            self._pool.announce()  # a file was edited by hand
+            self._pool.announce()  # to the other clients, as the file may have been edited by hand
         return {name: route for name, route in routes.items() if route.entry.settings.enabled}
 
     @property
