@@ -89,7 +89,7 @@ class Closing:
             del engine.sessions.open[session.key]
             engine.edits.forget(session)
         agent, session.agent = session.agent, None
-        launch_id, session.launch_id = session.launch_id, ""
+        launch_id, session.launch_id, session.brief = session.launch_id, "", None
         session.owner, session.held, session.working = None, False, False
         record.closed_reason, record.error = reason, failure or record.error
         if reason not in _RESTING:

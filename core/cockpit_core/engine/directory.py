@@ -1,7 +1,6 @@
 """Every stored session, found by what a client calls it, and who may act on it."""
 
 from collections.abc import Iterator
-from functools import partial
 from pathlib import Path
 
 from cockpit_core.engine import clock
@@ -10,6 +9,7 @@ from cockpit_core.engine.peers import Peer
 from cockpit_core.engine.session import Session
 from cockpit_core.engine.transcript import Transcript
 from cockpit_core.model.errors import CockpitError, Code
+from cockpit_core.model.items import Item
 from cockpit_core.model.results import OperatorAction
 from cockpit_core.model.sessions import Role
 from cockpit_core.model.text import one_line
@@ -41,11 +41,14 @@ class Directory:
         return self._by_key.get(key)
 
     def add(self, record: SessionRecord) -> Session:
-        look_up = self._store.look_up
-        stored = partial(look_up, queries.item, record.key)
+        def stored(item_id: str) -> Item | None:
+            return self._store.look_up(queries.item, record.key, item_id)
+
         transcript = Transcript(record.item_count, stored, self._counters.next_rev, clock.now)
         transcript.released_rev = self._counters.seq if record.item_count else 0
-        session = Session(record, Fold(transcript), partial(look_up, queries.detail))
+        session = Session(
+            record, Fold(transcript), lambda key: self._store.look_up(queries.detail, key)
+        )
         self._by_key[record.key] = session
         if record.id:
             self._by_id[record.id] = session

@@ -196,7 +196,9 @@ class Engine:
         return [problem for problem in found if problem]
 
     def summary(self, session: Session, peer: Peer) -> SessionSummary:
-        return summary.summarise(session, peer, self.edits.conflicts(session))
+        pid = self.sessions.other_server_on(session)
+        owner = f"another server (pid {pid})" if pid else session.owner and session.owner.name
+        return summary.summarise(session, peer, owner or "", self.edits.conflicts(session))
 
     def changed(self, session: Session, *, detail: bool = False) -> None:
         """Something about the session has changed: store it, show it, and wake the waiters."""
@@ -209,6 +211,11 @@ class Engine:
         if change := self._change:
             self._change = None
             change.set()
+
+    def shown_differently(self, session: Session) -> None:
+        """Only something that is not stored, and that nobody waits for."""
+        for feed in self.feeds.by_peer.values():
+            feed.session_changed(session.key, False)
 
     def streamed(self, session: Session) -> None:
         """Only its transcript has changed."""

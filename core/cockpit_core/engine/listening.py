@@ -97,6 +97,7 @@ class SessionListener:
     def on_ending(self, ending: Ending) -> None:
         turn = self._session.turn
         if self._current and turn and turn.sent:
+            self._session.record.answered |= ending.stop_reason == "end_turn"
             self._engine.turns.end(self._session, ending)
 
     def on_working(self, working: bool) -> None:
@@ -139,6 +140,7 @@ class SessionListener:
         now = clock.now()
         if activity != session.activity or now - session.record.active_at >= 1000:
             session.activity, session.record.active_at = activity, now
+            session.record.answered |= session.turn is not None and session.turn.sent
             self._engine.changed(session)
         else:
             self._engine.streamed(session)

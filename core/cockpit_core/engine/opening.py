@@ -196,10 +196,17 @@ class Opening:
             goal=detail.goal,
             settings=engine.settings.wanted(session, subagent),
         )
+        session.brief, session.opened_rev = brief, engine.counters.next_rev()
         listener = SessionListener(engine, session, engine.config().log_message_bytes)
         listener.agent = session.agent = agent = create(brief, listener)
         await agent.start()
-        native_id = await agent.begin(record.native_id if record.prompted else None)
+        try:
+            native_id = await agent.begin(record.native_id if record.prompted else None)
+        except CockpitError as error:
+            if record.answered or not record.prompted or error.code is not Code.AGENT_ERROR:
+                raise
+            # Its only prompts failed or never arrived, so the agent has nothing to resume.
+            native_id, record.prompted = await agent.begin(None), False
         record.native_id = native_id
         if agent.cost_restarts and record.usage:
             record.cost_counted, record.usage = 0, replace(record.usage, cost=None)
@@ -265,9 +272,9 @@ class Opening:
             prompt = commands.Prompt(session.id, text, wait=wait)
             return await self._engine.turns.prompt(peer, prompt)
         except CockpitError as error:
-            if session.id in error.message:
-                raise
-            raise CockpitError(error.code, f"{error.message} (session {session.id})") from None
+            if session.id not in error.message:
+                error.message += f" (session {session.id})"
+            raise
 
     def _check_room(self) -> None:
         if self._engine.stopping:

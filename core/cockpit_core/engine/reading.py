@@ -132,7 +132,9 @@ class Reading:
         for session in chosen:
             status = self._status(peer, session)
             notifications = engine.waiting.notifications(peer, session)
-            wanted = Selection(since=since, kinds=command.kinds, start=_bounded(command.start))
+            # While it was closed it was in no snapshot, so a client may hold none of its items.
+            known = since if since >= session.opened_rev else 0
+            wanted = Selection(since=known, kinds=command.kinds, start=_bounded(command.start))
             if command.last is not None:
                 first = await self._start_of_last(session, wanted, _bounded(command.last))
                 wanted = replace(wanted, start=first)

@@ -6,7 +6,7 @@ from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from cockpit_core.agents.port import Agent, Ask
+from cockpit_core.agents.port import Agent, Ask, Brief
 from cockpit_core.config.settings import Subagent
 from cockpit_core.engine import states
 from cockpit_core.engine.fold import Fold
@@ -86,6 +86,8 @@ class Session:
     subagent: Subagent | None = None  # its last good config
     agent: Agent | None = None
     launch_id: str = ""
+    brief: Brief | None = None  # of the running agent
+    opened_rev: int = 0  # the engine's `seq` when that agent was launched
     starting: asyncio.Task[None] | None = None
     stopping: asyncio.Task[None] | None = None
     finishing: asyncio.Task[None] | None = None  # the last turn's end, on its way to the disk
@@ -100,6 +102,7 @@ class Session:
     grants: dict[Grant, Role] = field(default_factory=dict)  # and who made each
     edited: set[str] = field(default_factory=set)  # for conflicts, while it is open
     waiters: list[Peer] = field(default_factory=list)
+    awaited: int = 0  # calls of `wait` that cover it
     activity: str = ""
     working: bool = False  # by the vendor's own signal
     heard_at: float = 0  # monotonic, like idle_since

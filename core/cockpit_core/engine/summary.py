@@ -7,7 +7,9 @@ from cockpit_core.model.sessions import Role, SessionSummary, State
 from cockpit_core.model.text import one_line
 
 
-def summarise(session: Session, peer: Peer, conflicts: tuple[str, ...]) -> SessionSummary:
+def summarise(
+    session: Session, peer: Peer, owner: str, conflicts: tuple[str, ...]
+) -> SessionSummary:
     record, turn = session.record, session.turn
     acts_on_all = peer.role in (Role.OPERATOR, Role.SCRIPT)
     return SessionSummary(
@@ -24,13 +26,13 @@ def summarise(session: Session, peer: Peer, conflicts: tuple[str, ...]) -> Sessi
         last_at=record.last_at,
         active_at=record.active_at,
         last_prompt=record.last_prompt,
-        owner=session.owner.name if session.owner else "",
+        owner=owner,
         mine=session.is_open and (acts_on_all or session.owner is peer),
         held=session.held,
         approver="operator" if session.operator_approves else "either",
         guard=record.guard,
         cancelling=turn is not None and turn.cancelled_at is not None,
-        waiting=bool(session.waiters),
+        waiting=bool(session.waiters or session.awaited),
         unread=record.unread,
         activity=activity(session),
         turn_id=session.turn_id,

@@ -229,7 +229,6 @@ class Turns:
         """Commit the prompt, and only then send it."""
         engine, record = self._engine, session.record
         await engine.edits.before_turn(session, turn)
-        prompted = record.prompted
         if session.turn is turn:
             record.prompted = True
             engine.changed(session)
@@ -240,9 +239,6 @@ class Turns:
             if session.turn is turn:
                 self.end(session, Ending(error=failure))
             raise failure.error() from None
-        finally:
-            if session.turn is not turn and not prompted and session.turn is None:
-                record.prompted = False
         if session.turn is turn and session.agent:
             turn.sent, session.heard_at = True, time.monotonic()
             session.agent.prompt(text, goal)

@@ -10,7 +10,7 @@ from cockpit_core.engine.session import Pending, Queued, Session, Turn
 from cockpit_core.model import commands
 from cockpit_core.model.errors import CockpitError, Code
 from cockpit_core.model.requests import Approval
-from cockpit_core.model.results import Notification, TurnResult
+from cockpit_core.model.results import Notification, TurnFailedError, TurnResult
 from cockpit_core.model.sessions import Role, State
 
 if TYPE_CHECKING:
@@ -75,27 +75,28 @@ class Waiting:
             session.last_owner = session.last_owner or sessions.owner_for(peer)
         # Someone else's results stay theirs; we only watch the turns that are running now.
         watched = {s: s.turn for s in named if s.turn and not self._owns(peer, s)}
-        try:
-            async with asyncio.timeout(command.timeout and max(command.timeout, 0)) as limit:
-                while True:
-                    scope = named or [s for s in sessions if self._owns(peer, s)]
-                    # A result that is being read is not lost to the timeout.
-                    deadline = limit.when()
-                    limit.reschedule(None)
-                    if result := await self._next(peer, scope, watched):
-                        return result
-                    limit.reschedule(deadline)
-                    if not any(self._undelivered(peer, session) for session in scope):
-                        if not any(s.turn or s.state is State.OPENING for s in scope):
-                            break
+        only = named[0] if len(named) == 1 else None
+        loop = asyncio.get_running_loop()
+        deadline = None if command.timeout is None else loop.time() + command.timeout
+
+        def scope() -> list[Session]:
+            return named or [session for session in sessions if self._owns(peer, session)]
+
+        with self._covering([session for session in scope() if session.turn]):
+            # The timeout is only ever around the sleep, so it cannot take a result with it.
+            while not (result := await self._next(peer, scope(), watched)):
+                if not any(s.turn or s.state is State.OPENING for s in scope()):
+                    if only and peer.role is not Role.CALLER:
+                        return await self._engine.reading.result(only)
+                    return TurnResult(status="done")
+                try:
+                    async with asyncio.timeout_at(deadline):
                         await self._engine.next_change()
-        except TimeoutError:
-            if len(named) == 1 and named[0].turn:
-                return self.running(named[0], named[0].turn)
-            return TurnResult(status="running")
-        if len(named) == 1 and peer.role is not Role.CALLER:
-            return await self._engine.reading.result(named[0])
-        return TurnResult(status="done")
+                except TimeoutError:
+                    if only and only.turn:
+                        return self.running(only, only.turn)
+                    return TurnResult(status="running")
+        return result
 
     def hand_back(self, peer: Peer, result: TurnResult) -> None:
         """The client had stopped listening when this result went out."""
@@ -137,6 +138,19 @@ class Waiting:
                     session.pending[notification.request.id].delivered = True
                 else:
                     self._take(session, notification.turn_id)
+
+    @contextmanager
+    def _covering(self, sessions: list[Session]) -> Iterator[None]:
+        def count(step: int) -> None:
+            for session in sessions:
+                session.awaited += step
+                self._engine.shown_differently(session)
+
+        count(1)
+        try:
+            yield
+        finally:
+            count(-1)
 
     async def _next(
         self, peer: Peer, scope: list[Session], watched: dict[Session, Turn]
@@ -189,7 +203,7 @@ class Waiting:
         if deliver and self._owns(peer, session):
             self._take(session, turn)
         if result.error:
-            raise result.error.error()
+            raise TurnFailedError(result.error, result)
         return result
 
     def _take(self, session: Session, turn_id: int | None) -> bool:

@@ -45,6 +45,9 @@ class CockpitError(Exception):
         self.code = code
         self.message = message
 
+    def __str__(self) -> str:
+        return self.message
+
     @property
     def failure(self) -> Failure:
         return Failure(self.code, self.message)

@@ -4,7 +4,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from cockpit_core.model.errors import Failure
+from cockpit_core.model.errors import CockpitError, Failure
 from cockpit_core.model.items import Item
 from cockpit_core.model.requests import Request
 from cockpit_core.model.sessions import (
@@ -34,6 +34,14 @@ class TurnResult(Struct, frozen=True, kw_only=True, omit_defaults=True):
     sent: bool | None = None  # False: the prompt was dropped or queued, or the answer came late
     queued: bool = False
     settled_by: str = ""  # who had answered already, when this answer came late
+
+
+class TurnFailedError(CockpitError):
+    """What a blocking command raises for a failed turn, so that a face can hand the turn back."""
+
+    def __init__(self, failure: Failure, turn: TurnResult) -> None:
+        super().__init__(failure.code, failure.message)
+        self.turn = turn
 
 
 class Skipped(Struct, frozen=True):

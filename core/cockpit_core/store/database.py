@@ -1,10 +1,11 @@
 """The store as the engine uses it: one thread writes, others read, and errors name their fix."""
 
 import asyncio
+import shutil
 import sqlite3
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Concatenate, ParamSpec, TypeVar
 
@@ -18,14 +19,21 @@ P = ParamSpec("P")
 R = TypeVar("R")
 Statement = Callable[Concatenate[sqlite3.Connection, P], R]
 
+_RESERVE = 2 * 2**20
+
 
 class Store:
     def __init__(self, home: Path) -> None:
         self.path = home / "cockpit.db"
         self.damage: CockpitError | None = None  # once set, nothing more is written
+        self._reserve = home / "cockpit.reserve"
         with self._explained():
-            writer = schema.open_for_writing(self.path)
-            writes.absorb_appends(writer)
+            try:
+                writer = self._open()
+                self._keep_reserve()
+            except sqlite3.OperationalError:
+                self.spend_reserve()
+                writer = self._open()
             self._writer = _Lane(writer)
             self._reader = _Lane(schema.connect(self.path, read_only=True))
             self._scanner = _Lane(schema.connect(self.path, read_only=True))
@@ -35,7 +43,14 @@ class Store:
         await self._change(writes.write, batch)
 
     async def give_back_space(self) -> None:
-        await self._change(writes.give_back_space)
+        while await self._change(writes.give_back_some_space):
+            pass
+        self._keep_reserve()
+
+    def spend_reserve(self) -> None:
+        """Even starting and deleting need some room, so a little is held back for a full disk."""
+        with suppress(OSError):
+            self._reserve.unlink()
 
     def look_up(self, query: Statement[P, R], *args: P.args, **kwargs: P.kwargs) -> R:
         """For one row by its key, which is quicker than the hop to a thread."""
@@ -62,11 +77,22 @@ class Store:
         if not self.damage:  # closing the writer would checkpoint into the damaged file
             self._writer.close()
 
-    async def _change(self, statement: Statement[P, None], *args: P.args, **kw: P.kwargs) -> None:
+    def _open(self) -> sqlite3.Connection:
+        writer = schema.open_for_writing(self.path)
+        writes.absorb_appends(writer)
+        return writer
+
+    def _keep_reserve(self) -> None:
+        with suppress(OSError):
+            if not self._reserve.exists() and shutil.disk_usage(self.path).free > 2 * _RESERVE:
+                self._reserve.touch(0o600)
+                self._reserve.write_bytes(bytes(_RESERVE))
+
+    async def _change(self, statement: Statement[P, R], *args: P.args, **kw: P.kwargs) -> R:
         if self.damage:
             raise self.damage.failure.error()
         with self._explained():
-            await self._writer.run(statement, *args, **kw)
+            return await self._writer.run(statement, *args, **kw)
 
     @contextmanager
     def _explained(self) -> Iterator[None]:
@@ -76,8 +102,8 @@ class Store:
             cause = getattr(error, "strerror", None) or error
             raise CockpitError(
                 Code.INTERNAL_ERROR,
-                f"Cannot use {self.path}: {cause}. Free some space on that disk or make it "
-                "writable. Until then no prompt or approval is accepted.",
+                f"Cannot use {self.path}: {cause}. Free some space on that disk (`cockpit prune` "
+                "helps) or make it writable. Until then no prompt or approval is accepted.",
             ) from error
         except (sqlite3.DatabaseError, msgspec.DecodeError) as error:
             if (

@@ -51,6 +51,7 @@ def _record(session_id: str, saved: dict[str, object]) -> SessionRecord:
         agent_title=as_text(saved.get("title")),
         last_prompt=as_text(saved.get("last_prompt")),
         prompted=True,  # that server sends the role as a prompt
+        answered=True,
         created_at=created_at,
         last_at=last_at,
         active_at=last_at,

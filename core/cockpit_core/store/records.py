@@ -31,6 +31,7 @@ class SessionRecord(Struct, kw_only=True, omit_defaults=True):
     first_prompt: str = ""
     last_prompt: str = ""
     prompted: bool = False  # agents keep no session that has had no prompt
+    answered: bool = False  # it has shown that it took one, so it must have kept the session
     created_at: int
     last_at: int
     active_at: int

@@ -76,6 +76,9 @@ def open_for_writing(path: Path) -> sqlite3.Connection:
     database.execute("PRAGMA journal_mode = WAL")
     # In WAL mode this survives any crash of ours; a power cut may cost the last commits.
     database.execute("PRAGMA synchronous = NORMAL")
+    database.execute("PRAGMA busy_timeout = 200")  # a checkpoint gives way to a long search
+    # Zeroing freed pages would make a delete need as much free space as it frees.
+    database.execute("PRAGMA secure_delete = FAST")
     database.execute(f"PRAGMA journal_size_limit = {16 * 2**20}")
     for number, script in enumerate(MIGRATIONS[version:], version + 1):
         database.executescript(f"BEGIN; {script} PRAGMA user_version = {number}; COMMIT;")

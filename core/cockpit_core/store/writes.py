@@ -71,5 +71,9 @@ def absorb_appends(database: sqlite3.Connection) -> None:
             database.execute(f"DELETE FROM appends {where}", key)
 
 
-def give_back_space(database: sqlite3.Connection) -> None:
-    database.executescript("PRAGMA incremental_vacuum; PRAGMA wal_checkpoint(TRUNCATE);")
+def give_back_some_space(database: sqlite3.Connection) -> bool:
+    """A little at a time, since moving pages needs room in the log. True while there is more."""
+    before = database.execute("PRAGMA freelist_count").fetchone()[0]
+    checkpoint = "PRAGMA wal_checkpoint(TRUNCATE);"
+    database.executescript(f"{checkpoint} PRAGMA incremental_vacuum(200); {checkpoint}")
+    return bool(0 < database.execute("PRAGMA freelist_count").fetchone()[0] < before)

@@ -1,0 +1,105 @@
+"""An agent with no process, which a test moves by hand, for an engine in the test's own loop."""
+
+import asyncio
+import itertools
+
+from cockpit_core.agents.port import Ask, Ending
+from cockpit_core.model.errors import CockpitError, Code, Failure
+
+OPTIONS = [
+    {"optionId": "yes", "name": "Yes", "kind": "allow_once"},
+    {"optionId": "no", "name": "No", "kind": "reject_once"},
+]
+_numbers = itertools.count(1)
+
+
+class Puppet:
+    description = "puppet"
+    capabilities = {}
+    steers = False
+    cost_restarts = False
+    deletes_while_open = True
+    warnings = ()
+
+    def __init__(self, brief, listener):
+        self.listener = listener
+        self.alive = True
+        self.stopped = False
+        self.prompts = []
+        self.in_turn = False
+        self.answers = {}  # each Ask, and every answer that it got
+
+    async def start(self):
+        await self._pause()
+
+    async def begin(self, native_id):
+        await self._pause()
+        return native_id or f"s{next(_numbers)}"
+
+    async def _pause(self):
+        await asyncio.sleep(0)
+        if not self.alive:
+            raise CockpitError(Code.SUBAGENT_EXITED, "The puppet has gone.")
+
+    def settings(self):
+        return {}
+
+    def guard(self):
+        return ""
+
+    def prompt(self, text, goal):
+        assert not self.in_turn, "a second prompt during a turn"
+        self.in_turn = True
+        self.prompts.append(text)
+
+    def cancel(self):
+        pass
+
+    def plain_option(self, options):
+        return "yes"
+
+    def widens_access(self, ask):
+        return False
+
+    def choose(self, ask, option_id, reason=""):
+        self.answers[ask].append(option_id)
+        return False
+
+    def answer(self, ask, action, content):
+        self.answers[ask].append(action)
+
+    async def delete(self, native_id):
+        return "deleted"
+
+    async def stop(self):
+        self.alive, self.stopped = False, True
+
+    def say(self, text):
+        content = {"type": "text", "text": text}
+        self.listener.on_update({"sessionUpdate": "agent_message_chunk", "content": content})
+
+    def ask(self, command):
+        if command == "question":
+            ask = Ask("question", {"message": "Which?", "requestedSchema": {}})
+        else:
+            call = {"toolCallId": f"c{next(_numbers)}", "kind": "execute"}
+            call["rawInput"] = {"command": command}
+            ask = Ask("approval", {"toolCall": call, "options": OPTIONS})
+        self.answers[ask] = []
+        self.listener.on_ask(ask)
+
+    def withdraw(self):
+        for ask, answers in self.answers.items():
+            if not answers:
+                answers.append("withdrawn")
+                self.listener.on_withdrawn(ask)
+                return
+
+    def end(self, stop_reason="end_turn"):
+        if self.in_turn:
+            self.in_turn = False
+            self.listener.on_ending(Ending(stop_reason))
+
+    def exit(self):
+        self.alive = False
+        self.listener.on_exit(Failure(Code.SUBAGENT_EXITED, "The puppet has gone."))

@@ -1,0 +1,127 @@
+import os
+import re
+import signal
+import sqlite3
+import statistics
+from contextlib import closing
+
+import pytest
+
+from cockpit_core.model import commands as c
+from cockpit_core.model.errors import CockpitError
+from tests.engine.crash_loop import CrashLoop
+from tests.support.lab import RpcError, ToolError, alive, script, until
+
+
+def stored(lab, query):
+    with closing(sqlite3.connect(f"file:{lab.home}/cockpit.db?mode=ro", uri=True)) as database:
+        return str(database.execute(query).fetchall())
+
+
+def spawned(client, session):
+    def pids():
+        text = "".join(item.text for item in client.call(c.History(session)).items)
+        return re.findall(r"SPAWNED: (\d+)", text)
+
+    return int(until(pids)[0])
+
+
+@pytest.mark.timeout(600)
+def test_twenty_kills_of_the_engine_lose_nothing_that_was_acknowledged(lab):
+    loop = CrashLoop(lab)
+    loop.run(20)
+    assert loop.acknowledged > 40
+    # `make soak` holds every round to this. Here other tests compete for the cores.
+    assert statistics.median(loop.losses) <= 0.25
+
+
+def test_a_crash_keeps_streamed_text_and_queued_prompts_and_sends_nothing_again(lab):
+    agent, caller, client = lab.scripted("coder"), lab.caller(), lab.client()
+    steps = "&ask; say first-; gate; say second; gate never"
+    opened = caller.call("open", subagent="coder", cwd=str(lab.project), text=steps)
+    session = opened["session"]
+    until(lambda: "first-" in stored(lab, "SELECT data FROM items WHERE kind = 'message'"))
+    agent.release()
+    until(lambda: "second" in stored(lab, "SELECT text FROM appends"))
+    assert client.call(c.Prompt(session, "say later", wait=False)).queued
+    waiting = caller.start("wait")
+    caller.call("status", session=session)
+    os.kill(client.engine_pid, signal.SIGKILL)
+
+    with pytest.raises(RpcError, match="-32603"):
+        waiting.result()
+    result = caller.call("wait", sessions=[session])
+    assert (result["outcome"], result["output"]) == ("interrupted", "first-second")
+    items = {item.kind: item.data for item in lab.client().call(c.History(session)).items}
+    assert items["approval"]["resolution"] == "cancelled"
+    assert items["tool"]["status"] == "cancelled"
+    assert items["notice"]["description"] == "say later"
+    assert "END-OF-TURN-2" in caller.call("prompt", session=session, text="say again")["output"]
+    assert agent.prompts() == [steps, "say again"]
+
+
+def test_an_agent_that_dies_fails_its_own_turn_with_its_last_words(shared_lab):
+    lab = shared_lab
+    agent, other, client = lab.scripted("dies"), lab.scripted("lives"), lab.client()
+    steps = script({"spawn": 300, "detach": True}, {"stderr": 100}, {"gate": "go"})
+    session = client.call(c.Open("dies", ".", text=steps, wait=False)).turn.session
+    bystander = client.start(c.Open("lives", ".", text="gate; say fine"))
+    child = spawned(client, session)
+    agent.reached()
+    os.kill(agent.running()[0], signal.SIGKILL)
+
+    failed = client.call(c.Wait((session,)))
+    assert failed.error.code == "SUBAGENT_EXITED"
+    assert "signal 9" in failed.error.message
+    assert "scripted agent noise" in failed.error.message
+    until(lambda: not alive(child))
+    other.release()
+    assert "fine" in bystander.result(60).turn.output
+
+
+def test_a_killed_relay_closes_its_own_sessions_and_no_others(shared_lab):
+    lab = shared_lab
+    agent, doomed, other = lab.scripted("worker"), lab.caller(), lab.caller()
+    opening = {"subagent": "worker", "cwd": str(lab.project), "wait": False}
+    session = doomed.call("open", **opening, text="spawn; hang")["session"]
+    kept = other.call("open", **opening)["session"]
+    child = spawned(lab.client(), session)
+    doomed.relay().kill()
+    until(lambda: len(agent.running()) == 1 and not alive(child))
+    assert other.call("status", session=session)["state"] == "CLOSED"
+    assert other.call("status", session=kept)["state"] == "IDLE"
+
+
+def test_a_killed_cockpit_changes_nothing(shared_lab):
+    lab = shared_lab
+    agent, client = lab.scripted("asker"), lab.client()
+    asked = client.call(c.Open("asker", ".", text="ask make-a-release")).turn
+    terminal = lab.terminal()
+    terminal.wait_for("make-a-release")
+    terminal.process.kill()
+    terminal.process.wait()
+    assert client.call(c.Approve(asked.session, asked.request.id)).outcome == "done"
+    assert len(agent.launches()) == 1
+
+
+def test_a_cancel_during_the_start_sends_no_prompt_and_leaves_nothing(shared_lab):
+    agent = shared_lab.scripted("slow", variant={"before": {"new": "gate"}})
+    client = shared_lab.client()
+    opening = client.start(c.Open("slow", ".", text="say never"))
+    agent.reached()
+    (starting,) = [row for row in client.call(c.Sessions()) if row.subagent == "slow"]
+    assert client.call(c.Cancel(starting.ref)) == "done"
+    with pytest.raises(CockpitError, match="closed while it started"):
+        opening.result(60)
+    assert (agent.running(), agent.prompts()) == ([], [])
+    assert not [row for row in client.call(c.Sessions()) if row.subagent == "slow"]
+
+
+def test_a_session_whose_only_prompt_failed_revives_as_a_new_one(shared_lab):
+    agent, caller = shared_lab.scripted("forgetful"), shared_lab.caller()
+    session = caller.call("open", subagent="forgetful", cwd=str(shared_lab.project))["session"]
+    with pytest.raises(ToolError, match="AUTH_REQUIRED"):
+        caller.call("prompt", session=session, text="fail -32000")
+    caller.call("close")
+    agent.vary(before={"resume": "fail -32002"})
+    assert "hello" in caller.call("prompt", session=session, text="say hello")["output"]
