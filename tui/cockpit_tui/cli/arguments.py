@@ -63,8 +63,6 @@ def _named(_: click.Context, __: click.Parameter, value: str | tuple[str, ...]) 
 
 
 def _read_stdin() -> str:
-    if sys.stdin is None:
-        return ""
     if not select.select([0], [], [], _SILENT_PIPE_SECONDS)[0]:
         note("Reading the prompt from stdin. If nothing is to come, add `</dev/null`.")
     most = 4 * PROMPT_CHARACTERS  # the engine counts characters; this only stops an endless pipe

@@ -6,9 +6,9 @@ neither typing ahead nor a held key decides anything.
 
 import asyncio
 import os
-import shutil
 import sys
 import termios
+from contextlib import suppress
 from typing import Self
 
 from cockpit_core.model.commands import Allow, Answer, Approve, Reject
@@ -16,9 +16,10 @@ from cockpit_core.model.loose import Json
 from cockpit_core.model.requests import Approval, Question, Request
 from cockpit_core.model.sessions import SessionSummary
 from cockpit_core.model.text import one_line
+from cockpit_tui.cli.entries import exact_line
 from cockpit_tui.cli.forms import Field, fields_of
 from cockpit_tui.cli.printing import Line, Styled, note, say_lines, width_of
-from cockpit_tui.cli.request_lines import exact_line, field_lines, request_lines
+from cockpit_tui.cli.request_lines import field_lines, request_lines
 
 Verdict = Approve | Allow | Reject | Answer
 
@@ -40,8 +41,9 @@ class Keyboard:
             descriptor = os.open("/dev/tty", os.O_RDONLY)
         except OSError:
             return None
-        if os.tcgetpgrp(descriptor) == os.getpgrp():
-            return cls(descriptor)
+        with suppress(OSError):
+            if os.tcgetpgrp(descriptor) == os.getpgrp():
+                return cls(descriptor)
         os.close(descriptor)  # a background job would be stopped for reading
         return None
 
@@ -84,9 +86,7 @@ async def ask_about(keyboard: Keyboard, request: Request, session: SessionSummar
 
 
 def _count_hidden(lines: list[Line]) -> None:
-    columns, rows = shutil.get_terminal_size()
-    if sys.stderr.isatty():
-        columns, rows = os.get_terminal_size(sys.stderr.fileno())
+    columns, rows = os.get_terminal_size(sys.stderr.fileno())
     texts = ("".join(p if isinstance(p, str) else p.text for p in line) for line in lines)
     height = sum(width_of(text.expandtabs()) // (columns or 80) + 1 for text in texts)
     if (hidden := height - ((rows or 24) - 8)) > 0:

@@ -18,6 +18,7 @@ from cockpit_tui.cli import wording
 from cockpit_tui.cli.arguments import sessions_argument
 from cockpit_tui.cli.completion import complete_request
 from cockpit_tui.cli.engine_call import connected
+from cockpit_tui.cli.entries import exact_line
 from cockpit_tui.cli.forms import fields_of, parse_answers
 from cockpit_tui.cli.printing import (
     Styled,
@@ -29,7 +30,7 @@ from cockpit_tui.cli.printing import (
     say,
     say_lines,
 )
-from cockpit_tui.cli.request_lines import exact_line, waiting_lines
+from cockpit_tui.cli.request_lines import waiting_lines
 
 F = TypeVar("F", bound=Callable[..., Any])
 Asked = TypeVar("Asked", Approval, Question)

@@ -1,7 +1,7 @@
 """What an item of a transcript says, in a form that the terminal, Markdown and HTML all print."""
 
 import json
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Literal
 
 from cockpit_core.model.calls import Diff, ToolCall
@@ -84,12 +84,18 @@ def entry_of(item: Item, cwd: str) -> Entry | None:
     return None
 
 
+def exact_line(text: str) -> str:
+    """On one line, so that two commands are not read as one."""
+    return visible(text).replace("\n", "\\n")
+
+
 def json_block(value: object) -> Block:
     return Block(visible(json.dumps(value, indent=2, ensure_ascii=False)), "json")
 
 
-def diff_block(diff: Diff) -> Block:
-    return Block(visible(diff.unified()), "diff")
+def diff_block(diff: Diff, cwd: str) -> Block:
+    path = exact_line(figures.short_path(diff.path, cwd))
+    return Block(visible(Diff(path, diff.old, diff.new).unified()), "diff")
 
 
 def _sender(data: Json) -> str:
@@ -99,21 +105,22 @@ def _sender(data: Json) -> str:
     return one_line(sender + (", during the turn" if data.get("steering") else ""))
 
 
-def _call(call: ToolCall, cwd: str) -> Entry:
-    sign, style = _CALL_SIGNS.get(call.status, ("…", "dim"))
+def _subject(call: ToolCall, cwd: str) -> str:
     subject = call.label
     if call.paths and call.kind in ("read", "edit", "delete", "move") and not call.command:
         subject = ", ".join(figures.short_path(path, cwd) for path in call.paths)
-    subject = one_line(visible(subject))
+    return one_line(exact_line(subject))
+
+
+def _call(call: ToolCall, cwd: str) -> Entry:
+    sign, style = _CALL_SIGNS.get(call.status, ("…", "dim"))
+    subject = _subject(call, cwd)
     blocks = [Block(visible(call.command), "sh")] if call.command not in ("", subject) else []
     if call.plan:
         blocks.append(Block(visible(call.plan)))
     elif call.mcp and call.input:
         blocks.append(json_block(call.input))
-    blocks += [
-        diff_block(Diff(figures.short_path(diff.path, cwd), diff.old, diff.new))
-        for diff in call.diffs
-    ]
+    blocks += [diff_block(diff, cwd) for diff in call.diffs]
     if call.output.strip():
         blocks.append(Block(plain(call.output)))
     verb = "mcp" if call.mcp else one_line(_CALL_VERBS.get(call.kind, call.kind), 20)
@@ -130,9 +137,9 @@ def _decided(resolution: str, data: Json) -> tuple[str, Style]:
 
 def _approval(data: Json, cwd: str) -> Entry:
     heading, style = _decided(as_text(data.get("resolution")), data)
-    entry = _call(ToolCall.of(as_dict(data.get("toolCall"))), cwd)
+    subject = _subject(ToolCall.of(as_dict(data.get("toolCall"))), cwd)
     reason = plain(as_text(data.get("reason")))
-    return replace(entry, heading=heading, sign="!", style=style, text=reason)
+    return Entry("step", f"{heading}:", subject, reason, sign="!", style=style)
 
 
 def _question(data: Json) -> Entry:
@@ -141,7 +148,7 @@ def _question(data: Json) -> Entry:
     lines = (f"{name}: {json.dumps(value, ensure_ascii=False)}" for name, value in answers.items())
     blocks = (Block(plain("\n".join(lines))),) if answers else ()
     subject = one_line(as_text(data.get("message")), 1000)
-    return Entry("step", heading, subject, blocks=blocks, sign="?", style=style, folded=False)
+    return Entry("step", f"{heading}:", subject, blocks=blocks, sign="?", style=style, folded=False)
 
 
 def _plan(data: Json) -> Entry | None:

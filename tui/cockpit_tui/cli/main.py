@@ -108,9 +108,7 @@ class Cockpit(click.Group):
         return names + click.Command.shell_complete(self, ctx, incomplete)
 
     def invoke(self, ctx: click.Context) -> Any:
-        for stream in (sys.stdout, sys.stderr):
-            if isinstance(stream, io.TextIOWrapper):  # a locale may lack an agent's letters
-                stream.reconfigure(errors="backslashreplace")
+        _prepare_streams()
         try:
             return super().invoke(ctx)
         except (click.ClickException, click.Abort, click.exceptions.Exit):
@@ -164,6 +162,15 @@ def mcp(arguments: tuple[str, ...]) -> None:
     from cockpit_core.client.relay import main as relay
 
     relay()
+
+
+def _prepare_streams() -> None:
+    for descriptor, name in enumerate(("stdin", "stdout", "stderr")):
+        stream = getattr(sys, name)
+        if stream is None:  # closed, as by `>&-`; the engine's socket must not take its number
+            setattr(sys, name, open(os.devnull, "w" if descriptor else "r"))  # noqa: SIM115
+        elif descriptor and isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")  # a locale may lack an agent's letters
 
 
 def _some_agent_is_installed() -> bool:

@@ -84,6 +84,7 @@ class Narrator:
         """Print nothing while a person reads a request, which must not scroll away."""
         self.end_line()
         self._paused = []
+        self._last = "request" if self._one_stream else self._last
         try:
             yield
         finally:

@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import sys
 from collections.abc import Iterable
 from pathlib import Path
@@ -18,6 +19,7 @@ from cockpit_tui.cli import exports, wording
 from cockpit_tui.cli.arguments import session_argument
 from cockpit_tui.cli.completion import complete_session
 from cockpit_tui.cli.engine_call import call, connected
+from cockpit_tui.cli.entries import exact_line
 from cockpit_tui.cli.following import Follower, item_count, stored_items
 from cockpit_tui.cli.listing import short_ids
 from cockpit_tui.cli.narrator import Narrator, Telling, diff_style
@@ -25,6 +27,7 @@ from cockpit_tui.cli.printing import (
     Line,
     Part,
     Styled,
+    cut,
     examples,
     fields,
     json_option,
@@ -34,8 +37,9 @@ from cockpit_tui.cli.printing import (
     say,
     say_lines,
     warn,
+    width_of,
 )
-from cockpit_tui.cli.request_lines import exact_line, waiting_lines
+from cockpit_tui.cli.request_lines import waiting_lines
 
 _SUFFIXES = {".md": "markdown", ".json": "json", ".html": "html", ".htm": "html"}
 
@@ -226,6 +230,17 @@ def _hit_lines(hits: list[Hit], sessions: dict[int, SessionSummary], text: str) 
         session = sessions[key]
         yield [Styled(ids[key], "accent"), f"  {session.subagent} / {one_line(session.name, 60)}"]
         for hit in (each for each in hits if each.session == key):
-            pieces = enumerate(match.split(one_line(hit.excerpt, 400)))
+            label = f"  {wording.date(hit.at)}  {hit.kind:<8}  "
+            excerpt = one_line(hit.excerpt, 400)
+            if sys.stdout.isatty():
+                excerpt = _around(match, excerpt, shutil.get_terminal_size().columns - len(label))
+            pieces = enumerate(match.split(excerpt))
             marked = [Styled(piece, "warning" if index % 2 else "") for index, piece in pieces]
-            yield [Styled(f"  {wording.date(hit.at)}  {hit.kind:<8}  ", "dim"), *marked]
+            yield [Styled(label, "dim"), *marked]
+
+
+def _around(match: re.Pattern[str], excerpt: str, width: int) -> str:
+    found = match.search(excerpt)
+    if found and width_of(excerpt[: found.end()]) >= width:
+        excerpt = "…" + excerpt[max(found.start() - width // 4, 0) :]
+    return cut(excerpt, max(width, 20))

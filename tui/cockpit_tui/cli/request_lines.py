@@ -8,7 +8,7 @@ from cockpit_core.model.requests import Approval, Question, Request
 from cockpit_core.model.sessions import SessionSummary
 from cockpit_core.model.text import one_line, visible
 from cockpit_tui.cli import wording
-from cockpit_tui.cli.entries import Block, diff_block, json_block
+from cockpit_tui.cli.entries import Block, diff_block, exact_line, json_block
 from cockpit_tui.cli.forms import Field, fields_of
 from cockpit_tui.cli.narrator import block_lines
 from cockpit_tui.cli.printing import Line, Styled
@@ -34,7 +34,8 @@ def field_lines(field: Field) -> Iterator[Line]:
     if field.default is not None:
         notes.append(f"default {field.default}")
     noted = f" ({', '.join(filter(None, notes))})" if any(notes) else ""
-    about = ": ".join(filter(None, [field.title, field.description]))
+    title = "" if field.title.casefold() == field.name.casefold() else field.title
+    about = ": ".join(filter(None, [title, field.description]))
     name = Styled(exact_line(field.name), "bold")
     yield [_GUTTER, name, f"  {exact_line(about)}".rstrip(), Styled(exact_line(noted), "dim")]
     for number, choice in enumerate(field.choices, 1):
@@ -59,10 +60,6 @@ def waiting_lines(request: Request, session: SessionSummary) -> list[Line]:
     return lines
 
 
-def exact_line(text: str) -> str:
-    return visible(text).replace("\n", "\\n")
-
-
 def _approval_commands(approval: Approval) -> dict[str, str]:
     named = approval.id
     if approval.revision > 1:
@@ -81,7 +78,7 @@ def _approval_commands(approval: Approval) -> dict[str, str]:
 def _approval_lines(approval: Approval) -> Iterator[Line]:
     call = approval.call
     blocks = [Block(visible(call.command), "sh")] if call.command else []
-    blocks += [diff_block(diff) for diff in call.diffs]
+    blocks += [diff_block(diff, call.cwd or approval.cwd) for diff in call.diffs]
     blocks += [Block(visible(call.plan))] if call.plan else []
     if call.command:  # its other arguments may matter, such as one that leaves a sandbox
         given = as_dict(call.input).items()

@@ -266,8 +266,9 @@ def _take_turn(send: Callable[[Client], Awaitable[Started]], manner: Manner) -> 
 
 
 def _introduce(session: SessionSummary) -> None:
-    branch = f" · on {session.worktree.branch}" if session.worktree else ""
-    about = f"· {wording.handle(session)} · in {figures.short_path(session.cwd)}{branch}"
+    tree = session.worktree
+    place = f"on branch {tree.branch}" if tree else f"in {figures.short_path(session.cwd)}"
+    about = f"· {wording.handle(session)} · {place}"
     note(Styled(one_line(session.subagent), "bold"), " ", Styled(one_line(about, 4096), "dim"))
 
 
