@@ -8,6 +8,7 @@ from typing import Any
 
 from cockpit_core.engine.engine import Engine
 from cockpit_core.engine.peers import Peer
+from cockpit_core.engine.routed import RoutedAccess
 from cockpit_core.mcp.routed import RoutedTools
 from cockpit_core.mcp.server import serve
 from cockpit_core.model.loose import Json, as_text
@@ -30,7 +31,12 @@ class Wiring:
     ) -> None:
         """`options` are the relay's: `router` for the router's tools alone, and its `config`."""
         if peer.role is Role.AGENT:  # whatever it asks for
-            await serve(self._engine, peer, reader, writer, own_tools=False)
+            access = RoutedAccess(self._engine, peer)
+            asker = Asker(access.env, access.cwd, only=access.servers)
+            routed = RoutedTools(
+                Routes(self._pool, asker, access.permit), alone=bool(access.servers)
+            )
+            await serve(self._engine, peer, reader, writer, routed, own_tools=False)
             return
         alone, file = bool(options.get("router")), as_text(options.get("config"))
         asker = Asker(peer.env, peer.cwd, Path(peer.cwd, file) if file else None, drop_in=alone)
