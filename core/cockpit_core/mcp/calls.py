@@ -19,7 +19,7 @@ from cockpit_core.mcp.tool import Tool
 from cockpit_core.model import commands
 from cockpit_core.model.errors import CockpitError, Code
 from cockpit_core.model.loose import Json
-from cockpit_core.model.results import Opened, TurnResult
+from cockpit_core.model.results import Opened, TurnFailedError, TurnResult
 from cockpit_core.model.text import one_line
 
 R = TypeVar("R")
@@ -54,7 +54,11 @@ class Calls:
         self._running[request] = delivery = _Delivery()
 
         async def send(command: commands.Command[R]) -> R:
-            result = await self._engine.call(self._peer, command)
+            try:
+                result = await self._engine.call(self._peer, command)
+            except TurnFailedError as error:
+                delivery.turn = _handed_over(command, error.turn)
+                raise
             delivery.turn = _handed_over(command, result)
             return result
 
