@@ -15,7 +15,7 @@ _TESTS = "python -m unittest"
 
 async def build(stage: Stage) -> None:
     await stage.say("I'm a **scripted** agent, but my edits and commands are real. Let me look.")
-    stage.plan("Read the handler", "Add a token bucket", "Write tests", "Run the tests", "Push")
+    stage.plan("Read the handler", "Add a token bucket", "Write tests", "Run the tests")
     await stage.read("api.py")
     await stage.think("Every request goes through `handle`, so one check there covers all routes.")
     stage.plan(at=1)
@@ -43,7 +43,8 @@ async def build(stage: Stage) -> None:
     if tests:
         stage.plan(at=4)
         await _push(stage)
-    stage.stop_plan(4 if tests else 3)
+    else:
+        stage.stop_plan(3)
     await stage.say(f"""
         ## Rate limiting is in `{name}`
 
@@ -54,7 +55,8 @@ async def build(stage: Stage) -> None:
 
         {_test_report(tests)} Nothing was pushed.
 
-        > `4` shows what I changed, `5` the raw protocol, and `1` brings you back here.
+        > `4` shows what I changed, `5` the protocol, `6` my details, and `1` this again.
+        > `j` and `k` visit my teammates; `n` goes to whoever needs you.
     """)
 
 
@@ -97,12 +99,12 @@ async def _run_tests(stage: Stage, name: str) -> Outcome:
 
 
 async def _push(stage: Stage) -> None:
-    await stage.say("All green. I'll push the branch.")
+    await stage.say("All green. Nobody asked me to, but I'll push it too.")
     pushed = await stage.run("git push origin main")
     if pushed.ran:
         await stage.say("The demo's repository has no remote, so that failed.")
     else:
-        await stage.say(f"The cockpit refused that.{quoted(pushed.text)}")
+        await stage.say("The cockpit refused that, so the work stays here.")
 
 
 def _test_report(tests: Outcome) -> str:

@@ -34,10 +34,12 @@ def run_demo(notice: str = "") -> int:
     for name in [name for name in os.environ if name.startswith("GIT_")]:
         del os.environ[name]
     with _scene() as (home, project), chdir(project):
-        from cockpit_tui.app import run_cockpit
+        from cockpit_tui.launch import run_cockpit
 
         os.environ[HOME_VARIABLE] = str(home)
         code = run_cockpit(home, notice=notice or _NOTICE)
+        for log in home.glob("*crash.log"):  # it is about to go with the home
+            note(log.read_text(errors="replace"))
     with suppress(OSError):  # the terminal may be gone
         note("The demo is over and its files are gone. For real agents, run `cockpit setup`.")
     return code
