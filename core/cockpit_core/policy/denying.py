@@ -50,6 +50,8 @@ def _objections(act: Act, rules: Rulebook, resolve: Resolve) -> Iterator[Objecti
         yield from _to_address(Word(call.url), rules)
     if act.edits:
         yield from _to_paths(act.paths, rules.paths["edit"], resolve)
+        if call.kind in ("delete", "move"):
+            yield from _to_removal(act.paths, rules.paths["edit"], resolve)
     elif call.kind in READ_KINDS and (act.paths or not act.script):
         searched = (act.folder,) if call.kind == "search" else ()
         yield from _to_paths(act.paths or searched, rules.paths["read"], resolve)
@@ -105,6 +107,9 @@ def _to_files(
             paths += found or ()
         if paths:
             yield from _to_paths(paths, path_rules, resolve)
+        for words in script.runs if kind == "edit" and len(paths) < _MAX_FILES else ():
+            for word in programs.files_removed(words):
+                yield from _to_removal(_expand(word, folders) or (), path_rules, resolve)
 
 
 def _folders(script: Script, start: str) -> tuple[list[str], bool]:
@@ -144,6 +149,12 @@ def _to_paths(paths: Sequence[str], rules: PathRules, resolve: Resolve) -> Itera
     for path, rule in zip(usable, rules.matching(usable, resolve), strict=True):
         if rule:
             yield Objection(rule, one_line(path), True)
+
+
+def _to_removal(paths: Sequence[str], rules: PathRules, resolve: Resolve) -> Iterator[Objection]:
+    for path in filter(is_usable, paths):
+        if os.path.isdir(path) and (rule := rules.below(resolve(path))):
+            yield Objection(rule, f"it removes all of {one_line(path)}", False)
 
 
 def _to_address(url: Word, rules: Rulebook) -> Iterator[Objection]:

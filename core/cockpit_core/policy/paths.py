@@ -85,6 +85,14 @@ class PathRules:
             found = (self._match(self._fold(name)) for name in dict.fromkeys(names))
             yield next(filter(None, found), None)
 
+    def below(self, folder: str) -> str | None:
+        """The text of a rule about something that exists in this real folder."""
+        folder = self._fold(folder)
+        for anchor, entries in self._anchored.items():
+            if is_within(anchor, folder) and os.path.lexists(anchor):
+                return entries[0][2]
+        return None
+
     def _match(self, path: str) -> str | None:
         parts = list(filter(None, path.split("/")))
         for depth in range(len(parts), -1, -1):

@@ -13,7 +13,7 @@ def _names(text: str) -> frozenset[str]:
 
 _PRINT_FILES = _names("cat head tail nl tac wc cut od cmp diff comm md5sum sha256sum")
 _ALWAYS_HARMLESS = _PRINT_FILES | _names(
-    "ls pwd cd echo true false stat du df basename dirname realpath readlink which whoami id"
+    "ls pwd cd echo printf true false stat du df basename dirname realpath readlink which whoami id"
     " uname seq sleep tr grep egrep fgrep jq"
 )
 # Harmless unless an argument matches: it would write a file or run another program.
@@ -23,7 +23,6 @@ _HARMLESS_WITHOUT = {
     "sort": re.compile(r"--(o|co|t)|-[^-]*[oT]"),
     "tree": re.compile(r"-[^-]*[oR]|--o"),
     "file": re.compile(r"-[^-]*C|--co"),
-    "printf": re.compile(r"-v"),
 }
 _GIT_READS = _names(
     "status log diff show blame grep ls-files ls-tree rev-parse rev-list cat-file describe"
@@ -90,6 +89,10 @@ def files_written(words: Words) -> list[Word]:
     if program in ("cp", "ln", "install"):
         return operands(words)[-1:]
     return operands(words) if program in _WRITERS else []
+
+
+def files_removed(words: Words) -> list[Word]:
+    return {"rm": operands(words), "mv": operands(words)[:-1]}.get(program_of(words), [])
 
 
 def addresses_fetched(words: Words) -> list[Word]:

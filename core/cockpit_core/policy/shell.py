@@ -29,6 +29,7 @@ _STREAMS = frozenset({"/dev/null", "/dev/stdout", "/dev/stderr"})
 _BETWEEN_WORDS = re.compile(rb"(?:\\\n)*[ \t](?:[ \t]|\\\n)*")
 _BETWEEN_COMMANDS = re.compile(rb"(?:[ \t\n]|\\\n)*")
 _LOST_DASH = re.compile(rb"[ \t]+-[ \t]+")
+_PRINTF_ASSIGNS = re.compile(r"^-v|%[^a-zA-Z%]{0,20}[hjlLtz]{0,9}n")
 _LINE_END = re.compile(rb"(?<!\\)\n")
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f\ud800-\udfff]")
 _SUBSTITUTION = re.compile(rb"(?<!\\)(?:\\\\)*(?:`|\$\()")
@@ -136,7 +137,7 @@ class _Reader:
             return
         line = wrappers.plain_shell_line(words)
         if line is None:
-            if words[0].text == "printf" and words[1:] and words[1].text.startswith("-v"):
+            if words[0].text == "printf" and any(_PRINTF_ASSIGNS.search(w.text) for w in words):
                 self._doubt(_DOUBTS["variable_assignment"])
             self.script.commands.append(words)
             self._run(words)

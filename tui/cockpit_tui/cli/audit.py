@@ -6,6 +6,7 @@ from cockpit_core.model.commands import Audit
 from cockpit_core.model.requests import Decision
 from cockpit_core.model.text import visible
 from cockpit_tui.cli import wording
+from cockpit_tui.cli.completion import complete_session
 from cockpit_tui.cli.engine_call import call
 from cockpit_tui.cli.printing import (
     Style,
@@ -29,7 +30,7 @@ _STYLES: dict[str, Style] = {
         "cockpit audit", "cockpit audit rate-limit --full", "cockpit audit -n 1000 --json"
     )
 )
-@click.argument("session", required=False)
+@click.argument("session", required=False, shell_complete=complete_session)
 @click.option(
     "-n",
     "--limit",

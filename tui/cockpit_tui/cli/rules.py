@@ -9,6 +9,7 @@ from cockpit_core.model.commands import CheckRule, RevokeRule, Rules
 from cockpit_core.model.errors import CockpitError, Code
 from cockpit_core.model.requests import RuleEntry
 from cockpit_core.model.text import visible
+from cockpit_tui.cli.completion import complete_subagent
 from cockpit_tui.cli.engine_call import call, connected
 from cockpit_tui.cli.printing import (
     Style,
@@ -48,11 +49,15 @@ def list_rules(as_json: bool) -> None:
     if as_json:
         print_json(entries)
     elif entries:
+        scopes: dict[tuple[str, str, str], list[str]] = {}  # a global rule comes once a subagent
+        for entry in entries:
+            key = entry.effect, entry.source, _one_line(entry)
+            scopes.setdefault(key, []).append(_scope(entry))
         rows = [
-            (_effect(entry.effect), entry.source, _scope(entry), _one_line(entry))
-            for entry in entries
+            (_effect(effect), source, text, ", ".join(names))
+            for (effect, source, text), names in scopes.items()
         ]
-        print_table(("effect", "source", "for", "rule"), rows)
+        print_table(("effect", "source", "rule", "for"), rows, shrink=("for",))
     else:
         note("There are no rules. Add `allow` or `deny` to config.toml, or use `cockpit allow`.")
 
@@ -64,7 +69,7 @@ def list_rules(as_json: bool) -> None:
         "cockpit rules check coder -- git diff --stat",
     ),
 )
-@click.argument("subagent")
+@click.argument("subagent", shell_complete=complete_subagent)
 @click.argument("command", nargs=-1, required=True, type=click.UNPROCESSED)
 @json_option
 def check(subagent: str, command: tuple[str, ...], as_json: bool) -> None:
