@@ -81,8 +81,16 @@ def test_json_nested_past_the_limit_is_stored_cut_and_can_be_read_back(shared_la
 
 def test_requests_past_the_limit_are_cancelled_and_the_rest_still_wait(shared_lab, client):
     agent = shared_lab.scripted("greedy")
-    steps = "; ".join(f"&ask n{number}" for number in range(limits.PENDING_REQUESTS + 3))
-    session = client.call(c.Open("greedy", ".", text=f"{steps}; gate")).turn.session
+    params = {"sessionId": "$SESSION", "toolCall": {"title": "make"}, "options": []}
+    steps = [
+        {
+            "raw": json.dumps(
+                {"id": number, "method": "session/request_permission", "params": params}
+            )
+        }
+        for number in range(limits.PENDING_REQUESTS + 3)
+    ]
+    session = client.call(c.Open("greedy", ".", text=script(*steps, {"gate": "go"}))).turn.session
     until(lambda: len(agent.answers()) == 3)
     assert len(client.call(c.GetStatus(session)).requests) == limits.PENDING_REQUESTS
     assert [row.reason for row in client.call(c.Audit(session))] == [

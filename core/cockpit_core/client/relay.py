@@ -48,7 +48,7 @@ class Relay:
         self._in_flight: dict[str, dict[str, Any]] = {}  # by the id's JSON, as 1 is not "1"
         self._initialize: dict[str, Any] | None = None  # one that succeeded
         self._leaving = False
-        self._state = threading.Lock()
+        self._sending = threading.Lock()
         self._dialling = threading.Lock()
         self._output = threading.Lock()
 
@@ -77,14 +77,13 @@ class Relay:
                 return
             reader.join(15)
 
-    def _forward(self, line: bytes) -> None:
+    def _forward(self, line: bytes, again: bool = True) -> None:
         message = _parse(line)
         is_request = "id" in message and "method" in message
         if message.get("method") == "notifications/cancelled":
             params = message.get("params")
-            with self._state:
-                cancelled = params.get("requestId") if isinstance(params, dict) else None
-                self._in_flight.pop(json.dumps(cancelled), None)
+            cancelled = params.get("requestId") if isinstance(params, dict) else None
+            self._in_flight.pop(json.dumps(cancelled), None)
         if not line.strip() or not (is_request or self._link):
             return
         try:
@@ -93,17 +92,29 @@ class Relay:
             if is_request:
                 self._fail(message["id"], f"{error.code}: {error}")
             return
-        if is_request:
-            with self._state:
-                if link is not self._link:
-                    self._fail(message["id"], _GONE)
-                    return
-                kept = message if message["method"] == "initialize" else {"id": message["id"]}
-                self._in_flight[json.dumps(message["id"])] = kept
-        try:  # noqa: SIM105
-            link.sendall(line)
-        except OSError:
-            pass  # the reader sees the same, and fails the call
+        if self._send(link, line, message if is_request else None) or not is_request:
+            return
+        # The engine had gone before it could read this, so sending it now repeats nothing.
+        if again:
+            self._forward(line, again=False)
+        else:
+            self._fail(message["id"], _GONE)
+
+    def _send(self, link: socket.socket, line: bytes, request: dict[str, Any] | None) -> bool:
+        with self._sending:
+            if link is not self._link:
+                return False
+            if request:
+                kept = request if request["method"] == "initialize" else {"id": request["id"]}
+                self._in_flight[json.dumps(request["id"])] = kept
+            try:
+                link.sendall(line)
+            except OSError:
+                if request:
+                    self._in_flight.pop(json.dumps(request["id"]), None)
+                self._drop_link()
+                return False
+        return True
 
     def _connect(self) -> socket.socket:
         with self._dialling:
@@ -129,28 +140,29 @@ class Relay:
             while (line := lines.readline()).endswith(b"\n"):
                 message = _parse(line)
                 if "id" in message and "method" not in message:
-                    with self._state:
-                        asked = self._in_flight.pop(json.dumps(message["id"]), {})
+                    asked = self._in_flight.pop(json.dumps(message["id"]), {})
                     if asked.get("method") == "initialize" and "result" in message:
                         self._initialize = asked
                 self._write(line)
         except OSError:
             pass
-        with self._state:
-            lost, self._in_flight, self._link = self._in_flight, {}, None
-        lines.close()
-        link.close()
-        if self._leaving:
-            return
-        for asked in lost.values():
-            self._fail(asked["id"], _GONE)
+        with self._sending:
+            if self._link is link and not self._leaving:
+                self._drop_link()
+            lines.close()
+            link.close()
         # An engine that was stopped takes its socket with it, and the next call starts another.
         # One that died has left agents running, which only a new engine will end.
-        if os.path.exists(socket_path(self._home)):
+        if not self._leaving and os.path.exists(socket_path(self._home)):
             try:
                 self._connect()
             except dial.DialError as error:
                 _log(str(error))
+
+    def _drop_link(self) -> None:
+        lost, self._in_flight, self._link = self._in_flight, {}, None
+        for asked in lost.values():
+            self._fail(asked["id"], _GONE)
 
     def _fail(self, request_id: object, message: str) -> None:
         error = {"code": -32603, "message": message}

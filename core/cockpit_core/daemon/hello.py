@@ -39,6 +39,7 @@ class Door:
     ) -> None:
         self.peers: set[Peer] = set()
         self.last_seen = time.monotonic()
+        self._writers: set[asyncio.StreamWriter] = set()
         self._engine = engine
         self._wiring = wiring
         self._stop = stop
@@ -46,13 +47,22 @@ class Door:
         self._started_at = clock.now()
 
     async def meet(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        self._writers.add(writer)
         try:
             with suppress(OSError):
                 await self._meet(reader, writer)
         except Exception:
             logger.exception("A connection failed")
         finally:
+            self._writers.discard(writer)
             writer.close()
+
+    async def close(self) -> None:
+        """Hang up before the lock is free, so that nobody sends to an engine that has stopped."""
+        await asyncio.sleep(0.02)  # for the last replies of the calls that the stop ended
+        for writer in self._writers:
+            writer.transport.abort()
+        await asyncio.sleep(0)
 
     async def _meet(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         def reply(**fields: object) -> None:

@@ -72,6 +72,7 @@ class _Life:
         if self._wiring.done() and not self._wiring.exception():
             await self._wiring.result().close()
         await engine.stop()
+        await door.close()
         logger.info("Stopped")
         os._exit(0)  # clients that are still connected must not hold us up
 

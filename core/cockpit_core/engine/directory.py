@@ -73,6 +73,7 @@ class Directory:
         if len(found) == 1:
             return found[0]
         if found:
+            found.sort(key=lambda session: (session.is_open, session.key), reverse=True)
             listed = ", ".join(f"{s.id} ({one_line(s.name, 30)})" for s in found[:5])
             problem = f"{name!r} fits {len(found)} sessions: {listed}. Give more of the id."
         else:
@@ -118,7 +119,7 @@ class Directory:
         """Note what someone else did to a caller's session, for that caller's next result."""
         caller = session.last_owner
         if caller and caller.role is Role.CALLER and peer.role is not Role.CALLER:
-            caller.actions.append(OperatorAction(session.id, action, clock.now(), text[:500]))
+            caller.actions.append(OperatorAction(session.id, action, clock.now(), text[:20_000]))
 
     def _like(self, name: str) -> list[Session]:
         if name[:1] == "#" and name[1:].isdecimal() and len(name) < 20:

@@ -16,7 +16,7 @@ from cockpit_core.model.errors import CockpitError, Code
 from cockpit_core.model.results import FileChange
 from cockpit_core.store import queries
 from cockpit_core.store.records import TouchedRow
-from cockpit_core.workspace import changes
+from cockpit_core.workspace import changes, worktrees
 
 if TYPE_CHECKING:
     from cockpit_core.engine.engine import Engine
@@ -83,20 +83,28 @@ class Edits:
         self._announce({session, *rivals})
 
     async def changed_files(self, peer: Peer, command: commands.ChangedFiles) -> list[FileChange]:
-        return await self.of(self._engine.sessions.find(peer, command.session))
+        return await self.of(peer, self._engine.sessions.find(peer, command.session))
 
-    async def of(self, session: Session) -> list[FileChange]:
+    async def of(self, peer: Peer, session: Session) -> list[FileChange]:
+        """In a worktree, what `merge` would bring; elsewhere, what the session's turns changed."""
         engine, record = self._engine, session.record
+        await restore_worktree(peer, session)
         if (root := changes.repository_of(record.cwd)) is None:
             message = f"{record.cwd} is not in a git repository. The tool calls show its edits."
             raise CockpitError(Code.INVALID_STATE, message)
-        if record.first_snapshot is None:
+        before = record.first_snapshot
+        if record.worktree:
+            before = await asyncio.to_thread(worktrees.review_base, record.worktree, peer.env)
+        if before is None and record.last_turn:
+            message = "Git was too slow here to see the changes. The tool calls show its edits."
+            raise CockpitError(Code.INVALID_STATE, message)
+        if before is None:
             return []
         if session.finishing:
             await asyncio.wait([session.finishing])
         root = os.path.realpath(root)
         found = await asyncio.to_thread(
-            changes.file_changes, record.cwd, self.scratch(session), record.first_snapshot
+            changes.file_changes, record.cwd, self.scratch(session), before
         )
         if record.worktree is None:  # others work in this tree too
             own = await engine.store.read(queries.touched, session.key)
@@ -139,6 +147,15 @@ class Edits:
             self._engine.changed(session)
         for session in self._engine.sessions.open.values():
             self._engine.requests.redescribe(session)
+
+
+async def restore_worktree(peer: Peer, session: Session) -> None:
+    """Make the session's worktree again from its branch, if someone has removed it."""
+    record = session.record
+    if record.worktree and not os.path.exists(os.path.join(record.worktree.path, ".git")):
+        await asyncio.to_thread(worktrees.ensure, record.worktree, peer.env)
+        os.makedirs(record.cwd, exist_ok=True)  # a folder that git does not track
+        session.brief_outdated = True
 
 
 def _edited_paths(session: Session, call: ToolCall) -> set[str]:

@@ -8,6 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
+from cockpit_core.agents import catalog
 from cockpit_core.agents.port import Agent, Brief, Listener
 from cockpit_core.config.settings import Config
 from cockpit_core.config.source import ConfigSource
@@ -75,7 +76,7 @@ class Engine:
         self.reading = Reading(self)
         self.recovery = Recovery(self)
         self.handlers = self._handlers(Deleting(self), Teamwork(self))
-        self._config = ConfigSource(home)
+        self._config = ConfigSource(home, catalog.ADAPTERS)
         self._tasks: set[asyncio.Task[Any]] = set()
         self._loops: list[asyncio.Task[None]] = []
         self._change: asyncio.Event | None = None

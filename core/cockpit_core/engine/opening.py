@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from cockpit_core.agents.port import Agent
 from cockpit_core.config.settings import Subagent
 from cockpit_core.engine import clock, settings
+from cockpit_core.engine.edits import restore_worktree
 from cockpit_core.engine.listening import SessionListener
 from cockpit_core.engine.peers import Peer
 from cockpit_core.engine.session import Session
@@ -100,6 +101,7 @@ class Opening:
         """The session's agent, revived if need be. Calls that come together share one start."""
         engine = self._engine
         engine.sessions.check_may_act(peer, session)
+        self.restart_if_outdated(session)
         if not session.is_open:
             record = session.record
             subagent = engine.subagents.resolve(peer, record.subagent, record.adapter)
@@ -120,13 +122,37 @@ class Opening:
         engine.sessions.check_may_act(peer, session)
         return session.agent
 
-    def _begin(self, peer: Peer, session: Session, subagent: Subagent, isolated: bool) -> None:
+    def restart_if_outdated(self, session: Session) -> None:
+        """Between turns, replace an agent that was launched for other circumstances."""
+        engine, brief, worktree = self._engine, session.brief, session.record.worktree
+        if session.state is not State.IDLE or brief is None or session.owner is None:
+            return
+        subagent, before = engine.subagents.refresh(session), brief.subagent
+        # Most agents can be made to ask, or to keep their hands off, only at launch.
+        stricter = (subagent.must_ask or session.record.approvals_taken) and not before.must_ask
+        stricter |= subagent.approvals == "read-only" != before.approvals
+        removed = worktree and not os.path.exists(os.path.join(worktree.path, ".git"))
+        if stricter or removed or session.brief_outdated:
+            owner, held = session.owner, session.held
+            engine.closing.shut(session, "idle")
+            launcher = Peer(owner.role, owner.name, dict(brief.client_env), brief.client_cwd)
+            self._begin(launcher, session, subagent, isolated=False, owner=owner)
+            session.held = held
+
+    def _begin(
+        self,
+        peer: Peer,
+        session: Session,
+        subagent: Subagent,
+        isolated: bool,
+        owner: Peer | None = None,
+    ) -> None:
         engine = self._engine
-        if session.last_owner is not engine.sessions.owner_for(peer):
+        if session.last_owner is not engine.sessions.owner_for(owner or peer):
             session.record.undelivered.clear()
         session.move(Event.REVIVE)
         engine.sessions.open[session.key] = session
-        engine.sessions.own(peer, session)
+        engine.sessions.own(owner or peer, session)
         session.subagent = subagent
         session.record.closed_reason, session.record.error = "", None
         session.last_turn = None
@@ -180,8 +206,7 @@ class Opening:
             finally:  # git goes on in its thread, and whoever closes us must find its work
                 await asyncio.wait([making])
         elif record.worktree:
-            await asyncio.to_thread(worktrees.ensure, record.worktree, peer.env)
-            os.makedirs(record.cwd, exist_ok=True)  # a folder that git does not track
+            await restore_worktree(peer, session)
         _check_directory(record.cwd)
 
     async def _launch(self, peer: Peer, session: Session, subagent: Subagent) -> None:
@@ -197,6 +222,7 @@ class Opening:
             settings=engine.settings.wanted(session, subagent),
         )
         session.brief, session.opened_rev = brief, engine.counters.next_rev()
+        session.brief_outdated = False
         listener = SessionListener(engine, session, engine.config().log_message_bytes)
         listener.agent = session.agent = agent = create(brief, listener)
         await agent.start()

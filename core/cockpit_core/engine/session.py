@@ -87,6 +87,7 @@ class Session:
     agent: Agent | None = None
     launch_id: str = ""
     brief: Brief | None = None  # of the running agent
+    brief_outdated: bool = False  # that agent stands in a directory that has been removed
     opened_rev: int = 0  # the engine's `seq` when that agent was launched
     starting: asyncio.Task[None] | None = None
     stopping: asyncio.Task[None] | None = None

@@ -1,8 +1,10 @@
 """What the operator does across and to sessions: hand over, merge, hold, rename."""
 
 import asyncio
+import re
 from typing import TYPE_CHECKING
 
+from cockpit_core.engine.edits import restore_worktree
 from cockpit_core.engine.peers import Peer
 from cockpit_core.engine.session import Queued, Session
 from cockpit_core.engine.turns import check_prompt
@@ -28,7 +30,8 @@ class Teamwork:
         source = engine.sessions.find(peer, command.session)
         if (command.to_session is None) == (command.subagent is None):
             raise CockpitError(Code.INVALID_OPTION, "Name one target: a session or a subagent.")
-        body = await self._handed_over(source, command.what)
+        await restore_worktree(peer, source)
+        body = await self._handed_over(peer, source, command.what)
         origin = f"{source.record.subagent} (session {source.id}, in {source.record.cwd})"
         # The note comes last, where a model looks for what to do.
         text = f"The {command.what} of {origin}:\n\n{body}\n\n{command.note}".strip()
@@ -98,6 +101,14 @@ class Teamwork:
             session.grants = {g: by for g, by in session.grants.items() if by is Role.OPERATOR}
         engine.requests.redescribe(session)
         engine.settings.describe(session)
+        engine.opening.restart_if_outdated(session)
+        if command.taken and session.turn and session.brief and not session.brief.subagent.must_ask:
+            title = "This agent was not launched to ask. It will from its next turn."
+            session.transcript.add(
+                Kind.NOTICE, session.turn_id, {"severity": "warning", "title": title}
+            )
+        if session.starting:
+            await asyncio.wait([session.starting])
         action = "take_approvals" if command.taken else "return_approvals"
         engine.sessions.tell_caller(peer, session, action)
         await engine.journal.try_commit()
@@ -108,11 +119,12 @@ class Teamwork:
             session.record.unread = False
             self._engine.changed(session)
 
-    async def _handed_over(self, source: Session, what: str) -> str:
+    async def _handed_over(self, peer: Peer, source: Session, what: str) -> str:
         if what == "diff":
-            found = await self._engine.edits.of(source)
+            found = await self._engine.edits.of(peer, source)
             body = "".join(change.patch or f"{change.path}: binary\n" for change in found)
-            body = body and f"````diff\n{body}````"
+            fence = "`" * max([2, *map(len, re.findall("`+", body))]) + "`"
+            body = body and f"{fence}diff\n{body}{fence}"
         else:
             result = await self._engine.reading.result(source)
             body = (result.output or "").strip()

@@ -1,0 +1,68 @@
+"""The engine's cost: taking in chunks, ten streaming agents, and a large store."""
+
+import time
+
+import psutil
+
+from benchmarks import stores
+from benchmarks.figure import Figure
+from cockpit_core.model import commands as c
+from tests.support.lab import Lab
+
+
+def cpu(process):
+    return sum(process.cpu_times()[:2])
+
+
+def chunk_rate(lab, count):
+    """Chunks per CPU-second of the engine, from the prompt to the stored end of the turn."""
+    client = lab.client()
+    engine = psutil.Process(client.engine_pid)
+    session = client.call(c.Open("coder", ".", text="say warm")).turn.session
+    before = cpu(engine)
+    client.call(c.Prompt(session, f"flood {count}"), timeout=600)
+    return count / (cpu(engine) - before)
+
+
+def streaming_share(lab, agents, seconds=8):
+    client = lab.client()
+    engine = psutil.Process(client.engine_pid)
+    sessions = [client.call(c.Open("coder", ".")).turn.session for _ in range(agents)]
+    before, start = cpu(engine), time.monotonic()
+    for turn in [client.start(c.Prompt(each, f"flood {200 * seconds} 200")) for each in sessions]:
+        turn.result(600)
+    share = 100 * (cpu(engine) - before) / (time.monotonic() - start)
+    client.call(c.Close())
+    return share
+
+
+def large_store(folder, stored, items_each, opened):
+    with Lab(folder) as lab:
+        lab.scripted("coder")
+        stores.fill(lab.home, lab.project, stored, items_each)
+        client = lab.client()
+        for _ in range(opened):
+            client.call(c.Open("coder", ".", text="history 20"))
+        listings = []
+        for _ in range(5):
+            start = time.perf_counter()
+            assert lab.run("ls", "--all").stdout.count("\n") > stored
+            listings.append(time.perf_counter() - start)
+        memory = psutil.Process(client.engine_pid).memory_info().rss / 2**20
+    return memory, sorted(listings)[2]
+
+
+def measure(scratch):
+    with Lab(scratch / "flood") as lab:
+        lab.scripted("coder")
+        for count in (200_000, 2_000_000):
+            name = f"Taking in {count:,} chunks, stored"
+            yield Figure(name, chunk_rate(lab, count), "per CPU-second", at_least=50_000)
+        for agents, target in ((10, 15), (100, 150)):
+            name = f"Engine with {agents} agents at 200 chunks/s"
+            yield Figure(name, streaming_share(lab, agents), "% of a core", at_most=target)
+    for times, items_each, stored in ((1, 1000, 1000), (10, 1000, 10_000)):
+        memory, listing = large_store(scratch / f"store-{times}", stored, items_each, 100)
+        size = f"100 open, {stored:,} stored, {stored * items_each:,} items"
+        yield Figure(f"Engine memory: {size}", memory, "MiB", at_most=150)
+        yield Figure(f"`cockpit ls --all`: {size}", listing, "s", at_most=0.3 * times)
