@@ -20,6 +20,7 @@ from cockpit_core.agents.vendor import Vendor
 from cockpit_core.model.errors import CockpitError, Code, Failure
 from cockpit_core.model.loose import Json, as_dict, as_text
 from cockpit_core.model.requests import Action, Option
+from cockpit_core.model.results import Check
 from cockpit_core.model.sessions import Setting
 
 log = logging.getLogger(__name__)
@@ -150,11 +151,21 @@ class AcpAgent:
         if self._reader.session_id is None:
             message = f"{vendor.title} answered session/new without a session id. Update it."
             raise CockpitError(Code.AGENT_ERROR, message)
+        await vendor.arm(self._call, self._session)
         if not vendor.takes_instructions:
             self._preface = Preface(role=brief.role if native_id is None else "")
         elif native_id is None or vendor.rereads_instructions:
             self._preface = Preface(known_goal=brief.goal)
-        return self._reader.session_id
+        return self._session
+
+    async def check_login(self) -> Check:
+        logged_in = await self._vendor.logged_in()
+        details = {
+            True: "it is logged in",
+            False: self._vendor.not_logged_in("it has no key and no account").message,
+            None: f"only a model turn can tell. If one fails, {self._vendor.login}",
+        }
+        return Check("login", logged_in, details[logged_in])
 
     def settings(self) -> Mapping[str, Setting]:
         return self._vendor.settings()

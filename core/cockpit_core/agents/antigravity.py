@@ -29,6 +29,7 @@ class Antigravity(Vendor):
     install = "download it from antigravity.google"
     login = "run `agy` by itself once and sign in"
     asking_modes = ("default", "plan")
+    opening_proves_login = True
 
     _bridged = False
 

@@ -45,6 +45,6 @@ def in_words(kinds: set[str]) -> str:
 def own_tool_names(tools: tuple[str, ...], names: Mapping[str, tuple[str, ...]]) -> list[str]:
     """The usual names as the vendor spells them; any other is taken to be the vendor's own."""
     found: list[str] = []
-    for tool in tools:
+    for tool in (entry.partition("(")[0].strip() for entry in tools):
         found += names.get(_USUAL_TOOLS.get(tool.lower(), tool.lower()), (tool,))
     return list(dict.fromkeys(found))

@@ -1,13 +1,16 @@
 """Claude Code, through claude-agent-acp."""
 
+import asyncio
 import json
 import re
+from contextlib import suppress
 
 import json5
 
 from cockpit_core.agents.asking import in_words, own_tool_names, ruled_kinds
 from cockpit_core.agents.child import Command
 from cockpit_core.agents.isolation import IsolatedHome, users_home
+from cockpit_core.agents.port import Brief, Listener
 from cockpit_core.agents.vendor import UNGUARDED, Installation, Vendor, mark_mcp
 from cockpit_core.config.text_files import FileError, read_text
 from cockpit_core.model.errors import Code, Failure
@@ -39,6 +42,7 @@ _FENCED = re.compile(r"(`{3,})\w*\n(.*)\n\1", re.DOTALL)
 _EXIT_CODE = re.compile(r"Exit code (\d{1,3})\b")
 _PROCESS_DIED = re.compile(r"process (exited|terminated)", re.IGNORECASE)
 _UNKNOWN_SESSION = -32002
+_LOGIN_REPORT_SECONDS = 5.0
 
 
 class Claude(Vendor):
@@ -53,6 +57,11 @@ class Claude(Vendor):
     asking_modes = ("default", "plan")
     deletes_while_open = False
     rereads_instructions = True
+
+    def __init__(self, brief: Brief, listener: Listener) -> None:
+        super().__init__(brief, listener)
+        self._login_kind = ""
+        self._login_reported = asyncio.Event()
 
     def command(self, found: Installation) -> Command:
         env = found.env | {"CLAUDE_CODE_EXECUTABLE": found.program}
@@ -97,6 +106,19 @@ class Claude(Vendor):
             # With a snapshot, changed instructions would show only after the next compaction.
             meta["systemPrompt"] = {"append": self.instructions, "snapshot": False}
         return {"_meta": meta}
+
+    async def logged_in(self) -> bool | None:
+        """It opens a session when logged out too, but says so a moment before or after."""
+        with suppress(TimeoutError):
+            await asyncio.wait_for(self._login_reported.wait(), _LOGIN_REPORT_SECONDS)
+        return self._login_kind != "none" if self._login_kind else None
+
+    def notification(self, method: str, params: Json, ours: bool) -> bool:
+        if method != "_auth/status_update":
+            return False
+        self._login_kind = as_text(dig(params, "authStatus", "kind"))
+        self._login_reported.set()
+        return True
 
     def guard(self, mode: str) -> str:
         if mode in self.asking_modes:

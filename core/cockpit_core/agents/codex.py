@@ -54,6 +54,7 @@ class Codex(Vendor):
     features = frozenset({"isolate", "mcp_servers", "nested_agents"})
     asking_modes = ("read-only",)
     deleted = "archived"
+    opening_proves_login = True
 
     _error: str | None = None  # not None from `systemError` to the end of the turn
 

@@ -11,6 +11,7 @@ class Demo(Vendor):
     name = "demo"
     title = "The demo agent"
     program = sys.executable
+    opening_proves_login = True
 
     def command(self, found: Installation) -> Command:
         # -P: a module in the session's directory must not stand in for one of ours.

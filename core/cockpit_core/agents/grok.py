@@ -2,15 +2,16 @@
 
 import json
 import shlex
+from contextlib import suppress
 from dataclasses import replace
 
 from cockpit_core.agents import forms
-from cockpit_core.agents.asking import asked_kinds, in_words, own_tool_names
+from cockpit_core.agents.asking import asked_kinds, in_words, own_tool_names, ruled_kinds
 from cockpit_core.agents.child import Command
 from cockpit_core.agents.kit import write_kit
 from cockpit_core.agents.port import Ending
-from cockpit_core.agents.vendor import Installation, Vendor, mark_mcp, notice, once_options
-from cockpit_core.model.errors import Failure
+from cockpit_core.agents.vendor import Call, Installation, Vendor, mark_mcp, notice, once_options
+from cockpit_core.model.errors import CockpitError, Failure
 from cockpit_core.model.items import Kind
 from cockpit_core.model.loose import Json, as_dict, as_dicts, as_int, as_text, dig
 
@@ -53,7 +54,6 @@ _HOUSEKEEPING_METHODS = (
 _HOUSEKEEPING_UPDATES = (
     "background_tasks",
     "hook_run_started",
-    "hooks_changed",
     "interaction_resolved",
     "model_changed",
     "pending_interaction",
@@ -79,6 +79,7 @@ class Grok(Vendor):
     install = "npm install -g @xai-official/grok"
     login = "run `grok login`, or set XAI_API_KEY"
     features = frozenset({"args", "mcp_servers", "nested_agents", "tools"})
+    opening_proves_login = True
 
     _windows: dict[str, int | None] = {}  # context size by model
 
@@ -87,8 +88,8 @@ class Grok(Vendor):
         if kinds := asked_kinds(self.subagent):
             args = tuple(word for word in args if word not in ("--always-approve", "--yolo"))
             args += ("--plugin-dir", self._asking_plugin(kinds))
-        if not self.subagent.nested_agents:
-            env = env | {"GROK_SUBAGENTS": "0"}
+        if not self._nests:
+            env = env | {"GROK_SUBAGENTS": "0", "GROK_WORKFLOWS": "0"}
         return Command((found.program, "agent", "--no-leader", *args, "stdio"), self.brief.cwd, env)
 
     @property
@@ -96,13 +97,14 @@ class Grok(Vendor):
         return True
 
     def session_fields(self) -> Json:
-        meta: Json = {"rules": self.instructions} if self.instructions else {}
-        if self.subagent.must_ask:
-            meta |= {"yoloMode": False, "autoMode": False}
+        meta: Json = {"yoloMode": False, "autoMode": False} if self.subagent.must_ask else {}
+        # 1.0.41 drops `_meta.rules` when the model changes. A profile's prompt stays.
+        profile: Json = {"promptBody": self.instructions} if self.instructions else {}
         if self.subagent.tools is not None:
             # An empty list would mean all of them.
-            tools = own_tool_names(self.subagent.tools, _TOOLS) or ["todo_write"]
-            meta["agentProfile"] = {"name": _PLUGIN, "description": "A subagent", "tools": tools}
+            profile["tools"] = own_tool_names(self.subagent.tools, _TOOLS) or ["todo_write"]
+        if profile:
+            meta["agentProfile"] = {"name": _PLUGIN, "description": "A subagent"} | profile
         return {"_meta": meta} if meta else {}
 
     def session_reply(self, result: Json) -> Json:
@@ -114,9 +116,19 @@ class Grok(Vendor):
         modes = [{"id": "default", "name": "Default"}, {"id": "plan", "name": "Plan"}]
         return {"modes": {"currentModeId": "default", "availableModes": modes}} | result
 
+    async def arm(self, call: Call, session_id: str) -> None:
+        if not self.subagent.must_ask:
+            return
+        self.unarmed = True  # until `hooks_changed` lists ours
+        with suppress(CockpitError):  # 1.0.41 runs a plugin's hooks only after a reload
+            await call(
+                "_x.ai/hooks/action", {"sessionId": session_id, "action": {"type": "reload"}}
+            )
+
     def guard(self, mode: str) -> str:
-        if kinds := asked_kinds(self.subagent):
-            return f"asks for {in_words(kinds)}"
+        if self.subagent.must_ask and not self.unarmed:
+            nested = "; its nested agents ask only what they choose to" if self._nests else ""
+            return f"asks for {in_words(asked_kinds(self.subagent))}{nested}"
         return "asks for edits and most commands, unless its own settings allow them"
 
     @property
@@ -138,6 +150,8 @@ class Grok(Vendor):
         given, output = as_dict(call.get("rawInput")), as_dict(call.get("rawOutput"))
         if name:
             call["tool_name"] = name
+        if title := as_text(call.get("title")):
+            call["title"] = title.partition(f" — hook 'plugin/{_PLUGIN}/")[0]
         if name == "use_tool" and as_text(given.get("tool_name")):
             mark_mcp(call, given["tool_name"], given.get("tool_input"))
         elif name == "monitor" and given.get("command"):
@@ -154,7 +168,10 @@ class Grok(Vendor):
         kind = as_text(update.get("sessionUpdate"))
         if kind in _HOUSEKEEPING_UPDATES or dig(params, "_meta", "isReplay") or not ours:
             return True
-        if kind == "turn_completed":
+        if kind == "hooks_changed":
+            hooks = [hook for hook in as_dicts(update.get("hooks")) if not hook.get("disabled")]
+            self.unarmed = self.subagent.must_ask and not any(map(_is_our_hook, hooks))
+        elif kind == "turn_completed":
             self.listener.on_working(False)
         elif kind == "retry_state":
             if update.get("type") == "retrying":
@@ -215,6 +232,13 @@ class Grok(Vendor):
         if detail.startswith("Unauthorized (401)"):  # 1.0.41 reports it as an internal error
             return self.not_logged_in(detail.partition("\n")[0])
         return super().failure(method, error)
+
+    @property
+    def _nests(self) -> bool:
+        """Its nested agents do not run our hook, so they could do unasked what must be seen."""
+        subagent = self.subagent
+        strict = ruled_kinds(subagent) or subagent.approver == "operator"
+        return subagent.nested_agents and not strict
 
     def _asking_plugin(self, kinds: set[str]) -> str:
         """A hook's "ask" beats safe-command lists, saved grants and allow rules, but no deny."""

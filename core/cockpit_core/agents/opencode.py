@@ -2,11 +2,12 @@
 
 import json
 import re
+from pathlib import Path
 
 from cockpit_core.agents.asking import asked_kinds, in_words, own_tool_names
 from cockpit_core.agents.child import Command
 from cockpit_core.agents.kit import packaged, write_kit
-from cockpit_core.agents.vendor import UNGUARDED, Installation, Vendor, json_variable, notice
+from cockpit_core.agents.vendor import UNGUARDED, Call, Installation, Vendor, json_variable, notice
 from cockpit_core.model.errors import Failure
 from cockpit_core.model.loose import Json, as_dict, as_dicts, as_list, as_text, dig
 
@@ -66,9 +67,14 @@ class OpenCode(Vendor):
     def session_fields(self) -> Json:
         return {}
 
+    async def arm(self, call: Call, session_id: str) -> None:
+        if self.subagent.must_ask:  # a plugin that fails to load is skipped in silence
+            self.unarmed = not self._receipt.exists()
+            self._receipt.unlink(missing_ok=True)
+
     def guard(self, mode: str) -> str:
         kinds = asked_kinds(self.subagent)
-        return f"asks for {in_words(kinds)}" if kinds else UNGUARDED
+        return f"asks for {in_words(kinds)}" if kinds and not self.unarmed else UNGUARDED
 
     def update(self, update: Json) -> Json | None:
         meta = as_dict(update.get("_meta"))
@@ -96,6 +102,10 @@ class OpenCode(Vendor):
             return self.not_logged_in("no models are available")
         return super().failure(method, error)
 
+    @property
+    def _receipt(self) -> Path:
+        return self.brief.home / "agents" / f"loaded-{self.brief.launch_id}"
+
     def _instruction_files(self) -> list[object]:
         if not self.instructions:
             return []
@@ -108,7 +118,8 @@ class OpenCode(Vendor):
         spared = [actions for kind, actions in _ASKED_ON_DEMAND.items() if kind not in kinds]
         unasked = [action for actions in (_HARMLESS, *spared) for action in actions]
         folder = write_kit(self.brief.home, {"index.js": packaged("opencode_plugin.js")})
-        return [{"package": str(folder), "options": {"unasked": unasked}}]
+        options = {"unasked": unasked, "receipt": str(self._receipt)}
+        return [{"package": str(folder), "options": options}]
 
     def _denied(self) -> list[str]:
         """Only denials are added: a later "allow" would undo the user's own."""

@@ -1,5 +1,7 @@
 // Makes OpenCode ask before it acts. It refuses what the user's own rules deny before it calls
 // this hook, so nothing is loosened, as it would be by an "ask" rule added after theirs.
+import { writeFileSync } from "node:fs";
+
 export default {
   id: "subagent-cockpit",
   async setup(context) {
@@ -7,5 +9,6 @@ export default {
     await context.permission.hook("evaluate", (request) => {
       if (request.effect === "allow" && !unasked.has(request.action)) request.effect = "ask";
     });
+    writeFileSync(context.options.receipt, "");
   },
 };

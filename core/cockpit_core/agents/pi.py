@@ -39,6 +39,7 @@ class Pi(Vendor):
     login = "run `pi` and type /login, or set your provider's API key"
     features = frozenset({"args", "mcp_servers", "nested_agents", "tools"})  # it nests no agents
     rereads_instructions = True
+    opening_proves_login = True
 
     def command(self, found: Installation) -> Command:
         home, subagent = self.brief.home, self.subagent

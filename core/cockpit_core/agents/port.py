@@ -10,6 +10,7 @@ from cockpit_core.model.errors import Failure
 from cockpit_core.model.items import Direction, Kind
 from cockpit_core.model.loose import Json
 from cockpit_core.model.requests import Action, Option
+from cockpit_core.model.results import Check
 from cockpit_core.model.sessions import ConfigOption, Setting
 
 
@@ -115,6 +116,9 @@ class Agent(Protocol):
 
     async def begin(self, native_id: str | None) -> str:
         """Create a session, or resume or load that one. Returns its native id."""
+
+    async def check_login(self) -> Check:
+        """After `begin`, and with no model turn."""
 
     def settings(self) -> Mapping[str, Setting]:
         """The brief's settings as they should be applied, with the asking mode where needed."""

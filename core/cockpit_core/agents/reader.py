@@ -121,7 +121,7 @@ class Reader:
         if method == "$/cancel_request":
             self._withdraw(params.get("requestId"))
             return True
-        return method in UNSHOWN or self._vendor.notification(method, params, ours)
+        return self._vendor.notification(method, params, ours) or method in UNSHOWN
 
     def _update(self, given: Json) -> None:
         update = self._vendor.update(given)

@@ -1,6 +1,6 @@
 """Any ACP program, and every point at which a particular vendor's adapter may differ from it."""
 
-from collections.abc import Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
 from typing import ClassVar, Literal
 
@@ -23,6 +23,7 @@ UNGUARDED = "the agent decides by itself"
 _ERROR_CHARACTERS = 4000
 
 Feature = Literal["args", "isolate", "mcp_servers", "nested_agents", "tools"]
+Call = Callable[[str, Json], Awaitable[Json]]
 Version = tuple[int, ...]
 
 
@@ -37,7 +38,7 @@ class Installation:
 
 
 class Vendor:
-    """One instance serves one launch. Only `command` may touch the disk."""
+    """One instance serves one launch. Only `command` and `arm` may touch the disk."""
 
     name: ClassVar[str] = "acp"
     title: ClassVar[str] = "The agent"
@@ -52,6 +53,7 @@ class Vendor:
     asking_modes: ClassVar[tuple[str, ...]] = ()
     deleted: ClassVar[str] = "deleted"
     deletes_while_open: ClassVar[bool] = True
+    opening_proves_login: ClassVar[bool] = False
     cost_restarts: ClassVar[bool] = False
     # Whether a revived session's model sees changed instructions at once.
     rereads_instructions: ClassVar[bool] = False
@@ -62,6 +64,7 @@ class Vendor:
         self.listener = listener
         self.instructions = instructions.standing(brief.role, brief.goal)
         self.hello: Json = {}  # the reply to `initialize`
+        self.unarmed = False  # the policy needs a plugin of ours, which did not load
         self.home: IsolatedHome | None = None
 
     # Launching
@@ -86,6 +89,17 @@ class Vendor:
             for feature, wanted in asked.items()
             if wanted and feature not in self.features
         ]
+        found += [
+            f"`tools` allows all of {tool.partition('(')[0]}, not just {tool}. "
+            "Narrow it with `approvals`, `allow` and `deny`."
+            for tool in subagent.tools or ()
+            if "(" in tool and "tools" in self.features
+        ]
+        if self.unarmed:
+            found.append(
+                f"{self.title} did not load the plugin that makes it ask, so it may act unasked. "
+                "Check that its settings allow plugins and hooks, and update it."
+            )
         mode = self.brief.settings.get("mode")
         if mode and mode != (used := self.settings().get("mode", mode)):
             found.append(f"Mode {mode} would bypass the approval policy, so {used} is used.")
@@ -110,6 +124,13 @@ class Vendor:
 
     def session_reply(self, result: Json) -> Json:
         return result
+
+    async def arm(self, call: Call, session_id: str) -> None:
+        """Once the session is open, make sure that whatever makes it ask is in force."""
+
+    async def logged_in(self) -> bool | None:
+        """With a session open. None if only a model turn could tell."""
+        return self.opening_proves_login or None
 
     def settings(self) -> dict[str, Setting]:
         settings = dict(self.brief.settings)
