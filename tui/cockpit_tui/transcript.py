@@ -16,7 +16,8 @@ R = TypeVar("R")
 PAGE = 150
 MOST_ITEMS = 1200
 _MOST_STREAMS = 50
-_MOST_SESSIONS = 6
+_MOST_SESSIONS = 24
+_WHOLE_SESSIONS = 3  # the others keep only their tail, which shows at once on a return
 _LOOK_AHEAD = 60
 _STREAMED = (Kind.MESSAGE, Kind.THOUGHT, Kind.USER_MESSAGE, Kind.COMPACTION, Kind.SESSION_MESSAGE)
 
@@ -60,6 +61,7 @@ class Items:
         self._held: dict[int, Item] = {}
         self._order: list[int] | None = None
         self._known = Stretches()
+        self._fresh = Stretches()  # the known positions that the feed is keeping up to date
         self._focus = 0
         self._loading: asyncio.Task[None] | None = None
 
@@ -74,10 +76,10 @@ class Items:
         return self._held.get(position)
 
     def get(self, position: int) -> Item | None:
-        """The item if it is here. What is missing at or near it is sent for."""
+        """The item if it is here. What is missing or stale, at or near it, is sent for."""
         self._focus = position
         for direction in (-1, 1):
-            missing = self._known.beyond(position, direction)
+            missing = self._fresh.beyond(position, direction)
             if abs(missing - position) <= _LOOK_AHEAD and 0 <= missing < self._transcript.count:
                 self._send_for(missing)
         return self._held.get(position)
@@ -86,7 +88,7 @@ class Items:
         self._focus = position
         if self._loading:
             await asyncio.wait([self._loading])
-        if position not in self._known:
+        if position not in self._fresh:
             await asyncio.wait([self._send_for(position)])
 
     def step(self, position: int, direction: int) -> int | None:
@@ -101,17 +103,30 @@ class Items:
 
     def put(self, items: list[Item]) -> None:
         for item in items:
-            self._known.mark(item.position, item.position + 1)
-            held = self._held.get(item.position)
-            if self._kind in (None, item.kind) and not (held and held.rev > item.rev):
-                self._held[item.position] = item
-                self._order = self._order if held else None
+            at, held = item.position, self._held.get(item.position)
+            if self._kind not in (None, item.kind):
+                self._held.pop(at, None)
+            elif not (held and held.rev > item.rev and at in self._fresh):
+                self._held[at] = item
+            self._mark(at, at + 1)
         if len(self._held) > MOST_ITEMS:
             self._trim()
 
+    def expire(self) -> None:
+        """Go on showing what is held, so that nothing flickers, until it has come again."""
+        self._fresh = Stretches()
+
+    def keep_tail(self) -> None:
+        if len(self._held) > PAGE:
+            self.drop(0, self._sorted()[-PAGE])
+
     def drop(self, start: int, stop: int) -> None:
-        self._known.mark(start, stop, inside=False)
+        self._mark(start, stop, inside=False)
         self._held = {at: item for at, item in self._held.items() if not start <= at < stop}
+
+    def _mark(self, start: int, stop: int, inside: bool = True) -> None:
+        self._known.mark(start, stop, inside)
+        self._fresh.mark(start, stop, inside)
         self._order = None
 
     def _sorted(self) -> list[int]:
@@ -135,7 +150,7 @@ class Items:
     async def _fetch(self, position: int) -> None:
         transcript = self._transcript
         resets, count = transcript.resets, transcript.count
-        backwards = position + 1 in self._known or position + 1 == count
+        backwards = position + 1 in self._fresh or position + 1 == count
         start, stop = (0, position + 1) if backwards else (position, count)
         kinds = (self._kind,) if self._kind else None
         try:
@@ -154,7 +169,9 @@ class Items:
                 start = page.items[0].position
             elif page.more and page.items:
                 stop = page.items[-1].position + 1
-            self._known.mark(start, stop)
+            for at in [at for at in self._held if start <= at < stop and at not in self._fresh]:
+                del self._held[at]
+            self._mark(start, stop)
             self.put([transcript.streams.get(item.position, item) for item in page.items])
         transcript.tell(True)
 
@@ -176,7 +193,9 @@ class Transcript:
         if change.reset:
             self.resets += 1
             self.streams.clear()
-            self._drop(0, self.count)
+            self._drop(change.count, self.count)
+            self.everything.expire()
+            self.tools.expire()
         self.count = change.count
         for item in change.items:
             if item.kind in _STREAMED:
@@ -225,11 +244,16 @@ class Transcripts:
         self._recent: dict[int, Transcript] = {}
 
     def of(self, key: int) -> Transcript:
-        transcript = self._recent.pop(key, None) or Transcript(key, self.call, self.listeners)
-        self._recent[key] = transcript
-        if len(self._recent) > _MOST_SESSIONS:
-            del self._recent[next(iter(self._recent))]
-        return transcript
+        recent = self._recent
+        if next(reversed(recent), None) != key:
+            recent[key] = recent.pop(key, None) or Transcript(key, self.call, self.listeners)
+            if len(recent) > _MOST_SESSIONS:
+                del recent[next(iter(recent))]
+            for older in list(recent.values())[:-_WHOLE_SESSIONS]:
+                older.streams.clear()
+                older.everything.keep_tail()
+                older.tools.keep_tail()
+        return recent[key]
 
     def apply(self, change: TranscriptChange) -> None:
         self.of(change.session).apply(change)

@@ -165,14 +165,18 @@ class LinesView(Widget, can_focus=True):
     def paint(self) -> list[list[Segment]]:
         """Repaint the lines that differ, now. Returns them."""
         if not self.measure() or self._stale:
-            self._stale = True
-            self.refresh()
+            self.repaint_all()
             return []
         before, self._painted = self._painted, self._lay_out()
         differ = [y for y, line in enumerate(self._painted) if before[y : y + 1] != [line]]
         if differ:
             self.refresh(*(Region(0, y, self.viewport.width + _GUTTERS, 1) for y in differ))
         return [self._painted[y] for y in differ]
+
+    def repaint_all(self) -> None:
+        """Lay out when the next frame is drawn, however often this is called before it."""
+        self._stale = True
+        self.refresh()
 
     def measure(self) -> bool:
         """Take in the size and the theme. Returns whether the view is on screen."""

@@ -10,8 +10,8 @@ from rich.style import Style
 from cockpit_tui.render import rows
 from cockpit_tui.render.rows import Row
 
-_BYTES_PER_SECOND = 42_000
-_BYTES_PER_SEGMENT = 42  # two true colours and a reset
+_BYTES_PER_SECOND = 48_000
+_BYTES_PER_SEGMENT = 28  # on average, for a change of colour
 _SHORTEST_WAIT = 1 / 30
 _LONGEST_WAIT = 0.6
 
@@ -36,27 +36,27 @@ class Pace:
 def segments(row: Row, base: Style) -> list[Segment]:
     """Each segment costs its colours again, so spaces join a neighbour that looks the same."""
     merged: list[Segment] = []
+    run, run_style, run_ground = "", base, None
     for text, own in row:
         if not text:
             continue
-        style = base + own
-        if merged and (last := merged[-1]).style:
-            blends = _ground(style) == _ground(last.style)
-            if style == last.style or (blends and not text.strip(" ")):
-                merged[-1] = Segment(last.text + text, last.style)
-                continue
-            if blends and not last.text.strip(" "):
-                merged[-1] = Segment(last.text + text, style)
-                continue
-        merged.append(Segment(text, style))
-    return merged
+        style, ground = _resolve(base, own)
+        if ground == run_ground and not run.strip(" "):
+            run, run_style = run + text, style
+        elif style is run_style or (ground == run_ground and not text.strip(" ")):
+            run, run_ground = run + text, ground
+        else:
+            merged += [Segment(run, run_style)] if run else []
+            run, run_style, run_ground = text, style, ground
+    return [*merged, Segment(run, run_style)]
 
 
-@lru_cache(512)
-def _ground(style: Style) -> object:
-    """All that shows of a style on a space."""
+@lru_cache(1024)
+def _resolve(base: Style, own: Style) -> tuple[Style, str]:
+    """The style on its background, and all that shows of it on a space."""
+    style = base + own
     lined = style.reverse or style.underline or style.strike
-    return style if lined else style.bgcolor
+    return style, str(style if lined else style.bgcolor and style.bgcolor.name)
 
 
 def marked(row: Row, needle: re.Pattern[str], style: Style) -> Row:

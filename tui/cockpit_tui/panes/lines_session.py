@@ -20,7 +20,7 @@ from cockpit_tui.render.items import Drawn, item_copy
 from cockpit_tui.transcript import Items, Transcript, Transcripts
 
 _BOOKMARKS_KEPT = 200
-_ITEMS_KEPT = 400
+_ITEMS_KEPT = 600
 _LEAD_IN = 40  # items above a match, which would push it out of view if they came after it
 _MOST_HITS = 50_000
 _NOT_HERE_YET = [blocks.note("")]
@@ -56,7 +56,7 @@ class SessionView(LinesView):
         self.finder.look_for("")
         self.switched()
         self.updated()
-        self.paint()
+        self.repaint_all()
 
     def switched(self) -> None:
         """Another session is shown from now on."""
@@ -88,7 +88,7 @@ class ItemsView(SessionView):
         self, transcripts: Transcripts, *, id: str | None = None, classes: str | None = None
     ) -> None:
         super().__init__(transcripts, id=id, classes=classes)
-        self._drawn: dict[int, Drawn] = {}
+        self._drawn: dict[tuple[int, int], Drawn] = {}
         self._clock: Timer | None = None
 
     @property
@@ -117,18 +117,19 @@ class ItemsView(SessionView):
         return None if items is None else items.step(min(entry, self.entry_count()), direction)
 
     def blocks(self, entry: int) -> Sequence[Block]:
-        items = self.items
-        if items is None or entry >= self.entry_count():
+        transcript = self.transcript
+        if transcript is None or entry >= transcript.count:
             return ()
+        items = transcript.tools if self.kind else transcript.everything
         if (item := items.get(entry)) is None:
             if entry in items:
                 return ()
             return [blocks.note(items.problem)] if items.problem else _NOT_HERE_YET
-        drawn = self._drawn.pop(entry, None) or Drawn(self.changed)
-        self._drawn[entry] = drawn
+        drawn = self._drawn.pop((transcript.key, entry), None) or Drawn(self.changed)
+        self._drawn[transcript.key, entry] = drawn
         if len(self._drawn) > _ITEMS_KEPT:
             del self._drawn[next(iter(self._drawn))]
-        key = (item.rev, self.running(item), self.variant(item))
+        key = (item.id, item.rev, self.running(item), self.variant(item))
         if drawn.key != key:
             drawn.key, drawn.blocks = key, self.draw_item(item, drawn)
         return drawn.blocks
@@ -164,7 +165,6 @@ class ItemsView(SessionView):
         await asyncio.sleep(0)  # keys are served between the entries of a long search
 
     def switched(self) -> None:
-        self._drawn.clear()
         if self.transcript and self.summary:
             self.transcript.cwd = self.summary.cwd
 

@@ -118,7 +118,9 @@ def _row(line: LogLine, look: Look, width: int) -> list[Row]:
 def _glance(text: str) -> tuple[str, str]:
     """What kind of message a line is, and its most telling part. The line may be cut short."""
     if update := re.search(r'"sessionUpdate": ?"([^"]*)",? ?', text):
-        return update[1], text[update.end() :]
+        rest = text[update.end() :]
+        said = re.search(r'"(?:text|title|status)": ?("(?:[^"\\]|\\.)*"?)', rest)
+        return update[1], said[1] if said else rest
     body = re.search(r'"(params|result|error)": ?', text)
     envelope = text[: body.start()] if body else text
     rest = text[body.end() :].removesuffix("}") if body else ""

@@ -56,7 +56,7 @@ def call_row(call: ToolCall, cwd: str, comparing: Comparing, running: str = "") 
         if call.exit_code:
             facts = [(f"exit {call.exit_code}", look.error)]
         if running and call.status not in FINISHED:
-            facts += [(f"{' ' if facts else ''}{running}", look.muted)]
+            facts += [(f"{'  ' if facts else ''}{running}", look.muted)]
         head = [status_sign(call.status, look), (f" {kind:<{_KIND_WIDTH}} ", look.muted)]
         tail = [("  ", look.text), *facts] if facts else []
         room = max(width - rows.width_of(head + tail), 6)

@@ -120,7 +120,7 @@ class _Painter:
     def unified(self, width: int) -> list[Row]:
         drawn: list[Row] = []
         added: list[Row] = []
-        two = width >= 50  # a narrow pane has room for one column of numbers
+        two = width >= 70  # a narrow pane has room for one column of numbers
         for index, (old, new, same) in enumerate(self.pairs):
             if same and new:
                 drawn += added + self._line([old, new][not two :], " ", self.new[index], width)
@@ -165,5 +165,5 @@ class _Painter:
             shown.append(("  (no newline at the end)", look.muted))
         rest = [(f"{glyphs.WRAPPED:>{len(numbers) - 1}} {sign} ", color)]
         first = [(f"{numbers}{sign} ", color)] if numbers.strip() else rest
-        wrapped = rows.wrap(shown, width - len(numbers) - 2, keep_spaces=True)
+        wrapped = rows.wrap_code(shown, width - len(numbers) - 2)
         return [rows.pad(row, width, ground) for row in rows.hang(first, rest, wrapped)]

@@ -79,5 +79,5 @@ def code_rows(text: str, language: str, look: Look, width: int) -> list[Row]:
     return [
         rows.pad(row, width, look.surface)
         for line in syntax.highlight(text, language, look)
-        for row in rows.hang(edge, wrapped, rows.wrap(line, width - 3, keep_spaces=True))
+        for row in rows.hang(edge, wrapped, rows.wrap_code(line, width - 2))
     ]

@@ -94,6 +94,17 @@ def wrap(row: Row, width: int, *, keep_spaces: bool = False) -> list[Row]:
     return list(_slices(row, _breaks(text_of(row), max(width, 1), keep_spaces)))
 
 
+def wrap_code(row: Row, width: int) -> list[Row]:
+    """Wrap with no space lost, keeping the later rows inside the line's own indent."""
+    if width_of(row) <= width:
+        return [row]
+    text = text_of(row)
+    indent = min(len(text) - len(text.lstrip(" ")), max(width // 3, 0))
+    (rest,) = _slices(row, [(indent, len(text))])
+    margin = [(" " * indent, NO_STYLE)]
+    return hang(margin, margin, wrap(rest, width - indent, keep_spaces=True))
+
+
 def hang(first: Row, rest: Row, rows: Iterable[Row]) -> list[Row]:
     """Put `first` before the first row, and `rest` before the others."""
     return [[*(rest if index else first), *row] for index, row in enumerate(rows)]

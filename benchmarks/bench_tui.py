@@ -1,0 +1,144 @@
+"""The installed cockpit on a pty: its start, its echo under load, and what it writes."""
+
+import re
+import statistics
+import time
+
+from benchmarks.figure import Figure
+from cockpit_core.model.commands import Cancel, Open, Output, Prompt, Wait
+from tests.support.lab import Lab
+from tests.support.terminal import ESCAPE
+
+AGENTS = 10
+STREAM = "flood 1000000 200"
+
+
+def measure(scratch):
+    with Lab(scratch) as lab:
+        agent = lab.scripted("coder")
+        client = lab.client()
+
+        def start(text, *, wait=True):
+            opening = Open("coder", str(lab.project), text=text, title="bench", wait=wait)
+            return client.call(opening, timeout=300).turn.session
+
+        long = start("history 50000")
+        yield from first_frame(lab)
+        with lab.terminal() as terminal:
+            terminal.wait_for("END-OF-TURN-1")
+            yield from idle(terminal)
+            yield from flood(terminal, client, long)
+            yield from echo(terminal, client, long)
+            others = [start(f"history 500; say last of {n}.") for n in range(AGENTS - 1)]
+            yield from switching(terminal)
+            for session in (long, *others):
+                client.call(Prompt(session, STREAM, wait=False))
+            yield from deciding(terminal, client, start, agent)
+
+
+def p95(samples):
+    return statistics.quantiles(samples, n=20, method="inclusive")[-1]
+
+
+def timed(terminal, keys, wanted):
+    """Milliseconds from a key to the output that puts `wanted` on the screen."""
+    sent = time.monotonic()
+    terminal.send(keys)
+    terminal.wait_for(wanted)
+    return (terminal.read_at - sent) * 1000
+
+
+def first_frame(lab):
+    seconds, usages = [], []
+    for _ in range(5):
+        with lab.terminal() as terminal:
+            terminal.wait_for("item-49999")
+            seconds.append(terminal.read_at - terminal.started)
+            usages.append(terminal.usage())
+    name = "First frame that shows the end of 50,000 items"
+    yield Figure(name, statistics.median(seconds), "s", at_most=0.6)
+    yield Figure("CPU time until then", statistics.median(used.cpu for used in usages), "s")
+    yield Figure("Memory then", max(used.rss for used in usages), "MiB", at_most=70)
+
+
+def idle(terminal):
+    terminal.settle(1)
+    before = terminal.bytes_written
+    terminal.pump(3)
+    yield Figure("Output while idle", (terminal.bytes_written - before) / 3, "B/s", at_most=0)
+
+
+def flood(terminal, client, session):
+    cpu, sent = terminal.usage().cpu, time.monotonic()
+    client.call(Prompt(session, "flood 20000", wait=False))
+    terminal.wait_for("END-OF-TURN-2")
+    yield Figure("`flood 20000` to its end on screen", terminal.read_at - sent, "s", at_most=2)
+    yield Figure("The cockpit's CPU time for it", terminal.usage().cpu - cpu, "s")
+    client.call(Wait((session,)))
+
+
+def echo(terminal, client, session):
+    client.call(Prompt(session, STREAM, wait=False))
+    terminal.pump(1)
+    written, cpu, began = terminal.bytes_written, terminal.usage().cpu, time.monotonic()
+    terminal.pump(5)
+    seconds = time.monotonic() - began
+    rate = (terminal.bytes_written - written) / seconds / 1000
+    yield Figure("Output while the shown agent streams 200 chunks/s", rate, "kB/s", at_most=60)
+    yield Figure("CPU meanwhile", (terminal.usage().cpu - cpu) / seconds * 100, "% of a core")
+    terminal.send("i")
+    terminal.pump(0.5)
+    delays, typed = [], ""
+    for index in range(80):
+        letter = "QZXJ"[index // 20] if index % 20 == 0 else "qzxj"[index % 4]
+        typed = letter if letter.isupper() else typed + letter
+        delays.append(timed(terminal, f" {letter}" if letter.isupper() else letter, typed))
+        terminal.pump(0.04 + index % 7 / 100)  # out of step with the frames
+    yield Figure("Key echo meanwhile, p50", statistics.median(delays), "ms", at_most=25)
+    yield Figure("Key echo meanwhile, p95", p95(delays), "ms", at_most=80)
+    terminal.send(ESCAPE)
+    client.call(Cancel(session))
+    terminal.wait_for("END-OF-TURN-3")
+
+
+def switching(terminal):
+    """Down the list of sessions for the first time, then up and down it again."""
+    ending = re.compile(r"last of \d+\.|END-OF-TURN-3")
+    terminal.settle()
+    terminal.send(ESCAPE)
+    terminal.settle()
+    terminal.send("g")
+    terminal.settle()
+    delays = []
+    for key in ("j" * (AGENTS - 1) + "k" * (AGENTS - 1)) * 2:
+        shown = re.escape(ending.search(terminal.text())[0])
+        delays.append(timed(terminal, key, re.compile(f"(?!{shown})(?:{ending.pattern})")))
+        terminal.settle(0.1)
+    first, later = map(statistics.median, (delays[: AGENTS - 1], delays[AGENTS - 1 :]))
+    yield Figure("Switching to a session not shown before, p50", first, "ms", at_most=50)
+    yield Figure("Switching back to one, p50", later, "ms", at_most=50)
+
+
+def deciding(terminal, client, start, agent, rounds=20):
+    """The agent reports its clock just before each request and just after each answer."""
+    steps = "; ".join(f"sleep 0.3; clock; ask request-{n}.; clock" for n in range(rounds))
+    session = start(f"gate; {steps}", wait=False)
+    terminal.pump(2)
+    agent.release()
+    shown, pressed = [], []
+    to_epoch = time.time() - time.monotonic()
+    for n in range(rounds):
+        terminal.wait_for(f"$ request-{n}.")
+        shown.append(terminal.read_at + to_epoch)
+        terminal.pump(0.6)
+        pressed.append(time.time())
+        terminal.send("a")
+    terminal.wait_gone(f"$ request-{rounds - 1}.")
+    client.call(Wait((session,)))
+    clocks = [float(at) for at in re.findall(r"CLOCK: (\S+)", client.call(Output(session)).output)]
+    to_screen = [(at - asked) * 1000 for at, asked in zip(shown, clocks[::2], strict=True)]
+    to_agent = [(heard - at) * 1000 - 200 for at, heard in zip(pressed, clocks[1::2], strict=True)]
+    load = f"{AGENTS} agents streaming, p95"
+    yield Figure(f"Request to screen, {load}", p95(to_screen), "ms", at_most=100)
+    yield Figure(f"Key to agent less the 200 ms guard, {load}", p95(to_agent), "ms", at_most=100)
+    yield Figure("Memory at the end", terminal.usage().rss, "MiB")
