@@ -13,6 +13,7 @@ from cockpit_tui.render.rows import Row
 
 # Beyond this many, cutting would stall the screen, and the rest is shown as plain text.
 _MOST_PIECES = 60_000
+_MOST_JOINED = 200  # the cursor walks back to the start of a list at each frame
 
 
 class Markdown:
@@ -45,7 +46,8 @@ class Markdown:
         if piece.fence:
             copy = partial(self._code, piece.fence)
         draw = partial(_draw, piece, self._tone)
-        return Block(draw, piece.text, copy, gap=piece.gap, joined=not piece.gap)
+        joined = not piece.gap and (len(self._blocks) + 1) % _MOST_JOINED != 0
+        return Block(draw, piece.text, copy, gap=piece.gap, joined=joined)
 
     def _whole(self) -> Copy:
         return Copy(self._what, self._text)
