@@ -120,13 +120,14 @@ def print_table(
     shrink: Sequence[str] = (),
 ) -> None:
     """One line a row. The `shrink` columns are cut to fit a terminal, but never in a pipe."""
-    table = [[Styled(header.upper(), "dim") for header in headers]]
+    table = [[(header.upper(), _CODES["dim"]) for header in headers]]
     table += [[_cell(part) for part in row] for row in rows]
-    widths = [max(width_of(cell.text) for cell in column) for column in zip(*table, strict=True)]
+    widths = [max(width_of(text) for text, _ in column) for column in zip(*table, strict=True)]
     if sys.stdout.isatty():
         _fit(widths, [headers.index(header) for header in shrink])
-    to_right = [header in right for header in headers]
-    say_lines(_row(row, widths, to_right) for row in table)
+    columns = [(width, header in right) for width, header in zip(widths, headers, strict=True)]
+    colour = takes_colour(sys.stdout)
+    _put(sys.stdout, "".join(_row(row, columns, colour) for row in table))
 
 
 def width_of(text: str) -> int:
@@ -146,9 +147,10 @@ def cut(text: str, width: int) -> str:
     return set_cell_size(text, max(width - 1, 0)) + "…"
 
 
-def _cell(part: Part) -> Styled:
-    cell = Styled(part, "") if isinstance(part, str) else part
-    return Styled(one_line(cell.text, 4096), cell.style)
+def _cell(part: Part) -> tuple[str, str]:
+    """Safe text on one line, and its colour's code."""
+    text, code = (part, "") if isinstance(part, str) else (part.text, _CODES.get(part.style, ""))
+    return text if text.isprintable() else one_line(text, 4096), code
 
 
 def _fit(widths: list[int], shrinkable: list[int]) -> None:
@@ -160,18 +162,15 @@ def _fit(widths: list[int], shrinkable: list[int]) -> None:
         widths[widest] -= 1
 
 
-def _row(cells: list[Styled], widths: list[int], to_right: list[bool]) -> Line:
-    parts: list[Part] = []
-    gap = 0
-    for cell, width, right in zip(cells, widths, to_right, strict=True):
-        text = cut(cell.text, width)
-        spare = width - width_of(text)
-        if text:
-            parts += [" " * (gap + spare * right), Styled(text, cell.style)]
-            gap = 2 + spare * (not right)
-        else:
-            gap += width + 2
-    return parts
+def _row(cells: list[tuple[str, str]], columns: list[tuple[int, bool]], colour: bool) -> str:
+    padded = []
+    for (text, code), (width, to_right) in zip(cells, columns, strict=True):
+        if (spare := width - width_of(text)) < 0:
+            text, spare = cut(text, width), 0
+        if colour and code and text:
+            text = f"\x1b[{code}m{text}\x1b[0m"
+        padded.append(" " * spare + text if to_right else text + " " * spare)
+    return "  ".join(padded).rstrip(" ") + "\n"
 
 
 def _put(stream: TextIO, text: str) -> None:

@@ -90,7 +90,7 @@ def show(session: str, follow: bool, last: int | None, verbose: bool, as_json: b
 @click.option("--stat", is_flag=True, help="List the files, without their diffs.")
 @json_option
 def diff(session: str, stat: bool, as_json: bool) -> None:
-    """Print what has changed in a session's repository since it opened, shell edits included."""
+    """Print the changes that a session has made, from git, so shell commands' edits too."""
     changes = call(commands.ChangedFiles(session))
     if as_json:
         print_json(changes)
