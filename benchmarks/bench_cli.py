@@ -1,0 +1,82 @@
+"""How long the command line takes to start, to list 1,000 sessions, and to stream and export."""
+
+import asyncio
+import resource
+import statistics
+import time
+import uuid
+
+import msgspec
+
+from benchmarks.figure import Figure
+from cockpit_core.model.sessions import Money, TurnEnd
+from cockpit_core.store.database import Store
+from cockpit_core.store.records import Batch, SessionRecord, SpendRow
+from tests.support.lab import Lab
+
+STORED = 1000
+
+
+def measure(scratch):
+    with Lab(scratch) as lab:
+        lab.scripted("coder")
+        asyncio.run(_store_sessions(lab))
+        yield from _timed(lab, "cockpit --help", ["--help"], at_most=100)
+        lab.start_engine()
+        assert len(lab.run("ls", "-q").stdout.split()) == STORED
+        yield from _timed(lab, "cockpit ls --summary", ["ls", "--summary"], at_most=50)
+        yield from _timed(lab, f"cockpit ls, {STORED:,} stored", ["ls"], at_most=300)
+        yield from _timed(lab, "the same with --json", ["ls", "--json"], at_most=300)
+        flood = ["run", "coder", "flood 20000", "--close"]
+        yield from _timed(lab, "cockpit run, 20,000 chunks", flood, runs=3)
+        assert lab.run("run", "coder", "history 5000", "--title", "long").returncode == 0
+        export = ["export", "long", "--format", "html"]
+        yield from _timed(lab, "cockpit export, 5,000 items as HTML", export, runs=3)
+
+
+def _timed(lab, name, arguments, *, at_most=None, runs=11):
+    elapsed, used = [], []
+    for _ in range(runs):
+        started, before = time.perf_counter(), _children_cpu()
+        done = lab.run(*arguments)
+        elapsed.append(time.perf_counter() - started)
+        used.append(_children_cpu() - before)
+        assert done.returncode == 0, done.stderr
+    yield Figure(f"{name}, p50", statistics.median(elapsed) * 1000, "ms", at_most=at_most)
+    yield Figure(f"{name}, the command's own CPU", statistics.median(used) * 1000, "ms")
+
+
+def _children_cpu():
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
+
+
+async def _store_sessions(lab):
+    """Written straight to the store, since starting 1,000 agents would take minutes."""
+    batch = Batch(counters={"session": STORED, "turn": STORED})
+    for key in range(1, STORED + 1):
+        native, at, cost = str(uuid.uuid4()), int(time.time() - key * 600) * 1000, Money(0.4, "USD")
+        record = SessionRecord(
+            key=key,
+            id=f"acp_{native}",
+            native_id=native,
+            subagent="coder",
+            adapter="acp",
+            cwd=str(lab.project),
+            first_prompt=f"Add rate limiting to endpoint {key} of the API",
+            last_prompt="Fix what the review found, then run the tests again",
+            created_at=at,
+            last_at=at,
+            active_at=at,
+            last_turn=TurnEnd(key, "done", "end_turn", changed_files=("api.py", "test_api.py")),
+            closed_reason="closed",
+            tokens=15_000,
+            cost=cost,
+        )
+        batch.sessions.append((key, record.id, native, msgspec.json.encode(record).decode()))
+        batch.rows.append(SpendRow(key, "coder", at, record.tokens, cost))
+    store = Store(lab.home)
+    try:
+        await store.write(batch)
+    finally:
+        store.close()
