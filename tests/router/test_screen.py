@@ -1,0 +1,62 @@
+"""The router's screen in the cockpit."""
+
+import inspect
+from pathlib import Path
+
+from textual.app import App
+
+from cockpit_core.model.router import RoutedServer, RoutedTool
+from cockpit_tui.app import CockpitApp
+from cockpit_tui.screens.router import RouterScreen
+from cockpit_tui.themes import Themes
+
+
+def server(name, state, *tools, **fields):
+    found = tuple(RoutedTool(tool, "", not tool.startswith("write"), False) for tool in tools)
+    fields = {"transport": "stdio", "address": f"npx -y {name}", "level": "high"} | fields
+    return RoutedServer(name=name, state=state, tools=found or None, **fields)
+
+
+SERVERS = [
+    server(
+        "github",
+        "needs login",
+        "get_issue",
+        "search_code",
+        transport="http",
+        address="https://example.com/mcp",
+        login="expired",
+        problem='The server "github" needs a login. Run `cockpit router login github`.',
+        direct_bytes=41_250,
+        routed_bytes=610,
+    ),
+    server("files", "running", "read", "write", calls=128, direct_bytes=12_973, routed_bytes=401),
+    server("memory", "stopped", "recall", direct_bytes=10_750, routed_bytes=230),
+    server("[b]\x1b[2Jdatabase", "failed"),
+    server("browser", "disabled"),
+]
+
+
+class Scene(App):
+    CSS_PATH = Path(inspect.getfile(CockpitApp)).with_name("cockpit.tcss")
+
+    def __init__(self, home):
+        themes = Themes(home, {"LANG": "C.UTF-8"})
+        super().__init__()
+        themes.install(self)
+
+    async def call(self, _):
+        return SERVERS
+
+    def on_mount(self):
+        self.push_screen(RouterScreen(self))
+
+
+def test_each_state_has_its_own_sign_and_the_selected_server_says_what_to_do(
+    snap_compare, tmp_path
+):
+    async def loaded(pilot):
+        while not getattr(pilot.app.screen, "selected", None):
+            await pilot.pause()
+
+    assert snap_compare(Scene(tmp_path), terminal_size=(80, 24), run_before=loaded)
