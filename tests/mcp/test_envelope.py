@@ -67,7 +67,7 @@ def test_the_tools_are_listed_in_order_with_strict_schemas_in_under_12000_bytes(
 def test_each_generation_of_host_gets_the_tools_and_instructions_and_is_named(stage, protocol):
     caller = stage.new_caller(protocol=protocol, name="some-host")
     assert list(caller.server["capabilities"]) == ["tools"]
-    assert "wait=false" in caller.server["instructions"]
+    assert "wait=false" in caller.server["instructions"].splitlines()[0]
     assert '"name": "subagent-cockpit-mcp"' in json.dumps(caller.server)
     session = stage.open(stage.agent(), caller, text="say hello")
     assert session.items("prompt")[0]["data"]["by"] == "some-host"

@@ -170,8 +170,7 @@ def test_long_transcripts_come_in_pages_that_hold_each_item_once(stage):
 def test_an_item_larger_than_a_page_is_cut_in_a_snapshot_and_whole_from_item(stage):
     session = stage.session()
     session.say(script({"say": 'é"', "repeat": 20_000}))
-    read = pages(stage.caller, "snapshot", session=session.id, types=["message"])
-    (cut,) = read[0]["sessions"][0]["items"]
+    _, cut, _ = session.items()
     assert cut["truncated"]
     parts = pages(stage.caller, "item", session=session.id, id=cut["id"])
     assert json.loads("".join(p["data_json"] for p in parts))["content"][0]["text"] == 'é"' * 20_000

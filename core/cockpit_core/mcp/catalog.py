@@ -10,16 +10,17 @@ from cockpit_core.mcp.snapshot import Snapshot
 from cockpit_core.mcp.tool import Tool
 from cockpit_core.model.loose import Json
 
+# Some hosts show a model only the first line until it looks the tools up, so that stands alone.
 INSTRUCTIONS = """\
-Delegate coding work to other agents (subagents). A person, the operator, may be watching them.
-- One task: `subagents` lists who there is; `open(subagent, cwd, text)` starts one and returns its \
-reply. `prompt` continues the session. Subagents see none of your context: brief them fully.
-- Several at once: `open(..., text, wait=false)` for each, then one `wait` per task; each returns \
-the next session that finished or needs you. Never poll. Give parallel editors `worktree=true`, \
-point reviewers' `cwd` at `worktree.path`, and merge with `cockpit merge SESSION` in a shell.
+Delegate coding tasks to other agents: `subagents` lists them and `open(subagent, cwd, text)` \
+runs one. For parallel work, open each with wait=false, then call `wait` once per task.
+- Subagents see none of your context: brief them fully. `prompt` continues a session.
+- Each `wait` returns the next session that finished or needs you. Never poll.
+- Give parallel editors `worktree=true`, point reviewers' `cwd` at `worktree.path`, and merge \
+with `cockpit merge SESSION` in a shell.
 - On `approval_needed` read it, then `approve` or `reject`. On `question_needed`, `answer`. On \
 `running`, or if a call times out, `wait`: the turn goes on and nothing is lost.
-- `operator_actions` in a result says what the operator did to your sessions. Respect it.
+- A person may be watching. `operator_actions` in a result says what they did to your sessions.
 - `more: true` means there is another page: pass `next_offset` as `offset` (for a reply, to \
 `output`). `close` sessions that you are done with."""
 

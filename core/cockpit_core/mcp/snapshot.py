@@ -77,9 +77,11 @@ class Snapshot(Tool[shapes.Snapshot], frozen=True):
     def _add(self, page: shapes.Snapshot, found: results.SessionSnapshot, start: int) -> int | None:
         """Add what fits of a session. Returns the position that the next page starts from."""
         shape = self._heading(found)
-        for_items = ROOM - 400 - weight(shape)  # on a page of its own; an item above that is cut
+        largest = ROOM - 400 - weight(shape)  # what an item could have on a page of its own
         room = ROOM - weight(page) - weight(shape)
-        items = (clip(present.item(each, self.simplify), for_items) for each in found.page.items)
+        whole = (present.item(each, self.simplify) for each in found.page.items)
+        # An item that has to be cut anyway leaves room for its neighbours.
+        items = (each if weight(each) <= largest else clip(each, present.ROW) for each in whole)
         shape.items = take(items, room, at_least=0 if page.sessions else 1)
         if page.sessions and (room < 0 or (found.page.items and not shape.items)):
             return start
