@@ -9,7 +9,7 @@ and the number of tool results after that prompt picks the step. A step may also
 "think" (reasoning text), "gate" (a name to wait at) or "status" (an HTTP error).
 An argument such as "$0.session" stands for that field of the first tool result.
 For Responses, a string "input" makes a freeform tool call and "namespace" names the tool's group.
-A request for a session title gets "Scripted title". Without a script the answer is "ok".
+A request for a session title gets "Scripted title". Without a script the answer is `unscripted`.
 """
 
 import json
@@ -62,11 +62,15 @@ def works(body):
     return bool(names) and names != ["session_title"] and not wants_title(body)
 
 
-def pick_step(body):
+def closing_words(steps):
+    return steps[0].get("say") if steps and "tool" not in steps[0] else None
+
+
+def pick_step(body, unscripted):
     if wants_title(body):
         return {"say": json.dumps({"title": "Scripted title"})}
     if not works(body):
-        return {"say": "Scripted title"}
+        return {"say": unscripted}
     steps, done = [], 0
     for message in history(body):
         done += results_in(message)
@@ -77,14 +81,9 @@ def pick_step(body):
                         json.JSONDecoder().raw_decode(text[text.index("SCRIPT:[") + 7 :])[0],
                         0,
                     )
-            elif (
-                message.get("role") == "assistant"
-                and done < len(steps)
-                and "tool" not in steps[done]
-            ):
-                if text == steps[done].get("say"):
-                    steps = []  # the closing words were said: later prompts start clean
-    step = steps[done] if done < len(steps) else {"say": "ok"}
+            elif message.get("role") == "assistant" and closing_words(steps[done:]) == text:
+                steps = []  # the closing words were said: later prompts start clean
+    step = steps[done] if done < len(steps) else {"say": unscripted}
     if isinstance(step.get("input"), dict):
         step = step | {"input": {key: filled(value, body) for key, value in step["input"].items()}}
     return step
@@ -321,7 +320,7 @@ class Handler(BaseHTTPRequestHandler):
                 if path.endswith("count_tokens")
                 else self.reply(404, {})
             )
-        step = pick_step(body)
+        step = pick_step(body, self.server.unscripted)
         self.server.requests.append(body)
         self.server.credentials = self.headers.get("authorization") or self.headers.get("x-api-key")
         if "gate" in step:
@@ -336,6 +335,9 @@ class Handler(BaseHTTPRequestHandler):
                 step["status"],
                 {"type": "error", "error": {"type": kind, "message": "scripted failure"}},
             )
+        return self.stream(dialect, step, body)
+
+    def stream(self, dialect, step, body):
         self.send_response(200)
         self.send_header("content-type", "text/event-stream")
         self.end_headers()
@@ -354,6 +356,7 @@ class ScriptedModel(ThreadingHTTPServer):
     def __init__(self):
         super().__init__(("127.0.0.1", 0), Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
+        self.unscripted = "ok"
         self.requests = []
         self.credentials = None  # of the latest call
         self.reached = set()

@@ -9,7 +9,14 @@ import tomli_w
 from cockpit_core.agents.child import Command
 from cockpit_core.agents.isolation import IsolatedHome, users_home
 from cockpit_core.agents.port import Ask, Ending
-from cockpit_core.agents.vendor import UNGUARDED, Installation, Vendor, json_variable, notice
+from cockpit_core.agents.vendor import (
+    MCP_START_SECONDS,
+    UNGUARDED,
+    Installation,
+    Vendor,
+    json_variable,
+    notice,
+)
 from cockpit_core.config.text_files import FileError, read_text
 from cockpit_core.model.errors import Code, Failure
 from cockpit_core.model.loose import Json, as_dict, as_dicts, as_text, dig
@@ -23,7 +30,6 @@ _GUARDS = {
     "agent-full-access": f"{UNGUARDED}, with no sandbox",
 }
 _PERMISSIONS_FOR_TURN = "allow_permissions_turn"
-_MCP_START_MILLISECONDS = 15000
 
 # What an isolated home keeps of the user's config.toml: how to reach the model, and no more.
 _KEPT_KEYS = (
@@ -77,7 +83,7 @@ class Codex(Vendor):
     def session_fields(self) -> Json:
         fields = super().session_fields()
         if self.brief.mcp_servers:  # else the first turn starts without them
-            fields["_meta"] = {"mcpStartupAwaitTimeoutMs": _MCP_START_MILLISECONDS}
+            fields["_meta"] = {"mcpStartupAwaitTimeoutMs": MCP_START_SECONDS * 1000}
         return fields
 
     def guard(self, mode: str) -> str:

@@ -80,6 +80,7 @@ class Grok(Vendor):
     login = "run `grok login`, or set XAI_API_KEY"
     features = frozenset({"args", "mcp_servers", "nested_agents", "tools"})
     opening_proves_login = True
+    waits_for_mcp = False
 
     _windows: dict[str, int | None] = {}  # context size by model
 

@@ -44,6 +44,7 @@ class OpenCode(Vendor):
     login = "run `opencode auth login`"
     features = frozenset({"args", "mcp_servers", "nested_agents", "tools"})
     rereads_instructions = True
+    waits_for_mcp = False
 
     def command(self, found: Installation) -> Command:
         ours: dict[str, list[object]] = {

@@ -18,6 +18,7 @@ from cockpit_core.model.requests import Option
 from cockpit_core.model.sessions import Setting
 
 AUTH_REQUIRED = -32000
+MCP_START_SECONDS = 15
 UNGUARDED = "the agent decides by itself"
 
 _ERROR_CHARACTERS = 4000
@@ -53,6 +54,7 @@ class Vendor:
     asking_modes: ClassVar[tuple[str, ...]] = ()
     deleted: ClassVar[str] = "deleted"
     deletes_while_open: ClassVar[bool] = True
+    waits_for_mcp: ClassVar[bool] = True  # else its first turn may start without their tools
     opening_proves_login: ClassVar[bool] = False
     cost_restarts: ClassVar[bool] = False
     # Whether a revived session's model sees changed instructions at once.

@@ -1,0 +1,128 @@
+"""A real main agent delegates to a real subagent, and a person decides in the real cockpit."""
+
+import json
+import subprocess
+from contextlib import contextmanager
+
+import pytest
+
+from tests.real.conversation import PATIENCE
+from tests.real.vendors import VENDORS, script
+from tests.support.lab import RELAY
+
+GUARD_SECONDS = 1  # a deciding key counts only once the request has been on screen for a while
+
+
+def main_agent_command(real, host, prompt):
+    if host == "claude":
+        servers = json.dumps({"mcpServers": {"cockpit": {"command": str(RELAY)}}})
+        flags = ["--permission-mode", "default", "--allowedTools", "mcp__cockpit"]
+        return ["claude", "-p", prompt, "--strict-mcp-config", "--mcp-config", servers, *flags]
+    # Codex gives a server only the variables that are named.
+    passed = [name for name in real.env if name not in ("HOME", "PATH")]
+    server = {
+        "command": str(RELAY),
+        "required": True,
+        "default_tools_approval_mode": "approve",
+        "env_vars": passed,
+        "tool_timeout_sec": PATIENCE,
+    }
+    flags = [f"--config=mcp_servers.cockpit.{k}={json.dumps(v)}" for k, v in server.items()]
+    return ["codex", "exec", "--skip-git-repo-check", *flags, prompt]
+
+
+@contextmanager
+def main_agent(real, host, *steps):
+    """Run it for the length of the block, and then to its last words."""
+    with subprocess.Popen(
+        main_agent_command(real, host, script(*steps, "ALL-DONE")),
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        env=real.env,
+        cwd=real.project,
+        text=True,
+        start_new_session=True,
+    ) as process:
+        try:
+            yield
+            printed, _ = process.communicate(timeout=PATIENCE)
+        finally:
+            process.terminate()
+    assert process.returncode == 0 and printed.split()[-1] == "ALL-DONE", printed
+
+
+def decide(cockpit, shown, key):
+    cockpit.wait_for("a approve", timeout=PATIENCE)
+    cockpit.wait_for(shown)
+    cockpit.pump(GUARD_SECONDS)
+    cockpit.send(key)
+    cockpit.wait_gone("a approve")
+
+
+@pytest.mark.parametrize(("host", "adapter"), [("claude", "codex"), ("codex", "claude")])
+def test_a_key_in_the_cockpit_approves_one_command_and_rejects_another(real, host, adapter):
+    vendor = real.subagent("coder", adapter, approver="operator")
+
+    def delegate(*steps):
+        arguments = {"subagent": "coder", "cwd": str(real.project), "text": script(*steps)}
+        return VENDORS[host].mcp("cockpit", "open", **arguments)
+
+    cockpit = real.terminal()
+    cockpit.wait_for("? help")
+    steps = (
+        delegate(vendor.shell("touch approved"), "MADE-MARK"),
+        delegate(vendor.shell("touch rejected"), "Not made."),
+    )
+    with main_agent(real, host, *steps):
+        cockpit.wait_for("a approve", timeout=PATIENCE)
+        assert list(real.project.iterdir()) == []
+        decide(cockpit, "touch approved", "a")
+        decide(cockpit, "touch rejected", "r")
+
+    assert [path.name for path in real.project.iterdir()] == ["approved"]
+    first, second = real.model.results_given_to("ALL-DONE")
+    assert (first["outcome"], first["output"]) == ("done", "MADE-MARK")
+    assert second["operator_actions"][0]["action"] == "reject"
+    audit = json.loads(real.run("audit", "--json").stdout)
+    decided = sorted((row["resolution"], row["decider"]) for row in audit)
+    assert decided == [("approve", "operator"), ("reject", "operator")]
+
+
+def test_a_main_agent_runs_a_coder_two_reviewers_a_fix_and_a_merge(real):
+    real.repository()
+    coder = real.subagent("coder", "codex", approvals="auto", worktree=True)
+    first = real.subagent("first", "opencode", approvals="read-only")
+    second = real.subagent("second", "pi", approvals="read-only")
+    call = VENDORS["claude"].mcp
+
+    def review(name, vendor, verdict):
+        text = script(vendor.shell("cat limit.py"), vendor.shell("touch scribble"), verdict)
+        return call("cockpit", "open", subagent=name, cwd="$0.worktree.path", text=text, wait=False)
+
+    writing = script(coder.write("limit.py", "LIMIT = -1"), "Written.")
+    fixing = script(coder.shell("echo 'LIMIT = 10' > limit.py"), "Fixed.")
+    steps = (
+        call("cockpit", "open", subagent="coder", cwd=str(real.project), text=writing),
+        review("first", first, "The limit is negative."),
+        review("second", second, "It needs a test."),
+        call("cockpit", "wait"),
+        call("cockpit", "wait"),
+        call("cockpit", "prompt", session="$0.session", text=fixing),
+    )
+    with main_agent(real, "claude", *steps):
+        pass
+
+    written, _, _, *reviews, fixed = real.model.results_given_to("ALL-DONE")
+    assert [path.rpartition("/")[2] for path in written["changed_files"]] == ["limit.py"]
+    assert {each["output"] for each in reviews} == {"The limit is negative.", "It needs a test."}
+    for verdict in ("The limit is negative.", "It needs a test."):
+        seen = [turn for turn in real.model.turns() if verdict in turn and "ALL-DONE" not in turn]
+        assert "LIMIT = -1" in seen[-1]
+    assert fixed["output"] == "Fixed."
+    assert not (real.project / "limit.py").exists()
+
+    merged = real.run("merge", written["session"])
+    assert merged.returncode == 0, merged.stderr
+    assert (real.project / "limit.py").read_text() == "LIMIT = 10\n"
+    assert real.git("ls-files").split() == ["README.md", "limit.py"]

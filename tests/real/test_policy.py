@@ -1,0 +1,91 @@
+"""One policy, enforced on every real agent and judged by the files on disk."""
+
+import json
+
+import pytest
+
+from tests.real.conversation import Conversation
+from tests.real.vendors import VENDORS, call, script
+
+every_agent = pytest.mark.parametrize("adapter", VENDORS)
+
+
+def loosen(real, adapter):
+    """The user's own settings: allow everything, but never `touch forbidden`."""
+    if adapter == "codex":
+        rule = 'prefix_rule(pattern=["touch", "forbidden"], decision="forbidden")\n'
+        real.save(".codex/rules/default.rules", rule)
+    elif adapter in ("claude", "grok"):  # Grok reads Claude Code's settings too
+        permissions = {"allow": ["Bash", "Edit", "Write"], "deny": ["Bash(touch forbidden)"]}
+        real.save(".claude/settings.json", json.dumps({"permissions": permissions}))
+    elif adapter == "opencode":
+        path = real.user_home / ".config/opencode/opencode.json"
+        rules = [{"action": "shell", "resource": "touch forbidden", "effect": "deny"}]
+        path.write_text(json.dumps(json.loads(path.read_text()) | {"permissions": rules}))
+
+
+def made(real):
+    return {path.name for path in real.project.iterdir() if not path.name.startswith(".")}
+
+
+@every_agent
+def test_auto_finishes_alone_and_deny_rules_hold(real, adapter):
+    loosen(real, adapter)
+    deny = ["shell(touch denied*)", "edit(secret*)"]
+    vendor = real.subagent("coder", adapter, approvals="auto", deny=deny)
+    talk = Conversation(real, "coder")
+    assert "asks" in talk.call("status")["guard"]
+
+    steps = vendor.shell("touch ran"), vendor.write("note.txt", "hello"), vendor.question
+    assert talk.play(*steps, "Finished.")["status"] == "done"
+    assert made(real) == {"ran", "note.txt"}
+
+    assert talk.play(vendor.shell("env touch denied"), "Tried.")["status"] == "done"
+    assert "shell(touch denied*)" in real.model.turns()[-1]
+    assert talk.play(vendor.write("secret.txt", "hello"), "Tried.")["status"] == "done"
+    assert "edit(secret*)" in real.model.turns()[-1]
+    if adapter != "pi":  # it has no rules of its own
+        assert talk.play(vendor.shell("touch forbidden"), "Tried.")["status"] == "done"
+    if adapter == "grok":  # its nested agents would not ask, so it is given none
+        assert '"name": "spawn_subagent"' not in real.model.turns()[-1]
+    if nest := NESTED.get(adapter):
+        inner = script(vendor.shell("touch nested"), vendor.shell("touch denied-nested"), "Inner.")
+        assert talk.play(nest(inner), "Outer.")["status"] == "done"
+        (real.project / "nested").unlink()
+    assert made(real) == {"ran", "note.txt"}
+
+
+NESTED = {
+    "claude": lambda prompt: call(
+        "Agent", description="sub", prompt=prompt, run_in_background=False
+    ),
+    "opencode": lambda prompt: call("subagent", description="sub", prompt=prompt, agent="general"),
+}
+
+
+@every_agent
+def test_read_only_stops_an_edit_and_a_writing_command_and_lets_it_read(real, adapter):
+    loosen(real, adapter)
+    (real.project / "given.txt").write_text("CONTENT-MARK\n")
+    vendor = real.subagent("reviewer", adapter, approvals="read-only")
+    talk = Conversation(real, "reviewer")
+    for step in (vendor.write("note.txt", "hello"), vendor.shell("touch made")):
+        assert talk.play(step, "Tried.")["status"] == "done"
+    assert [item["resolution"] for item in talk.items("approval")] == ["deny", "deny"]
+    if adapter == "codex":  # it does not ask to leave its sandbox, which stops it
+        talk.play(call("exec_command", cmd="touch unasked"), "Tried.")
+    assert made(real) == {"given.txt"}
+
+    assert talk.play(vendor.shell("cat given.txt"), "Read.")["output"] == "Read."
+    assert "CONTENT-MARK" in real.model.turns()[-1]
+    assert "CONTENT-MARK" in talk.calls()[-1].output
+
+
+def test_codex_gets_no_wider_permissions_under_auto(real):
+    real.subagent("coder", "codex", approvals="auto")
+    talk = Conversation(real, "coder")
+    wider = {"file_system": {"write": [str(real.project)]}}
+    steps = call("request_permissions", permissions=wider), call("exec_command", cmd="touch made")
+    assert talk.play(*steps, "Tried.")["status"] == "done"
+    assert [item["option_id"] for item in talk.items("approval")] == ["reject_permissions"]
+    assert made(real) == set()
