@@ -44,7 +44,7 @@ for the *burst* rule.
 """
 
 OLD = (
-    'import time\n\nRATE = 10  # requests a second\n\n\ndef take(bucket, now):\n'
+    "import time\n\nRATE = 10  # requests a second\n\n\ndef take(bucket, now):\n"
     '    """Spend one."""\n'
     "    if bucket.tokens > 0:\n        return True\n    return False\n"
     + "".join(f"\n\ndef helper_{n}():\n    return {n}\n" for n in range(4))

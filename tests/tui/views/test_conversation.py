@@ -1,5 +1,6 @@
 """Reading a conversation by keys: following, paging, folding, searching and copying."""
 
+import random
 import re
 
 import pytest
@@ -279,3 +280,50 @@ async def test_a_line_of_five_million_characters_is_laid_out_only_where_it_shows
         await app.press("g")
         assert app.lines()[0].startswith("▌axxx")
         assert len(app.pane._laid_out) < 10
+
+
+async def test_an_error_is_told_once_however_many_items_carry_it():
+    failure = Failure(Code.SUBAGENT_EXITED, "It exited with code 3.")
+    refused = {"method": "session/prompt", "direction": "in", "error": {"message": "Overloaded"}}
+    entries = [
+        (Kind.ERROR, refused),
+        (Kind.TURN, {"outcome": "error", "code": "AGENT_ERROR", "error": "Overloaded. Retry."}),
+        (Kind.NOTICE, {"severity": "error", "title": failure.message, "code": failure.code}),
+    ]
+    async with running(ConversationPane, Store(entries, session=summary(error=failure))) as app:
+        assert app.styled(lambda style: style.bold) == ["✗ AGENT_ERROR", "✗ SUBAGENT_EXITED"]
+        assert app.text().count(failure.message) == 1
+
+
+async def test_a_session_that_is_returned_to_shows_at_once_and_is_then_brought_up_to_date():
+    store = Store(scenes.shell(f"item-{n}", status="pending") for n in range(300))
+    async with running(ConversationPane, store) as app:
+        await app.press("g")
+        await app.until("○ shell item-0")
+        store.items[0].data["status"] = "completed"
+        store.items[0].rev += 1000
+        store.watch()
+        assert "○ shell item-0" in app.text()
+        await app.until("✓ shell item-0")
+
+
+async def test_any_run_of_keys_changes_and_sizes_keeps_a_frame_in_order():
+    store, chance = scenes.store(scenes.work() * 20 + scenes.trouble()), random.Random(7)
+    async with running(ConversationPane, store) as app:
+        for _ in range(400):
+            await app.press(chance.choice([*"jjjkkkgGnN", "enter", "enter", "pageup", "pagedown"]))
+            match chance.randrange(40):
+                case 0:
+                    await app.pilot.resize_terminal(chance.randint(1, 130), chance.randint(1, 40))
+                case 1:
+                    store.add(chance.choice([*scenes.work(), said("")]))
+                case 2:
+                    store.update(chance.randrange(len(store.items)), content=[])
+                case 3:
+                    store.watch()
+                case 4:
+                    await app.pane.find(chance.choice(["bucket", "failed", ""]))
+            assert app.pane.measure()
+            frame = app.pane.viewport.frame()
+            assert frame == sorted(set(frame))
+            assert len(frame) >= len(app.lines()) - 2

@@ -63,12 +63,13 @@ CASES = [
     (approval(command="ls" + " " * 400 + "; rm -rf x"), "; rm -rf x"),
     (approval(command="ls", cwd="/tmp/a\rb"), r"in /tmp/a\rb"),
     (approval(command="ls", title="Just a look"), "$ ls\n in /srv/app\n Just a look"),
-    (approval(command="ls", input={"command": "ls", "sandbox": False}), '"sandbox": false'),
+    (approval(command="ls", input={"command": "ls", "sandbox": False}), "sandbox: false"),
     (approval(diffs=(Diff("a\u202e.py", "", "x\x08y\n"),)), r"a\u202e.py  +1"),
     (approval(diffs=(Diff("a.py", "", "x\x08y\n"),)), r"1 + x\x08y"),
     (approval(diffs=(Diff("a", "x\n", "x\r\n"),)), r"+ x\r"),
     (approval(diffs=(Diff("a", "x\n", "x"),)), "+ x  (no newline at the end)"),
-    (approval(mcp="db/query", input={"sql": "drop\u202e"}), r'"sql": "drop\u202e"'),
+    (approval(mcp="db/query", input={"sql": "drop\u202e"}), r'sql: "drop\u202e"'),
+    (approval(mcp="fs/write", input={"text": "a\nb\x08"}), "text:\n   a\n   b\\x08"),
     (approval(plan="# Plan\n\n1. Go\x1b[8m on"), r"1. Go\x1b[8m on"),
     (approval(title="Fetch", url="https://example.com/\x07"), r"https://example.com/\x07"),
     (approval(title="Delete", paths=("/srv/app/a.py", "/etc/b")), "a.py\n /etc/b"),
@@ -96,3 +97,20 @@ async def test_with_automatic_height_it_takes_the_rows_that_it_needs():
         await app.until(lambda: app.lines() == [" $ ls", " in /srv/app"])
         app.pane.show(approval(command="true\n" * 9 + "true", revision=2))
         await app.until(lambda: app.lines()[5:] == [" ↓ 6 more lines"])
+
+
+async def test_what_an_agent_says_twice_is_shown_once():
+    given = {"command": "touch a", "description": "Run it", "background": False}
+    shell = approval(
+        command="touch a", paths=("/srv/app/a", "/srv/app"), input=given, output="Run it"
+    )
+    given = {"file_path": "a", "old_string": "1", "new_string": "2", "all": True}
+    edit = approval(
+        diffs=(Diff("/srv/app/a", "1\n", "2\n"),), paths=("a",), input=given, revision=2
+    )
+    async with running(RequestBody, shell) as app:
+        await app.until("touch")
+        fields = 'description: "Run it"   background: false'
+        assert app.text().strip() == f"$ touch a\n in /srv/app\n {fields}"
+        app.pane.show(edit)
+        assert app.text().strip() == "a  +1 -1\n 1   - 1\n   1 + 2\n all: true"

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from textual.message import Message
 
+from cockpit_core.model.errors import Failure
 from cockpit_core.model.items import Item, Kind
 from cockpit_core.model.sessions import State
 from cockpit_tui.panes.lines_session import ItemsView
@@ -58,7 +59,15 @@ class ConversationPane(ItemsView):
         return _AFTER_ITEMS if near is None and direction > 0 and entry < _AFTER_ITEMS else near
 
     def blocks(self, entry: int) -> Sequence[Block]:
-        return self._after if entry == _AFTER_ITEMS else super().blocks(entry)
+        if entry != _AFTER_ITEMS:
+            return super().blocks(entry)
+        queued = self.summary.queued if self.summary else ()
+        error = self._untold_error()
+        if self._after_key != (error, queued):
+            self._after_key = (error, queued)
+            alert = remarks.alert("error", error.code, error.message) if error else []
+            self._after = blocks.spaced(alert) + [b for text in queued for b in queued_blocks(text)]
+        return self._after
 
     def variant(self, item: Item) -> tuple[bool, bool]:
         """Whether a blank row comes before it, and whether it is unfolded."""
@@ -94,20 +103,19 @@ class ConversationPane(ItemsView):
         super().switched()
         self._destination = None
 
-    def updated(self) -> None:
-        summary = self.summary
-        # A failed turn has its own item; a failed start has none.
-        failed = summary and not (summary.last_turn and summary.last_turn.error == summary.error)
-        error = summary.error if summary and failed else None
-        queued = summary.queued if summary else ()
-        if self._after_key != (error, queued):
-            self._after_key = (error, queued)
-            alert = remarks.alert("error", error.code, error.message) if error else []
-            self._after = blocks.spaced(alert) + [b for text in queued for b in queued_blocks(text)]
-
     def painted(self, frame: list[Line]) -> None:
         super().painted(frame)
         self._travel()
+
+    def _untold_error(self) -> Failure | None:
+        """The session's error, unless a turn or a notice has told it already."""
+        summary = self.summary
+        if summary is None or summary.error is None:
+            return None
+        last = self.held(self.entry_count() - 1)
+        noticed = last and last.data.get("title") == summary.error.message
+        in_turn = summary.last_turn and summary.last_turn.error == summary.error
+        return None if noticed or in_turn else summary.error
 
     def _travel(self) -> None:
         position = self._destination

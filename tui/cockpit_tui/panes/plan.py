@@ -6,10 +6,11 @@ from functools import partial
 from cockpit_core.model.sessions import PlanEntry, SessionDetail
 from cockpit_tui.panes.lines_session import SessionView
 from cockpit_tui.panes.lines_viewport import Line, Place
-from cockpit_tui.render import blocks, glyphs, rows
+from cockpit_tui.render import glyphs
 from cockpit_tui.render.blocks import Block, Copy
 from cockpit_tui.render.look import Look
 from cockpit_tui.render.rows import Row
+from cockpit_tui.render.steps import step_block
 
 
 def plan_progress(detail: SessionDetail | None) -> str:
@@ -36,10 +37,7 @@ class PlanPane(SessionView):
         plan = self.detail.plan if self.detail else ()
         if plan == self._plan:
             return
-        steps = [
-            Block(partial(_step, step), step.content, blocks.copies("step", step.content))
-            for step in plan
-        ]
+        steps = [step_block(step.content, step.status) for step in plan]
         self._plan = plan
         self._blocks = [Block(partial(_progress, plan), stop=False), *steps] if plan else []
         active = [n for n, step in enumerate(plan, 1) if step.status == "in_progress"]
@@ -66,12 +64,3 @@ def _progress(plan: tuple[PlanEntry, ...], look: Look, width: int) -> list[Row]:
     filled = length * _done(plan) // len(plan)
     bar = [(glyphs.FILLED * filled, look.success), (glyphs.RULE * (length - filled), look.faint)]
     return [[*bar, (share, look.muted)]]
-
-
-def _step(step: PlanEntry, look: Look, width: int) -> list[Row]:
-    sign, color, style = {
-        "completed": (glyphs.DONE, look.success, look.muted),
-        "in_progress": (glyphs.RUNNING, look.primary, look.strong),
-    }.get(step.status, (glyphs.PENDING, look.muted, look.text))
-    words = rows.wrap([(rows.label(step.content, 2000), style)], width - 2)
-    return rows.hang([(f"{sign} ", color)], [("  ", style)], words)

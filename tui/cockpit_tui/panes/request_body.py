@@ -111,39 +111,31 @@ class RequestBody(LinesView):
         self.paint()
 
 
-def _exact_note(text: str, tone: blocks.Tone) -> list[Block]:
-    def draw(part: str, look: Look, width: int) -> list[Row]:
-        lines = (rows.exact([(line, tone(look))], look) for line in part.split("\n"))
-        return [row for line in lines for row in rows.wrap(line, width, keep_spaces=True)]
-
-    return [Block(partial(draw, chunk.text), chunk.text) for chunk in blocks.chunks(text)]
-
-
 def _approval(approval: Approval, comparing: Comparing) -> list[Block]:
     call, cwd = approval.call, approval.cwd
     shown: list[Block] = []
     if approval.conflicts:
         paths = ", ".join(figures.short_path(path, cwd) for path in approval.conflicts)
         words = f"{glyphs.CONFLICT} Another live session has also edited {paths}"
-        shown += _exact_note(words, lambda look: look.warning + rows.BOLD)
+        shown += blocks.exact_note(words, lambda look: look.warning + rows.BOLD)
     if call.mcp:
-        shown += _exact_note(f"MCP tool {call.mcp}", lambda look: look.strong)
+        shown += blocks.exact_note(f"MCP tool {call.mcp}", lambda look: look.strong)
     elif not (call.command or call.diffs or call.plan):
-        shown += _exact_note(call.title or call.name or "(no title)", lambda look: look.strong)
+        shown += blocks.exact_note(
+            call.title or call.name or "(no title)", lambda look: look.strong
+        )
     sections = calls.acts(call, cwd, comparing)
     if call.command:
-        # The agent's own words come after the command, so that they cannot push it out of view.
         place = f"in {figures.short_path(call.cwd or cwd)}"
-        sections[0] += _exact_note(place, lambda look: look.muted)
-        if (
-            call.title
-            and call.title.strip("`") not in call.command
-            and call.command not in call.title
-        ):
-            sections.append(_exact_note(call.title, lambda look: look.muted))
-    if call.output.strip() and call.output.strip() not in (call.plan.strip(), call.title):
-        sections.append(_exact_note(call.output.strip("\n"), lambda look: look.muted))
-    return shown + [block for section in sections for block in section]
+        sections[0] += blocks.exact_note(place, lambda look: look.muted)
+    shown += [block for section in sections for block in section]
+    # The agent's own words come last, so that they cannot push the act out of view.
+    title = call.title if call.command and call.title.strip("`") != call.command else ""
+    told = [call.plan.strip(), *as_dict(calls.other_input(call, cwd)).values()]
+    for words in dict.fromkeys([title, call.output.strip()]):
+        if words and words not in told and (words is title or words != call.title):
+            shown += blocks.exact_note(words, lambda look: look.muted)
+    return shown
 
 
 def _question(question: Question) -> list[Block]:
@@ -152,14 +144,23 @@ def _question(question: Question) -> list[Block]:
         field = as_dict(field)
         title = as_text(field.get("title")) or name
         about = as_text(field.get("description"))
-        words = f"{title}: {about}" if about and about != question.message else title
-        kind = " / ".join(_choices(field)) or {"boolean": "yes / no"}.get(
-            as_text(field.get("type")), ""
-        )
-        shown += blocks.prose(f"{glyphs.BULLET} {words}", lambda look: look.text)
-        if kind:
-            shown += map(blocks.indented, blocks.prose(kind, lambda look: look.secondary))
+        kind = "yes / no" if field.get("type") == "boolean" else " / ".join(_choices(field))
+        about = "" if about == question.message else about
+        if len(title + about + kind) <= blocks.MOST_CHARACTERS:
+            shown.append(Block(partial(_field, title, kind, about), f"{title} {kind} {about}"))
+        else:
+            shown += blocks.exact_note(f"{title}\n{kind}\n{about}", lambda look: look.text)
     return shown
+
+
+def _field(title: str, kind: str, about: str, look: Look, width: int) -> list[Row]:
+    parts = [(title, look.text), (kind, look.secondary), (about, look.muted)]
+    row = rows.exact(
+        [(text.replace("\n", " ") + "  ", style) for text, style in parts if text], look
+    )
+    return rows.hang(
+        [(f"{glyphs.BULLET} ", look.muted)], [("  ", look.text)], rows.wrap(row, width - 2)
+    )
 
 
 def _choices(field: Json) -> list[str]:

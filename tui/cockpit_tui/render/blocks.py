@@ -114,6 +114,16 @@ def note(text: str, tone: Tone = lambda look: look.muted, *, gap: bool = False) 
     return Block(lambda look, width: rows.paragraph(shown, tone(look), width), gap=gap, stop=False)
 
 
+def exact_note(text: str, tone: Tone) -> list[Block]:
+    """A remark of any length, with nothing left out."""
+
+    def draw(part: str, look: Look, width: int) -> list[Row]:
+        lines = (rows.exact([(line, tone(look))], look) for line in part.split("\n"))
+        return [row for line in lines for row in rows.wrap(line, width, keep_spaces=True)]
+
+    return [Block(partial(draw, chunk.text), chunk.text) for chunk in chunks(text)]
+
+
 def framed(block: Block, edge: Callable[[Look], Row], ground: Tone | None = None) -> Block:
     """The same block behind an edge, such as an indent or a bar, and on a background."""
 
@@ -131,7 +141,10 @@ def indented(block: Block) -> Block:
 
 def barred(block: Block) -> Block:
     """A block that hangs under the row that was unfolded."""
-    return framed(block, lambda look: [(f"{glyphs.BAR} ", look.faint)])
+    inside = replace(block, gap=False)
+    if block.gap:  # the bar runs on through the blank row
+        inside.draw = lambda look, width: [[], *block.draw(look, width)]
+    return framed(inside, lambda look: [(f"{glyphs.BAR} ", look.faint)])
 
 
 def spaced(blocks: list[Block], gap: bool = True) -> list[Block]:

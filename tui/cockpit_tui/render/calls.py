@@ -1,5 +1,6 @@
 """A tool call as one row, and in full: its command, input, diffs and output."""
 
+import re
 from collections.abc import Callable
 from functools import partial
 
@@ -10,6 +11,7 @@ from cockpit_tui.render import blocks, figures, glyphs, rows
 from cockpit_tui.render.blocks import Block, Copy
 from cockpit_tui.render.compare import Comparison
 from cockpit_tui.render.diffs import Comparing, as_patch, counts, diff_blocks
+from cockpit_tui.render.fields import field_blocks
 from cockpit_tui.render.look import Look
 from cockpit_tui.render.markdown import Markdown
 from cockpit_tui.render.rows import Row
@@ -24,6 +26,9 @@ _KINDS = {
 }
 _ON_FILES = ("read", "edit", "delete")
 _KIND_WIDTH = 5
+_FENCED = re.compile(
+    r"(`{3,9})\w*\n(.*)\n\1", re.DOTALL
+)  # output that an agent dressed as Markdown
 
 
 def status_sign(status: str, look: Look) -> tuple[str, Style]:
@@ -38,7 +43,7 @@ def status_sign(status: str, look: Look) -> tuple[str, Style]:
 def subject(call: ToolCall, cwd: str) -> str:
     """What a call acts on, on one line. A command hides nothing but its end."""
     if call.kind in _ON_FILES and call.paths and not (call.mcp or call.command):
-        return rows.label(", ".join(figures.short_path(path, cwd) for path in call.paths[:20]))
+        return rows.label(", ".join(dict.fromkeys(_short(path, cwd) for path in call.paths[:20])))
     return rows.label(call.label or call.url or "(no title)")
 
 
@@ -46,7 +51,7 @@ def call_row(call: ToolCall, cwd: str, comparing: Comparing, running: str = "") 
     """`running` is how long it has run, for a call that has not finished."""
     kind = "mcp" if call.mcp else rows.label(_KINDS.get(call.kind, call.kind), 8)
     words, compared = subject(call, cwd), comparing.result
-    is_path = call.kind in _ON_FILES and len(call.paths) == 1 and not call.command
+    is_path = call.kind in _ON_FILES and bool(call.paths) and not (call.command or call.mcp)
 
     def draw(look: Look, width: int) -> list[Row]:
         facts: Row = []
@@ -90,40 +95,52 @@ def acts(call: ToolCall, cwd: str, comparing: Comparing) -> list[list[Block]]:
         copy = partial(_patch, diff, comparison)
         heading = Block(_diff_heading(diff, comparison, cwd), diff.path, copy)
         sections.append([heading, *diff_blocks(diff.path, comparison, copy)])
-    changed = {diff.path for diff in call.diffs}
-    if paths := [figures.short_path(path, cwd) for path in call.paths if path not in changed]:
-        sections.append(blocks.verbatim("\n".join(paths), "", "path"))
+    named = {".", *(_short(diff.path, cwd) for diff in call.diffs), *call.command.split()}
+    paths = [p for p in call.paths if not {p, _short(p, cwd)} & named]
+    if paths:
+        listed = "\n".join(dict.fromkeys(_short(path, cwd) for path in paths))
+        sections.append(blocks.verbatim(listed, "", "path"))
     if call.plan:
         sections.append(Markdown("plan").blocks(rows.spelt(call.plan)))
-    if (given := other_input(call)) not in (None, {}, [], ""):
-        sections.append(blocks.data(given, "input"))
+    if (given := other_input(call, cwd)) not in (None, {}, [], ""):
+        sections.append(field_blocks(given))
     return sections
 
 
-def other_input(call: ToolCall) -> object:
+def other_input(call: ToolCall, cwd: str) -> object:
     """The input, less each field whose whole value is drawn already in a form of its own."""
     if call.mcp or not isinstance(call.input, dict):
         return call.input
-    shown = {call.command, call.cwd, call.url, call.plan, call.title, *call.paths}
-    shown |= {text for diff in call.diffs for text in (diff.old, diff.new) if text}
-    return {
-        key: value
-        for key, value in call.input.items()
-        if not (isinstance(value, str) and value in shown)
-        and not (key == "command" and call.command and ToolCall.of({key: value}).command in shown)
-    }
+    texts = [text for diff in call.diffs for text in (diff.old, diff.new) if text]
+    whole = {call.command, call.cwd, call.url, call.plan, *texts}
+    paths = {_short(path, cwd) for path in call.paths}
+
+    def is_drawn(key: str, value: object) -> bool:
+        if not isinstance(value, str):
+            return key == "command" and ToolCall.of({key: value}).command == call.command != ""
+        in_diff = key.startswith(("old", "new")) and any(value in text for text in texts)
+        return value in whole or _short(value, cwd) in paths or in_diff
+
+    return {key: value for key, value in call.input.items() if not is_drawn(key, value)}
 
 
 def results(call: ToolCall) -> list[list[Block]]:
     shown: list[Block] = []
-    if call.output.strip():
-        shown += blocks.prose(call.output.rstrip("\r\n"), lambda look: look.muted, "output")
+    output = call.output.rstrip("\r\n")
+    if fenced := _FENCED.fullmatch(output):
+        output = fenced[2]
+    if output.strip():
+        shown += blocks.prose(output, lambda look: look.muted, "output")
     if call.exit_code is not None:
         failed = bool(call.exit_code)
         words = f"exit code {call.exit_code}"
         code = blocks.note(words, lambda look: look.error if failed else look.success)
         shown += blocks.joined([code])
     return [shown] if shown else []
+
+
+def _short(path: str, cwd: str) -> str:
+    return "." if path == cwd else figures.short_path(path, cwd)
 
 
 def _patch(diff: Diff, comparison: Comparison) -> Copy:

@@ -15,7 +15,6 @@ _NOTHING_MORE = re.compile(r"[ \t\r]*+\Z")
 _FENCE = re.compile(rf"([ \t]*(?:{_MARKER} +)?)(`{{3,}}(?=[^`]*$)|~{{3,}})[ \t]*([\w+#.-]*)")
 _ITEM = re.compile(rf"[ \t]*{_MARKER}(?:\s|$)")
 _HEADING = re.compile(r" {0,3}#{1,6}(?:\s|$)")
-_TABLE_RULE = re.compile(r"[ \t:|-]*\|[ \t:|-]*\r?")
 
 
 @dataclass(frozen=True, slots=True)
@@ -128,7 +127,7 @@ def _prose(text: str, start: int, before: Piece | None) -> Piece:
         end = after
     body = "\n".join(_dedent(line, indent).removesuffix("\r") for line in lines)
     head = carried.table_head if carried else ""
-    is_table = len(lines) > 1 and _TABLE_RULE.fullmatch(lines[1])
+    is_table = len(lines) > 1 and "|" in lines[1] and not lines[1].strip(" \t\r:|-")
     return Piece(
         text=head + body,
         end=end,

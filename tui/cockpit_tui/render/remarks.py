@@ -22,6 +22,7 @@ from cockpit_tui.render import blocks, calls, figures, glyphs, rows
 from cockpit_tui.render.blocks import Block, Tone
 from cockpit_tui.render.look import Look
 from cockpit_tui.render.rows import Row
+from cockpit_tui.render.steps import step_block
 
 _DOT = f" {glyphs.DOT} "
 _DECISIONS = {
@@ -47,18 +48,30 @@ def remark_blocks(
             shown = _approval(data, cwd)
         case Kind.QUESTION:
             shown = _question(data)
-        case Kind.ERROR:
+        case Kind.PLAN if unfolded and (entries := as_dicts(data.get("entries"))):
+            steps = (
+                step_block(as_text(e.get("content")), as_text(e.get("status"))) for e in entries
+            )
+            return [_folded(*_summary(item), unfolded, data), *map(blocks.barred, steps)]
+        case Kind.ERROR if not ends_turn(item):
             error = data.get("error")
             words = as_text(dig(error, "message")) or _words(error or data)
             shown = alert("error", as_text(data.get("method")) or "Error", words)
         case Kind.NOTICE:
             title, words = as_text(data.get("title")), as_text(data.get("description"))
+            if not words and (code := as_text(data.get("code"))):
+                title, words = code, title
             shown = alert(as_text(data.get("severity")), title or "Notice", words)
         case Kind.EVENT if data.get("event") == "forward":
             return [link(f"{glyphs.TO} forwarded to", as_text(data.get("to")), name_of)]
         case _:
             shown = [_folded(*_summary(item), unfolded, data)]
     return [*shown, *map(blocks.barred, blocks.data(data, "data"))] if unfolded else shown
+
+
+def ends_turn(error: Item) -> bool:
+    """Whether an error answered the prompt, so that the turn's own item says it better."""
+    return error.data.get("method") == "session/prompt" and error.data.get("direction") == "in"
 
 
 def alert(severity: str, title: str, words: str) -> list[Block]:
@@ -175,7 +188,8 @@ def _summary(item: Item) -> tuple[str, str]:
     if item.kind is Kind.EVENT and data.get("event") == "config":
         return "set", f"{_words(data.get('configId'))} {glyphs.TO} {_words(data.get('value'))}"
     said = ("text", "title", "name", "line", "method", "status", "state", "sessionUpdate")
-    words = item.text or next(filter(None, (as_text(data.get(key)) for key in said)), "")
+    words = item.text or as_text(dig(data, "error", "message"))
+    words = words or next(filter(None, (as_text(data.get(key)) for key in said)), "")
     kind = as_text(data.get("event")) or item.kind.value
     return kind.replace("_", " "), words or _words(data)
 

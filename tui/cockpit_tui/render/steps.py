@@ -1,0 +1,21 @@
+"""The steps of a plan, each with the sign of its state."""
+
+from functools import partial
+
+from cockpit_tui.render import blocks, glyphs, rows
+from cockpit_tui.render.blocks import Block
+from cockpit_tui.render.look import Look
+from cockpit_tui.render.rows import Row
+
+
+def step_block(content: str, status: str) -> Block:
+    return Block(partial(_draw, content, status), content, blocks.copies("step", content))
+
+
+def _draw(content: str, status: str, look: Look, width: int) -> list[Row]:
+    sign, color, style = {
+        "completed": (glyphs.DONE, look.success, look.muted),
+        "in_progress": (glyphs.RUNNING, look.primary, look.strong),
+    }.get(status, (glyphs.PENDING, look.muted, look.text))
+    words = rows.wrap([(rows.label(content, 2000), style)], width - 2)
+    return rows.hang([(f"{sign} ", color)], [("  ", style)], words)
