@@ -160,12 +160,13 @@ class Stage:
         session("close")
         return session
 
-    def let_idle_out(self, session):
-        """Run one turn under a short idle timeout, and wait until that has closed the session."""
+    def let_idle_out(self, session, closing=None):
+        """End a turn under a short idle timeout, and wait for the close, or for `closing()`."""
+        session.say("gate idle; say first", wait=False)
         self.lab.configure("[idle]\ntimeout = 0.1")
         self.caller.call("subagents")
-        session.say("say first")
-        session.becomes("CLOSED")
+        session.agent.release("idle")
+        until(closing or (lambda: session.state() == "CLOSED"))
         self.lab.configure("")
         self.caller.call("subagents")
         return session

@@ -83,7 +83,7 @@ def test_of_two_prompts_that_wait_for_a_revival_a_cancelled_one_is_never_sent(st
         session.caller.request("ping")
         session.agent.release("load")
         assert calls[kept].result()["output"] == kept
-        assert session.agent.prompts() == ["say first", f"say {kept}"]
+        assert session.agent.prompts()[1:] == [f"say {kept}"]
         assert len(session.agent.launches()) == 2
         assert session.agent.methods().count("session/load") == 1
 
@@ -98,7 +98,7 @@ def test_close_undoes_a_revival_and_the_next_prompt_revives_again(stage):
     assert session.agent.running() == []
     session.agent.release("load")
     assert session.say("say back")["output"] == "back"
-    assert session.agent.prompts() == ["say first", "say back"]
+    assert session.agent.prompts()[1:] == ["say back"]
 
 
 def test_calls_share_one_revival_and_go_on_once_settings_are_restored(stage):
@@ -110,7 +110,7 @@ def test_calls_share_one_revival_and_go_on_once_settings_are_restored(stage):
     setting = session.start("set_config", config_id="reasoning_effort", value="low")
     session.agent.reached("restore")
     session.caller.request("ping")
-    assert session.agent.prompts() == ["say first"]
+    assert session.agent.prompts()[1:] == []
     session.agent.release("restore")
     assert prompt.result()["output"] == "hello"
     setting.result()
@@ -122,11 +122,7 @@ def test_calls_share_one_revival_and_go_on_once_settings_are_restored(stage):
 def test_a_revival_waits_until_the_old_process_is_dead(stage):
     session = stage.session({"before": {"exit": "gate exit"}})
     (old,) = session.agent.running()
-    stage.lab.configure("[idle]\ntimeout = 0.1")
-    session.caller.call("subagents")
-    session.say("say first")
-    session.agent.reached("exit")
-    stage.lab.configure("")
+    stage.let_idle_out(session, closing=(session.agent.folder / "exit.reached").exists)
     session.agent.vary(before={"start": "gate start"})
     prompt = session.start("prompt", text="say second")
     session.agent.reached("start")
