@@ -4,9 +4,11 @@ import json
 import re
 from pathlib import Path
 
-from cockpit_core.agents.asking import asked_kinds, in_words, own_tool_names
+from cockpit_core.agents.asking import asked_kinds, in_words, own_tool_names, ruled_kinds
 from cockpit_core.agents.child import Command
 from cockpit_core.agents.kit import packaged, write_kit
+from cockpit_core.agents.lines import decode
+from cockpit_core.agents.port import Ask
 from cockpit_core.agents.vendor import UNGUARDED, Call, Installation, Vendor, json_variable, notice
 from cockpit_core.model.errors import Failure
 from cockpit_core.model.loose import Json, as_dict, as_dicts, as_list, as_text, dig
@@ -33,6 +35,9 @@ _ASKED_ON_DEMAND = {"read": ("read", "grep", "glob"), "fetch": ("webfetch", "web
 _SUBAGENT_WRAPPER = re.compile(
     r'<subagent\b[^>]*?\bstate="(\w+)"[^>]*>\n?(.*?)\n?</subagent>', re.S
 )
+_MEMBER = r"""(?:\.(\w+)|\[["']([\w.-]+)["']\])"""
+_ONE_CALL = re.compile(rf"(?:return\s+)?(?:await\s+)?tools{_MEMBER}{_MEMBER}\((.*)\);?", re.S)
+_STRING_OR_KEY = re.compile(r""""(?:[^"\\]++|\\.)*+"?|'([^'"\\]*+)'|(?<!\w)(\w++)(?=\s*:)""", re.S)
 
 
 class OpenCode(Vendor):
@@ -90,13 +95,24 @@ class OpenCode(Vendor):
     def tool(self, call: Json) -> None:
         if (code := dig(call, "rawOutput", "metadata", "exit")) is not None:
             call["exit_code"] = code
+        given = as_dict(call.get("rawInput"))
         if call.get("kind") == "execute" or code is not None:
-            call["locations"] = []  # it is only the directory that the command runs in
+            for place in as_dicts(call.get("locations"))[:1]:  # the directory that it runs in
+                given["cwd"] = place.get("path")
+            call["locations"] = []
+        if "code" in given and (found := _only_mcp_call(as_text(given["code"]))):
+            call["mcp_tool"], call["mcp_arguments"] = found
         for block in as_dicts(call.get("content")):
             if wrapped := _SUBAGENT_WRAPPER.fullmatch(as_text(dig(block, "content", "text"))):
                 block["content"]["text"] = wrapped[2]
                 if wrapped[1] != "completed":
                     call["subagent_state"] = wrapped[1]
+
+    def widens_access(self, ask: Ask) -> bool:
+        """It asks about an MCP call by showing the whole script, which no rule can judge."""
+        call = ask.params["toolCall"]
+        unreadable = "code" in as_dict(call.get("rawInput")) and "mcp_tool" not in call
+        return unreadable and "mcp" in ruled_kinds(self.subagent)
 
     def failure(self, method: str, error: Json) -> Failure:
         if dig(error, "data", "errorName") == "CatalogNotReady":
@@ -129,3 +145,17 @@ class OpenCode(Vendor):
             known = {action for actions in _ACTIONS.values() for action in actions}
             denied |= known - set(own_tool_names(self.subagent.tools, _ACTIONS))
         return sorted(denied)
+
+
+def _only_mcp_call(code: str) -> tuple[str, Json] | None:
+    """The tool and arguments, if the script is one call on plain data and so can hide nothing."""
+    match = _ONE_CALL.fullmatch(code.strip())
+    if not match:
+        return None
+
+    def as_json(token: re.Match[str]) -> str:
+        return f'"{token[token.lastindex]}"' if token.lastindex else token[0]
+
+    arguments = decode(_STRING_OR_KEY.sub(as_json, match[5].strip() or "{}").encode())
+    name = f"{match[1] or match[2]}/{match[3] or match[4]}"
+    return None if arguments is None else (name, arguments)

@@ -67,7 +67,7 @@ class Listener(Protocol):
         """
 
     def on_replay(self, update: Json) -> None:
-        """The same, for history that session/load sends again."""
+        """The same, for history that comes again ahead of the reply to a load or resume."""
 
     def on_ask(self, ask: Ask) -> None:
         """The engine answers each exactly once, unless it is withdrawn or the agent exits."""

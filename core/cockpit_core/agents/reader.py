@@ -17,7 +17,8 @@ QUESTION = "elicitation/create"
 # Known, and of no use in a transcript.
 UNSHOWN = frozenset({"auth/status_update", "_auth/status_update", "elicitation/complete"})
 
-_OPENING = ("session/new", "session/resume", "session/load")
+_REOPENING = ("session/resume", "session/load")
+_OPENING = ("session/new", *_REOPENING)
 _SETTING = {
     "session/set_config_option": ("", "value"),
     "session/set_mode": ("mode", "modeId"),
@@ -74,7 +75,7 @@ class Reader:
             self._raw("out", message)
             return
         self._sent[message["id"]] = _Request(method, params)
-        if method == "session/load":
+        if method in _REOPENING:  # some agents replay on resume too, though none should
             self._replaying = True
         elif method == "session/prompt":
             self._vendor.prompted(params)
@@ -139,7 +140,7 @@ class Reader:
             if mode := as_text(update.get("currentModeId")) or as_text(update.get("modeId")):
                 self.options.note("mode", mode)
                 self._listener.on_options(self.options.all)
-        elif self._replaying:
+        elif self._replaying and kind != "notice":
             self._listener.on_replay(update)
         else:
             self._listener.on_update(update)
@@ -194,7 +195,7 @@ class Reader:
             if error is None:
                 self._raw("in", message)
             return
-        if request.method == "session/load":
+        if request.method in _REOPENING:
             self._replaying = False
         result = as_dict(message.get("result"))
         if request.method == "session/prompt":
