@@ -83,6 +83,7 @@ def test_fifty_agents_under_random_kills(lab):
     agent, chance = lab.scripted("coder"), random.Random(7)
     client = lab.client()
     client.call(c.Close(client.call(c.Open("coder", ".", text="say warm")).turn.session))
+    client.call(c.Search("warm"))  # the searching connection opens its files at first use
     engine = psutil.Process(client.engine_pid)
 
     def holdings():
@@ -133,7 +134,7 @@ def test_fifty_agents_under_random_kills(lab):
         f"\n{CALLERS * SESSIONS_EACH} agents for {SECONDS:g} s, {kills} kills: "
         f"{sum(len(team.prompts) for team in teams):,} prompts and "
         f"{sum(len(team.outputs) for team in teams):,} finished turns kept; engine memory "
-        f"{early:.0f} MiB in the second fifth, {late:.0f} MiB in the last, {max(memory):.0f} at most"
+        f"{early:.0f} MiB in the second fifth, {late:.0f} in the last, {max(memory):.0f} at most"
     )
     assert max(memory) < 150
     assert late - early < 10

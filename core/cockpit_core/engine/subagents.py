@@ -22,7 +22,6 @@ from cockpit_core.model.calls import ROUTER_SERVER
 from cockpit_core.model.errors import CockpitError, Code
 from cockpit_core.model.loose import Json
 from cockpit_core.model.results import AdapterInfo, Check, SubagentInfo
-from cockpit_core.model.sessions import Role
 
 if TYPE_CHECKING:
     from cockpit_core.engine.engine import Engine
@@ -93,9 +92,7 @@ class Subagents:
         found = []
         for subagent in self._engine.config().subagents.values():
             adapter = subagent.adapter or catalog.first_installed(peer.env)
-            # A caller's list is the config's own, as it is for subagent-cockpit-mcp, unless the
-            # built-in one can really be opened.
-            if adapter is None and (subagent.builtin or peer.role is Role.CALLER):
+            if adapter is None and subagent.builtin:  # there is no agent for it to stand for
                 continue
             subagent = replace(subagent, adapter=adapter or "")
             info = SubagentInfo(
@@ -127,7 +124,7 @@ class Subagents:
                 checks.append(Check(step, True, agent.description))
                 step = "login"
                 native_id = await agent.begin(None)
-                checks.append(Check(step, True, "it opens a session"))
+                checks.append(await agent.check_login())
                 with suppress(CockpitError):
                     await agent.delete(native_id)
         except CockpitError as error:
