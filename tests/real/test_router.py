@@ -51,7 +51,7 @@ def write(vendor, path):
     return vendor.mcp("cockpit_router", "invoke_tool", **names, arguments=arguments)
 
 
-@pytest.mark.parametrize("adapter", ["claude", "codex"])
+@pytest.mark.parametrize("adapter", VENDORS)
 def test_a_subagents_routed_call_is_shown_and_ruled_by_its_real_name(real, adapter):
     save(real, files=FILESYSTEM)
     assert real.run("router", "tools", "files").returncode == 0

@@ -33,9 +33,8 @@ class Wiring:
         if peer.role is Role.AGENT:  # whatever it asks for
             access = RoutedAccess(self._engine, peer)
             asker = Asker(access.env, access.cwd, only=access.servers)
-            routed = RoutedTools(
-                Routes(self._pool, asker, access.permit), alone=bool(access.servers)
-            )
+            routes = Routes(self._pool, asker, access.permit)
+            routed = RoutedTools(routes, alone=bool(access.servers), listed=access.listed)
             await serve(self._engine, peer, reader, writer, routed, own_tools=False)
             return
         alone, file = bool(options.get("router")), as_text(options.get("config"))
