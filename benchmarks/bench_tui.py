@@ -3,6 +3,7 @@
 import re
 import statistics
 import time
+from contextlib import suppress
 
 from benchmarks.figure import Figure
 from cockpit_core.model.commands import Cancel, Open, Output, Prompt, Wait
@@ -119,6 +120,19 @@ def switching(terminal):
     yield Figure("Switching back to one, p50", later, "ms", at_most=50)
 
 
+def approve(terminal, agent):
+    """When the key was pressed that counted: on a busy machine the first may come too soon."""
+    answered = len(agent.answers())
+    terminal.pump(0.6)
+    for _ in range(5):
+        pressed = time.time()
+        terminal.send("a")
+        with suppress(TimeoutError):
+            terminal.wait_until(lambda: len(agent.answers()) > answered, timeout=3)
+            return pressed
+    raise TimeoutError(f"The key never counted:\n{terminal.text()}")
+
+
 def deciding(terminal, client, start, agent, rounds=20):
     """The agent reports its clock just before each request and just after each answer."""
     steps = "; ".join(f"sleep 0.3; clock; ask request-{n}.; clock" for n in range(rounds))
@@ -130,10 +144,7 @@ def deciding(terminal, client, start, agent, rounds=20):
     for n in range(rounds):
         terminal.wait_for(f"$ request-{n}.")
         shown.append(terminal.read_at + to_epoch)
-        terminal.pump(0.6)
-        pressed.append(time.time())
-        terminal.send("a")
-    terminal.wait_gone(f"$ request-{rounds - 1}.")
+        pressed.append(approve(terminal, agent))
     client.call(Wait((session,)))
     clocks = [float(at) for at in re.findall(r"CLOCK: (\S+)", client.call(Output(session)).output)]
     to_screen = [(at - asked) * 1000 for at, asked in zip(shown, clocks[::2], strict=True)]

@@ -39,6 +39,7 @@ def drawn(text, width=40):
         ("[a](http://b/日) <http://c>", ["a (http://b/日) http://c"]),
         ("<b>tag</b> List<int>\n\n[1]: http://a", ["<b>tag</b> List<int>", "", "[1]: http://a"]),
         ("a\r\n\r\n```\r\nb\r\n```\r\nc", ["a", "", "  b", "", "c"]),
+        ("a b c d e f g h\ni j\nk\nL", ["a b c d e f g h i j", "k", "L"]),
         ("word " * 10, ["word " * 7 + "word", "word word"]),
     ],
 )

@@ -17,6 +17,7 @@ async def test_every_line_of_a_long_command_is_reachable_and_the_rest_are_counte
     async with running(RequestBody, approval(command=command), (80, 8)) as app:
         await app.until("↓ 294 more lines")
         assert app.pane.hidden_lines == 294
+        assert app.lines()[:2] == [" in /srv/app", "   1 echo line-0."]
         await app.press("j")
         assert app.lines()[-1] == " ↓ 293 more lines  ↑ 1 line above"
         await app.press("g")
@@ -25,7 +26,7 @@ async def test_every_line_of_a_long_command_is_reachable_and_the_rest_are_counte
             await app.press("pagedown")
             seen += app.text()
         assert set(re.findall(r"line-(\d+)\.", seen)) == set(map(str, range(300)))
-        assert app.lines()[-2:] == [" in /srv/app", " ↑ 294 lines above"]
+        assert app.lines()[-2:] == [" 300 echo line-299.", " ↑ 294 lines above"]
         assert app.pane.copyable() == ("command", command)
 
 

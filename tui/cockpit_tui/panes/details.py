@@ -48,7 +48,7 @@ def _attention(summary: SessionSummary, detail: SessionDetail) -> Facts:
     facts: Facts = [(summary.error.code, summary.error.message)] if summary.error else []
     facts += [("Warning", warning) for warning in detail.warnings]
     shared = (figures.short_path(path, summary.cwd) for path in summary.conflicts)
-    return [*facts, ("Also edited", "\n".join(shared))]
+    return [*facts, ("Conflicts", "\n".join(shared))]
 
 
 def _session(summary: SessionSummary, detail: SessionDetail, source: str) -> Facts:

@@ -18,6 +18,7 @@ from cockpit_tui.render.look import Look
 from cockpit_tui.render.markdown import Markdown
 from cockpit_tui.render.rows import Row
 
+_SHORT_COMMAND = 150  # characters; after a longer one its directory would be out of view
 _MEASURED_BLOCKS = 12  # on each side of the view; those further off are counted by their lines
 
 
@@ -127,7 +128,8 @@ def _approval(approval: Approval, comparing: Comparing) -> list[Block]:
     sections = calls.acts(call, cwd, comparing)
     if call.command:
         place = f"in {figures.short_path(call.cwd or cwd)}"
-        sections[0] += blocks.exact_note(place, lambda look: look.muted)
+        is_long = "\n" in call.command or len(call.command) > _SHORT_COMMAND
+        sections.insert(0 if is_long else 1, blocks.exact_note(place, lambda look: look.muted))
     shown += [block for section in sections for block in section]
     # The agent's own words come last, so that they cannot push the act out of view.
     title = call.title if call.command and call.title.strip("`") != call.command else ""

@@ -18,6 +18,8 @@ _TASKS = {"[ ] ": glyphs.PENDING, "[x] ": glyphs.DONE, "[X] ": glyphs.DONE}
 _COLUMN_GAP = 3
 _NARROWEST_COLUMN = 6
 _DEEPEST = 40
+_SOFT_BREAK = "\r"  # which cleaned text never holds
+_WORDS_IN_A_FULL_LINE = 8
 
 
 class _Parser(MarkdownIt):
@@ -68,7 +70,7 @@ class _Painter:
                 color = look.primary if node.tag in ("h1", "h2") and style == look.text else style
                 return self.children(node, color + rows.BOLD, width)
             case "inline":
-                lines = rows.split_lines(self.spans(node, style))
+                lines = rows.split_lines(_reflowed(list(self.spans(node, style))))
                 return [row for line in lines for row in rows.wrap(line, width)]
             case "list_item":
                 return self.item(node, style, width)
@@ -103,7 +105,7 @@ class _Painter:
                 if address and address.removeprefix("mailto:") != rows.text_of(words):
                     yield f" ({address})", self.look.muted
             elif node.type in ("softbreak", "hardbreak"):
-                yield "\n", style
+                yield _SOFT_BREAK if node.type == "softbreak" else "\n", style
             elif node.content:  # cleaned again, since an entity can spell a control
                 code = node.type == "code_inline"
                 yield rows.readable(node.content), style + self.look.secondary if code else style
@@ -153,6 +155,19 @@ class _Painter:
             for name, value in zip(head, line, strict=True):
                 drawn += rows.wrap([*name, (": ", self.look.muted), *value], width)
         return drawn
+
+
+def _reflowed(spans: list[Span]) -> Iterator[Span]:
+    """Line breaks are kept, as in any chat, unless a sentence plainly runs on across one."""
+    line = ""
+    for index, (text, style) in enumerate(spans):
+        if text == _SOFT_BREAK:
+            runs_on = rows.text_of(spans[index + 1 : index + 2])[:1].islower()
+            text = " " if runs_on and len(line.split()) >= _WORDS_IN_A_FULL_LINE else "\n"
+            line = ""
+        else:
+            line = "" if text == "\n" else line + text
+        yield text, style
 
 
 def _share(natural: list[int], room: int) -> list[int]:
