@@ -61,6 +61,14 @@ def test_however_the_demo_ends_it_leaves_no_process_or_file(lab, ending):
     until(lambda: not leftovers(lab))
 
 
+def test_a_demo_that_is_ended_as_it_starts_leaves_nothing_either(lab):
+    terminal = lab.terminal("demo")
+    until(lambda: list((lab.root / "tmp").glob("*/home")))
+    os.kill(terminal.process.pid, signal.SIGTERM)
+    terminal.wait_exit()
+    until(lambda: not leftovers(lab))
+
+
 def test_without_git_or_a_terminal_the_demo_says_what_it_needs(lab):
     piped = lab.run("demo")
     assert piped.returncode == 1 and "ssh -t" in piped.stderr

@@ -3,6 +3,7 @@
 import asyncio
 import json
 import sys
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
@@ -24,8 +25,8 @@ class ToolError(Exception):
     pass
 
 
-async def delegate(project: Path) -> None:
-    """Play the scene and stay connected, since a caller's sessions close when it leaves."""
+async def delegate(project: Path, until: Callable[[], object]) -> None:
+    """Play the scene, and stay until `until` returns, since a caller's sessions close with it."""
     pipe = asyncio.subprocess.PIPE
     relay = await asyncio.create_subprocess_exec(
         sys.executable, "-P", "-c", _RELAY, stdin=pipe, stdout=pipe, cwd=project, limit=LINE_BYTES
@@ -33,12 +34,12 @@ async def delegate(project: Path) -> None:
     assert relay.stdin and relay.stdout
     peer = Peer(relay.stdin.write)
     scene = asyncio.create_task(_play(peer, project))
-    try:
-        await peer.serve(relay.stdout.readline)
-    finally:
-        scene.cancel()
-        relay.stdin.close()
-        await relay.wait()
+    serving = asyncio.create_task(peer.serve(relay.stdout.readline))
+    await asyncio.to_thread(until)
+    scene.cancel()
+    relay.stdin.close()
+    await serving
+    await relay.wait()
 
 
 async def _play(peer: Peer, project: Path) -> None:

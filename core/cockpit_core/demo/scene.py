@@ -52,21 +52,19 @@ def main(folder: Path) -> int:
         return 1
     os.environ[HOME_VARIABLE] = str(home)
     try:
-        print(checkout, flush=True)
-        asyncio.run(_play(checkout))
+        # Started here, so that a cockpit that is killed early cannot leave one starting.
+        dial.connect(str(home), dial.hello("observer"))[0].close()
+        with suppress(BrokenPipeError):
+            os.write(1, os.fsencode(checkout) + b"\n")
+            asyncio.run(caller.delegate(checkout, until=sys.stdin.buffer.read))
+    except dial.DialError as error:
+        print(error, file=sys.stderr)
+        return 1
     finally:
         with suppress(dial.DialError):
             dial.stop(str(home))
         shutil.rmtree(folder, ignore_errors=True)
     return 0
-
-
-async def _play(checkout: Path) -> None:
-    playing = asyncio.create_task(caller.delegate(checkout))
-    await asyncio.to_thread(sys.stdin.buffer.read)
-    playing.cancel()
-    with suppress(asyncio.CancelledError):
-        await playing
 
 
 if __name__ == "__main__":

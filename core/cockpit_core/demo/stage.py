@@ -4,6 +4,7 @@ import asyncio
 import os
 import re
 import shlex
+import subprocess
 import sys
 import uuid
 from collections.abc import Iterator
@@ -132,25 +133,24 @@ class Stage:
             if (refusal := await self._ask(call)) is not None:
                 return refusal
             await self.pause(0.4)
+            # Not asyncio's own, which in Python 3.11 can hang when cancelled as it starts.
             try:
-                process = await asyncio.create_subprocess_exec(
-                    sys.executable if program == "python" else program,
-                    *arguments,
+                process = subprocess.Popen(
+                    [sys.executable if program == "python" else program, *arguments],
                     cwd=self.cwd,
                     # A cached module would hide an edit made within the same second.
                     env=os.environ | {"PYTHONDONTWRITEBYTECODE": "1", "NO_COLOR": "1"},
-                    stdin=asyncio.subprocess.DEVNULL,
-                    stdout=asyncio.subprocess.PIPE,
-                    stderr=asyncio.subprocess.STDOUT,
+                    stdin=subprocess.DEVNULL,
+                    stdout=subprocess.PIPE,
+                    stderr=subprocess.STDOUT,
                 )
             except OSError as error:
                 self._finish(call, False, str(error))
                 return Outcome(text=str(error))
             try:
-                output = (await process.communicate())[0].decode(errors="replace")
+                output = (await asyncio.to_thread(process.communicate))[0].decode(errors="replace")
             finally:
-                if process.returncode is None:
-                    process.kill()
+                process.kill()
             self._finish(call, process.returncode == 0, output)
         return Outcome(ran=True, ok=process.returncode == 0, text=output)
 

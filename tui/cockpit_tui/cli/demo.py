@@ -1,7 +1,7 @@
 """`cockpit demo`: the cockpit on a scripted team, in a throwaway home and repository."""
 
+import importlib
 import os
-import signal
 import subprocess
 import sys
 import tempfile
@@ -28,8 +28,7 @@ def demo(ctx: click.Context) -> None:
 
 
 def run_demo(notice: str = "") -> int:
-    for ending in (signal.SIGTERM, signal.SIGHUP):
-        signal.signal(ending, lambda number, _: sys.exit(128 + number))
+    """Signals need no handling here: however this process ends, the scene tidies up."""
     # The user's GIT_DIR, say, would point the team at a real repository.
     for name in [name for name in os.environ if name.startswith("GIT_")]:
         del os.environ[name]
@@ -63,6 +62,7 @@ def _scene() -> Iterator[tuple[Path, Path]]:
         )
         try:
             assert scene.stdout
+            importlib.import_module("cockpit_tui.app")  # Textual loads while the engine starts
             if project := scene.stdout.readline().rstrip(b"\n"):
                 yield home, Path(os.fsdecode(project))
         finally:
