@@ -200,3 +200,10 @@ def test_a_pending_call_that_turns_into_a_denied_one_is_refused(delegate):
     )
     coder.agent.release()
     assert until(coder.agent.answers)[0]["outcome"]["optionId"] == "reject"
+
+
+def test_a_deny_added_to_an_open_session_makes_its_agent_ask(office, delegate):
+    coder = delegate(adapter="claude")
+    office.configure('deny = ["shell(git push *)"]')
+    coder.prompt("say hello")
+    assert coder.call("status")["config"]["mode"] == "default"

@@ -205,3 +205,14 @@ def test_the_limit_on_open_sessions_holds_for_racing_opens_and_revivals(office, 
         coder.prompt("say hello")
     caller.call("close")
     assert coder.prompt("say hello")["outcome"] == "done"
+
+
+def test_taken_approvals_make_an_agent_ask_and_outlast_a_close(delegate, operator):
+    coder = delegate(adapter="claude")
+    operator.call(commands.TakeApprovals(coder.id))
+    assert coder.call("status")["config"]["mode"] == "default"
+    coder.call("close")
+    coder.prompt("run touch made", wait=False)
+    with pytest.raises(ToolError, match="FORBIDDEN"):
+        coder.call("approve", approval_id=pending(coder))
+    assert coder.call("status")["config"]["mode"] == "default"
