@@ -1,5 +1,7 @@
 """What a turn returns, however carelessly the agent writes."""
 
+import pytest
+
 from tests.mcp.stage import fails, pages
 from tests.support.lab import script, until
 
@@ -28,12 +30,14 @@ def test_a_session_with_no_turn_has_no_output(stage):
     assert session.agent.prompts() == []
 
 
-def test_history_that_a_load_replays_is_not_stored_again(stage):
-    session = stage.session({"replay": ["h1", "h2"]})
+@pytest.mark.parametrize("method", ["load", "resume"])
+def test_history_that_a_revival_replays_is_not_stored_again(stage, method):
+    replays = {"replay": ["h1", "h2"], "before": {"resume": "say h1; say h2"}}
+    session = stage.session(replays | {"capabilities": [method]})
     turn = session.say("say first")
     session("close")
     session.reconnect()
-    assert "session/load" in session.agent.methods()
+    assert f"session/{method}" in session.agent.methods()
     assert texts(session) == ["first"]
     assert session.notifications() == []
     output = session("output")
