@@ -73,6 +73,15 @@ def test_a_message_that_continues_another_keeps_the_space_between_them():
     assert printed(stream) == "one two\n\nthree"
 
 
+def test_the_end_of_a_turn_is_told_once_though_its_changed_files_come_later():
+    def stream():
+        narrator = Narrator(Telling(steps=sys.stdout), "/")
+        for later in ({}, {"changed_files": ["api.py"]}):
+            narrator.take(Item("t", Kind.TURN, 0, 1, {"outcome": "done", **later}, 1, 0))
+
+    assert printed(stream) == "✓ done\n"
+
+
 @given(hostile)
 def test_json_is_exact_and_holds_no_control_character(text):
     output = printed(lambda: printing.print_json({"text": text}))

@@ -1,6 +1,7 @@
 """Hand-overs, changes, worktrees and pruning, through the engine."""
 
 import re
+import shutil
 from pathlib import Path
 
 import pytest
@@ -134,6 +135,33 @@ def test_a_caller_merges_from_its_shell_and_is_told_what_was_done_to_its_session
         assert desk.json("merge", session)["files"] == ["api.py"]
         told = caller.call("status", session=session)["operator_actions"]
         assert [action["action"] for action in told] == ["prompt", "merge"]
+
+
+def test_a_session_that_resolves_a_conflict_as_told_sends_only_its_own_work(desk, repository):
+    coder = desk.open(write("README.md", "theirs\n"), cwd=repository, worktree=True)
+    for name in ("README.md", "unrelated.txt"):
+        (repository / name).write_text("ours\n")
+    desk.lab.git("add", ".", cwd=repository)
+    desk.lab.git("commit", "-m", "Meanwhile", cwd=repository)
+    assert "git merge main" in desk.run("merge", coder, code=1).stderr
+    resolving = "git commit -am Work; git merge main; echo both > README.md; git add README.md"
+    desk.call(Prompt(coder, shell(resolving)))
+    assert [change.path for change in desk.call(ChangedFiles(coder))] == ["README.md"]
+    desk.run("merge", coder)
+    assert (repository / "README.md").read_text() == "both\n"
+
+
+def test_a_worktree_removed_by_hand_comes_back_from_its_branch(desk, repository):
+    work = shell("echo 1 > one; git add one; git commit -qm One")
+    session = desk.open(work, cwd=repository, worktree=True)
+    path = Path(desk.summary(session).worktree.path)
+    shutil.rmtree(path)
+    desk.run("prompt", session, shell("cp one two"))
+    assert (path / "two").read_text() == "1\n"
+    desk.call(Close(session))
+    shutil.rmtree(path)
+    assert [change["path"] for change in desk.json("diff", session)] == ["one"]
+    assert desk.json("merge", session)["files"] == ["one"]
 
 
 def test_merge_waits_for_the_turn_and_needs_a_worktree(desk, repository):

@@ -141,7 +141,7 @@ async def _fill_in(keyboard: Keyboard, question: Question, session: str) -> Answ
 
 async def _fill_field(keyboard: Keyboard, field: Field, content: Json) -> bool:
     """False if the person declines."""
-    while (typed := await keyboard.ask(f"{one_line(field.title or field.name, 40)}:")) != "-":
+    while (typed := await keyboard.ask(f"{one_line(field.name, 40)}:")) != "-":
         try:
             if typed or field.default is not None:
                 content[field.name] = field.parse(typed) if typed else field.default

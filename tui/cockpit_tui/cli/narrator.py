@@ -152,8 +152,8 @@ class Narrator:
         if entry is None or (entry.shape in ("prompt", "message") and not self._telling.whole):
             return
         # What has ended is told once, whatever is added later; a plan is told at each change.
-        mark = entry if item.kind is Kind.PLAN else Entry(entry.shape, entry.heading, entry.sign)
-        if self._told.get(item.position) == mark:
+        mark = entry if item.kind is Kind.PLAN else None
+        if item.position in self._told and self._told[item.position] == mark:
             return
         self._told[item.position] = mark
         lines = list(entry_lines(entry, self._telling))

@@ -35,7 +35,7 @@ def field_lines(field: Field) -> Iterator[Line]:
         notes.append(f"default {field.default}")
     noted = f" ({', '.join(filter(None, notes))})" if any(notes) else ""
     title = "" if field.title.casefold() == field.name.casefold() else field.title
-    about = ": ".join(filter(None, [title, field.description]))
+    about = " · ".join(filter(None, [title, field.description]))
     name = Styled(exact_line(field.name), "bold")
     yield [_GUTTER, name, f"  {exact_line(about)}".rstrip(), Styled(exact_line(noted), "dim")]
     for number, choice in enumerate(field.choices, 1):
