@@ -112,7 +112,9 @@ def test_words_become_the_value_that_a_field_wants(field, words, value):
     assert parse_answers(fields_of({"properties": {"x": field}}), tuple(words)) == {"x": value}
 
 
-@pytest.mark.parametrize("words", [["nan"], ["y=1"], ["1", "2"], []])
+@pytest.mark.parametrize("words", [["nan"], ["0"], ["11"], ["y=1"], ["1", "2"], []])
 def test_words_that_do_not_fit_name_the_field(words):
+    number = {"type": ["number", "null"], "minimum": 1, "maximum": 10}
+    fields = fields_of({"properties": {"x": number}})
     with pytest.raises(ValueError, match=r"\bx\b"):
-        parse_answers(fields_of({"properties": {"x": {"type": "number"}}}), tuple(words))
+        parse_answers(fields, tuple(words))

@@ -3,8 +3,9 @@
 import math
 from dataclasses import dataclass
 
-from cockpit_core.model.loose import Json, as_dict, as_dicts, as_list, as_text
+from cockpit_core.model.loose import Json, as_dict, as_dicts, as_float, as_list, as_text
 
+_BOUNDS = {"string": ("minLength", "maxLength"), "array": ("minItems", "maxItems")}
 _BOOLEANS = {"y": True, "yes": True, "true": True, "n": False, "no": False, "false": False}
 
 
@@ -23,10 +24,22 @@ class Field:
     type: str
     required: bool
     choices: tuple[Choice, ...]
-    default: object = None
+    default: object
+    bounds: tuple[float | None, float | None]  # on a number, or on the length of a text or list
 
     def parse(self, text: str) -> object:
         """Raises ValueError, saying what is wanted."""
+        value = self._parse(text)
+        amount = len(value) if isinstance(value, str | list) else as_float(value)
+        unit = {"string": " characters", "array": " values"}.get(self.type, "")
+        least, most = self.bounds
+        if amount is not None and least is not None and amount < least:
+            raise ValueError(f"{self.name} takes at least {least:g}{unit}.")
+        if amount is not None and most is not None and amount > most:
+            raise ValueError(f"{self.name} takes at most {most:g}{unit}.")
+        return value
+
+    def _parse(self, text: str) -> object:
         if self.type != "array":
             return self._parse_one(text)
         if choice := self._choice(text):  # a choice may itself hold a comma
@@ -63,19 +76,8 @@ class Field:
 
 def fields_of(schema: Json) -> list[Field]:
     required = as_list(schema.get("required"))
-    described = {name: as_dict(each) for name, each in as_dict(schema.get("properties")).items()}
-    return [
-        Field(
-            name,
-            as_text(each.get("title")),
-            as_text(each.get("description")),
-            as_text(each.get("type")) or "string",
-            name in required,
-            _choices(as_dict(each.get("items")) if each.get("type") == "array" else each),
-            each.get("default"),
-        )
-        for name, each in described.items()
-    ]
+    described = as_dict(schema.get("properties")).items()
+    return [_field(name, as_dict(each), name in required) for name, each in described]
 
 
 def parse_answers(fields: list[Field], words: tuple[str, ...]) -> Json:
@@ -101,6 +103,22 @@ def parse_answers(fields: list[Field], words: tuple[str, ...]) -> Json:
     if fields and not content:
         raise ValueError(f"Give an answer, as in {fields[0].name}=VALUE, or --decline.")
     return content
+
+
+def _field(name: str, schema: Json, required: bool) -> Field:
+    types = map(as_text, as_list(schema.get("type")) or [schema.get("type")])
+    kind = next((each for each in types if each not in ("", "null")), "string")
+    least, most = _BOUNDS.get(kind, ("minimum", "maximum"))
+    return Field(
+        name,
+        as_text(schema.get("title")),
+        as_text(schema.get("description")),
+        kind,
+        required,
+        _choices(as_dict(schema.get("items")) if kind == "array" else schema),
+        schema.get("default"),
+        (as_float(schema.get(least)), as_float(schema.get(most))),
+    )
 
 
 def _choices(schema: Json) -> tuple[Choice, ...]:
