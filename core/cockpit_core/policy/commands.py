@@ -52,6 +52,7 @@ class _Denial:
         self.options = [glob for glob in rest if glob and _is_option(glob.parts[0])]
         self.operands = tuple(glob for glob in rest if glob not in self.options)
         self.anywhere = program is None
+        self.action = self.operands[0].literal if self.operands and self.operands[0] else None
         self.needs = frozenset(glob.literal for glob in self.operands if glob and glob.literal)
 
     def matches(self, words: Words, guessing: bool) -> bool:
@@ -125,7 +126,11 @@ class DeniedCommands:
             return self.first
         if all(word.form == "literal" for word in words):
             return None
+        # After `git add` nothing can make it `git push`, which spares most rules a closer look.
+        fixed = words[1].form == "literal" and not words[1].text.startswith("-")
         for denial in self._about(program):
+            if fixed and denial.action not in (None, words[1].text):
+                continue
             if denial.matches(words, guessing=True):
                 return denial.text
         return None
