@@ -1,0 +1,135 @@
+"""The same work beside Toad and acpx, each installed into a scratch folder and run offline."""
+
+import resource
+import shutil
+import statistics
+import subprocess
+import sys
+from pathlib import Path
+
+from benchmarks import bench_engine, bench_tui
+from benchmarks.figure import Figure
+from cockpit_core.model.commands import Open, Prompt
+from tests.support.lab import Lab
+from tests.support.terminal import ENTER
+
+TOAD, ACPX = "batrachian-toad==0.6.20", "acpx@0.19.1"
+OFFLINE = Path(__file__).parents[1] / "tests" / "real" / "offline"
+CHUNKS = 20_000
+
+
+def run(*command):
+    subprocess.run(list(map(str, command)), check=True, stdout=subprocess.DEVNULL)
+
+
+def offline(lab, *command):
+    return [OFFLINE, "env", f"HOME={lab.user_home}", "COLORTERM=truecolor", *command]
+
+
+def install_toad(folder):
+    """It needs Python 3.14."""
+    if python := shutil.which("python3.14"):
+        run(python, "-m", "venv", folder)
+    elif shutil.which("micromamba"):
+        run("micromamba", "create", "-yq", "-p", folder, "-c", "conda-forge", "python=3.14", "pip")
+    else:
+        return None
+    run(folder / "bin" / "python", "-m", "pip", "install", "--quiet", TOAD)
+    return folder / "bin" / "toad"
+
+
+def install_acpx(folder):
+    """It needs Node 22, which `make test-agents` provides where the machine's is older."""
+    node = shutil.which("node", path=OFFLINE.parents[2] / ".tools" / "bin") or shutil.which("node")
+    if not (node and shutil.which("npm")):
+        return None
+    run("npm", "install", "--silent", "--ignore-scripts", "--prefix", folder, ACPX)
+    return [node, folder / "node_modules" / ".bin" / "acpx"]
+
+
+def acpx_rate(lab, acpx):
+    """Chunks per CPU-second in a stored session, less what an empty turn costs."""
+    command = offline(lab, *acpx, "--agent", lab.agents["coder"].program, "--format", "quiet")
+
+    def owners():
+        return [p for p in lab.processes() if any("acpx" in word for word in p.cmdline()[:2])]
+
+    def spent():
+        ended = resource.getrusage(resource.RUSAGE_CHILDREN)
+        return ended.ru_utime + ended.ru_stime + sum(map(bench_engine.cpu, owners()))
+
+    def cost(*arguments):
+        before = spent()
+        done = lab.execute(*command, *arguments, timeout=600)
+        assert done.returncode == 0, done.stderr
+        return spent() - before
+
+    cost("sessions", "new")
+    cost("prompt", "say warm")
+    rate = CHUNKS / (cost("prompt", f"flood {CHUNKS}") - cost("prompt", "say nothing"))
+    cost("sessions", "close")
+    return rate
+
+
+def echo(terminal, keys=40):
+    delays, typed = [], "Q"
+    terminal.send(typed)
+    terminal.wait_for(typed)
+    for index in range(keys):
+        typed += "qzxj"[index % 4]
+        delays.append(bench_tui.timed(terminal, typed[-1], typed))
+        terminal.pump(0.04 + index % 7 / 100)
+    return statistics.median(delays)
+
+
+def toad_figures(lab, toad):
+    """Seconds to its first frame, and its echo while the agent streams."""
+    command = offline(lab, toad, "acp", lab.agents["coder"].program, lab.project)
+    starts = []
+    for attempt in range(4):  # the first also compiles it
+        with lab.terminal(command=command) as terminal:
+            terminal.wait_for("project")
+            starts.append(terminal.read_at - terminal.started)
+            if attempt == 3:
+                terminal.pump(3)
+                terminal.send(bench_tui.STREAM)
+                terminal.pump(1)
+                terminal.send(ENTER)
+                terminal.wait_for("Step 1")
+                return statistics.median(starts[1:]), echo(terminal)
+    raise AssertionError
+
+
+def our_figures(lab):
+    client = lab.client()
+    session = client.call(Open("coder", ".", text="history 50000"), timeout=300).turn.session
+    start = next(bench_tui.first_frame(lab)).value
+    client.call(Prompt(session, bench_tui.STREAM, wait=False))
+    with lab.terminal() as terminal:
+        terminal.wait_for("rate limiting")
+        terminal.send("i")
+        terminal.pump(1)
+        return start, echo(terminal)
+
+
+def measure(scratch):
+    if acpx := install_acpx(scratch / "acpx"):
+        with Lab(scratch / "chunks") as lab:
+            lab.scripted("coder")
+            theirs, ours = acpx_rate(lab, acpx), bench_engine.chunk_rate(lab, CHUNKS)
+        yield Figure("acpx: taking in chunks, stored", theirs, "per CPU-second")
+        yield Figure("We take them in faster by", ours / theirs, "times", at_least=10)
+    else:
+        print("There is no Node here, so acpx is left out.", file=sys.stderr)
+    if toad := install_toad(scratch / "toad"):
+        with Lab(scratch / "screen") as lab:
+            lab.scripted("coder")
+            (their_start, their_echo), (start, our_echo) = toad_figures(lab, toad), our_figures(lab)
+        yield Figure("Toad: first frame, empty", their_start, "s")
+        yield Figure(
+            "Ours, on 50,000 items, is sooner by", their_start / start, "times", at_least=1
+        )
+        yield Figure("Toad: key echo at 200 chunks/s, p50", their_echo, "ms")
+        yield Figure("Ours is quicker by", their_echo / our_echo, "times", at_least=8)
+    else:
+        print("There is no Python 3.14 or micromamba here, so Toad is left out.", file=sys.stderr)
