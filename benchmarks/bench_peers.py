@@ -19,7 +19,8 @@ CHUNKS = 20_000
 
 
 def run(*command):
-    subprocess.run(list(map(str, command)), check=True, stdout=subprocess.DEVNULL)
+    done = subprocess.run(list(map(str, command)), capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
 
 
 def offline(lab, *command):

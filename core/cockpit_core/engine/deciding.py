@@ -44,6 +44,9 @@ class Deciding:
         if command.revision not in (None, pending.request.revision):
             message = f"{command.request} has changed since it was shown. Read it again."
             raise CockpitError(Code.INVALID_STATE, message)
+        approves = isinstance(command, commands.Approve | commands.Allow)
+        if approves and pending.outdated and peer.role is Role.CALLER:
+            return replace(engine.waiting.asked(peer, session, pending, deliver=True), sent=False)
         engine.subagents.refresh(session)
         job = engine.spawn(self._job(peer, session, pending, command))
         with engine.waiting.parked(peer, session, command.wait):

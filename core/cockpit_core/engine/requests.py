@@ -65,7 +65,9 @@ class Requests:
             if call != request.call and not pending.decider:
                 revised = self._described(session, replace(request, call=call))
                 pending.request = replace(revised, revision=request.revision + 1)
+                pending.outdated, pending.delivered = pending.outdated or pending.delivered, False
                 session.transcript.amend(pending.item_id, toolCall=item.data)
+                self._engine.changed(session)
                 self._engine.feeds.request_changed(pending.request)
                 self._engine.ruling.rule_on(session, pending, denials_only=True)
 

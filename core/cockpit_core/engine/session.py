@@ -62,6 +62,7 @@ class Pending:
     tool_item_id: str = ""
     decider: str = ""  # whose answer is being committed
     delivered: bool = False  # the session's owner has been handed it
+    outdated: bool = False  # as it was before a change, and MCP's answers carry no revision
 
 
 @dataclass(eq=False)

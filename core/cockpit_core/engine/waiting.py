@@ -66,7 +66,7 @@ class Waiting:
 
     def request_for(self, peer: Peer, session: Session, *, deliver: bool) -> TurnResult | None:
         waiting = _open_to(peer, session)
-        return self._asked(peer, session, waiting[0], deliver) if waiting else None
+        return self.asked(peer, session, waiting[0], deliver) if waiting else None
 
     async def wait(self, peer: Peer, command: commands.Wait) -> TurnResult:
         sessions = self._engine.sessions
@@ -167,7 +167,7 @@ class Waiting:
         ]
         if requests:
             session, pending = min(requests, key=lambda found: found[1].request.at)
-            return self._asked(peer, session, pending, deliver=True)
+            return self.asked(peer, session, pending, deliver=True)
         for session, turn in watched.items():
             if turn.latest().ended is not None:
                 return await reading.result(session, turn.latest().id)
@@ -188,8 +188,9 @@ class Waiting:
         free = self._owns(peer, session) and peer not in session.waiters
         return free and bool(session.record.undelivered)
 
-    def _asked(self, peer: Peer, session: Session, pending: Pending, deliver: bool) -> TurnResult:
-        pending.delivered |= deliver and self._owns(peer, session)
+    def asked(self, peer: Peer, session: Session, pending: Pending, deliver: bool) -> TurnResult:
+        if deliver and self._owns(peer, session):
+            pending.delivered, pending.outdated = True, False
         return TurnResult(
             status="approval_needed" if pending.ask.type == "approval" else "question_needed",
             session=session.id,
