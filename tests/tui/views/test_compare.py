@@ -2,12 +2,15 @@
 
 import random
 import subprocess
+from functools import partial
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from cockpit_core.model.calls import Diff
 from cockpit_tui.render.compare import NO_NEWLINE, changed_words, compare, read_patch
-from cockpit_tui.render.diffs import as_patch
+from cockpit_tui.render.diffs import Comparing, as_patch
 from tests.tui.views.scenes import NEW, OLD
 
 
@@ -58,3 +61,13 @@ def test_git_applies_a_copied_diff(tmp_path):
 def test_words_are_marked_only_between_lines_that_resemble_each_other():
     assert changed_words("x = f(10)", "x = f(25, 3)") == ([(6, 8)], [(6, 11)])
     assert changed_words("import os", "return total / count") == ([], [])
+
+
+@pytest.mark.anyio
+async def test_panes_that_show_one_large_edit_share_its_comparison_and_each_is_told():
+    told = []
+    first, second = (
+        Comparing.of((Diff("a", None, "x\n" * 5000),), partial(told.append, pane)) for pane in "ab"
+    )
+    await first.finished()
+    assert (second is first, sorted(told), first.result[0].added) == (True, ["a", "b"], 5000)

@@ -21,6 +21,7 @@ from cockpit_tui.transcript import Items, Transcript, Transcripts
 
 _BOOKMARKS_KEPT = 200
 _ITEMS_KEPT = 600
+_LARGE_ITEMS_KEPT = 3  # each is many screens tall, so at most two are in view
 _LEAD_IN = 40  # items above a match, which would push it out of view if they came after it
 _MOST_HITS = 50_000
 _NOT_HERE_YET = [blocks.note("")]
@@ -132,6 +133,10 @@ class ItemsView(SessionView):
         key = (item.id, item.rev, self.running(item), self.variant(item))
         if drawn.key != key:
             drawn.key, drawn.blocks = key, self.draw_item(item, drawn)
+            if drawn.is_large:
+                large = [place for place, other in self._drawn.items() if other.is_large]
+                for place in large[:-_LARGE_ITEMS_KEPT]:
+                    del self._drawn[place]
         return drawn.blocks
 
     def running(self, item: Item) -> str:

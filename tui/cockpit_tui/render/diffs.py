@@ -1,9 +1,10 @@
 """Draw a diff with syntax colours, line numbers and changed words; side by side when wide."""
 
 import asyncio
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import partial
 from itertools import zip_longest
+from weakref import WeakValueDictionary
 
 from rich.style import Style
 
@@ -26,7 +27,7 @@ class Comparing:
         self, work: Callable[[], list[Comparison]], lines: int, ready: Callable[[], None]
     ) -> None:
         self.result: list[Comparison] | None = None
-        self._ready = ready
+        self._waiting = [ready]
         self._thread: asyncio.Future[list[Comparison]] | None = None
         if lines <= _LINES_AT_ONCE:
             self.result = work()
@@ -35,9 +36,16 @@ class Comparing:
             self._thread.add_done_callback(self._finish)
 
     @classmethod
-    def of(cls, diffs: Sequence[Diff], ready: Callable[[], None]) -> "Comparing":
+    def of(cls, diffs: tuple[Diff, ...], ready: Callable[[], None]) -> "Comparing":
+        """Several panes show one edit, and they share its comparison for as long as any does."""
+        if shared := _SHARED.get(diffs):
+            if shared.result is None:
+                shared._waiting.append(ready)
+            return shared
         lines = sum((diff.old or "").count("\n") + diff.new.count("\n") + 1 for diff in diffs)
-        return cls(lambda: [compare(diff.old or "", diff.new) for diff in diffs], lines, ready)
+        made = cls(lambda: [compare(diff.old or "", diff.new) for diff in diffs], lines, ready)
+        _SHARED[diffs] = made
+        return made
 
     async def finished(self) -> None:
         if self._thread and self.result is None:
@@ -46,7 +54,11 @@ class Comparing:
     def _finish(self, work: "asyncio.Future[list[Comparison]]") -> None:
         if not work.cancelled():
             self.result = work.result()
-            self._ready()
+            while self._waiting:
+                self._waiting.pop()()
+
+
+_SHARED: WeakValueDictionary[tuple[Diff, ...], Comparing] = WeakValueDictionary()
 
 
 def counts(added: int, removed: int, look: Look) -> Row:

@@ -14,6 +14,7 @@ from cockpit_tui.render.markdown import Markdown
 from cockpit_tui.render.rows import Row
 
 _SET_APART = (Kind.PROMPT, Kind.MESSAGE, Kind.USER_MESSAGE, Kind.TURN, Kind.ERROR, Kind.NOTICE)
+_MANY_BLOCKS = 500
 _PROMPT_LINES = 8
 _PROMPT_CHARACTERS = 900
 
@@ -35,6 +36,10 @@ class Drawn:
         self._ready = ready
         self._markdown: Markdown | None = None
         self._compared: tuple[tuple[Diff, ...], Comparing] | None = None
+
+    @property
+    def is_large(self) -> bool:
+        return len(self.blocks) > _MANY_BLOCKS
 
     def markdown(self, what: str, tone: Tone) -> Markdown:
         self._markdown = self._markdown or Markdown(what, tone)
