@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from cockpit_core.agents.port import Listener
-from cockpit_core.agents.vendor import text_block
+from cockpit_core.agents.vendor import text_block, text_of
 from cockpit_core.model.loose import Json, as_dicts, as_text
 
 Send = Callable[[Json], None]
@@ -39,7 +39,7 @@ class Bridge:
 
 
 def prompt_text(params: Json) -> str:
-    return "\n".join(as_text(block.get("text")) for block in as_dicts(params.get("prompt")))
+    return text_of(as_dicts(params.get("prompt")))
 
 
 def text_content(text: str) -> list[Json]:

@@ -151,6 +151,7 @@ class Claude(Vendor):
         for block in as_dicts(call.get("content")):
             if fenced := _FENCED.fullmatch(as_text(dig(block, "content", "text"))):
                 block["content"]["text"] = fenced[2]
+        self.keep_diff(call)
         if name == "Bash" and (output := as_text(call.get("rawOutput"))):
             # A silent command would otherwise keep its description as its content.
             call["terminal_output"] = output
@@ -162,7 +163,8 @@ class Claude(Vendor):
         died = error.get("code") == _UNKNOWN_SESSION or _PROCESS_DIED.search(failure.message)
         if method == "session/prompt" and died:
             # The adapter outlives Claude Code, and forgets the session. Only a revival helps.
-            return Failure(Code.SUBAGENT_EXITED, f"Claude Code has exited. {failure.message}")
+            words = as_text(error.get("message"))
+            return Failure(Code.SUBAGENT_EXITED, f"Claude Code has exited: {words[:1000]}")
         return failure
 
 

@@ -16,6 +16,7 @@ from cockpit_core.agents.vendor import (
     Vendor,
     json_variable,
     notice,
+    text_of,
 )
 from cockpit_core.config.text_files import FileError, read_text
 from cockpit_core.model.errors import Code, Failure
@@ -63,6 +64,7 @@ class Codex(Vendor):
     opening_proves_login = True
 
     _error: str | None = None  # not None from `systemError` to the end of the turn
+    _unreported: tuple[Json, ...] = ()  # it never says how a request for permissions ended
 
     def command(self, found: Installation) -> Command:
         env = found.env | {"CODEX_PATH": found.program}
@@ -90,6 +92,9 @@ class Codex(Vendor):
         return _GUARDS.get(mode, UNGUARDED)
 
     def update(self, update: Json) -> Json | None:
+        while self._unreported:
+            self.listener.on_update(self._unreported[0])
+            self._unreported = self._unreported[1:]
         kind = update.get("sessionUpdate")
         if kind == "session_info_update" and "title" not in update:
             return self._status(as_dict(dig(update, "_meta", "codex")))
@@ -107,6 +112,22 @@ class Codex(Vendor):
         if meta.get("is_mcp_tool_call") and "tool" in given:
             call["mcp_tool"] = f"{as_text(given.get('server'))}/{as_text(given['tool'])}"
             call["mcp_arguments"] = given.get("arguments")
+        output = as_dict(call.get("rawOutput"))
+        blocks = as_dicts(dig(output, "result", "content"))
+        if text := text_of(blocks) or as_text(dig(output, "error", "message")):
+            call["terminal_output"] = text
+
+    def reply(self, method: str, params: Json, result: Json) -> Json:
+        if _asks_for_permissions(params):
+            granted = as_text(dig(result, "outcome", "optionId")).startswith("allow")
+            call_id, status = (
+                params["toolCall"].get("toolCallId"),
+                "completed" if granted else "failed",
+            )
+            self._unreported += (
+                {"sessionUpdate": "tool_call_update", "toolCallId": call_id, "status": status},
+            )
+        return result
 
     def plain_option(self, options: tuple[Option, ...]) -> str | None:
         if any(option.option_id == _PERMISSIONS_FOR_TURN for option in options):
@@ -114,9 +135,7 @@ class Codex(Vendor):
         return super().plain_option(options)
 
     def widens_access(self, ask: Ask) -> bool:
-        offered = [option.get("optionId") for option in as_dicts(ask.params.get("options"))]
-        given = as_dict(dig(ask.params, "toolCall", "rawInput"))
-        return _PERMISSIONS_FOR_TURN in offered or bool(given.get("permissions"))
+        return _asks_for_permissions(ask.params)
 
     def prompted(self, params: Json) -> None:
         self._error = None
@@ -141,6 +160,11 @@ class Codex(Vendor):
         if dig(meta, "error", "willRetry"):
             return notice("warning", "Retrying the model", as_text(dig(meta, "error", "message")))
         return None
+
+
+def _asks_for_permissions(params: Json) -> bool:
+    offered = [option.get("optionId") for option in as_dicts(params.get("options"))]
+    return "toolCall" in params and _PERMISSIONS_FOR_TURN in offered
 
 
 def _furnish(home: IsolatedHome) -> None:

@@ -1,6 +1,7 @@
 """Grok Build, which speaks ACP with many methods of its own."""
 
 import json
+import os
 import shlex
 from contextlib import suppress
 from dataclasses import replace
@@ -9,7 +10,7 @@ from cockpit_core.agents import forms
 from cockpit_core.agents.asking import asked_kinds, in_words, own_tool_names, ruled_kinds
 from cockpit_core.agents.child import Command
 from cockpit_core.agents.kit import write_kit
-from cockpit_core.agents.port import Ending
+from cockpit_core.agents.port import Brief, Ending, Listener
 from cockpit_core.agents.vendor import Call, Installation, Vendor, mark_mcp, notice, once_options
 from cockpit_core.model.errors import CockpitError, Failure
 from cockpit_core.model.items import Kind
@@ -68,6 +69,11 @@ _SUMMARIES = {
     "last_turn_summary": ("turn_summary", "summary"),
     "session_summary_generated": ("session_summary", "session_summary"),
 }
+_OUTPUTS = (
+    ("EditsApplied", "tool_output_for_prompt"),
+    ("TodosUpdated", "summary_for_prompt"),
+    ("output", "OkayOutput"),
+)
 _PLUGIN = "subagent-cockpit"
 
 
@@ -82,7 +88,10 @@ class Grok(Vendor):
     opening_proves_login = True
     waits_for_mcp = False
 
-    _windows: dict[str, int | None] = {}  # context size by model
+    def __init__(self, brief: Brief, listener: Listener) -> None:
+        super().__init__(brief, listener)
+        self._windows: dict[str, int | None] = {}  # context size by model
+        self._tasks: dict[str, str] = {}  # tool call by background task
 
     def command(self, found: Installation) -> Command:
         args, env = self.subagent.args, found.env
@@ -157,15 +166,22 @@ class Grok(Vendor):
             mark_mcp(call, given["tool_name"], given.get("tool_input"))
         elif name == "monitor" and given.get("command"):
             call["kind"] = "execute"
+        for place in as_dicts(call.get("locations")):  # else its diff names the file a second time
+            place["path"] = os.path.join(self.brief.cwd, as_text(place.get("path")))
+        self.keep_diff(call)
         if output.get("type") == "Bash":
-            output.pop("output", None)  # the same text as `content`, as a list of byte values
+            del call["rawOutput"]  # the text of `content` again, and as a list of byte values
             if call.get("status") == "completed":
                 call["exit_code"] = output.get("exit_code")
+        elif text := next(filter(None, (as_text(dig(output, *keys)) for keys in _OUTPUTS)), ""):
+            call["terminal_output"] = text
 
     def notification(self, method: str, params: Json, ours: bool) -> bool:
+        update = as_dict(params.get("update"))
+        if method.startswith("_x.ai/task_"):
+            self._background(update)
         if method not in ("_x.ai/session_notification", "_x.ai/session/update"):
             return method.startswith(_HOUSEKEEPING_METHODS)
-        update = as_dict(params.get("update"))
         kind = as_text(update.get("sessionUpdate"))
         if kind in _HOUSEKEEPING_UPDATES or dig(params, "_meta", "isReplay") or not ours:
             return True
@@ -188,6 +204,11 @@ class Grok(Vendor):
                 self.listener.on_item(
                     Kind.EVENT, {"event": "hook", "name": event_name, "runs": runs}
                 )
+        elif kind.startswith("auto_compact_"):
+            status = kind.removeprefix("auto_compact_").replace("started", "in_progress")
+            self.listener.on_update(
+                update | {"sessionUpdate": "compaction_update", "status": status}
+            )
         elif kind in ("subagent_spawned", "subagent_finished"):
             self.listener.on_item(Kind.SUBAGENT, update)
         elif update:
@@ -233,6 +254,17 @@ class Grok(Vendor):
         if detail.startswith("Unauthorized (401)"):  # 1.0.41 reports it as an internal error
             return self.not_logged_in(detail.partition("\n")[0])
         return super().failure(method, error)
+
+    def _background(self, update: Json) -> None:
+        """A call in the background is taken up again, and no standard update ends it."""
+        task = as_dict(update.get("task_snapshot"))
+        if call_id := as_text(update.get("tool_call_id")):
+            self._tasks[as_text(update.get("task_id"))] = call_id
+        elif call_id := self._tasks.pop(as_text(task.get("task_id")), ""):
+            ended = {"status": "completed", "exit_code": task.get("exit_code")}
+            self.listener.on_update(
+                {"sessionUpdate": "tool_call_update", "toolCallId": call_id} | ended
+            )
 
     @property
     def _nests(self) -> bool:

@@ -107,10 +107,11 @@ class OpenCode(Vendor):
                 block["content"]["text"] = wrapped[2]
                 if wrapped[1] != "completed":
                     call["subagent_state"] = wrapped[1]
+        self.keep_diff(call)
 
     def widens_access(self, ask: Ask) -> bool:
         """It asks about an MCP call by showing the whole script, which no rule can judge."""
-        call = ask.params["toolCall"]
+        call = as_dict(ask.params.get("toolCall"))
         unreadable = "code" in as_dict(call.get("rawInput")) and "mcp_tool" not in call
         return unreadable and "mcp" in ruled_kinds(self.subagent)
 

@@ -2,7 +2,7 @@
 
 from cockpit_core.agents import forms, lines
 from cockpit_core.agents.bridge import text_content
-from cockpit_core.agents.vendor import mark_mcp
+from cockpit_core.agents.vendor import mark_mcp, text_of
 from cockpit_core.model.loose import Json, as_dict, as_dicts, as_list, as_text, dig
 
 DIALOGS = ("select", "confirm", "input", "editor")
@@ -46,7 +46,7 @@ def tool_call(event: Json, arguments: Json) -> Json:
 
 def tool_result(event: Json, result: Json) -> Json:
     """An edit keeps its diff as its content."""
-    text = "\n".join(as_text(block.get("text")) for block in as_dicts(result.get("content")))
+    text = text_of(as_dicts(result.get("content")))
     update: Json = {"toolCallId": event.get("toolCallId")}
     if event.get("toolName") in ("edit", "write"):
         update["rawOutput"] = text

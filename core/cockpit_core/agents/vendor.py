@@ -1,6 +1,6 @@
 """Any ACP program, and every point at which a particular vendor's adapter may differ from it."""
 
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import ClassVar, Literal
 
@@ -12,8 +12,9 @@ from cockpit_core.agents.child import Command
 from cockpit_core.agents.isolation import IsolatedHome
 from cockpit_core.agents.lines import encode
 from cockpit_core.agents.port import Ask, Brief, Ending, Listener
+from cockpit_core.model.calls import FINISHED
 from cockpit_core.model.errors import CockpitError, Code, Failure
-from cockpit_core.model.loose import Json, as_dict, as_text, dig
+from cockpit_core.model.loose import Json, as_dict, as_dicts, as_text, dig
 from cockpit_core.model.requests import Option
 from cockpit_core.model.sessions import Setting
 
@@ -66,6 +67,7 @@ class Vendor:
         self.listener = listener
         self.instructions = instructions.standing(brief.role, brief.goal)
         self.hello: Json = {}  # the reply to `initialize`
+        self._diffed: set[str] = set()
         self.unarmed = False  # the policy needs a plugin of ours, which did not load
         self.home: IsolatedHome | None = None
 
@@ -170,6 +172,17 @@ class Vendor:
     def tool(self, call: Json) -> None:
         """Add our fields to a tool call, its update, or its copy in a permission request."""
 
+    def keep_diff(self, call: Json) -> None:
+        """For a vendor that ends an edit by putting a remark where its diff was."""
+        call_id, blocks = as_text(call.get("toolCallId")), as_dicts(call.get("content"))
+        if any(block.get("type") == "diff" for block in blocks):
+            self._diffed.add(call_id)
+        elif blocks and call_id in self._diffed:
+            call["terminal_output"] = text_of(as_dict(block.get("content")) for block in blocks)
+            del call["content"]
+        if as_text(call.get("status")) in FINISHED:
+            self._diffed.discard(call_id)
+
     def notification(self, method: str, params: Json, ours: bool) -> bool:
         """Take a notification of the vendor's own; `ours` is False for a nested agent's."""
         return False
@@ -218,6 +231,10 @@ class Vendor:
 
 def text_block(text: str) -> Json:
     return {"type": "text", "text": text}
+
+
+def text_of(blocks: Iterable[Json]) -> str:
+    return "\n".join(filter(None, (as_text(block.get("text")) for block in blocks)))
 
 
 def notice(severity: str, title: str, description: str = "") -> Json:

@@ -1,0 +1,178 @@
+"""What is particular to each vendor, as far as it can be seen without the real program."""
+
+import json
+
+import pytest
+
+from cockpit_core.agents.catalog import ADAPTERS
+from cockpit_core.agents.vendor import Installation
+from cockpit_core.model.calls import ToolCall
+from cockpit_core.model.errors import CockpitError, Code
+from cockpit_core.model.requests import Option
+from tests.agents.recorder import Recorder, brief
+from tests.agents.replay import Wire, read_trace, replay
+from tests.agents.running import in_loop, running
+from tests.support.scripted import Scripted
+
+
+def vendor(adapter, **fields):
+    return ADAPTERS[adapter](brief(adapter, **fields), Recorder())
+
+
+def environment(adapter, home, env, **subagent):
+    found = Installation("/bin/agent", (9,), "/bin/adapter", env)
+    return vendor(adapter, home=home, subagent=subagent).command(found).env
+
+
+@pytest.mark.parametrize(
+    ("adapter", "wanted", "used"),
+    [
+        ("codex", "agent-full-access", "read-only"),
+        ("claude", "bypassPermissions", "default"),
+        ("claude", "plan", "plan"),
+        ("antigravity", "auto", "default"),
+    ],
+)
+def test_a_policy_overrides_a_mode_that_would_not_ask_and_says_so(adapter, wanted, used):
+    guarded = vendor(adapter, settings={"mode": wanted}, subagent={"deny": ("shell(rm *)",)})
+    assert guarded.settings() == {"mode": used}
+    assert len(guarded.warnings()) == (wanted != used)
+    assert vendor(adapter, settings={"mode": wanted}).settings() == {"mode": wanted}
+
+
+@pytest.mark.parametrize("adapter", ["grok", "opencode"])
+@in_loop
+async def test_a_plugin_that_does_not_load_is_not_passed_off_as_a_guard(lab, adapter):
+    program = Scripted(lab.root / "agent").program
+    async with running(lab, program, adapter, subagent={"approvals": "ask"}) as session:
+        assert session.agent.guard() == vendor(adapter).guard("")
+        assert "may act unasked" in session.agent.warnings[0]
+
+
+def test_what_a_vendor_cannot_apply_is_a_warning():
+    subagent = {"isolate": True, "nested_agents": False, "tools": ("Bash(git *)",), "args": ("-v",)}
+    assert [text.split("`")[1] for text in vendor("acp", subagent=subagent).warnings()] == [
+        "isolate",
+        "nested_agents",
+        "tools",
+    ]
+    claude = vendor("claude", subagent=subagent)
+    assert claude.session_fields()["_meta"]["claudeCode"]["options"]["tools"] == ["Bash"]
+    scoped, dropped = claude.warnings()
+    assert "all of Bash" in scoped and "-v" in dropped
+
+
+def test_the_users_own_inline_config_is_added_to_and_a_broken_one_is_named(tmp_path):
+    theirs = {"OPENCODE_CONFIG_CONTENT": '{permissions: [{action: "shell"}], /* mine */ a: 1,}'}
+    merged = environment("opencode", tmp_path, theirs, nested_agents=False)
+    config = json.loads(merged["OPENCODE_CONFIG_CONTENT"])
+    assert [rule["action"] for rule in config["permissions"]] == ["shell", "subagent"]
+    assert config["a"] == 1
+    with pytest.raises(CockpitError, match="CODEX_CONFIG") as raised:
+        environment("codex", tmp_path, {"CODEX_CONFIG": "[1"}, nested_agents=False)
+    assert raised.value.code is Code.CONFIG_INVALID
+
+
+def test_only_codexs_request_for_permissions_widens_access_and_it_has_a_plain_yes():
+    seen = set()
+    for name in ("codex-approvals", "codex-mcp", "codex-plan"):
+        recorder, wires = replay(name, read_trace(name))
+        for ask in (ask for ask in recorder.asks if ask.type == "approval"):
+            options = tuple(
+                Option(o["optionId"], o["name"], o["kind"]) for o in ask.params["options"]
+            )
+            seen.add((wires[0].vendor.plain_option(options), wires[0].vendor.widens_access(ask)))
+    assert seen == {("allow_once", False), ("allow_permissions_turn", True)}
+
+
+@pytest.mark.parametrize(
+    ("content", "answers", "notes"),
+    [
+        (
+            {"question_0": "Red", "question_1": ["Red", "Blue"]},
+            {"A?": ["Red"], "B?": ["Red", "Blue"]},
+            None,
+        ),
+        ({"question_0_custom": "Green"}, {"A?": ["Other"]}, {"A?": {"notes": "Green"}}),
+        ({"question_0": "Green"}, {"A?": ["Other"]}, {"A?": {"notes": "Green"}}),
+        ({}, None, None),
+    ],
+)
+def test_groks_questions_are_a_form_and_its_answers_go_back_in_its_shape(content, answers, notes):
+    wire, options = Wire("grok").open(), [{"label": "Red"}, {"label": "Blue"}]
+    questions = [
+        {"question": "A?", "options": options},
+        {"question": "B?", "options": options, "multiSelect": True},
+    ]
+    wire.hear(
+        {
+            "id": 1,
+            "method": "_x.ai/ask_user_question",
+            "params": {"sessionId": "s", "questions": questions},
+        }
+    )
+    (ask,) = wire.recorder.asks
+    assert ask.params["requestedSchema"]["properties"]["question_1"]["type"] == "array"
+    wire.reader.reply(ask, {"action": "accept", "content": content})
+    result = wire.written[-1]["result"]
+    assert result["outcome"] == ("accepted" if answers else "cancelled")
+    assert (result.get("answers"), result.get("annotations")) == (answers, notes)
+
+
+@pytest.mark.parametrize(("choice", "outcome"), [("allow", "approved"), ("reject", "cancelled")])
+def test_groks_plan_is_an_approval(choice, outcome):
+    wire = Wire("grok").open()
+    wire.hear({"id": 1, "method": "_x.ai/exit_plan_mode", "params": {"planContent": "1. Do it"}})
+    (ask,) = wire.recorder.asks
+    assert ToolCall.of(ask.params["toolCall"]).plan == "1. Do it"
+    wire.reader.reply(ask, {"outcome": {"outcome": "selected", "optionId": choice}})
+    assert wire.written[-1]["result"] == {"outcome": outcome}
+
+
+@pytest.mark.parametrize(
+    ("code", "tool", "arguments"),
+    [
+        ("return await tools.mem.read()", "mem/read", {}),
+        (
+            """tools["my-mem"].find({q: 'a: b', "n": [1]});""",
+            "my-mem/find",
+            {"q": "a: b", "n": [1]},
+        ),
+        ("await tools.mem.read({}); await tools.mem.wipe({})", None, None),
+        ("return await tools.mem.read({q: await tools.mem.wipe({})})", None, None),
+        ("return await tools.mem.read({q: `${tools.mem.wipe({})}`})", None, None),
+    ],
+)
+def test_an_opencode_script_is_an_mcp_call_only_if_it_can_hide_nothing(code, tool, arguments):
+    wire = Wire("opencode", subagent={"deny": ("mcp(mem/wipe)",)}).open()
+    params = {"toolCall": {"rawInput": {"code": code}}}
+    wire.hear({"id": 1, "method": "session/request_permission", "params": params})
+    (ask,) = wire.recorder.asks
+    call = ask.params["toolCall"]
+    assert (call.get("mcp_tool"), call.get("mcp_arguments")) == (tool, arguments)
+    assert wire.vendor.widens_access(ask) == (tool is None)
+
+
+def test_an_opencode_command_is_judged_in_the_directory_where_it_runs():
+    call = {"kind": "execute", "locations": [{"path": "/up"}], "rawInput": {"workdir": ".."}}
+    vendor("opencode").tool(call)
+    assert (ToolCall.of(call).cwd, ToolCall.of(call).paths) == ("/up", ())
+
+
+def test_pi_is_aborted_again_when_a_cancel_came_before_its_run():
+    wire = Wire("pi")
+    wire.prompt()
+    wire.send({"method": "session/cancel"})
+    wire.hear({"type": "agent_start"})
+    assert [command["type"] for command in wire.written].count("abort") == 2
+
+
+def test_text_that_misses_pis_run_is_taken_back_from_its_queue():
+    wire = Wire("pi")
+    wire.prompt()
+    wire.request("_session/steering", prompt=[{"type": "text", "text": "late"}])
+    steer = wire.written[-1]
+    wire.hear({"type": "agent_settled"})
+    wire.hear({"type": "response", "id": steer["id"], "success": True})
+    assert wire.written[-1]["type"] == "clear_queue"
+    assert not wire.vendor.steered(wire.settled[-1]["result"])
