@@ -112,6 +112,14 @@ def test_work_survives_close_restart_delete_and_prune_until_it_is_merged(desk, r
     assert desk.lab.git("branch", cwd=repository) == "* main\n"
 
 
+def test_a_worktree_is_not_deleted_from_under_another_open_session(desk, repository):
+    coder = desk.open("say hello", cwd=repository, worktree=True)
+    reviewer = desk.open("say hello", cwd=desk.summary(coder).worktree.path)
+    assert f"{reviewer} is open in" in desk.run("delete", coder, code=1).stderr
+    desk.run("close", reviewer)
+    desk.run("delete", coder)
+
+
 def test_a_conflict_names_the_file_and_only_force_discards_the_work(desk, repository):
     first, second = (
         desk.open(write("README.md", text), cwd=repository, worktree=True) for text in "12"

@@ -3,6 +3,7 @@
 import asyncio
 import os
 import shutil
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from cockpit_core.engine import clock
@@ -88,6 +89,13 @@ class Deleting:
     async def _check_merged(self, peer: Peer, session: Session) -> None:
         if (worktree := session.record.worktree) is None:
             return
+        for other in self._engine.sessions.open.values():
+            if other is not session and Path(other.record.cwd).is_relative_to(worktree.path):
+                raise CockpitError(
+                    Code.INVALID_STATE,
+                    f"Session {other.id or other.name} is open in this session's worktree, "
+                    f"{worktree.path}. Close it first.",
+                )
         if work := await asyncio.to_thread(worktrees.unmerged, worktree, peer.env):
             raise CockpitError(
                 Code.INVALID_STATE,
