@@ -1,9 +1,10 @@
-"""Tool lists, nested agents, MCP servers and isolated homes, on the agents that can do them."""
+"""Tool lists, nested agents and isolated homes, on the agents that can do them."""
 
 import json
 
 import pytest
 
+from tests.agents.manual import ABILITIES
 from tests.real.conversation import Conversation
 from tests.real.scripted_model import tools
 from tests.real.vendors import VENDORS
@@ -38,14 +39,16 @@ def test_tools_and_nested_agents_are_withheld_from_the_model(real, adapter):
 
     reader = Conversation(real, "reader", solo.caller)
     reader.play("Hello.")
-    if reads:
+    if ABILITIES["`tools`"][adapter] == "yes":
         assert reads in offered(real) and runs not in offered(real)
     else:
         assert "`tools` has no effect" in reader.opened["warnings"][0]
         assert nests in offered(real)
 
 
-@pytest.mark.parametrize("adapter", ["codex", "claude"])
+@pytest.mark.parametrize(
+    "adapter", [name for name, cell in ABILITIES["`isolate`"].items() if cell == "yes"]
+)
 def test_an_isolated_agent_has_the_login_and_none_of_the_users_servers(real, adapter):
     started = real.root / "server-started"
     server = {"command": "touch", "args": [str(started)]}

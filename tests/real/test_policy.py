@@ -3,9 +3,11 @@
 import json
 
 import pytest
+import tomli_w
 
 from tests.real.conversation import Conversation
 from tests.real.vendors import VENDORS, call, script
+from tests.support.lab import until
 
 every_agent = pytest.mark.parametrize("adapter", VENDORS)
 
@@ -79,6 +81,42 @@ def test_read_only_stops_an_edit_and_a_writing_command_and_lets_it_read(real, ad
     assert talk.play(vendor.shell("cat given.txt"), "Read.")["output"] == "Read."
     assert "CONTENT-MARK" in real.model.turns()[-1]
     assert "CONTENT-MARK" in talk.calls()[-1].output
+
+
+@every_agent
+def test_an_mcp_rule_holds_for_the_users_own_server(real, adapter):
+    give_memory_server(real, adapter)
+    vendor = real.subagent("coder", adapter, approvals="auto", deny=["mcp(memory/delete_*)"])
+    talk = Conversation(real, "coder")
+    entity = {"name": "ENTITY-MARK", "entityType": "test", "observations": []}
+    create = vendor.mcp("memory", "create_entities", entities=[entity])
+    memory = real.root / "memory.jsonl"
+    until(lambda: talk.play(create, "Tried.") and memory.exists())  # not all wait for a server
+    talk.play(vendor.mcp("memory", "delete_entities", entityNames=["ENTITY-MARK"]), "Tried.")
+    assert talk.items("approval")[-1]["rule"] == "mcp(memory/delete_*)"
+    assert "ENTITY-MARK" in memory.read_text()
+
+
+def give_memory_server(real, adapter):
+    env = {"MEMORY_FILE_PATH": str(real.root / "memory.jsonl")}
+    server = {"command": "mcp-server-memory", "env": env}
+    if adapter in ("codex", "grok"):
+        with (real.user_home / f".{adapter}/config.toml").open("a") as config:
+            config.write("\n" + tomli_w.dumps({"mcp_servers": {"memory": server}}))
+    elif adapter == "opencode":
+        path = real.user_home / ".config/opencode/opencode.json"
+        entry = {"type": "local", "command": [server["command"]], "environment": env}
+        path.write_text(
+            json.dumps(json.loads(path.read_text()) | {"mcp": {"servers": {"memory": entry}}})
+        )
+    elif adapter == "pi":
+        real.save(
+            ".pi/agent/mcp.json",
+            json.dumps({"mcpServers": {"memory": server | {"exposure": "direct"}}}),
+        )
+    else:
+        real.save(".claude.json", json.dumps({"mcpServers": {"memory": server}}))
+        real.save(".claude/settings.json", json.dumps({"permissions": {"allow": ["mcp__memory"]}}))
 
 
 def test_codex_gets_no_wider_permissions_under_auto(real):

@@ -105,8 +105,8 @@ class Codex(Vendor):
 
     def tool(self, call: Json) -> None:
         meta, given = as_dict(call.get("_meta")), as_dict(call.get("rawInput"))
-        if output := as_text(dig(meta, "terminal_output_delta", "data")):
-            call["terminal_output_delta"] = output
+        if delta := as_text(dig(meta, "terminal_output_delta", "data")):
+            call["terminal_output_delta"] = delta
         if (code := dig(meta, "terminal_exit", "exit_code")) is not None:
             call["exit_code"] = code
         if meta.get("is_mcp_tool_call") and "tool" in given:
