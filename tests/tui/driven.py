@@ -17,9 +17,19 @@ from cockpit_tui import guard
 from cockpit_tui.app import CockpitApp
 from cockpit_tui.link import Link
 from cockpit_tui.terminal.keys import KeyReader
-from tests.support.engine_client import adopt, operator_link
+from tests.support.engine_client import EngineClient
 from tests.support.waiting import PATIENCE
 
+
+import contextlib, types, os  # SHIM
+@contextlib.contextmanager
+def operator_link(home, env, cwd):
+    n = types.SimpleNamespace()
+    yield EngineClient._dial_from_a_terminal(n, home, env, cwd)
+    n._dialler[1].close(); n._dialler[0].wait(); os.close(n._dialler[2])
+async def adopt(link, welcome):
+    return await EngineClient._adopt(None, link, welcome)
+# ENDSHIM
 
 class LabLink(Link):
     """A test has no terminal of its own, so the operator's connection is dialled from one."""

@@ -131,6 +131,7 @@ class CockpitApp(App[None], inherit_bindings=False):
         self.spawn(call())
 
     async def ask(self, dialog: Dialog[T]) -> T | None:
+        self.main.footer.say("", "info")
         await self.push_screen(dialog)
         self.keyboard.release()
         result = await dialog.result

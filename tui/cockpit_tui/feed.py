@@ -67,10 +67,11 @@ class Feed:
         app = self._app
         if app.link.trouble:
             self._busy.clear()
-        elif app.link.role is Role.SCRIPT and app.link.role_note and not self._told_role:
+        elif app.link.role is Role.SCRIPT and not self._told_role:
             self._told_role = True
+            why = f": {app.link.role_note}" if app.link.role_note else ""
             app.main.notices.passing.append(
-                f"You act as a script here, not as the operator: {app.link.role_note}. "
+                f"You act as a script here, not as the operator{why}. "
                 "What only the operator may do will be refused."
             )
         app.main.update()

@@ -147,6 +147,7 @@ class Creating(Actions):
         app.mirror.sessions.setdefault(target.key, target)
         if self.main.selected == source.key and not self.main.writing:
             self.main.reveal(target.key)
+            self.main.show_conversation()
         app.say(f"Forwarded the {command.what} to {full_name(target)}.")
 
     async def _open_from_form(self, command: Open) -> None:

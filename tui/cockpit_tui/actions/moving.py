@@ -62,8 +62,7 @@ class Moving(Actions):
             main.reveal(request.session, request=request.id)
         elif done:
             main.reveal(done[0].key)
-            if not main.shows_conversation:
-                main.go_to(main.conversation)
+            main.show_conversation()
         else:
             self.app.say("Nothing needs you.")
 

@@ -14,18 +14,18 @@ from cockpit_tui.panes.session_rows import context_use
 from cockpit_tui.render import figures, glyphs
 from cockpit_tui.render.look import Look
 
-# Each tab's name at three widths.
+# Each tab's name in full, shorter and shortest.
 _TABS = {
-    "conversation": ("Conversation", "Chat", ""),
-    "tools": ("Tool calls", "Tools", ""),
-    "plan": ("Plan", "Plan", ""),
-    "changes": ("Changes", "Changes", ""),
-    "log": ("Protocol log", "Log", ""),
-    "details": ("Details", "Details", ""),
+    "conversation": ("Conversation", "Conversation", "Chat"),
+    "tools": ("Tool calls", "Tools", "Tools"),
+    "plan": ("Plan", "Plan", "Plan"),
+    "changes": ("Changes", "Changes", "Changes"),
+    "log": ("Protocol log", "Log", "Log"),
+    "details": ("Details", "Details", "Details"),
 }
 TABS = tuple(_TABS)
-# Which of them the active tab and the others get, and what stands between; the widest first.
-_FITS = ((0, 0, " ─ "), (0, 1, "  "), (1, 1, "  "), (1, 1, " "), (0, 2, "  "))
+# Which of those names, and what stands between them; None names only the active tab.
+_FITS = ((0, " ─ "), (1, "  "), (2, "  "), (2, " "), (None, " "))
 
 
 def tabs(
@@ -33,11 +33,11 @@ def tabs(
 ) -> Text:
     """The active tab is marked by more than colour."""
     lit = look.strong + Style(underline=len(names) > 1)
-    for own, size, gap in _FITS:
+    for size, gap in _FITS:
         pieces = []
         for name in names:
-            words = _TABS[name][own if name == active else size]
-            if name == "plan" and progress and (name == active or size == 0):
+            words = _TABS[name][size or 0] if size is not None or name == active else ""
+            if name == "plan" and progress and size in (0, 1):
                 words += f" {progress}"
             key = keymap.key(name) if keymap.actions[name].keys else ""
             piece = Text.assemble((key, look.primary), " " * bool(key and words))

@@ -1,5 +1,7 @@
 """One inbox for the approvals and questions of every session, with the keys that decide them."""
 
+from collections.abc import Sequence
+
 from rich.style import Style
 from rich.text import Text
 
@@ -11,16 +13,17 @@ from cockpit_tui.panes.frame import Frame
 from cockpit_tui.panes.request_body import RequestBody
 from cockpit_tui.render import figures
 
-# An action, its words, and its words where there is little room.
+# An action, and its words for less and less room.
 _FOR_APPROVALS = (
-    ("approve", "approve", "approve"),
-    ("allow", "allow for the session", "allow"),
-    ("widen", "allow a pattern", "pattern"),
-    ("reject", "reject", "reject"),
-    ("reject_with_reason", "reject and say why", "say why"),
-    ("choices", "other choices", "other"),
+    ("approve", "approve", "approve", "approve"),
+    ("allow", "allow for the session", "allow", "allow"),
+    ("widen", "widen to a pattern", "widen", "widen"),
+    ("reject", "reject", "reject", "reject"),
+    ("reject_with_reason", "reject and say why", "say why", "why"),
+    ("choices", "other choices", "other choices", "other"),
 )
-_FOR_QUESTIONS = (("choices", "answer", "answer"), ("reject", "decline", "decline"))
+_FOR_ODD_CHOICES = (("approve", "choose", "choose", "choose"), *_FOR_APPROVALS[3:5])
+_FOR_QUESTIONS = (("choices", "answer", "answer", "answer"), ("reject", *["decline"] * 3))
 
 
 class DecidingKeys(Canvas):
@@ -32,8 +35,8 @@ class DecidingKeys(Canvas):
         if app.link.read_only:
             return [Text("Read-only: this is decided in the operator's cockpit.", look.muted)]
         lines: list[Text] = []
-        for words in (1, 2):
-            lines = flowed(self._hints(request, words), width, gap=4 - words)
+        for words in (1, 2, 3):
+            lines = flowed(self._hints(request, words), width, gap=3 if words < 3 else 2)
             if len(lines) == 1:
                 break
         if isinstance(request, Approval) and request.covers and app.size.height >= 12:
@@ -45,17 +48,12 @@ class DecidingKeys(Canvas):
 
     def _hints(self, request: Request, words: int) -> list[Text]:
         app, look = self.cockpit, self.look
-        offers: tuple[tuple[str, str, str], ...]
-        offers = _FOR_APPROVALS if isinstance(request, Approval) else _FOR_QUESTIONS
-        if isinstance(request, Approval) and request.plain_option is None:
-            offers = (("approve", "choose", "choose"), *offers[3:5])
+        offers: Sequence[Sequence[str]] = _FOR_QUESTIONS
+        if isinstance(request, Approval):
+            offers = _FOR_APPROVALS if request.plain_option is not None else _FOR_ODD_CHOICES
         hints = [hint(look, app.keymap.key(row[0]), row[words], row[0]) for row in offers]
         if app.main.writing:
-            return [hint(look, app.keymap.key("leave"), "first, then", "leave"), *hints]
-        if app.main.expanded:
-            hints.append(hint(look, app.keymap.key("back"), "back", "back"))
-        elif app.main.inbox.body.hidden_lines:
-            hints.append(hint(look, app.keymap.key("expand"), "read all", "expand"))
+            hints.insert(0, hint(look, app.keymap.key("leave"), "first, then", "leave"))
         return hints
 
 
@@ -85,13 +83,21 @@ class Inbox(Frame):
             self.body.show(request)
             self.set_class(request is None, "empty")
         self.keys.redraw()
-        self.caption(self._title(request))
+        self.caption(self._title(request), self._way_to_read())
+
+    def _way_to_read(self) -> Text | None:
+        app, look = self.keys.cockpit, self.keys.look
+        if app.main.expanded:
+            return hint(look, app.keymap.key("back"), "back", "back")
+        if self.request and self.body.hidden_lines and app.main.pane in (app.main.sessions, self.body):
+            return hint(look, app.keymap.key("expand"), "read all", "expand")
+        return None
 
     def _title(self, request: Request | None) -> Text:
         app, look = self.keys.cockpit, self.keys.look
         if request is None:
             words = f"Approvals · none waiting{' · ' * bool(self.last_word)}{self.last_word}"
-            return Text(one_line(words), look.muted)
+            return Text(f" {one_line(words)} ", look.muted)
         pending = list(app.mirror.requests)
         kind = "Approvals" if isinstance(request, Approval) else "Question"
         place = f" {pending.index(request.id) + 1} of {len(pending)}"

@@ -128,12 +128,20 @@ class DirectoryField(TextField):
             self.editor.put(shared if shared != typed else self._found[0])
         elif not await super().key(key):
             return False
-        self._show(completion.paths(self.editor.text, self._cwd, folders_only=True))
+        self._look_ahead()
         return True
+
+    def paste(self, text: str) -> None:
+        super().paste(text)
+        self._look_ahead()
 
     def activate(self, active: bool) -> None:
         super().activate(active)
-        self._show([])
+        if not active:
+            self._show([])
+
+    def _look_ahead(self) -> None:
+        self._show(completion.paths(self.editor.text, self._cwd, folders_only=True))
 
     def _show(self, found: list[str]) -> None:
         self._found = found

@@ -149,6 +149,12 @@ class MainScreen(Screen[None], inherit_bindings=False):
         self.set_focus(pane, scroll_visible=False)
         self.update()
 
+    def show_conversation(self) -> None:
+        """Bring it to the front, leaving the focus on the list if that is where it is."""
+        on_list = self.pane is self.sessions and self._app.size.width >= MEDIUM
+        self.tab = self._centre_tab = "conversation"
+        self.go_to(self.sessions if on_list else self.conversation)
+
     def stop_writing(self) -> None:
         self.go_to(self._before_writing)
 

@@ -77,11 +77,11 @@ def lent(app: "CockpitApp") -> Iterator[None]:
 def suspend(app: "CockpitApp") -> bool:
     """Stop the whole job, as ctrl+z does elsewhere. False if no shell is there to return to."""
     continued: list[int] = []
-    before = signal.signal(signal.SIGCONT, lambda number, _: continued.append(number))
     with lent(app):
+        before = signal.signal(signal.SIGCONT, lambda number, _: continued.append(number))
         os.killpg(0, signal.SIGTSTP)  # the kernel drops it when nothing could resume us
         time.sleep(0.05)
-    signal.signal(signal.SIGCONT, before)
+        signal.signal(signal.SIGCONT, before)
     return bool(continued)
 
 

@@ -1,0 +1,209 @@
+"""The list, the layout, and everything that is done to a session."""
+
+import re
+import time
+
+from cockpit_core.model.commands import Close, Pending, Prompt, Sessions
+from cockpit_core.model.sessions import Role, State
+from tests.support.lab import script, until
+
+
+def test_the_first_run_says_what_to_do_and_c_creates_a_session_from_one_bunch_of_keys(bench):
+    (bench.lab.project / "services" / "api").mkdir(parents=True, exist_ok=True)
+    cockpit = bench.cockpit((80, 24))
+    cockpit.sees("no sessions yet", "Press c to start a session", "cockpit demo")
+    cockpit.press("x")
+    cockpit.sees("no turn to cancel")
+    cockpit.press("c", "j", "enter", *"/ser", "enter")
+    cockpit.sees("✗", "Tab completes")
+    cockpit.press("tab", "tab", "enter", *"config", "enter")
+    cockpit.sees("reviewer / config", "END-OF-TURN-1")
+    assert bench.session("config").cwd == str(bench.lab.project / "services" / "api")
+
+
+def test_a_session_that_cannot_start_says_why_and_keeps_the_prompt(bench):
+    bench.lab.configure('[subagents.absent]\nadapter = "acp"\npath = "/no/such/agent"\n')
+    cockpit = bench.cockpit()
+    cockpit.press("c", "j", "j")
+    cockpit.sees(re.compile(r"\(●\) absent +not installed"))
+    cockpit.press("enter", "enter", *"my careful words", "enter")
+    cockpit.sees("✗", "/no/such/agent", "kept your prompt")
+    cockpit.press("c")
+    cockpit.sees("my careful words")
+
+
+def test_all_panes_show_when_wide_then_tabs_then_one_at_a_time(bench):
+    bench.start("tool Read the notes; plan 2; say the reply; ask")
+    cockpit = bench.cockpit()
+    cockpit.sees("Sessions", "the reply", "2 Tool calls", "3 Plan 0/2", "Task 2", "$ make test")
+    cockpit.resize(80, 24)
+    cockpit.sees("Sessions", "the reply", "2 Tools", "$ make test", without="Task 2")
+    cockpit.press("3")
+    cockpit.sees("Sessions", "Task 2", "$ make test", without="the reply")
+    cockpit.resize(60, 20)
+    cockpit.sees("Task 2", "$ make test", without="Sessions")
+    for key, wanted in (("5", "request_permission"), ("6", "Subagent  "), ("escape", "Sessions")):
+        cockpit.press(key)
+        cockpit.sees(wanted)
+    cockpit.press("2", "k", "enter")
+    cockpit.sees("Tool call ─", "Read the notes")
+    cockpit.press("escape", "tab")
+    assert cockpit.main.pane is cockpit.main.inbox.body
+
+
+def test_the_list_folds_filters_renames_and_keeps_closed_sessions_out_of_the_way(bench):
+    bench.engine.call(Close(bench.start(title="bygone")))
+    bench.start(title="alpha")
+    bench.start(title="beta")
+    bench.start(title="gamma", subagent="reviewer")
+    cockpit = bench.cockpit()
+    cockpit.sees("▌ ○ gamma", "z shows 1 closed", without="bygone")
+    cockpit.press("k", "left")
+    cockpit.sees(re.compile("▌▸ coder +○ 2"), without="○ alpha")
+    cockpit.press("right", "z")
+    cockpit.sees("- bygone", "○ alpha")
+    cockpit.type("Falp")
+    cockpit.sees("Sessions with alp", "coder / alpha", without="gamma")
+    cockpit.press("enter", "N", "ctrl+u", *"first", "enter", "escape")
+    cockpit.sees("▌ ○ first", "gamma")
+    cockpit.click("gamma")
+    cockpit.sees("reviewer / gamma")
+    cockpit.click("6 Details")
+    cockpit.sees("Guard")
+
+
+def test_a_row_shows_context_use_silence_and_what_is_unread(bench):
+    bench.start("usage 82000; gate go", "slow")
+    bench.coder.reached()
+    bench.start("gate other", "watched", "reviewer")
+    bench.reviewer.reached("other")
+    ahead = [0]
+    cockpit = bench.cockpit(now=lambda: int(time.time() * 1000) + ahead[0])
+    cockpit.press("G")
+    cockpit.sees("2 working", "41%")
+    ahead[0] = 601_000
+    cockpit.sees("silent for 10m")
+    bench.coder.release()
+    cockpit.sees("1 working · 1 done", re.compile("✓ slow +•"))
+    cockpit.press("n")
+    cockpit.sees("41% context", without="1 done")
+    assert not bench.session("slow").unread
+
+
+def test_m_changes_a_setting_from_the_agents_own_list(bench):
+    bench.start()
+    cockpit = bench.cockpit()
+    cockpit.press("m")
+    cockpit.sees("Model", re.compile("Small +✓ current"), "Effort", "Mode")
+    cockpit.press("j", "enter")
+    cockpit.sees("Set model to large")
+    cockpit.type("iconfig\r")
+    cockpit.sees('"large"')
+
+
+def test_the_palette_closes_revives_and_deletes_only_once_confirmed(bench):
+    bench.start()
+    cockpit = bench.cockpit()
+    cockpit.command("close")
+    cockpit.sees("Closed coder / task")
+    assert bench.session().state is State.CLOSED
+    cockpit.command("revive")
+    cockpit.sees("Revived coder / task")
+    cockpit.command("delete")
+    cockpit.press("enter")
+    cockpit.sees("Delete coder / task?")
+    assert bench.session().state is State.IDLE
+    cockpit.decide("y")
+    cockpit.sees("Deleted coder / task", "no sessions yet")
+
+
+def test_search_goes_through_this_session_and_then_all_of_them(bench):
+    steps = [{"say": "needle one"}, {"history": 150}, {"say": "needle two"}]
+    stored = bench.start(script(*steps).replace("needle", "\\u006eeedle"), "haystack")
+    until(lambda: bench.session("haystack").last_turn)
+    cockpit = bench.cockpit()
+    cockpit.type("/NEEDLE\r")
+    cockpit.sees("Found in 2 places", "needle two")
+    cockpit.press(",")
+    cockpit.sees("needle one", without="needle two")
+    cockpit.press(".")
+    cockpit.sees("needle two")
+    bench.engine.call(Close(stored))
+    bench.start(title="other")
+    cockpit.sees("○ other")
+    cockpit.press("]")
+    cockpit.type("/item-77\r")
+    cockpit.sees("Not found here")
+    cockpit.type("/item-77\t")
+    cockpit.sees("1 found for item-77", "coder / haystack")
+    cockpit.press("enter")
+    cockpit.sees("│ coder / haystack", "item-77", "item-75")
+
+
+def test_spend_is_summed_and_what_nobody_reported_is_unknown(bench):
+    bench.start(script({"usage": 1000, "cost": 1.25}), "paid")
+    bench.start("say hello", "free", "reviewer")
+    cockpit = bench.cockpit()
+    cockpit.sees(re.compile(r"\$[\d.]+ today"))
+    cockpit.press("$")
+    cockpit.sees(re.compile(r"coder / paid .*\$1.25"), re.compile("reviewer / free +unknown +unknown"))
+
+
+def test_a_theme_is_tried_on_live_and_remembered_only_when_chosen(bench):
+    cockpit = bench.cockpit((80, 24), env={"COLORTERM": "truecolor"})
+    cockpit.press("T", "j")
+    assert cockpit.app.theme == "light"
+    cockpit.press("escape")
+    cockpit.until(lambda: cockpit.app.theme == "dark")
+    cockpit.press("T", "j", "enter")
+    assert until(lambda: "".join(f.read_text() for f in bench.lab.home.glob("theme"))) == "light\n"
+
+
+def test_rebound_keys_work_and_show_everywhere_and_a_clash_is_named(bench):
+    bench.lab.configure('[keys]\napprove = "v"\nhelp = ["f1", "?"]\n')
+    bench.start("ask")
+    cockpit = bench.cockpit()
+    cockpit.sees("v approve", "f1 help")
+    cockpit.press("a", "f1")
+    cockpit.sees(re.compile("v +Approve once +approve"))
+    cockpit.press("escape")
+    cockpit.decide("v")
+    cockpit.sees("PERMISSION: allow")
+
+    bench.lab.configure('[keys]\napprove = "j"\n')
+    bench.cockpit().sees('"j" is bound to both down and approve', "? help")
+
+
+def test_an_observer_sees_everything_and_can_change_nothing(bench):
+    marker = bench.lab.root / "notified"
+    bench.lab.configure(f'[notify]\ncommand = "touch {marker}"\n')
+    session = bench.start("say the reply")
+    until(lambda: bench.session().unread)
+    files = {path.name for path in bench.lab.home.rglob("*")}
+    cockpit = bench.cockpit(role=Role.OBSERVER)
+    cockpit.sees("read-only", "the reply", without="to write")
+    bench.engine.call(Prompt(session, "ask", wait=False))
+    cockpit.sees("Read-only: this is decided", without="a approve")
+    for key in "aArRowxicmhfbuN":
+        cockpit.press(key)
+        assert (cockpit.main.footer.message, cockpit.app.screen) == (
+            "This cockpit is read-only.",
+            cockpit.main,
+        )
+    cockpit.paste("words")
+    cockpit.press("ctrl+g", "ctrl+z", "T", "j", "enter", "Y")
+    cockpit.sees("Copy it to the clipboard", without="Save it")
+    cockpit.press("escape", *":delete")
+    cockpit.sees("Nothing matches")
+    assert bench.engine.call(Pending())
+    assert len(bench.engine.call(Sessions())) == 1
+    assert {path.name for path in bench.lab.home.rglob("*")} == files
+    assert not marker.exists()
+
+
+def test_a_cockpit_that_is_not_the_operator_says_why(bench):
+    cockpit = bench.cockpit((80, 24), role=Role.SCRIPT)
+    assert cockpit.app.link.role is Role.SCRIPT
+    cockpit.sees("You act as a script")
+    cockpit.press("escape")
+    cockpit.sees(without="You act as a script")

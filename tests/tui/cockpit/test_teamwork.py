@@ -1,0 +1,64 @@
+"""Building, reviewing, fixing and merging, by keys alone."""
+
+import re
+
+from cockpit_core.model.commands import Sessions
+from tests.support.lab import script, until
+
+
+def test_a_coder_two_reviewers_a_fix_and_a_merge(bench):
+    project = bench.lab.project
+    cockpit = bench.cockpit()
+    cockpit.press("c", "enter", "enter", "tab", "space", "shift+tab")
+    cockpit.type("write limiter.py\r")
+    cockpit.sees("Approvals 1 of 1", "limiter.py")
+    cockpit.decide("a")
+    cockpit.sees("END-OF-TURN-1", "worktree")
+    cockpit.press("4")
+    cockpit.sees(re.compile(r"limiter.py +\+1"))
+    assert not (project / "limiter.py").exists()
+
+    # The second reviewer's finding is a script, which the coder follows when it comes back.
+    fix = script({"write": "limiter.py", "text": "fixed\n", "ask": False})
+    findings = (script({"say": "Looks fine."}), script({"say": fix}))
+    for note in findings:
+        cockpit.press("escape", "g", "f", "enter", "j", "enter")
+        cockpit.paste(note)
+        cockpit.press("enter")
+        cockpit.sees("Forwarded the diff to reviewer / re: write limiter.py", "END-OF-TURN-1")
+    assert all("+written" in prompt for prompt in bench.reviewer.prompts())
+    assert len(bench.reviewer.prompts()) == 2
+
+    cockpit.sees("b send back")
+    cockpit.press("b")
+    cockpit.sees("│ coder / write limiter.py", "END-OF-TURN-2")
+    cockpit.command("merge")
+    cockpit.sees("goes into main")
+    cockpit.decide("y")
+    cockpit.sees("Merged 1 file into main")
+    assert (project / "limiter.py").read_text() == "fixed\n"
+
+
+def test_deleting_unmerged_work_takes_a_second_explicit_force(bench):
+    bench.start(script({"write": "draft.txt", "ask": False}), worktree=True)
+    cockpit = bench.cockpit((80, 24))
+    cockpit.sees("END-OF-TURN-1")
+    cockpit.command("delete")
+    cockpit.decide("y")
+    cockpit.sees("Force-delete coder / task?", "draft.txt")
+    cockpit.press("escape")
+    assert bench.engine.call(Sessions())
+    cockpit.command("delete")
+    cockpit.decide("y")
+    cockpit.sees("Force-delete")
+    cockpit.decide("y")
+    cockpit.sees("no sessions yet")
+
+
+def test_two_sessions_on_one_file_are_both_marked(bench):
+    for title in ("one", "two"):
+        bench.start(script({"write": "shared.txt", "text": title, "ask": False}), title)
+        until(lambda title=title: bench.session(title).last_turn)
+    cockpit = bench.cockpit()
+    cockpit.sees(re.compile("one +≠"), re.compile("two +≠"), "≠ conflict")
+    (bench.lab.project / "shared.txt").unlink()
