@@ -1,6 +1,7 @@
 """The whole cockpit in this process, on a lab's real engine, driven by keys from plain tests."""
 
 import asyncio
+import gc
 import inspect
 import re
 import threading
@@ -15,21 +16,12 @@ from textual.strip import Strip
 from cockpit_core.model.sessions import Role
 from cockpit_tui import guard
 from cockpit_tui.app import CockpitApp
+from cockpit_tui.launch import YOUNG_OBJECTS
 from cockpit_tui.link import Link
 from cockpit_tui.terminal.keys import KeyReader
-from tests.support.engine_client import EngineClient
+from tests.support.engine_client import adopt, operator_link
 from tests.support.waiting import PATIENCE
 
-
-import contextlib, types, os  # SHIM
-@contextlib.contextmanager
-def operator_link(home, env, cwd):
-    n = types.SimpleNamespace()
-    yield EngineClient._dial_from_a_terminal(n, home, env, cwd)
-    n._dialler[1].close(); n._dialler[0].wait(); os.close(n._dialler[2])
-async def adopt(link, welcome):
-    return await EngineClient._adopt(None, link, welcome)
-# ENDSHIM
 
 class LabLink(Link):
     """A test has no terminal of its own, so the operator's connection is dialled from one."""
@@ -58,9 +50,13 @@ class WatchedApp(CockpitApp):
 
 
 class Cockpit:
-    def __init__(self, lab, size=(120, 40), *, role=Role.OPERATOR, env=None, link=LabLink, now=None):
+    def __init__(
+        self, lab, size=(120, 40), *, role=Role.OPERATOR, env=None, link=LabLink, now=None
+    ):
         lab.start_engine()
         self._closing = ExitStack()
+        self._closing.callback(gc.set_threshold, *gc.get_threshold())
+        gc.set_threshold(YOUNG_OBJECTS)
         environment = lab.environment(env)
         made = link(lab.home, role, environment, str(lab.project))
         made.closing = self._closing
@@ -142,6 +138,23 @@ class Cockpit:
 
         return self.app.call_from_thread(render)
 
+    def still(self):
+        """The screen, once no widget has a message or a repaint to come."""
+
+        def at_rest():
+            screens = self.app.screen_stack
+            nodes = [node for screen in screens for node in screen.walk_children(with_self=True)]
+            top = screens[-1]
+            due = top._dirty_widgets or top._layout_required or top._callbacks
+            return not due and not any(node.message_queue_size for node in nodes)
+
+        before = None
+        while self.until(at_rest) and (strips := self.strips()) != before:
+            before = strips
+            self.app.drew.clear()
+            self.app.drew.wait(0.05)
+        return strips
+
     def text(self):
         return "\n".join(strip.text.rstrip() for strip in self.strips())
 
@@ -149,7 +162,10 @@ class Cockpit:
         """Wait for a frame with all these strings or patterns, and return it."""
 
         def holds(text):
-            found = (each.search(text) if isinstance(each, re.Pattern) else each in text for each in wanted)
+            found = (
+                each.search(text) if isinstance(each, re.Pattern) else each in text
+                for each in wanted
+            )
             return all(found) and not (without and without in text)
 
         deadline = time.monotonic() + PATIENCE

@@ -183,7 +183,8 @@ class CockpitApp(App[None], inherit_bindings=False):
         await handled
 
     async def on_click(self, event: events.Click) -> None:
-        if name := event.style.meta.get("action"):
+        # A dialog may show the screen behind it, whose hints are not its own.
+        if (name := event.style.meta.get("action")) and event.widget is not self.screen:
             await self.keyboard.click(name, event.time)
 
     def on_tools_pane_opened(self, event: ToolsPane.Opened) -> None:

@@ -68,7 +68,10 @@ class Keyboard:
             await app.writing.edit(key)
         if spoilt:
             app.say(spoilt, "warning")
-        app.main.update()
+        if action and not dialog:
+            app.main.update()
+        else:
+            app.main.footer.redraw()
 
     async def paste(self, event: events.Paste) -> None:
         await self._take_turn(event.time)

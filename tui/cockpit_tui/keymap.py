@@ -5,11 +5,11 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
-MOVE, DECIDE, VIEW, SESSION, COMPOSER, GENERAL = GROUPS = (
-    "Move",
+DECIDE, SESSION, VIEW, MOVE, COMPOSER, GENERAL = GROUPS = (
     "Decide",
-    "View",
     "Session",
+    "View",
+    "Move",
     "Composer",
     "Cockpit",
 )
@@ -115,6 +115,7 @@ ACTIONS = (
         ("theme", "T", "Pick a theme"),
         ("rules", "", "List and revoke rules"),
         ("audit", "", "Show the audit of decisions"),
+        ("router", "", "Show the router's MCP servers"),
         ("spend", "$", "Show the spend: tokens and cost"),
         ("redraw", "ctrl+l", "Redraw the screen"),
         ("suspend", "ctrl+z", "Suspend to the shell"),

@@ -10,6 +10,8 @@ from cockpit_core.client.home import find_home
 from cockpit_core.model.sessions import Role
 from cockpit_tui.link import Link
 
+YOUNG_OBJECTS = 20_000  # between collections; one frame makes thousands that die with it
+
 _NO_TERMINAL = (
     "The cockpit needs a terminal. Over SSH, use `ssh -t HOST cockpit`; "
     "in a script, `cockpit ls` and `cockpit run`."
@@ -43,5 +45,6 @@ async def _run(link: Link, notice: str) -> int:
 
     app = CockpitApp(link, notice=notice)
     gc.freeze()
+    gc.set_threshold(YOUNG_OBJECTS)
     gc.enable()
     return await run_to_the_end(app)

@@ -21,7 +21,9 @@ class Bench:
 
     def start(self, text=None, title="task", subagent="coder", **options):
         """A session of the operator's own. Returns its reference."""
-        opening = Open(subagent, str(self.lab.project), text=text, title=title, wait=False, **options)
+        opening = Open(
+            subagent, str(self.lab.project), text=text, title=title, wait=False, **options
+        )
         return f"#{self.engine.call(opening).key}"
 
     def cockpit(self, size=(120, 40), **options):
@@ -58,9 +60,13 @@ def _shared_bench(tmp_path_factory):
 
 
 @pytest.fixture
-def bench(_shared_bench, monkeypatch):
+def short_pauses(monkeypatch):
     """The guard's pauses are cut short in this process; test_terminal.py has them in full."""
     for name, seconds in {"SEEN_FOR": 0.05, "QUIET_BEFORE": 0.1, "QUIET_AFTER": 0.03}.items():
         monkeypatch.setattr(guard, name, seconds)
+
+
+@pytest.fixture
+def bench(_shared_bench, short_pauses):
     yield _shared_bench
     _shared_bench.clear()

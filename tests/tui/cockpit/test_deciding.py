@@ -94,7 +94,10 @@ def test_approve_never_guesses_among_odd_choices_and_each_can_be_chosen(bench):
 
 
 def test_a_question_becomes_a_form_that_checks_its_fields(bench):
-    colours = [{"const": "r", "title": "Red", "description": "warm"}, {"const": "b", "title": "Blue"}]
+    colours = [
+        {"const": "r", "title": "Red", "description": "warm"},
+        {"const": "b", "title": "Blue"},
+    ]
     properties = {
         "colour": {"type": "string", "title": "Colour", "oneOf": colours},
         "more": {"type": "array", "title": "Also", "items": {"enum": ["x", "y", "z"]}},
@@ -196,7 +199,11 @@ def test_it_says_who_answered_first_and_a_late_answer_sends_nothing(bench):
 
 
 def test_a_choice_made_on_an_outdated_request_is_refused(bench):
-    change = {"toolCallId": "c", "sessionUpdate": "tool_call_update", "rawInput": {"command": "rm x"}}
+    change = {
+        "toolCallId": "c",
+        "sessionUpdate": "tool_call_update",
+        "rawInput": {"command": "rm x"},
+    }
     asking = {"toolCall": {"toolCallId": "c", "rawInput": {"command": "ls"}}}
     bench.start(script({"ask": asking, "background": True}, {"gate": "go"}, {"update": change}))
     cockpit = bench.cockpit()

@@ -15,7 +15,7 @@ from cockpit_core.model.sessions import Role, SessionSummary, State
 from cockpit_tui.app import CockpitApp
 from cockpit_tui.drafts import Drafts
 from cockpit_tui.guard import Guard, Refusal, Sight
-from cockpit_tui.keymap import ACTIONS, Keymap, KeymapError, label
+from cockpit_tui.keymap import ACTIONS, GROUPS, Keymap, KeymapError, label
 from cockpit_tui.link import Link
 from cockpit_tui.screens.fields import InvalidError
 from cockpit_tui.screens.question import fields_of
@@ -96,7 +96,9 @@ def test_input_is_cut_into_whole_keys_and_pastes(pieces, keys):
 
 
 STYLES = ["38;2;1;2;3;48;2;9;9;9", "38;5;7;48;2;9;9;9", "1;38;5;7;48;2;9;9;9", "7;39;49", "4;31"]
-PIECES = st.lists(st.tuples(st.sampled_from(STYLES), st.text("ab ", min_size=1, max_size=3)), max_size=3)
+PIECES = st.lists(
+    st.tuples(st.sampled_from(STYLES), st.text("ab ", min_size=1, max_size=3)), max_size=3
+)
 RUNS = st.lists(st.tuples(st.integers(1, 2), st.integers(1, 4), PIECES), max_size=3)
 
 
@@ -145,13 +147,13 @@ def test_every_action_has_a_performer_and_a_row_in_the_docs(tmp_path):
     assert {action.name for action in ACTIONS} <= performers.keys()
     rows = [
         f"| {' '.join(f'`{label(key)}`' for key in each.keys) or 'palette'} | {each.title} | `{each.name}` |"
-        for each in ACTIONS
+        for each in sorted(ACTIONS, key=lambda each: GROUPS.index(each.group))
     ]
     assert re.findall(r"^\| .* \| `[a-z_]+` \|$", PAGE.read_text(), re.MULTILINE) == rows
 
 
 def test_the_docs_example_of_keys_is_valid(tmp_path):
-    (example,) = re.findall(r"```toml\n(.*?)```", PAGE.read_text(), re.DOTALL)
+    (example,) = re.findall(r"```toml\n(\[keys\].*?)```", PAGE.read_text(), re.DOTALL)
     (tmp_path / "config.toml").write_text(example)
     app = CockpitApp(Link(tmp_path, Role.OBSERVER))
     assert app.keymap.find("v").name == "approve"
@@ -187,9 +189,16 @@ def test_a_draft_that_cannot_be_written_is_kept_in_memory_and_says_so(tmp_path):
 
 
 JSON = st.recursive(
-    st.none() | st.booleans() | st.integers() | st.sampled_from(["array", "integer", "boolean", ""]),
-    lambda inner: st.lists(inner, max_size=2)
-    | st.dictionaries(st.sampled_from(["type", "enum", "oneOf", "const", "items", "default"]), inner),
+    st.none()
+    | st.booleans()
+    | st.integers()
+    | st.sampled_from(["array", "integer", "boolean", ""]),
+    lambda inner: (
+        st.lists(inner, max_size=2)
+        | st.dictionaries(
+            st.sampled_from(["type", "enum", "oneOf", "const", "items", "default"]), inner
+        )
+    ),
     max_leaves=6,
 )
 

@@ -146,7 +146,9 @@ def test_spend_is_summed_and_what_nobody_reported_is_unknown(bench):
     cockpit = bench.cockpit()
     cockpit.sees(re.compile(r"\$[\d.]+ today"))
     cockpit.press("$")
-    cockpit.sees(re.compile(r"coder / paid .*\$1.25"), re.compile("reviewer / free +unknown +unknown"))
+    cockpit.sees(
+        re.compile(r"coder / paid .*\$1.25"), re.compile("reviewer / free +unknown +unknown")
+    )
 
 
 def test_a_theme_is_tried_on_live_and_remembered_only_when_chosen(bench):

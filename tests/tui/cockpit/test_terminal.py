@@ -31,7 +31,12 @@ def type_slowly(terminal, text, gap):
 def is_restored(terminal):
     output = bytes(terminal.output)
     modes = termios.tcgetattr(terminal.fd)[3]
-    pairs = [(b"?1049h", b"?1049l"), (b"?25l", b"?25h"), (b"?1000h", b"?1000l"), (b"?2004h", b"?2004l")]
+    pairs = [
+        (b"?1049h", b"?1049l"),
+        (b"?25l", b"?25h"),
+        (b"?1000h", b"?1000l"),
+        (b"?2004h", b"?2004l"),
+    ]
     undone = all(output.rfind(off) > output.rfind(on) >= 0 for on, off in pairs)
     return undone and modes & termios.ECHO and modes & termios.ICANON
 
@@ -85,7 +90,9 @@ def test_pastes_and_input_methods_make_one_draft_that_survives_a_kill(bench):
     again.wait_for("three日本日本")
     assert not bench.coder.prompts()
     again.send("i" + ENTER)
-    assert again.wait_until(bench.coder.prompts) == ["\n".join([*lines, "one", "two", "three日本日本"])]
+    assert again.wait_until(bench.coder.prompts) == [
+        "\n".join([*lines, "one", "two", "three日本日本"])
+    ]
 
 
 def test_control_codes_never_reach_the_terminal_and_idle_is_silent(bench):

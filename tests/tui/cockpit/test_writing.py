@@ -42,13 +42,21 @@ def test_up_recalls_earlier_prompts_and_down_returns_to_the_draft(bench):
     cockpit.type("isay two\r")
     cockpit.sees("END-OF-TURN-2")
     cockpit.type("unsent")
-    for key, text in (("up", "say two"), ("up", "say one"), ("down", "say two"), ("down", "unsent")):
+    for key, text in (
+        ("up", "say two"),
+        ("up", "say one"),
+        ("down", "say two"),
+        ("down", "unsent"),
+    ):
         cockpit.press(key)
         cockpit.until(lambda text=text: cockpit.main.composer.text == text)
 
 
 def test_slash_commands_paths_and_subagents_complete(bench):
-    commands = [{"name": "review", "description": "Look it over"}, {"name": "revert", "description": ""}]
+    commands = [
+        {"name": "review", "description": "Look it over"},
+        {"name": "revert", "description": ""},
+    ]
     update = {"sessionUpdate": "available_commands_update", "availableCommands": commands}
     bench.start(script({"update": update}))
     cockpit = bench.cockpit()

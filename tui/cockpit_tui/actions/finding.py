@@ -143,7 +143,10 @@ class Finding(Actions):
         return rows
 
     def _copyable(self, view: LinesView | None, *, whole: bool) -> Copy:
-        if copy := (view or self.main.view).copyable(whole=whole):
+        main, request = self.main, self.main.inbox.request
+        if view is None and main.pane is main.sessions and request:
+            view = main.inbox.body if request.session == main.selected else None
+        if copy := (view or main.view).copyable(whole=whole):
             return copy
         raise CockpitError(Code.ITEM_NOT_FOUND, "There is nothing to copy here.")
 

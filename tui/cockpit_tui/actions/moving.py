@@ -8,6 +8,8 @@ _FAR = 10**9
 
 
 class Moving(Actions):
+    _visited: set[str] = set()  # the requests that this round of `next` has been to
+
     def action_down(self) -> None:
         self._move("down", 1)
 
@@ -51,14 +53,14 @@ class Moving(Actions):
     def action_next(self) -> None:
         """Each request in turn, oldest first, then what has finished unseen."""
         main, mirror = self.main, self.app.mirror
-        requests, shown = list(mirror.requests.values()), main.inbox.request
-        if shown in requests and shown.session == main.selected:
-            later = requests[requests.index(shown) + 1 :]
-        else:
-            later = requests
+        shown = main.inbox.request
+        here = {shown.id} if shown and shown.session == main.selected else set()
+        self._visited = (self._visited | here) & mirror.requests.keys()
         done = [session for session in mirror.done() if session.key != main.selected]
-        if later or (requests and not done):
-            request = (later or requests)[0]
+        if not done and self._visited == mirror.requests.keys():
+            self._visited = here if len(mirror.requests) > 1 else set()
+        waiting = (each for each in mirror.requests.values() if each.id not in self._visited)
+        if request := next(waiting, None):
             main.reveal(request.session, request=request.id)
         elif done:
             main.reveal(done[0].key)
@@ -93,8 +95,7 @@ class Moving(Actions):
         elif main.notices.passing:
             main.notices.passing.clear()
         else:
-            main.go_to(main.conversation)
-            main.go_to(main.sessions)
+            main.show_conversation(focus=False)
         main.update(regroup=True)
 
     def action_conversation(self) -> None:

@@ -12,6 +12,7 @@ from cockpit_tui.render import figures
 from cockpit_tui.screens.dialog import Confirm
 from cockpit_tui.screens.picker import Picker, Row, heading
 from cockpit_tui.screens.reader import Reader, TextView
+from cockpit_tui.screens.router import RouterScreen
 
 _REFUSALS = ("reject", "deny", "decline")
 _MOST_SHOWN = 100_000  # characters of one decision; `cockpit audit --json` has the rest
@@ -44,11 +45,16 @@ class Records(Actions):
         ):
             await self.app.ask(Reader("Decision", TextView(self._in_full(decision))))
 
+    async def action_router(self) -> None:
+        await self.app.ask(RouterScreen(self.app.link))
+
     async def action_spend(self) -> None:
         spending, look = await self.app.link.call(GetSpending()), self.look
         sessions = sorted(self.app.mirror.sessions.values(), key=lambda each: -each.active_at)
-        rows = [self._spend("Today", spending.today), heading("By subagent", look.secondary)]
-        rows += [self._spend(f"  {name}", spend) for name, spend in spending.subagents.items()]
+        subagents = {each.subagent: Spend() for each in sessions} | spending.subagents
+        rows: list[Row[str]] = [Row(None, Text(), Text(f"Tokens{'Cost':>11}", look.muted))]
+        rows += [self._spend("Today", spending.today), heading("By subagent", look.secondary)]
+        rows += [self._spend(f"  {name}", spend) for name, spend in sorted(subagents.items())]
         rows.append(heading("By session", look.secondary))
         for each in sessions:
             spend = Spend(each.tokens, (each.cost,) if each.cost else ())
@@ -108,7 +114,7 @@ class Records(Actions):
 
     def _spend(self, name: str, spend: Spend) -> Row[str]:
         look = self.look
-        tokens = "unknown" if spend.tokens is None else f"{figures.count(spend.tokens)} tokens"
+        tokens = "unknown" if spend.tokens is None else figures.count(spend.tokens)
         cost = one_line(" + ".join(figures.money(cost) for cost in spend.costs))
         aside = Text.assemble(
             (tokens, look.muted if spend.tokens is None else look.text),

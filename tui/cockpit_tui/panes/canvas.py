@@ -43,7 +43,7 @@ class Canvas(Widget):
             self.refresh(layout=self.styles.is_auto_height)
             return
         for y, (old, new) in enumerate(zip(before, self._lines, strict=True)):
-            if old != new or old.style != new.style:
+            if old is not new and (old != new or old.style != new.style):
                 self.refresh(Region(0, y, self.size.width, 1))
 
     def get_content_height(self, container: Size, viewport: Size, width: int) -> int:

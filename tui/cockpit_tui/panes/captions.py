@@ -1,5 +1,6 @@
 """The words round the conversation: its tabs, whose session it is, and what guards it."""
 
+import textwrap
 from collections.abc import Sequence
 
 from rich.style import Style
@@ -50,11 +51,14 @@ def tabs(
     return line
 
 
-def guard_line(look: Look, session: SessionSummary | None) -> Text:
+def guard_line(look: Look, session: SessionSummary | None, width: int) -> Text:
     if session is None:
         return Text()
-    parts = ["only you approve"] * (session.approver == "operator") + [session.guard]
-    return Text(one_line(" · ".join(part for part in parts if part)), look.muted)
+    guard = session.guard and f"guard: {session.guard}"
+    parts = ["only you approve"] * (session.approver == "operator") + [guard]
+    words = one_line(" · ".join(part for part in parts if part), 400)
+    # The details pane has all of it.
+    return Text(textwrap.shorten(words, max(min(width - 2, 76), 8), placeholder="…"), look.muted)
 
 
 class SessionLine(Canvas):
@@ -77,5 +81,5 @@ class SessionLine(Canvas):
         name, right = Text(full_name(session, 120), look.strong), Text()
         for words, style in facts:
             if words and right.cell_len + len(words) + 4 + min(name.cell_len, 24) <= width:
-                right.append(" · " * bool(right), look.faint).append(one_line(words), style)
+                right.append(" · " * bool(right), look.muted).append(one_line(words), style)
         return [spread(name, right, width)]

@@ -26,12 +26,16 @@ class Editor(TextArea):
         if self._first_text:
             self.put(self._first_text)
 
+    def on_resize(self) -> None:
+        self.call_later(self.scroll_cursor_visible)
+
     def put(self, text: str) -> None:
         self.load_text(self._cleaned(text))
         self.move_cursor(self.document.end)
 
     def type(self, text: str) -> None:
         self.replace(self._cleaned(text), *self.selection, maintain_selection_offset=False)
+        self.scroll_cursor_visible()  # the edit's own scroll came before the text had grown
 
     async def key(self, key: str) -> None:
         if len(key) == 1 or key == "space":

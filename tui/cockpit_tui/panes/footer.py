@@ -45,7 +45,8 @@ class Footer(Canvas):
             return self.wrapped(toned(self.look, self.message, self._tone), width, most)
         if self.cockpit.main.writing:
             return flowed(self._hints(self._while_writing()), width)[:1] or [Text()]
-        right = Text("  ").join(self._hints([("palette", "commands"), ("detach", "detach")]))
+        leaving = "quit" if self.cockpit.notice else "detach"  # the demo ends with its cockpit
+        right = Text("  ").join(self._hints([("palette", "commands"), ("detach", leaving)]))
         left = flowed(self._hints(self._offers()), width - right.cell_len - 2)
         return [spread(left[0] if left else Text(), right, width)]
 

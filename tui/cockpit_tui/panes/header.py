@@ -42,7 +42,7 @@ class Header(Canvas):
         if not parts:
             words = "all quiet" if mirror.sessions else "no sessions yet"
             parts = [Text("Subagent Cockpit", look.strong), Text(words, look.muted)]
-        return Text().append(" · ", look.faint).join(parts)
+        return Text().append(" · ", look.muted).join(parts)
 
     def _spend(self) -> Text:
         today = self.cockpit.spent_today

@@ -41,7 +41,7 @@ class DecidingKeys(Canvas):
                 break
         if isinstance(request, Approval) and request.covers and app.size.height >= 12:
             covers = visible(request.covers[:4000]).replace("\n", "\\n")
-            text = Text(f"{app.keymap.key('allow')} covers {covers}", look.muted)
+            text = hint(look, app.keymap.key("allow"), f"covers {covers}")
             most = app.size.height // 4 if app.main.expanded else 1 + (app.size.height >= 30)
             lines = self.wrapped(text, width, most) + lines
         return lines
@@ -51,10 +51,7 @@ class DecidingKeys(Canvas):
         offers: Sequence[Sequence[str]] = _FOR_QUESTIONS
         if isinstance(request, Approval):
             offers = _FOR_APPROVALS if request.plain_option is not None else _FOR_ODD_CHOICES
-        hints = [hint(look, app.keymap.key(row[0]), row[words], row[0]) for row in offers]
-        if app.main.writing:
-            hints.insert(0, hint(look, app.keymap.key("leave"), "first, then", "leave"))
-        return hints
+        return [hint(look, app.keymap.key(row[0]), row[words], row[0]) for row in offers]
 
 
 class Inbox(Frame):
@@ -83,13 +80,19 @@ class Inbox(Frame):
             self.body.show(request)
             self.set_class(request is None, "empty")
         self.keys.redraw()
-        self.caption(self._title(request), self._way_to_read())
+        self.caption(self._title(request), self._way_in())
 
-    def _way_to_read(self) -> Text | None:
+    def _way_in(self) -> Text | None:
         app, look = self.keys.cockpit, self.keys.look
+        if self.request and app.main.writing:
+            return hint(look, app.keymap.key("leave"), "first, then these keys decide", "leave")
         if app.main.expanded:
             return hint(look, app.keymap.key("back"), "back", "back")
-        if self.request and self.body.hidden_lines and app.main.pane in (app.main.sessions, self.body):
+        if (
+            self.request
+            and self.body.hidden_lines
+            and app.main.pane in (app.main.sessions, self.body)
+        ):
             return hint(look, app.keymap.key("expand"), "read all", "expand")
         return None
 

@@ -80,14 +80,18 @@ def session_lines(
     if not roomy:
         if silent:
             when = Text(f"silent {figures.age(quiet)}", look.warning)
-        parts = [marks, context, when] if width >= 28 and not silent else [marks, when]
+        elif session.turn_id is None and name.cell_len + marks.cell_len + 7 > width:
+            when = Text()
+        elif context and width >= 30:
+            when = Text(" · ", look.muted).join([context, when])
+        parts = [marks, when]
         return [spread(name, Text(" ").join(part for part in parts if part), width)]
     doing = Text(f"  {words}", look.muted)
     if silent:
         doing = Text(f"  silent for {figures.age(quiet)}", look.warning)
         when = context = Text()
-    fits = min(doing.cell_len, 16) + context.cell_len + when.cell_len + 2 <= width
-    right = Text(" ").join(part for part in (context if fits else None, when) if part)
+    fits = min(doing.cell_len, 14) + context.cell_len + when.cell_len + 4 <= width
+    right = Text(" · ", look.muted).join(part for part in (context if fits else None, when) if part)
     return [spread(name, marks, width), spread(doing, right, width)]
 
 

@@ -29,6 +29,7 @@ class SessionsPane(Canvas, can_focus=True):
         self._top = 0
         self._followed: object = None
         self._targets: list[int | str] = []  # by line: a session's key or a group's name
+        self._drawn: dict[int, tuple[object, list[Text]]] = {}  # what each row was drawn from
 
     def regroup(self) -> None:
         now, selected = time.monotonic(), self.cockpit.main.selected
@@ -81,14 +82,20 @@ class SessionsPane(Canvas, can_focus=True):
             self._top = max(self._top, at + 1 - height)
         self._top = max(0, min(self._top, len(targets) + len(notes) - height))
         self._targets = targets[self._top : self._top + height]
-        lines = []
+        lines, before, self._drawn = [], self._drawn, {}
+        shared = (self.look, width, roomy, self.cockpit.main.pane is self)
         for y, target in enumerate(self._targets, self._top):
             if isinstance(target, str):
                 line = self._heading(target, width - 2)
-            else:
-                second = y > 0 and targets[y - 1] == target
-                line = self._session(target, width - 3, roomy)[second]
-            lines.append(self._marked(line, target == cursor, indent=isinstance(target, int)))
+                lines.append(self._marked(line, target == cursor, indent=False))
+                continue
+            stamp = (self._as_of(target), target == cursor, shared)
+            kept = self._drawn.get(target) or before.get(target)
+            if kept is None or kept[0] != stamp:
+                rows = self._session(target, width - 3, roomy)
+                kept = stamp, [self._marked(row, target == cursor, indent=True) for row in rows]
+            self._drawn[target] = kept
+            lines.append(kept[1][y > 0 and targets[y - 1] == target])
         return (lines + notes)[:height]
 
     def on_click(self, event: events.Click) -> None:
@@ -129,6 +136,10 @@ class SessionsPane(Canvas, can_focus=True):
             signs = dict(standing(session, look)[:2] for session in urgent_first)
             inside = Text.assemble(*list(signs.items())[:3], (f" {len(group)}", look.muted))
         return spread(left, inside, width)
+
+    def _as_of(self, key: int) -> object:
+        session = self.cockpit.mirror.sessions[key]
+        return session, self.cockpit.now() // (60_000 if session.turn_id is None else 1000)
 
     def _session(self, key: int, width: int, roomy: bool) -> list[Text]:
         mirror = self.cockpit.mirror

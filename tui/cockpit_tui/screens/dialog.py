@@ -4,10 +4,14 @@ import asyncio
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Generic, TypeVar, cast
 
+from rich.segment import Segment
+from rich.style import Style
 from rich.text import Text
 from textual import events
 from textual.app import ComposeResult
+from textual.geometry import Region
 from textual.screen import ModalScreen
+from textual.strip import Strip
 from textual.widget import Widget
 
 from cockpit_core.model.text import one_line
@@ -53,6 +57,7 @@ class Dialog(ModalScreen[None], Generic[T], inherit_bindings=False):
         self.result: asyncio.Future[T | None] = asyncio.get_running_loop().create_future()
         self._heading = title
         self._foot = _Foot(classes="foot")
+        self._behind: list[Strip] = []
 
     @property
     def cockpit(self) -> "CockpitApp":
@@ -74,6 +79,23 @@ class Dialog(ModalScreen[None], Generic[T], inherit_bindings=False):
         box = Frame(*self.parts(), self._foot, id="box")
         box.caption(Text(one_line(self._heading), look_of(self.app).strong))
         yield box
+
+    def render_lines(self, crop: Region) -> list[Strip]:
+        self._behind = []
+        return super().render_lines(crop)
+
+    def render_line(self, y: int) -> Strip:
+        """What is behind, faded to one colour.
+
+        Textual's own veil tints every segment at every frame, which makes typing here lag while
+        an agent streams, and costs many more bytes on a slow link.
+        """
+        self._behind = self._behind or self.app.screen_stack[0]._compositor.render_strips()
+        line = self._behind[y] if y < len(self._behind) else Strip([])
+        faded = Style(bgcolor=self.app.screen_stack[0].rich_style.bgcolor) + look_of(self.app).faint
+        if not (self.has_class("clear") or self.has_class("line")):
+            line = Strip([Segment(line.text, faded)], line.cell_length)
+        return line.adjust_cell_length(self.size.width, faded)
 
     async def press(self, key: str) -> None:
         self._foot.message = ("", "info")

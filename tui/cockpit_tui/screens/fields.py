@@ -72,7 +72,7 @@ class Field:
 
     def _draw_label(self, canvas: Canvas, width: int) -> list[Text]:
         look = canvas.look
-        text = Text(plain(self.title), look.strong if self.active else look.text)
+        text = Text().append(plain(self.title), look.strong if self.active else look.text)
         text.append(f"  {plain(self.note)}" if self.note else "", look.muted)
         return canvas.wrapped(text, width, 12) if self.title else []
 

@@ -35,6 +35,7 @@ if TYPE_CHECKING:
 
 WIDE, MEDIUM = 120, 80  # columns from which all panes show, and from which the sessions stay
 _SIDE = ("tools", "plan")
+_BROAD = ("changes", "log")  # these take the side column's room too
 
 
 class MainScreen(Screen[None], inherit_bindings=False):
@@ -100,15 +101,15 @@ class MainScreen(Screen[None], inherit_bindings=False):
         """The pane that searching, copying and paging work on."""
         if isinstance(self.pane, LinesView):
             return self.pane
-        return self.views[self._centre_tab if self._wide else self.tab]
+        return self.views[self._centre_tab if self._three_columns else self.tab]
 
     @property
     def shows_conversation(self) -> bool:
         return self.conversation.display and not self.expanded
 
     @property
-    def _wide(self) -> bool:
-        return self._app.size.width >= WIDE
+    def _three_columns(self) -> bool:
+        return self._app.size.width >= WIDE and self._centre_tab not in _BROAD
 
     def request_in_sight(self) -> Hashable:
         request = self.inbox.request
@@ -140,7 +141,10 @@ class MainScreen(Screen[None], inherit_bindings=False):
         for name, view in self.views.items():
             if pane is view:
                 self.tab = name
-                self._centre_tab = self._centre_tab if name in _SIDE else name
+                if name not in _SIDE:
+                    self._centre_tab = name
+                elif self._centre_tab in _BROAD:
+                    self._centre_tab = "conversation"
         if pane is not self.inbox.body:
             self.expanded, self._list_in_front = False, pane is self.sessions
         if pane is not self.composer:
@@ -149,9 +153,9 @@ class MainScreen(Screen[None], inherit_bindings=False):
         self.set_focus(pane, scroll_visible=False)
         self.update()
 
-    def show_conversation(self) -> None:
-        """Bring it to the front, leaving the focus on the list if that is where it is."""
-        on_list = self.pane is self.sessions and self._app.size.width >= MEDIUM
+    def show_conversation(self, *, focus: bool = True) -> None:
+        """Bring its tab to the front. It takes the focus only if it would be hidden otherwise."""
+        on_list = self.pane is self.sessions and (self._app.size.width >= MEDIUM or not focus)
         self.tab = self._centre_tab = "conversation"
         self.go_to(self.sessions if on_list else self.conversation)
 
@@ -159,7 +163,7 @@ class MainScreen(Screen[None], inherit_bindings=False):
         self.go_to(self._before_writing)
 
     def cycle(self, by: int) -> None:
-        names = [self._centre_tab, *_SIDE] if self._wide else [self.tab]
+        names = [self._centre_tab, *_SIDE] if self._three_columns else [self.tab]
         ring: list[Widget] = [self.sessions, *(self.views[name] for name in names)]
         ring += [self.inbox.body] * bool(self.inbox.request)
         here = ring.index(self.pane) if self.pane in ring else 0
@@ -197,7 +201,7 @@ class MainScreen(Screen[None], inherit_bindings=False):
         return mirror.requests.get(self.chosen_request) or mirror.request_for(self.selected)
 
     def _arrange(self) -> None:
-        size, wide = self._app.size, self._wide
+        size, wide = self._app.size, self._three_columns
         state = (size, self.tab, self._centre_tab, self.expanded, self._list_in_front)
         if state == self._arranged:
             return
@@ -221,6 +225,7 @@ class MainScreen(Screen[None], inherit_bindings=False):
         self.inbox.body.styles.max_height = None if self.expanded else max(2, size.height // 3 - 2)
         self.composer.styles.max_height = max(1, size.height // 4)
         self.set_class(size.height < 10, "tiny")
+        self.set_class(size.height >= 30, "roomy")
 
     def _list_width(self) -> int:
         return max(22, min(self._app.size.width * 7 // 30, 40))
@@ -232,10 +237,10 @@ class MainScreen(Screen[None], inherit_bindings=False):
         app, look, session = self._app, look_of(self._app), self.session
         width = app.size.width - 6 - self._list_width() * (app.size.width >= MEDIUM)
         progress = plan_progress(self.detail)
-        guard = captions.guard_line(look, session)
-        if self._wide:
+        width -= self._side_width() * self._three_columns
+        guard = captions.guard_line(look, session, width)
+        if self._three_columns:
             names = [name for name in captions.TABS if name not in _SIDE]
-            width -= self._side_width()
             self._centre.caption(
                 captions.tabs(look, app.keymap, names, self._centre_tab, width, ""), guard
             )

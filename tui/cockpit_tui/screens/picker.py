@@ -36,17 +36,20 @@ class _Rows(Canvas):
 
     @property
     def room(self) -> int:
-        return max(1, min(len(self._picker.rows), self.app.size.height - self._picker.overhead))
+        picker = self._picker
+        return max(1, min(len(picker.rows), picker.most, self.app.size.height - picker.overhead))
 
     def draw(self, width: int) -> list[Text]:
         picker, look, room = self._picker, self.look, self.room
         shown = picker.shown
         fits = room - (len(shown) > room > 1)
-        self.top = min(max(self.top, picker.index - fits + 1), max(picker.index - (fits > 1), 0))
+        if picker.verb:
+            last_top = max(picker.index - (fits > 1), 0)
+            self.top = min(max(self.top, picker.index - fits + 1), last_top)
         self.top = max(0, min(self.top, len(shown) - fits))
         lines = []
         for index, row in enumerate(shown[self.top : self.top + fits], self.top):
-            here = index == picker.index and row.value is not None
+            here = picker.verb and index == picker.index and row.value is not None
             line = spread(row.text, row.aside or Text(), width - 3)
             mark = (f"{glyphs.CURSOR} " if here else "  ", look.primary)
             lines.append(Text.assemble(mark, line, style=look.selection if here else ""))
@@ -91,8 +94,9 @@ class Picker(Dialog[T]):
         super().__init__(title, classes=classes)
         self.rows = self.shown = list(rows)
         self.empty = empty
+        self.most = 18 if filtered and "wide" not in classes else 200  # rows
         self.overhead = 6 + 2 * filtered + 4 * bool(intro)
-        self._verb, self._intro, self._on_move = verb, intro, on_move
+        self.verb, self._intro, self._on_move = verb, intro, on_move
         self._query = Editor() if filtered else None
         self._list = _Rows(self)
         pickable = [index for index, row in enumerate(rows) if row.value is not None]
@@ -111,12 +115,16 @@ class Picker(Dialog[T]):
         self.set_focus(self._query)
 
     def hints(self) -> Hints:
-        picking = [("enter", self._verb)] * bool(self._verb and self.rows)
+        picking = [("enter", self.verb)] * bool(self.verb and self.rows)
         moving = [("down" if self._query else "j", "down"), ("up" if self._query else "k", "up")]
-        return [*picking, *moving * (len(self.rows) > 1), ("escape", "back")]
+        if len(self.rows) > self._list.room:
+            moving.append(("pagedown", "page"))
+        elif not self.verb or len(self.rows) < 2:
+            moving = []
+        return [*picking, *moving, ("escape", "back")]
 
     async def key(self, key: str) -> None:
-        page = {"pagedown": self._list.room - 1, "pageup": 1 - self._list.room}
+        page = {"pagedown": self._list.room - 2, "pageup": 2 - self._list.room}
         steps = _STEPS | page | ({} if self._query else _LETTER_STEPS)
         if key == "enter":
             self.pick()
@@ -134,14 +142,16 @@ class Picker(Dialog[T]):
             self._filter(self._query.text)
 
     def pick(self) -> None:
-        if not self._verb:
+        if not self.verb:
             self.finish(None)
         elif self.shown and (value := self.shown[self.index].value) is not None:
             self.finish(value)
 
     def move(self, by: int) -> None:
         pickable = [index for index, row in enumerate(self.shown) if row.value is not None]
-        if pickable:
+        if not self.verb:
+            self._list.top += by
+        elif pickable:
             wanted = self.index + by
             onward = [index for index in pickable if (index - wanted) * by >= 0]
             self.index = min(onward or pickable, key=lambda index: abs(index - wanted))
