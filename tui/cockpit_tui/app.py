@@ -194,7 +194,9 @@ class CockpitApp(App[None], inherit_bindings=False):
         self.act("follow_link", event.session_id)
 
     def post_display_hook(self) -> None:
-        if not self._batch_count and self.screen_stack:
+        if self._batch_count:
+            self.feed.dropped_a_frame = True
+        elif self.screen_stack:
             self.keyboard.frame_drawn(self.terminal.lag if self.terminal else 0.0)
             self.feed.pace_frames()
 

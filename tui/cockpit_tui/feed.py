@@ -31,6 +31,7 @@ class Feed:
     def __init__(self, app: "CockpitApp") -> None:
         self._app = app
         self._busy = asyncio.Event()
+        self.dropped_a_frame = False  # Textual composed one while frames were held
         self._holding_frames = False
         self._told_role = False
 
@@ -42,6 +43,7 @@ class Feed:
         while await self._busy.wait():
             await asyncio.sleep(1)
             if self._busy.is_set():
+                self._app.main.footer.expire()
                 self._app.main.update()
 
     def pace_frames(self) -> None:
@@ -54,8 +56,11 @@ class Feed:
     async def _hold_frames(self) -> None:
         await asyncio.sleep(0.004)  # a terminal that keeps up has taken the frame by then
         if self._app.terminal and self._app.terminal.behind:
+            self.dropped_a_frame = False
             with self._app.batch_update():
                 await self._caught_up()
+            if self.dropped_a_frame:
+                self._app.screen.refresh()
             self._app.screen.check_idle()
         self._holding_frames = False
 

@@ -128,6 +128,7 @@ class Keyboard:
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._free.wait(), _HOLD_AT_MOST)
             self._free.set()
+        self._app.main.lay_out_now()
         self._at = at
 
     def _note(self, *, typing: bool) -> str:

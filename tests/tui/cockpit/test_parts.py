@@ -95,9 +95,9 @@ def test_input_is_cut_into_whole_keys_and_pastes(pieces, keys):
     assert read(*pieces) == keys
 
 
-STYLES = ["38;2;1;2;3;48;2;9;9;9", "38;5;7;48;2;9;9;9", "1;38;5;7;48;2;9;9;9", "7;39;49", "4;31"]
+STYLES = ["38;2;1;2;3;48;2;9;9;9", "38;5;7;48;2;9;9;9", "1;38;5;7;48;2;9;9;9", "7;39;49", "48;5;1"]
 PIECES = st.lists(
-    st.tuples(st.sampled_from(STYLES), st.text("ab ", min_size=1, max_size=3)), max_size=3
+    st.tuples(st.sampled_from(STYLES), st.text("ab ", min_size=1, max_size=4)), max_size=3
 )
 RUNS = st.lists(st.tuples(st.integers(1, 2), st.integers(1, 4), PIECES), max_size=3)
 
@@ -145,10 +145,10 @@ def test_a_bad_binding_is_a_clear_error(rebound, complaint):
 def test_every_action_has_a_performer_and_a_row_in_the_docs(tmp_path):
     performers = CockpitApp(Link(tmp_path, Role.OBSERVER)).performers
     assert {action.name for action in ACTIONS} <= performers.keys()
-    rows = [
-        f"| {' '.join(f'`{label(key)}`' for key in each.keys) or 'palette'} | {each.title} | `{each.name}` |"
-        for each in sorted(ACTIONS, key=lambda each: GROUPS.index(each.group))
-    ]
+    rows = []
+    for action in sorted(ACTIONS, key=lambda action: GROUPS.index(action.group)):
+        keys = " ".join(f"`{label(key)}`" for key in action.keys) or "palette"
+        rows.append(f"| {keys} | {action.title} | `{action.name}` |")
     assert re.findall(r"^\| .* \| `[a-z_]+` \|$", PAGE.read_text(), re.MULTILINE) == rows
 
 

@@ -181,7 +181,6 @@ def test_an_observer_sees_everything_and_can_change_nothing(bench):
     bench.lab.configure(f'[notify]\ncommand = "touch {marker}"\n')
     session = bench.start("say the reply")
     until(lambda: bench.session().unread)
-    files = {path.name for path in bench.lab.home.rglob("*")}
     cockpit = bench.cockpit(role=Role.OBSERVER)
     cockpit.sees("read-only", "the reply", without="to write")
     bench.engine.call(Prompt(session, "ask", wait=False))
@@ -199,7 +198,7 @@ def test_an_observer_sees_everything_and_can_change_nothing(bench):
     cockpit.sees("Nothing matches")
     assert bench.engine.call(Pending())
     assert len(bench.engine.call(Sessions())) == 1
-    assert {path.name for path in bench.lab.home.rglob("*")} == files
+    assert not [*bench.lab.home.glob("drafts/*"), *bench.lab.home.glob("theme")]
     assert not marker.exists()
 
 

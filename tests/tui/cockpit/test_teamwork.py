@@ -33,7 +33,7 @@ def test_a_coder_two_reviewers_a_fix_and_a_merge(bench):
     cockpit.press("b")
     cockpit.sees("│ coder / write limiter.py", "END-OF-TURN-2")
     cockpit.command("merge")
-    cockpit.sees("goes into main")
+    cockpit.sees("Merge coder / write limiter.py?")
     cockpit.decide("y")
     cockpit.sees("Merged 1 file into main")
     assert (project / "limiter.py").read_text() == "fixed\n"

@@ -206,6 +206,18 @@ def test_a_terminal_that_lags_gets_fewer_frames_and_then_the_latest(bench):
     assert terminal.output.count(b"\x1b[6n") - answered < 8
     terminal.wait_until(lambda: answer_probes() or "END-OF-TURN-1" in terminal.text())
 
+    # Only differences were sent, and they add up to what a whole redraw gives.
+    def caught_up():
+        written = terminal.bytes_written
+        answer_probes()
+        terminal.settle(1)
+        return terminal.bytes_written == written and terminal.text()
+
+    patched = terminal.wait_until(caught_up)
+    terminal.screen.reset()
+    terminal.send("\x0c")
+    terminal.wait_until(lambda: answer_probes() or terminal.text() == patched)
+
 
 def test_when_the_engine_dies_it_says_so_keeps_the_draft_and_reconnects(lab):
     agent = lab.scripted("coder")

@@ -39,15 +39,24 @@ class Footer(Canvas):
         if self._tone == "info" or time.monotonic() - self._said_at > _READING_TIME:
             self.message = ""
 
+    def expire(self) -> None:
+        if self._tone == "info" and time.monotonic() - self._said_at > 4 * _READING_TIME:
+            self.message = ""
+
     def draw(self, width: int) -> list[Text]:
+        writing = self.cockpit.main.writing
+        hints = self._hints(self._while_writing() if writing else self._offers())
         if self.message:
-            most = max(1, self.app.size.height // 4)
-            return self.wrapped(toned(self.look, self.message, self._tone), width, most)
-        if self.cockpit.main.writing:
-            return flowed(self._hints(self._while_writing()), width)[:1] or [Text()]
+            said = toned(self.look, self.message, self._tone)
+            lines = self.wrapped(said, width, max(1, self.app.size.height // 4))
+            room = width - said.cell_len - 4
+            if len(lines) == 1 and hints and hints[0].cell_len <= room:
+                return [spread(said, flowed(hints, room)[0], width)]
+            return lines
         leaving = "quit" if self.cockpit.notice else "detach"  # the demo ends with its cockpit
-        right = Text("  ").join(self._hints([("palette", "commands"), ("detach", leaving)]))
-        left = flowed(self._hints(self._offers()), width - right.cell_len - 2)
+        always = [] if writing else [("palette", "commands"), ("detach", leaving)]
+        right = Text("  ").join(self._hints(always))
+        left = flowed(hints, width - right.cell_len - 2 * bool(right))
         return [spread(left[0] if left else Text(), right, width)]
 
     def _hints(self, offers: list[tuple[str, str]]) -> list[Text]:
@@ -84,10 +93,10 @@ class Footer(Canvas):
             (elsewhere or len(mirror.requests) > 1 or bool(mirror.done()), "next", "next"),
             (pane is main.inbox.body, "down", "scroll"),
             (in_view and not main.expanded, "expand", "expand"),
+            (bool(session.forwarded_from) and not running, "send_back", "send back"),
             (True, "write", "write"),
             (running, "cancel", "force" if session.cancelling else "cancel"),
             (bool(session.queued), "unqueue", "unqueue"),
-            (bool(session.forwarded_from) and not running, "send_back", "send back"),
             (not in_view, "create", "new"),
             (in_view, "copy", "copy"),
             (bool(session.last_turn), "forward", "forward"),

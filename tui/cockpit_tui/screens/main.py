@@ -51,6 +51,7 @@ class MainScreen(Screen[None], inherit_bindings=False):
         self.tab = self._centre_tab = "conversation"
         self._list_in_front = True  # where only one pane fits
         self._arranged: object = None
+        self._rearranged = False
         self._seen: object = None
         self.header, self.notices, self.footer = Header(), Notices(), Footer()
         self.sessions, self.inbox = SessionsPane(), Inbox()
@@ -186,6 +187,13 @@ class MainScreen(Screen[None], inherit_bindings=False):
         self._mark_seen()
         self._app.keyboard.expect_frame()
 
+    def lay_out_now(self) -> None:
+        """A pane that a key has just uncovered needs its size before the next key of a bunch."""
+        if self._rearranged and self.is_active:
+            self._rearranged = False
+            if not self.pane.size:
+                self._refresh_layout()
+
     def on_resize(self) -> None:
         self.go_to(self.pane)
 
@@ -205,7 +213,7 @@ class MainScreen(Screen[None], inherit_bindings=False):
         state = (size, self.tab, self._centre_tab, self.expanded, self._list_in_front)
         if state == self._arranged:
             return
-        self._arranged = state
+        self._arranged, self._rearranged = state, True
         alone = size.width < MEDIUM
         beside_list = not (alone and self._list_in_front)
         self._body.display = not self.expanded
