@@ -1,6 +1,8 @@
 """The installed cockpit on a pty: its start, its echo under load, and what it writes."""
 
+import os
 import re
+import select
 import statistics
 import time
 from contextlib import suppress
@@ -8,7 +10,8 @@ from contextlib import suppress
 from benchmarks.figure import Figure
 from cockpit_core.model.commands import Cancel, Open, Output, Prompt, Wait
 from tests.support.lab import Lab
-from tests.support.terminal import ESCAPE
+from tests.support.terminal import ESCAPE, UNSUPPORTED
+from tests.support.waiting import PATIENCE
 
 AGENTS = 10
 STREAM = "flood 1000000 200"
@@ -41,20 +44,34 @@ def p95(samples):
     return statistics.quantiles(samples, n=20, method="inclusive")[-1]
 
 
+def arrival(terminal, wanted):
+    """When the frame that shows `wanted` had all come. pyte is slow, so it waits until then."""
+    pattern = re.compile(re.escape(wanted)) if isinstance(wanted, str) else wanted
+    deadline = time.monotonic() + PATIENCE
+    while not pattern.search(terminal.text()):
+        frame, patience = b"", deadline - time.monotonic()
+        while select.select([terminal.fd], [], [], max(patience, 0))[0]:
+            frame += os.read(terminal.fd, 2**16)
+            terminal.read_at, patience = time.monotonic(), 0.002
+        if not frame:
+            raise TimeoutError(f"{pattern.pattern!r} is not on the screen:\n{terminal.text()}")
+        terminal.output += frame
+        terminal.stream.feed(UNSUPPORTED.sub(b"", frame))
+    return terminal.read_at
+
+
 def timed(terminal, keys, wanted):
     """Milliseconds from a key to the output that puts `wanted` on the screen."""
     sent = time.monotonic()
     terminal.send(keys)
-    terminal.wait_for(wanted)
-    return (terminal.read_at - sent) * 1000
+    return (arrival(terminal, wanted) - sent) * 1000
 
 
 def first_frame(lab):
     seconds, usages = [], []
     for _ in range(5):
         with lab.terminal() as terminal:
-            terminal.wait_for("item-49999")
-            seconds.append(terminal.read_at - terminal.started)
+            seconds.append(arrival(terminal, "item-49999") - terminal.started)
             usages.append(terminal.usage())
     name = "First frame that shows the end of 50,000 items"
     yield Figure(name, statistics.median(seconds), "s", at_most=0.6)
@@ -135,15 +152,14 @@ def approve(terminal, agent):
 
 def deciding(terminal, client, start, agent, rounds=20):
     """The agent reports its clock just before each request and just after each answer."""
-    steps = "; ".join(f"sleep 0.3; clock; ask request-{n}.; clock" for n in range(rounds))
+    steps = "; ".join(f"sleep 0.4; clock; ask request-{n}.; clock" for n in range(rounds))
     session = start(f"gate; {steps}", wait=False)
     terminal.pump(2)
     agent.release()
     shown, pressed = [], []
     to_epoch = time.time() - time.monotonic()
     for n in range(rounds):
-        terminal.wait_for(f"$ request-{n}.")
-        shown.append(terminal.read_at + to_epoch)
+        shown.append(arrival(terminal, f"$ request-{n}.") + to_epoch)
         pressed.append(approve(terminal, agent))
     client.call(Wait((session,)))
     clocks = [float(at) for at in re.findall(r"CLOCK: (\S+)", client.call(Output(session)).output)]

@@ -19,6 +19,7 @@ _MOST_STREAMS = 50
 _MOST_SESSIONS = 24
 _WHOLE_SESSIONS = 3  # the others keep only their tail, which shows at once on a return
 _LOOK_AHEAD = 60
+_SCREENFUL = 100  # items
 _STREAMED = (Kind.MESSAGE, Kind.THOUGHT, Kind.USER_MESSAGE, Kind.COMPACTION, Kind.SESSION_MESSAGE)
 
 Listener = Callable[[int, bool], None]  # a session's key, and whether someone waits to see it
@@ -257,6 +258,23 @@ class Transcripts:
 
     def apply(self, change: TranscriptChange) -> None:
         self.of(change.session).apply(change)
+
+    async def warm(self, *keys: int | None) -> None:
+        """Fetch the end of sessions that may be chosen next, so that they show at once."""
+        for key in keys:
+            if key is None or key in self._recent:
+                continue
+            try:
+                page = await self.call(History(f"#{key}", limit=_SCREENFUL, newest=True))
+            except CockpitError:
+                return
+            if page.items and key not in self._recent:
+                transcript = Transcript(key, self.call, self.listeners)
+                transcript.count = page.items[-1].position + 1
+                transcript.everything.put(page.items)
+                transcript.tools.put(page.items)
+                others = list(self._recent.items())[1 - _MOST_SESSIONS :]
+                self._recent = {key: transcript, **dict(others)}
 
     def forget(self, key: int) -> None:
         self._recent.pop(key, None)

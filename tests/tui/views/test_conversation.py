@@ -327,3 +327,12 @@ async def test_any_run_of_keys_changes_and_sizes_keeps_a_frame_in_order():
             frame = app.pane.viewport.frame()
             assert frame == sorted(set(frame))
             assert len(frame) >= len(app.lines()) - 2
+
+
+async def test_a_neighbour_that_was_fetched_ahead_shows_before_the_feed_sends_it():
+    store = history(500)
+    async with running(ConversationPane, store) as app:
+        await store.transcripts.warm(None, 1, 2)
+        assert [command.session for command in store.asked] == ["#2"]
+        app.pane.show(summary(2))
+        assert numbers(app)[-1] == 499

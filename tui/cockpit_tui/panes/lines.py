@@ -11,6 +11,7 @@ from textual import events
 from textual.app import App
 from textual.geometry import Region, Size
 from textual.message import Message
+from textual.reactive import Reactive
 from textual.strip import Strip
 from textual.timer import Timer
 from textual.widget import Widget
@@ -35,6 +36,8 @@ class LinesView(Widget, can_focus=True):
 
     DEFAULT_CSS = "LinesView { width: 1fr; height: 1fr; }"
     ALLOW_SELECT = False
+    # It scrolls by itself, and Textual's own would lay the screen out again after each resize.
+    virtual_size = Reactive(Size(0, 0))
 
     follows: ClassVar[bool] = False  # it starts at its end, and stays there as more arrives
     has_cursor: ClassVar[bool] = True
