@@ -1,0 +1,1 @@
+"""The read-only cockpit in a browser. It needs the extra `web`."""
