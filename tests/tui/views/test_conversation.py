@@ -117,6 +117,7 @@ async def test_the_item_being_read_stays_in_view_through_a_resize():
 async def test_streaming_repaints_only_the_lines_that_change():
     store = Store([said(scenes.REPLY + "\nThe end")])
     async with running(ConversationPane, store, (100, 40)) as app:
+        await app.pilot.pause()
         last = app.lines().index("▌The end")
         repainted = repaints(app)
         store.append(" is near")

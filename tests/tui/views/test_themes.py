@@ -1,5 +1,7 @@
 """Themes: the built-in ones, a user's own, the remembered choice, and limited terminals."""
 
+import re
+
 import pytest
 from rich.cells import cell_len
 from rich.color import ColorType
@@ -124,3 +126,12 @@ def test_every_glyph_has_a_stand_in_and_ascii_keeps_the_width():
         assert cell_len(glyph) == 1
         assert glyphs.to_ascii(glyph) not in ("?", "")
     assert glyphs.to_ascii("╭─ café 日本 e\u0301") == "+- cafe ???? e"
+
+
+def test_the_manual_lists_every_theme_and_its_example_loads(tmp_path):
+    page = (built_in_folder().parent / "docs/cockpit.md").read_text()
+    section = page.partition("## Themes")[2].partition("\n## ")[0]
+    assert tuple(re.findall(r"^\| `([\w-]+)` \|", section, re.MULTILINE)) == BUILT_IN
+    write(tmp_path, "mine.toml", re.search(r"```toml\n(.*?)```", section, re.DOTALL)[1])
+    themes = Themes(tmp_path, {})
+    assert (themes.problems, themes.describe("mine")) == ([], "Light, with a green accent")

@@ -159,7 +159,7 @@ class LinesView(Widget, can_focus=True):
 
     def changed(self) -> None:
         """Repaint soon, at the pace that streaming allows."""
-        if self._paint_timer is None and self.is_mounted:
+        if self._paint_timer is None and self.is_mounted and self.is_attached:
             if wait := self._pace().wait():
                 self._paint_timer = self.set_timer(wait, self._paint_streamed)
             else:
