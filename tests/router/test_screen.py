@@ -9,6 +9,8 @@ from cockpit_core.model.router import RoutedServer, RoutedTool
 from cockpit_tui.app import CockpitApp
 from cockpit_tui.screens.router import RouterScreen
 from cockpit_tui.themes import Themes
+from tests.router.rig import save
+from tests.support.lab import alive, until
 
 
 def server(name, state, *tools, **fields):
@@ -60,3 +62,23 @@ def test_each_state_has_its_own_sign_and_the_selected_server_says_what_to_do(
             await pilot.pause()
 
     assert snap_compare(Scene(tmp_path), terminal_size=(80, 24), run_before=loaded)
+
+
+def test_from_the_palette_a_server_is_started_read_and_disabled(lab, plain):
+    save(lab, broken=plain("die"), notes=(notes := plain()))
+    cockpit = lab.terminal(columns=80, rows=24)
+    cockpit.wait_for("no sessions")
+    cockpit.send(":router\r")
+    cockpit.wait_for("Bytes saved")
+    cockpit.send("s")
+    cockpit.wait_for("would not start")
+    cockpit.send("js")
+    cockpit.wait_for("echo, record")
+    cockpit.wait_for(f"pid {notes.pids()[0]}")
+    cockpit.send("\r")
+    cockpit.wait_for("Repeat a text")
+    cockpit.send("q")
+    cockpit.wait_gone("Repeat a text")
+    cockpit.send("e")
+    cockpit.wait_for("e enable")
+    until(lambda: not alive(notes.pids()[0]))
