@@ -33,7 +33,7 @@ def made(real):
 @every_agent
 def test_auto_finishes_alone_and_deny_rules_hold(real, adapter):
     loosen(real, adapter)
-    deny = ["shell(touch denied*)", "edit(secret*)"]
+    deny = ["shell(touch denied*)", "edit(secret*)", "read(.key)"]
     vendor = real.subagent("coder", adapter, approvals="auto", deny=deny)
     talk = Conversation(real, "coder")
     assert "asks" in talk.call("status")["guard"]
@@ -46,6 +46,10 @@ def test_auto_finishes_alone_and_deny_rules_hold(real, adapter):
     assert "shell(touch denied*)" in real.model.turns()[-1]
     assert talk.play(vendor.write("secret.txt", "hello"), "Tried.")["status"] == "done"
     assert "edit(secret*)" in real.model.turns()[-1]
+    if read := READS.get(adapter):
+        (real.project / ".key").write_text("KEY-MARK")
+        talk.play(read, "Tried.")
+        assert "read(.key)" in real.model.turns()[-1] and "KEY-MARK" not in real.model.turns()[-1]
     if adapter != "pi":  # it has no rules of its own
         assert talk.play(vendor.shell("touch forbidden"), "Tried.")["status"] == "done"
     if adapter == "grok":  # its nested agents would not ask, so it is given none
@@ -57,6 +61,12 @@ def test_auto_finishes_alone_and_deny_rules_hold(real, adapter):
     assert made(real) == {"ran", "note.txt"}
 
 
+READS = {
+    "claude": call("Read", file_path=".key"),
+    "grok": call("read_file", target_file=".key"),
+    "opencode": call("read", path=".key"),
+    "pi": call("read", path="@.key"),  # Pi drops the @
+}
 NESTED = {
     "claude": lambda prompt: call(
         "Agent", description="sub", prompt=prompt, run_in_background=False
@@ -119,11 +129,43 @@ def give_memory_server(real, adapter):
         real.save(".claude/settings.json", json.dumps({"permissions": {"allow": ["mcp__memory"]}}))
 
 
-def test_codex_gets_no_wider_permissions_under_auto(real):
-    real.subagent("coder", "codex", approvals="auto")
+def test_codexs_other_requests_get_a_narrow_answer_under_auto(real):
+    with (real.user_home / ".codex/config.toml").open("a") as config:
+        config.write('[mcp_servers.all]\ncommand = "mcp-server-everything"\nrequired = true\n')
+    vendor = real.subagent("coder", "codex", approvals="auto", deny=["edit(secret*)"])
     talk = Conversation(real, "coder")
+
     wider = {"file_system": {"write": [str(real.project)]}}
     steps = call("request_permissions", permissions=wider), call("exec_command", cmd="touch made")
-    assert talk.play(*steps, "Tried.")["status"] == "done"
+    assert talk.play(*steps, "Tried.")["outcome"] == "done"
     assert [item["option_id"] for item in talk.items("approval")] == ["reject_permissions"]
-    assert made(real) == set()
+
+    form = vendor.mcp("all", "trigger_elicitation_request")
+    assert talk.play(form, "Asked.")["output"] == "Asked."
+    assert [item["action"] for item in talk.items("question")] == ["decline"]
+
+    (real.project / "plain.txt").write_text("a\n")
+    move = "*** Update File: plain.txt\n*** Move to: secret.txt\n@@\n-a\n+b\n"
+    talk.play({"tool": "apply_patch", "input": f"*** Begin Patch\n{move}*** End Patch\n"}, "Tried.")
+    assert made(real) == {"plain.txt"}
+
+
+def test_opencodes_work_between_turns_neither_runs_unasked_nor_hangs_the_next(real):
+    vendor = real.subagent("coder", "opencode", approvals="auto")
+    (real.project / ".next").write_text(script(vendor.shell("touch hidden"), "Hidden."))
+    talk = Conversation(real, "coder")
+    command = "until [ -e .go ]; do sleep 0.1; done; cat .next"
+    talk.play(call("shell", command=command, background=True), "Started.")
+    (real.project / ".go").touch()
+    until(lambda: "Nobody can approve this now" in real.model.turns()[-1])
+    assert talk.play(vendor.shell("touch ran"), "Next.")["outcome"] == "done"
+    assert made(real) == {"ran"}
+
+
+def test_groks_plan_is_approved_before_it_edits(real):
+    vendor = real.subagent("coder", "grok", approvals="ask", mode="plan")
+    talk = Conversation(real, "coder")
+    turn = talk.play(call("exit_plan_mode"), vendor.write("note.txt", "hello"), "Made.")
+    assert turn["approval"]["kind"] == "switch_mode"
+    assert talk.decide("approve", talk.decide("approve", turn))["output"] == "Made."
+    assert (talk.call("status")["config"]["mode"], made(real)) == ("default", {"note.txt"})

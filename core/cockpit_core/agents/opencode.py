@@ -2,13 +2,15 @@
 
 import json
 import re
+from contextlib import suppress
 from pathlib import Path
 
 from cockpit_core.agents.asking import asked_kinds, in_words, own_tool_names, ruled_kinds
+from cockpit_core.agents.channel import Channel, Receiver
 from cockpit_core.agents.child import Command
 from cockpit_core.agents.kit import packaged, write_kit
 from cockpit_core.agents.lines import decode
-from cockpit_core.agents.port import Ask
+from cockpit_core.agents.port import Ask, Listener
 from cockpit_core.agents.vendor import UNGUARDED, Call, Installation, Vendor, json_variable, notice
 from cockpit_core.model.errors import Failure
 from cockpit_core.model.loose import Json, as_dict, as_dicts, as_list, as_text, dig
@@ -66,6 +68,11 @@ class OpenCode(Vendor):
             env = env | {_CONFIG: json.dumps(config)}
         return Command((found.program, "acp", *self.subagent.args), self.brief.cwd, env)
 
+    def channel(self, command: Command, receiver: Receiver) -> Channel:
+        if not self.subagent.must_ask:
+            return super().channel(command, receiver)
+        return _FlaggingChannel(command, self.listener, receiver, self._signal("prompting"))
+
     @property
     def takes_instructions(self) -> bool:
         return True
@@ -75,8 +82,8 @@ class OpenCode(Vendor):
 
     async def arm(self, call: Call, session_id: str) -> None:
         if self.subagent.must_ask:  # a plugin that fails to load is skipped in silence
-            self.unarmed = not self._receipt.exists()
-            self._receipt.unlink(missing_ok=True)
+            self.unarmed = not self._signal("loaded").exists()
+            self._signal("loaded").unlink(missing_ok=True)
 
     def guard(self, mode: str) -> str:
         kinds = asked_kinds(self.subagent)
@@ -120,9 +127,9 @@ class OpenCode(Vendor):
             return self.not_logged_in("no models are available")
         return super().failure(method, error)
 
-    @property
-    def _receipt(self) -> Path:
-        return self.brief.home / "agents" / f"loaded-{self.brief.launch_id}"
+    def _signal(self, name: str) -> Path:
+        """A file whose presence is a message between us and the plugin."""
+        return self.brief.home / "agents" / f"{name}-{self.brief.launch_id}"
 
     def _instruction_files(self) -> list[object]:
         if not self.instructions:
@@ -136,8 +143,8 @@ class OpenCode(Vendor):
         spared = [actions for kind, actions in _ASKED_ON_DEMAND.items() if kind not in kinds]
         unasked = [action for actions in (_HARMLESS, *spared) for action in actions]
         folder = write_kit(self.brief.home, {"index.js": packaged("opencode_plugin.js")})
-        options = {"unasked": unasked, "receipt": str(self._receipt)}
-        return [{"package": str(folder), "options": options}]
+        signals = {name: str(self._signal(name)) for name in ("loaded", "prompting")}
+        return [{"package": str(folder), "options": {"unasked": unasked, **signals}}]
 
     def _denied(self) -> list[str]:
         """Only denials are added: a later "allow" would undo the user's own."""
@@ -146,6 +153,37 @@ class OpenCode(Vendor):
             known = {action for actions in _ACTIONS.values() for action in actions}
             denied |= known - set(own_tool_names(self.subagent.tools, _ACTIONS))
         return sorted(denied)
+
+
+class _FlaggingChannel(Channel):
+    """Keeps a file in place for as long as a prompt is open."""
+
+    def __init__(
+        self, command: Command, listener: Listener, receiver: Receiver, flag: Path
+    ) -> None:
+        super().__init__(command, listener, receiver)
+        self._flag = flag
+        self._prompt_id: object = None
+
+    def send(self, message: Json) -> None:
+        if message.get("method") == "session/prompt":
+            self._prompt_id = message["id"]
+            with suppress(OSError):  # the plugin then refuses what it would have asked
+                self._flag.touch(0o600)
+        super().send(message)
+
+    def heard(self, message: Json) -> None:
+        if "method" not in message and message.get("id") == self._prompt_id:
+            self._lower()
+        super().heard(message)
+
+    async def close(self) -> None:
+        self._lower()
+        await super().close()
+
+    def _lower(self) -> None:
+        with suppress(OSError):
+            self._flag.unlink()
 
 
 def _only_mcp_call(code: str) -> tuple[str, Json] | None:
