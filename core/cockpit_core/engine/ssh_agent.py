@@ -1,23 +1,36 @@
 """A link in the home through which agents find the SSH agent of the operator's latest login."""
 
+import asyncio
 import os
 import socket
-from collections.abc import Mapping
-from contextlib import suppress
+from collections.abc import Iterator, Mapping
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 from cockpit_core.client.home import socket_path
 
 _VARIABLE = "SSH_AUTH_SOCK"
+_LIST_KEYS = b"\0\0\0\1\x0b"  # SSH_AGENTC_REQUEST_IDENTITIES, which signs nothing
+_PATIENCE = 3.0  # seconds for an answer, which may have to cross a slow link
+_LOOK_EVERY = 2.0
+
+
+@contextmanager
+def offered(home: Path, env: Mapping[str, str]) -> Iterator[None]:
+    """While an operator is connected, their SSH agent stands in for one that has gone."""
+    repoint(home, env)
+    standing_by = asyncio.create_task(_stand_by(_link(home), env))
+    try:
+        yield
+    finally:
+        standing_by.cancel()
 
 
 def repoint(home: Path, env: Mapping[str, str]) -> None:
     """Point the link at this client's SSH agent, if the one that it names has gone."""
     link, target = _link(home), env.get(_VARIABLE, "")
-    if os.path.isabs(target) and not _answers(link) and _answers(target):
-        with suppress(OSError):
-            Path(link).unlink(missing_ok=True)
-            os.symlink(target, link)
+    if os.path.isabs(target) and not _listens(link) and _listens(target):
+        _point(link, target)
 
 
 def through_link(home: Path, env: Mapping[str, str]) -> Mapping[str, str]:
@@ -29,12 +42,71 @@ def through_link(home: Path, env: Mapping[str, str]) -> Mapping[str, str]:
     return {**env, _VARIABLE: link} if os.path.islink(link) else env
 
 
+async def _stand_by(link: str, env: Mapping[str, str]) -> None:
+    """A hello alone is not enough.
+
+    After a link has died in silence, sshd listens on for hours, and only a request shows that
+    nobody is behind it. And a cockpit in tmux says no new hello when the operator comes back.
+    """
+    weighed = None
+    while env.get(_VARIABLE):
+        offer, target = await _from_tmux(env) or env[_VARIABLE], _target(link)
+        # A request crosses the operator's link, so a target that has answered is left in peace.
+        in_doubt = weighed != (offer, target) or not os.path.exists(link)
+        if in_doubt and offer != target and os.path.isabs(offer):
+            weighed = offer, target
+            if not await _answers(link) and await _answers(offer) and _target(link) == target:
+                _point(link, offer)
+        await asyncio.sleep(_LOOK_EVERY)
+
+
+async def _from_tmux(env: Mapping[str, str]) -> str:
+    """tmux takes the variable from each client that attaches, but its panes keep the old one."""
+    if not env.get("TMUX"):
+        return ""
+    null = asyncio.subprocess.DEVNULL
+    try:
+        tmux = await asyncio.create_subprocess_exec(
+            *("tmux", "show-environment", _VARIABLE),
+            env=env,
+            stdin=null,
+            stdout=asyncio.subprocess.PIPE,
+            stderr=null,
+        )
+    except (OSError, ValueError):
+        return ""
+    try:
+        said, _ = await asyncio.wait_for(tmux.communicate(), _PATIENCE)
+    except TimeoutError:
+        return ""
+    finally:
+        if tmux.returncode is None:
+            with suppress(ProcessLookupError):
+                tmux.kill()
+    return os.fsdecode(said).rstrip("\n").partition("=")[2]
+
+
 def _link(home: Path) -> str:
     # Beside the engine's socket and with no longer a name, so that it fits a socket address too.
     return os.path.join(os.path.dirname(socket_path(str(home))), "ssh.sock")
 
 
-def _answers(path: str) -> bool:
+def _target(link: str) -> str:
+    try:
+        return os.readlink(link)
+    except OSError:
+        return ""
+
+
+def _point(link: str, target: str) -> None:
+    with suppress(OSError):
+        fresh = Path(f"{link}.new")
+        fresh.unlink(missing_ok=True)
+        fresh.symlink_to(target)
+        fresh.replace(link)
+
+
+def _listens(path: str) -> bool:
     with socket.socket(socket.AF_UNIX) as probe:
         probe.setblocking(False)
         try:
@@ -44,3 +116,14 @@ def _answers(path: str) -> bool:
         except (OSError, ValueError):
             return False
     return True
+
+
+async def _answers(path: str) -> bool:
+    try:
+        async with asyncio.timeout(_PATIENCE):
+            reader, writer = await asyncio.open_unix_connection(path)
+            with closing(writer):
+                writer.write(_LIST_KEYS)
+                return bool(await reader.read(65536))
+    except (OSError, ValueError):
+        return False
