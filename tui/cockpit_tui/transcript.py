@@ -247,7 +247,8 @@ class Transcripts:
     def of(self, key: int) -> Transcript:
         recent = self._recent
         if next(reversed(recent), None) != key:
-            recent[key] = recent.pop(key, None) or Transcript(key, self.call, self.listeners)
+            kept = recent.pop(key, None)
+            recent[key] = kept or Transcript(key, self.call, self.listeners)
             if len(recent) > _MOST_SESSIONS:
                 del recent[next(iter(recent))]
             for older in list(recent.values())[:-_WHOLE_SESSIONS]:
