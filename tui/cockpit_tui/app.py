@@ -1,5 +1,6 @@
 """The cockpit: it composes the panes and routes actions to those who carry them out."""
 
+import asyncio
 import inspect
 import os
 import time
@@ -131,6 +132,8 @@ class CockpitApp(App[None], inherit_bindings=False):
         self.spawn(call())
 
     async def ask(self, dialog: Dialog[T]) -> T | None:
+        if task := asyncio.current_task():
+            task.add_done_callback(lambda _: self.keyboard.release())
         self.main.footer.say("", "info")
         await self.push_screen(dialog)
         self.keyboard.release()

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from cockpit_core.model.results import SubagentInfo
 from cockpit_core.model.sessions import SlashCommand
-from cockpit_core.model.text import one_line, visible
+from cockpit_core.model.text import one_line
 
 _MOST_ENTRIES = 20_000  # read from one folder, since this runs at every key
 
@@ -31,7 +31,7 @@ def paths(typed: str, cwd: str, *, folders_only: bool = False) -> list[str]:
             ]
     except (OSError, ValueError):
         return []
-    return sorted(path for path in found if visible(path) == path and "\n" not in path)
+    return sorted(path for path in found if path.isprintable())
 
 
 def offers(

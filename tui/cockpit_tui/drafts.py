@@ -1,6 +1,8 @@
 """Unsent text, written to the home at each change so that it outlives a killed cockpit."""
 
 import os
+from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 
 from cockpit_core.model.sessions import SessionSummary
@@ -11,6 +13,11 @@ FIRST_PROMPT = "first-prompt"  # of a session that is yet to be created
 
 def draft_name(session: SessionSummary | None) -> str:
     return f"{session.key}-{session.created_at}" if session else UNADDRESSED
+
+
+def note_name(session: SessionSummary) -> str:
+    """Of the note that goes with a hand-over from that session."""
+    return f"{draft_name(session)}-note"
 
 
 class Drafts:
@@ -42,6 +49,14 @@ class Drafts:
         else:
             self._unsaved.pop(name, None)
             self.problem = self.problem if self._unsaved else ""
+
+    def keep_only(self, sessions: Iterable[SessionSummary]) -> None:
+        """Remove what was written to sessions that have been deleted."""
+        kept = {name(session) for session in sessions for name in (draft_name, note_name)}
+        with suppress(OSError):
+            for name in os.listdir(self._folder):
+                if name[0].isdigit() and name not in kept:
+                    self.write(name, "")
 
     def _replace(self, path: Path, text: str) -> None:
         # No fsync: this guards against a killed process, and runs at every key.

@@ -9,13 +9,13 @@ from cockpit_core.model.errors import CockpitError
 from cockpit_core.model.feed import Changes, Settled
 from cockpit_core.model.requests import Approval, Request
 from cockpit_core.model.sessions import Role, SessionSummary
-from cockpit_tui.drafts import UNADDRESSED, draft_name
+from cockpit_tui.drafts import UNADDRESSED
 from cockpit_tui.mirror import News, full_name
 
 if TYPE_CHECKING:
     from cockpit_tui.app import CockpitApp
 
-_BREATH = 0.025  # seconds between batches, in which keys get the loop to themselves
+_BREATH = 0.003  # seconds between batches, in which keys get the loop to themselves
 _ENDINGS = {
     "approve": "approved",
     "auto": "approved",
@@ -83,10 +83,13 @@ class Feed:
 
     async def _take(self, changes: Changes) -> None:
         app = self._app
+        first = not app.mirror.loaded
         news = app.mirror.apply(changes)
         for change in changes.transcripts:
             app.transcripts.apply(change)
-        self._keep_selection(news)
+        self._keep_selection(news, first=first)
+        if changes.reset or news.removed:
+            app.drafts.keep_only(app.mirror.sessions.values())
         for request, settled in news.settled:
             self._report(request, settled)
         if changes.reset or news.finished:
@@ -103,18 +106,17 @@ class Feed:
         await asyncio.sleep(_BREATH)
         await self._caught_up()
 
-    def _keep_selection(self, news: News) -> None:
+    def _keep_selection(self, news: News, *, first: bool) -> None:
         app, main = self._app, self._app.main
         for session in news.removed:
             app.transcripts.forget(session.key)
-            app.drafts.write(draft_name(session), "")
             if session.key == main.selected:
                 # What is being typed must not run on into another session's draft.
                 text = main.composer.text if main.writing else ""
                 main.select(None)
                 if text:
                     main.composer.give_back(UNADDRESSED, text)
-        typing = main.writing and bool(main.composer.text)
+        typing = main.writing and bool(main.composer.text) and not first
         for session in news.created:
             if app.creating.expects(session) and not typing:
                 main.reveal(session.key)

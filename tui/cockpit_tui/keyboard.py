@@ -42,8 +42,10 @@ class Keyboard:
         self._free.set()
 
     async def key(self, event: events.Key) -> None:
-        printable = event.is_printable and event.key != "space"
-        await self.press(event.character or "" if printable else event.key, event.time)
+        # Not `is_printable`, which leaves out an ideographic space and the joiner in an emoji.
+        character = event.character or ""
+        is_text = len(character) == 1 and character > " " and not "\x7f" <= character <= "\x9f"
+        await self.press(character if is_text else event.key, event.time)
 
     async def press(self, key: str, at: float) -> None:
         app = self._app

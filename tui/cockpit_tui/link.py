@@ -32,6 +32,7 @@ class Link:
         self._env = env
         self._client: Client | None = None
         self._early: asyncio.Task[Client] | None = None
+        self._tried = asyncio.Event()  # the first attempt to connect has ended, either way
         self._watched: tuple[int, ...] = ()
 
     @property
@@ -45,6 +46,7 @@ class Link:
     async def call(self, command: Command[R]) -> R:
         if self.read_only and not command.reads:
             raise CockpitError(Code.FORBIDDEN, READ_ONLY)
+        await self._tried.wait()
         if self._client is None:
             message = "The engine is not connected. Try again once it is back."
             raise CockpitError(Code.INTERNAL_ERROR, message)
@@ -72,6 +74,7 @@ class Link:
                 self.trouble = "The engine has stopped."
             except CockpitError as error:
                 self.trouble = error.message
+            self._tried.set()
             changed()
             await asyncio.sleep(delay)
             attempt, delay = None, min(delay * 2, _LAST_RETRY)
@@ -88,6 +91,7 @@ class Link:
     ) -> None:
         try:
             self._client, self.role, self.role_note = client, client.role, client.role_note
+            self._tried.set()
             await client.call(Watch(self._watched))
             self.trouble = ""
             changed()

@@ -10,10 +10,10 @@ def test_each_session_keeps_its_own_private_draft_and_enter_sends_it_whole(bench
     bench.start(title="first")
     bench.start(title="second")
     cockpit = bench.cockpit()
-    cockpit.press(*"ione", "ctrl+j", *"two", "tab", "k", *"iother", "escape", "j")
-    cockpit.sees("coder / second", "one", "two", without="other")
+    cockpit.press(*"ione", "ctrl+j", *"two", "tab", "k", *"iot\u3000her", "escape", "j")
+    cockpit.sees("coder / second", "one", "two", without="ot\u3000her")
     drafts = list((bench.lab.home / "drafts").iterdir())
-    assert sorted(path.read_text() for path in drafts) == ["one\ntwo", "other"]
+    assert sorted(path.read_text() for path in drafts) == ["one\ntwo", "ot\u3000her"]
     assert {stat.S_IMODE(path.stat().st_mode) for path in drafts} == {0o600}
     cockpit.press("i", "enter")
     assert until(bench.coder.prompts) == ["one\ntwo"]

@@ -8,7 +8,7 @@ from cockpit_core.model.errors import CockpitError, Code
 from cockpit_core.model.results import SubagentInfo
 from cockpit_core.model.sessions import SessionSummary, State
 from cockpit_tui.actions.base import Actions
-from cockpit_tui.drafts import FIRST_PROMPT
+from cockpit_tui.drafts import FIRST_PROMPT, note_name
 from cockpit_tui.mirror import full_name
 from cockpit_tui.render.figures import short_path
 from cockpit_tui.screens.fields import (
@@ -117,12 +117,12 @@ class Creating(Actions):
             ),
             "what": ChoiceField("Send", what),
             "note": TextField(
-                "Note", app.drafts.read(_note_name(source)), note="optional", lines=True
+                "Note", app.drafts.read(note_name(source)), note="optional", lines=True
             ),
         }
         values = await app.ask(Form(f"Forward · {full_name(source)}", fields, verb="forward"))
         if values:
-            app.drafts.write(_note_name(source), values["note"])
+            app.drafts.write(note_name(source), values["note"])
             to = dict([values["to"]])
             app.spawn(
                 self._forward(source, Forward(source.ref, values["what"], values["note"], **to))
@@ -143,7 +143,7 @@ class Creating(Actions):
         app = self.app
         app.say("Forwarding…")
         target = await app.link.call(command)
-        app.drafts.write(_note_name(source), "")
+        app.drafts.write(note_name(source), "")
         app.mirror.sessions.setdefault(target.key, target)
         if self.main.selected == source.key and not self.main.writing:
             self.main.reveal(target.key)
@@ -188,7 +188,3 @@ def _about(subagent: SubagentInfo) -> str:
         return "not installed"
     adapter = subagent.adapter * (subagent.adapter != subagent.name)
     return " · ".join(filter(None, (adapter, subagent.description)))
-
-
-def _note_name(session: SessionSummary) -> str:
-    return f"note-{session.key}-{session.created_at}"

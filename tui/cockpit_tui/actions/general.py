@@ -3,6 +3,7 @@
 from rich.style import Style
 from rich.text import Text
 
+from cockpit_core.model.text import one_line
 from cockpit_tui.actions.base import Actions
 from cockpit_tui.keymap import COMPOSER, GROUPS, MOVE, Action, label
 from cockpit_tui.mirror import full_name
@@ -58,7 +59,8 @@ class General(Actions):
 
         # Unstyled, so that the rows take each theme's colours as it is tried on.
         rows = [
-            Row(name, Text(f"{name:<15}{app.themes.describe(name)}")) for name in app.themes.names
+            Row(name, Text(f"{one_line(name, 40):<14} {app.themes.describe(name)}"))
+            for name in app.themes.names
         ]
         name = await app.ask(
             Picker("Theme", rows, start=before, on_move=preview, classes="clear wide")

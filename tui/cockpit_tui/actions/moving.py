@@ -87,7 +87,8 @@ class Moving(Actions):
         main.footer.message = ""
         if main.searched:
             main.searched = ""
-            await main.view.find("")
+            for view in (*main.views.values(), main.inbox.body):
+                await view.find("")
         elif main.pane is not main.sessions:
             main.go_to(main.sessions)
         elif main.sessions.filter:

@@ -103,6 +103,8 @@ class Writing(Actions):
             try:
                 await work
             except CockpitError:
+                if session and session.key in self.app.mirror.sessions and not composer.text:
+                    self.main.select(session.key)
                 composer.give_back(draft, text)
                 raise
 

@@ -7,20 +7,17 @@ from rich.style import Style
 from rich.text import Text
 from textual.geometry import Region, Size
 from textual.strip import Strip
-from textual.widget import Widget
 
+from cockpit_tui.panes.frame import Still
 from cockpit_tui.render.look import Look, look_of
 
 if TYPE_CHECKING:
     from cockpit_tui.app import CockpitApp
 
 
-class Canvas(Widget):
-    ALLOW_SELECT = False
-
+class Canvas(Still):
     def __init__(self, *, id: str | None = None, classes: str | None = None) -> None:
         super().__init__(id=id, classes=classes)
-        self.auto_links = False
         self._lines: list[Text] = []
         self._drawn_for: object = None
 

@@ -19,10 +19,15 @@ class Composer(Editor):
         self._drafts = drafts
 
     def switch_to(self, draft: str) -> None:
-        if draft != self.draft:
-            self.draft, self._kept = draft, self._drafts.read(draft)
-            if self._kept != self.text:
-                self.put(self._kept)
+        if draft == self.draft:
+            return
+        homeless = self.text if self.draft == UNADDRESSED else ""
+        self.draft, self._kept = draft, self._drafts.read(draft)
+        if self._kept != self.text:
+            self.put(self._kept)
+        if homeless:  # it would be out of sight for as long as there is any session
+            self.give_back(draft, homeless)
+            self._drafts.write(UNADDRESSED, "")
 
     def keep(self) -> None:
         if (text := self.text) != self._kept:

@@ -1,16 +1,22 @@
 """A box round a pane, whose captions are always text and never markup."""
 
 from rich.text import Text
+from textual.geometry import Size
+from textual.reactive import Reactive
 from textual.widget import Widget
 
 
-class Frame(Widget):
-    ALLOW_SELECT = False
+class Still(Widget):
+    """A widget that Textual neither scrolls, selects in, nor looks through for links."""
 
-    def __init__(self, *children: Widget, id: str | None = None) -> None:
-        super().__init__(*children, id=id)
-        self.auto_links = False
-        self._captions: object = None
+    ALLOW_SELECT = False
+    # Textual's own asks for a second layout of the whole screen after every change of size.
+    virtual_size = Reactive(Size(0, 0))
+    auto_links = Reactive(False)
+
+
+class Frame(Still):
+    _captions: object = None
 
     def light(self, focused: bool) -> None:
         # Not by :focus-within, which restyles everything inside at each move.

@@ -23,29 +23,33 @@ _GRACE = 4.0  # seconds for an orderly end
 
 
 async def run_to_the_end(app: "CockpitApp") -> int:
-    loop = asyncio.get_running_loop()
+    loop, over = asyncio.get_running_loop(), threading.Event()
 
     def end(number: int = signal.SIGHUP, _: object = None) -> None:
         """Called from signal handlers and the driver's threads."""
         with suppress(RuntimeError):  # the loop has closed already
             loop.call_soon_threadsafe(lambda: app.exit(return_code=128 + number))
-        deadline = threading.Timer(_GRACE, give_up, [128 + number])
-        deadline.daemon = True
-        deadline.start()
+        threading.Thread(target=give_up, args=[128 + number], daemon=True).start()
 
     def give_up(code: int) -> None:
-        if app.terminal:
-            app.terminal.restore_modes()
-        os._exit(code)
+        if not over.wait(_GRACE):
+            if app.terminal:
+                app.terminal.restore_modes()
+            os._exit(code)
+
+    def stop(*_: object) -> None:
+        loop.call_soon_threadsafe(app.call_later, app.act, "suspend")
 
     app.on_vanish = end
-    for number in (signal.SIGTERM, signal.SIGHUP, signal.SIGINT, signal.SIGQUIT):
-        signal.signal(number, end)
-    signal.signal(signal.SIGTSTP, lambda *_: loop.call_soon_threadsafe(app.act, "suspend"))
-    await app.run_async()
-    for number in (signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT, signal.SIGTSTP):
-        signal.signal(number, signal.SIG_DFL)
-    signal.signal(signal.SIGINT, signal.default_int_handler)
+    endings = (signal.SIGTERM, signal.SIGHUP, signal.SIGINT, signal.SIGQUIT)
+    before = {number: signal.signal(number, end) for number in endings}
+    before[signal.SIGTSTP] = signal.signal(signal.SIGTSTP, stop)
+    try:
+        await app.run_async()
+    finally:
+        over.set()
+        for number, handler in before.items():
+            signal.signal(number, handler)
     with suppress(OSError):
         if app.crash:
             print(_report(app.crash, app.link.home), file=sys.stderr)
