@@ -86,11 +86,12 @@ class Footer(Canvas):
         in_view = pane is not main.sessions
         callers = session.owner not in ("", "operator")
         elsewhere = any(request.session != session.key for request in mirror.requests.values())
+        others = elsewhere or len(mirror.requests) > 1
         offers = (
             (bool(main.searched), "next_match", "next match"),
             (bool(main.searched), "previous_match", "previous"),
             (in_view or bool(main.searched or main.sessions.filter), "back", "back"),
-            (elsewhere or len(mirror.requests) > 1 or bool(mirror.done()), "next", "next"),
+            (others or bool(mirror.done()), "next", "next request" if others else "next done"),
             (pane is main.inbox.body, "down", "scroll"),
             (in_view and not main.expanded, "expand", "expand"),
             (bool(session.forwarded_from) and not running, "send_back", "send back"),

@@ -7,6 +7,7 @@ from rich.text import Text
 
 from cockpit_core.model.text import one_line, plain
 from cockpit_tui.panes.canvas import Canvas, clicking, hint, spread
+from cockpit_tui.panes.footer import toned
 from cockpit_tui.render import figures
 
 
@@ -65,10 +66,14 @@ class Notices(Canvas):
         lasting = [*app.mirror.problems, app.drafts.problem]
         if app.link.trouble:
             lasting.insert(0, f"{app.link.trouble} Reconnecting; your drafts are kept.")
-        texts = [Text(f"✗ {plain(text)}", look.error) for text in dict.fromkeys(lasting) if text]
-        passing = [Text(f"! {plain(text)}", look.warning) for text in self.passing]
-        if passing:
-            passing[-1].append("  ").append(hint(look, app.keymap.key("back"), "hides", "back"))
+        texts = [toned(look, text, "error") for text in dict.fromkeys(lasting) if text]
+        passing = [
+            Text(plain(text), look.accent) if text == app.notice else toned(look, text, "warning")
+            for text in self.passing
+        ]
         most = max(1, app.size.height // 5)
         lines = [line for text in texts + passing for line in self.wrapped(text, width, most)]
+        hiding = hint(look, app.keymap.key("back"), "hides", "back")
+        if passing and lines[-1].cell_len + hiding.cell_len + 2 <= width:
+            lines[-1] = spread(lines[-1], hiding, width)
         return lines[:most]

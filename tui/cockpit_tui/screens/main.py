@@ -172,8 +172,9 @@ class MainScreen(Screen[None], inherit_bindings=False):
 
     def update(self, *, regroup: bool = False) -> None:
         """Bring every pane up to date. Each repaints only what differs."""
-        request = self._request()
-        if request is None and self.pane is self.inbox.body:
+        request, shown = self._request(), self.inbox.request
+        settled = shown is None or shown.id not in self._app.mirror.requests
+        if settled and self.pane is self.inbox.body:
             self.go_to(self.sessions)
         if regroup:
             self.sessions.regroup()
@@ -263,7 +264,7 @@ class MainScreen(Screen[None], inherit_bindings=False):
         self._list.caption(title)
         for frame in (self._list, self._centre, *self._sides.values(), self.inbox):
             frame.light(self.pane.parent is frame)
-        invitation = f"{app.keymap.key('write')} to write"
+        invitation = f"Press {app.keymap.key('write')} to write"
         if self.writing:
             invitation = "Write a prompt, /command or @path" if session else "@subagent task"
         self.composer.placeholder = invitation.replace("[", "\\[")
