@@ -83,6 +83,7 @@ DIALOGS = {
     "audit": ([*":audit", "enter"], "newest first"),
     "spend": (["$"], "By subagent"),
     "delete": ([*":delete", "enter"], "for good"),
+    "call": (["2", "g", "j", "enter"], "retry_after"),
     "question": (["n", ("o",)], "decline"),
 }
 

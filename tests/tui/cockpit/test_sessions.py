@@ -138,6 +138,8 @@ def test_search_goes_through_this_session_and_then_all_of_them(bench):
     cockpit.sees("1 found for item-77", "coder / haystack")
     cockpit.press("enter")
     cockpit.sees("│ coder / haystack", "item-77", "item-75")
+    cockpit.press("S", "enter")
+    cockpit.sees("1 found for item-77")
 
 
 def test_spend_is_summed_and_what_nobody_reported_is_unknown(bench):

@@ -32,7 +32,9 @@ def cockpit(sized, short_pauses):
     scenes.back_to_the_start(sized)
 
 
-@pytest.mark.parametrize("keys", ["", "i", "2"], ids=["start", "writing", "tools"])
+@pytest.mark.parametrize(
+    "keys", [[], ["i"], ["shift+tab", "enter"]], ids=["start", "writing", "expanded"]
+)
 def test_main(cockpit, keys, snapshot):
     cockpit.press(*keys)
     assert svg(cockpit.still()) == snapshot(extension_class=Picture)

@@ -84,7 +84,10 @@ class Deciding(Actions):
             command = Allow(*_address(request), pattern, save, request.revision, wait=False)
             await self._decide(command, f"Allowed {pattern}{', and saved it' * save}.")
 
-        scopes = [Alternative(False, "This session"), Alternative(True, "Saved", "for every session of this subagent")]
+        scopes = [
+            Alternative(False, "This session"),
+            Alternative(True, "Saved", "for every session of this subagent"),
+        ]
         note = "such as shell(git diff *) or edit(src/**)"
         fields = {
             "pattern": TextField("Pattern", request.pattern, note=note, read=_pattern),

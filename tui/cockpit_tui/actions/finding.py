@@ -6,6 +6,7 @@ import tempfile
 from contextlib import suppress
 
 from rich.text import Text
+from textual.content import Content
 
 from cockpit_core.model.commands import Search
 from cockpit_core.model.errors import CockpitError, Code
@@ -26,6 +27,9 @@ _MOST_HITS = 200
 
 
 class Finding(Actions):
+    _last_text = ""
+    _last_hit: Hit | None = None
+
     async def action_search(self) -> None:
         main = self.main
         self.session()
@@ -41,11 +45,8 @@ class Finding(Actions):
             main.go_to(view)
             found = await view.find(text)
             main.searched = text if found else ""
-            again = self.app.keymap.key("next_match"), self.app.keymap.key("previous_match")
             if found:
-                self.app.say(
-                    f"Found in {figures.plural(found, 'place')}. " + _ONWARD.format(*again)
-                )
+                self.app.say(f"Found in {figures.plural(found, 'place')}.")
             else:
                 key = self.app.keymap.key("search_all")
                 self.app.say(f"Not found here. {key} searches all sessions.", "warning")
@@ -53,21 +54,26 @@ class Finding(Actions):
     async def action_search_all(self, text: str = "") -> None:
         app, main = self.app, self.main
         if not text:
-            form = Form(
-                "Search all sessions", {"text": TextField("")}, verb="search", classes="line"
-            )
-            if not (text := (await app.ask(form) or {}).get("text", "")):
+            field = TextField("")
+            field.editor.placeholder = Content(self._last_text)  # Enter alone searches for it again
+            form = Form("Search all sessions", {"text": field}, verb="search", classes="line")
+            if not (values := await app.ask(form)) or not (
+                text := values["text"] or self._last_text
+            ):
                 return
+        self._last_text = text
         hits = await app.link.call(Search(text, limit=_MOST_HITS))
         number = f"The first {len(hits)}" if len(hits) == _MOST_HITS else len(hits)
         picker = Picker(
             f"{number} found for {text}",
             self._hit_rows(hits, text),
             verb="go there",
+            start=self._last_hit,
             empty="No stored session holds that.",
             classes="wide",
         )
         if (hit := await app.ask(picker)) and hit.session in app.mirror.sessions:
+            self._last_hit = hit
             main.reveal(hit.session)
             main.go_to(main.conversation)
             main.searched = text
@@ -184,6 +190,3 @@ class Finding(Actions):
             self.app.say(f"Cannot save in {folder}: {error.strerror}.", "error")
         else:
             self.app.say(f"Saved the {copy.what} as {figures.short_path(file.name)}")
-
-
-_ONWARD = "{} goes to the next, {} to the previous."

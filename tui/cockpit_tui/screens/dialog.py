@@ -57,6 +57,7 @@ class Dialog(ModalScreen[None], Generic[T], inherit_bindings=False):
         self.result: asyncio.Future[T | None] = asyncio.get_running_loop().create_future()
         self._heading = title
         self._foot = _Foot(classes="foot")
+        self._fades = False
         self._behind: list[Strip] = []
 
     @property
@@ -76,6 +77,8 @@ class Dialog(ModalScreen[None], Generic[T], inherit_bindings=False):
         pass
 
     def compose(self) -> ComposeResult:
+        terminal = self.cockpit.terminal
+        self._fades = not (self.classes & {"clear", "line"} or (terminal and terminal.distant))
         box = Frame(*self.parts(), self._foot, id="box")
         box.caption(Text(one_line(self._heading), look_of(self.app).strong))
         yield box
@@ -85,15 +88,15 @@ class Dialog(ModalScreen[None], Generic[T], inherit_bindings=False):
         return super().render_lines(crop)
 
     def render_line(self, y: int) -> Strip:
-        """What is behind, faded to one colour.
+        """What is behind, faded to one colour unless the link is slow.
 
         Textual's own veil tints every segment at every frame, which makes typing here lag while
-        an agent streams, and costs many more bytes on a slow link.
+        an agent streams.
         """
         self._behind = self._behind or self.app.screen_stack[0]._compositor.render_strips()
         line = self._behind[y] if y < len(self._behind) else Strip([])
         faded = Style(bgcolor=self.app.screen_stack[0].rich_style.bgcolor) + look_of(self.app).faint
-        if not (self.has_class("clear") or self.has_class("line")):
+        if self._fades:
             line = Strip([Segment(line.text, faded)], line.cell_length)
         return line.adjust_cell_length(self.size.width, faded)
 

@@ -1,5 +1,6 @@
 """A dialog of fields, filled in from top to bottom with Enter."""
 
+import asyncio
 from collections.abc import Awaitable, Callable, Iterable, Mapping
 from typing import Any
 
@@ -13,6 +14,8 @@ from cockpit_tui.screens.dialog import Dialog, Hints, Words
 from cockpit_tui.screens.fields import Field, InvalidError
 
 Values = dict[str, Any]
+
+_PATIENCE = 30.0  # seconds; no key is read meanwhile
 
 
 class Form(Dialog[Values]):
@@ -113,9 +116,11 @@ class Form(Dialog[Values]):
             return
         try:
             if self._submit:
-                await self._submit(values)
+                await asyncio.wait_for(self._submit(values), _PATIENCE)
         except CockpitError as error:
             self.say(error.message)
+        except TimeoutError:
+            self.say("The engine has not answered. Check the inbox before you send this again.")
         else:
             self.finish(values)
 

@@ -31,6 +31,7 @@ _SYNC_QUERY, _SYNC_START, _SYNC_END = "\x1b[?2026$p", "\x1b[?2026h", "\x1b[?2026
 _PROBE = "\x1b[6n"  # answered once the terminal has drawn all that came before
 _PROBE_EVERY = 1024  # bytes
 _SLACK = 0.06  # seconds of drawing that may be under way beyond the link's own delay
+_FAR = 0.08  # a round trip that means a network, where bytes may be dear
 _LOST = 10.0  # a probe unanswered for this long never will be
 
 
@@ -65,6 +66,10 @@ class TerminalDriver(Driver):
                 self._probes.clear()
                 self._round_trip = None
         return 0.0
+
+    @property
+    def distant(self) -> bool:
+        return (self._round_trip or 0) > _FAR
 
     @property
     def behind(self) -> bool:
