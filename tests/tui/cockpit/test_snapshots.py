@@ -7,6 +7,7 @@ from tests.tui import scenes
 from tests.tui.pictures import svg
 
 SIZES = [(120, 40), (80, 24), (60, 20)]
+VIEWS = {"start": [], "writing": ["i"], "plan": ["3"], "expanded": ["shift+tab", "enter"]}
 
 
 class Picture(SingleFileSnapshotExtension):
@@ -32,11 +33,9 @@ def cockpit(sized, short_pauses):
     scenes.back_to_the_start(sized)
 
 
-@pytest.mark.parametrize(
-    "keys", [[], ["i"], ["shift+tab", "enter"]], ids=["start", "writing", "expanded"]
-)
-def test_main(cockpit, keys, snapshot):
-    cockpit.press(*keys)
+@pytest.mark.parametrize("name", VIEWS)
+def test_main(cockpit, name, snapshot):
+    cockpit.press(*VIEWS[name])
     assert svg(cockpit.still()) == snapshot(extension_class=Picture)
 
 

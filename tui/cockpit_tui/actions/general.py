@@ -1,5 +1,7 @@
 """The palette, help, themes, and leaving."""
 
+import textwrap
+
 from rich.style import Style
 from rich.text import Text
 
@@ -42,13 +44,12 @@ class General(Actions):
                 alone = ": each key counts only when pressed on its own" * actions[0].guarded
                 rows.append(heading(group + alone, look.secondary))
             for action in actions:
-                keys = self._keys(action, 2) or Text(f"{self.app.keymap.key('palette')} only")
-                keys.truncate(13, pad=True)
-                text = Text.assemble("  ", keys, (action.title, look.text), style=look.muted)
                 name = Text(action.name, look.muted) if self.app.size.width >= 100 else None
-                rows.append(Row(action, text, name))
+                keys = self._keys(action, 2) or Text.assemble(("palette", look.muted))
+                rows += self._explained(keys, action.title, name)
         rows.append(heading("Signs", look.secondary))
-        rows += [Row(sign, Text(f"  {sign:<13}{words}", look.text)) for sign, words in LEGEND]
+        for sign, words in LEGEND:
+            rows += self._explained(Text(sign, look.strong), words, None)
         await self.app.ask(Picker("Keys", rows, verb="", classes="wide"))
 
     async def action_theme(self) -> None:
@@ -83,6 +84,12 @@ class General(Actions):
     def _available(self) -> list[Action]:
         read_only = self.app.link.read_only
         return [each for each in self.app.keymap.actions.values() if not (each.acts and read_only)]
+
+    def _explained(self, keys: Text, words: str, aside: Text | None) -> list[Row[object]]:
+        keys.truncate(12, pad=True)
+        first, *rest = textwrap.wrap(words, max(20, self.app.size.width - 22))
+        rows: list[Row[object]] = [Row(None, Text.assemble("  ", keys, " ", first), aside)]
+        return rows + [Row(None, Text(" " * 15 + line)) for line in rest]
 
     def _keys(self, action: Action, most: int) -> Text:
         keys = " ".join(label(key) for key in action.keys[:most])

@@ -216,7 +216,7 @@ class ChoiceField(Field):
 
     def draw(self, canvas: Canvas, width: int) -> list[Text]:
         look, lines, self._rows = canvas.look, [], []
-        column = min(24, max(len(each.name) for each in self.alternatives))
+        column = min(24, max(len(each.name) * bool(each.note) for each in self.alternatives))
         for index, alternative in enumerate(self.alternatives):
             here, chosen = self.active and index == self.index, self._is_chosen(index)
             words = Text(one_line(alternative.name, 400).ljust(column), look.text)

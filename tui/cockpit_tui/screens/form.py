@@ -38,6 +38,7 @@ class Form(Dialog[Values]):
         self._verb, self._intro, self._exits = verb, intro, exits or {}
         self._changed, self._submit = on_change, submit
         self._index = 0
+        self._shown: object = None
         self._scroller = VerticalScroll(can_focus=False)
 
     @property
@@ -59,6 +60,7 @@ class Form(Dialog[Values]):
         yield self._scroller
 
     def on_mount(self) -> None:
+        self.screen_layout_refresh_signal.subscribe(self, lambda _: self._show_cursor())
         self.on_resize()
         self._go_to(0)
 
@@ -90,6 +92,7 @@ class Form(Dialog[Values]):
             await self._enter()
         elif self._fields and (step := {"tab": 1, "down": 1, "shift+tab": -1, "up": -1}.get(key)):
             self._go_to((self._index + step) % len(self._fields))
+        self._shown = None
         self.call_after_refresh(self._show_cursor)
 
     async def paste(self, text: str) -> None:
@@ -137,4 +140,6 @@ class Form(Dialog[Values]):
             region = region.translate(widget.virtual_region.offset)
             if region.y == widget.virtual_region.y:
                 region = region.union(self._field.label.virtual_region)
-            self._scroller.scroll_to_region(region, animate=False, x_axis=False)
+            if self._shown != (region, self._scroller.size):  # else the reader has scrolled away
+                self._shown = region, self._scroller.size
+                self._scroller.scroll_to_region(region, animate=False, x_axis=False)

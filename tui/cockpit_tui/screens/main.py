@@ -126,6 +126,7 @@ class MainScreen(Screen[None], inherit_bindings=False):
             self.selected, self.searched = key, ""
             self.composer.switch_to(draft_name(self.session))
             self._app.spawn(self._app.link.watch(key))
+            self.set_timer(0.05, self._warm_neighbours)  # after this one's frame
         self.update(regroup=True)
 
     def reveal(self, key: int, *, request: str = "") -> None:
@@ -204,6 +205,10 @@ class MainScreen(Screen[None], inherit_bindings=False):
 
     def on_request_body_drawn(self) -> None:
         self.update()
+
+    def _warm_neighbours(self) -> None:
+        near = [self.sessions.step(self.session, by) for by in (1, -1)]
+        self._app.spawn(self._app.transcripts.warm(*near))
 
     def _request(self) -> Request | None:
         mirror = self._app.mirror

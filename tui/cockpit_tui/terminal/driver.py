@@ -1,6 +1,7 @@
 """A Textual driver that never blocks on the terminal, knows when it lags, and sees it vanish."""
 
 import codecs
+import copy
 import os
 import queue
 import select
@@ -25,7 +26,9 @@ _IN, _OUT = 0, 1
 # The title stack, the other screen, clicks and drags, marked pastes, no cursor and no wrapping.
 # Mouse motion, focus reports and the kitty keyboard protocol stay off: they cost traffic on a
 # slow link, and the last garbles input methods.
-_ENTER = "\x1b[22;0t\x1b[?1049h\x1b[?1000h\x1b[?1002h\x1b[?1006h\x1b[?2004h\x1b[?25l\x1b[?7l"
+_ENTER = "\x1b[22;0t\x1b[?1049h\x1b[?2004h\x1b[?25l\x1b[?7l"
+_MOUSE = "\x1b[?1000h\x1b[?1002h\x1b[?1006h"
+_POINTER_SHAPE = "\x1b]22;"  # Textual sets it on any terminal, and the Linux console has none
 _LEAVE = "\x1b[0m\x1b[?7h\x1b[?2004l\x1b[?1006l\x1b[?1002l\x1b[?1000l\x1b[?1049l\x1b[?25h\x1b[23;0t"
 _SYNC_QUERY, _SYNC_START, _SYNC_END = "\x1b[?2026$p", "\x1b[?2026h", "\x1b[?2026l"
 _PROBE = "\x1b[6n"  # answered once the terminal has drawn all that came before
@@ -80,7 +83,7 @@ class TerminalDriver(Driver):
         return bool(select.select([_IN], [], [], 0)[0])
 
     def write(self, data: str) -> None:
-        if not self.active:
+        if not self.active or data.startswith(_POINTER_SHAPE):
             return
         if data in (_SYNC_START, _SYNC_END):  # wrapped round a frame only if any of it is left
             self._synchronized = True
@@ -92,15 +95,17 @@ class TerminalDriver(Driver):
     def start_application_mode(self) -> None:
         try:
             termios.tcdrain(_IN)  # stops a background job here, before it reads the shell's modes
-            self._saved = termios.tcgetattr(_IN)
-            termios.tcsetattr(_IN, termios.TCSANOW, _raw(termios.tcgetattr(_IN)))
+            # Only once: an editor that dies leaves its own modes behind.
+            self._saved = self._saved or termios.tcgetattr(_IN)
+            termios.tcsetattr(_IN, termios.TCSANOW, _raw(copy.deepcopy(self._saved)))
         except termios.error:
             self.on_vanish()
             return
         self.active = True
         self._reading = threading.Thread(target=self._read_all, daemon=True)
         self._reading.start()
-        self._send(_ENTER)
+        # While the mouse is on, GNU screen 4.9 keeps Esc back until the next key.
+        self._send(_ENTER if _may_be_in_screen() else _ENTER + _MOUSE)
         if os.environ.get("TERM_PROGRAM") != "Apple_Terminal":  # which would print a "p"
             self._send(_SYNC_QUERY)
         self._probes.clear()
@@ -188,6 +193,12 @@ class TerminalDriver(Driver):
         with suppress(IndexError):
             taken = time.monotonic() - self._probes.popleft()
             self._round_trip = min(taken, self._round_trip or taken)
+
+
+def _may_be_in_screen() -> bool:
+    """Of a screen at the other end of SSH, only TERM tells."""
+    env = os.environ
+    return bool(env.get("STY")) or (env.get("TERM", "").startswith("screen") and "TMUX" not in env)
 
 
 def _read_burst() -> bytes | None:
