@@ -20,6 +20,7 @@ from cockpit_tui.panes.canvas import Canvas, flowed, hint
 from cockpit_tui.panes.footer import Tone, toned
 from cockpit_tui.panes.frame import Frame
 from cockpit_tui.render.look import look_of
+from cockpit_tui.terminal.driver import TerminalDriver
 
 if TYPE_CHECKING:
     from cockpit_tui.app import CockpitApp
@@ -77,8 +78,9 @@ class Dialog(ModalScreen[None], Generic[T], inherit_bindings=False):
         pass
 
     def compose(self) -> ComposeResult:
-        terminal = self.cockpit.terminal
-        self._fades = not (self.classes & {"clear", "line"} or (terminal and terminal.distant))
+        driver = self.app._driver
+        distant = isinstance(driver, TerminalDriver) and driver.distant
+        self._fades = not (distant or self.classes & {"clear", "line"})
         box = Frame(*self.parts(), self._foot, id="box")
         box.caption(Text(one_line(self._heading), look_of(self.app).strong))
         yield box
