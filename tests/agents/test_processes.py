@@ -1,6 +1,7 @@
 """Starting, watching and ending an agent's processes."""
 
 import asyncio
+import itertools
 import os
 import subprocess
 import uuid
@@ -9,10 +10,11 @@ import pytest
 
 from cockpit_core.agents import acp_agent
 from cockpit_core.agents.child import Child, Command
+from cockpit_core.agents.launch import create
 from cockpit_core.agents.process import sweep
 from cockpit_core.client.home import AGENT_VARIABLE
 from cockpit_core.model.errors import CockpitError, Code
-from tests.agents.running import in_loop, running
+from tests.agents.running import Running, brief_in, in_loop, running
 from tests.support.lab import alive, script
 from tests.support.scripted import Scripted, write_program
 
@@ -138,3 +140,18 @@ async def test_a_line_over_the_limit_is_marked_and_the_turn_goes_on(lab):
     (marker,) = session.items("raw")
     assert (marker.data["truncated"], marker.data["method"]) == (True, "session/update")
     assert session.text() == "after"
+
+
+@in_loop
+async def test_a_flood_of_tiny_lines_lets_the_loop_run_between_small_batches(lab):
+    program = write_program(lab.bin / "noisy", "yes >&2 & exec yes")
+    session = Running()
+    agent = create(brief_in(lab, program), session)
+    starting, counts = asyncio.create_task(agent.start()), [0]
+    while counts[-1] < 20_000:
+        await asyncio.sleep(0)
+        counts.append(len(session.lines))
+    await agent.stop()
+    with pytest.raises(CockpitError, match="closed"):
+        await starting
+    assert max(after - before for before, after in itertools.pairwise(counts)) <= 512

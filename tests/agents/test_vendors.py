@@ -176,3 +176,10 @@ def test_text_that_misses_pis_run_is_taken_back_from_its_queue():
     wire.hear({"type": "response", "id": steer["id"], "success": True})
     assert wire.written[-1]["type"] == "clear_queue"
     assert not wire.vendor.steered(wire.settled[-1]["result"])
+
+
+def test_opencode_with_no_provider_is_not_logged_in():
+    (error,) = [
+        message["error"] for _, message in read_trace("opencode-no-login") if "error" in message
+    ]
+    assert vendor("opencode").failure("session/new", error).code is Code.AUTH_REQUIRED

@@ -4,7 +4,6 @@ import asyncio
 import itertools
 import logging
 from collections.abc import Mapping
-from contextlib import suppress
 from typing import Any
 
 from acp import RequestError, schema
@@ -17,7 +16,7 @@ from cockpit_core.agents.installation import dotted, locate
 from cockpit_core.agents.instructions import Preface
 from cockpit_core.agents.port import Ask
 from cockpit_core.agents.reader import Reader
-from cockpit_core.agents.vendor import MCP_START_SECONDS, Vendor
+from cockpit_core.agents.vendor import Vendor
 from cockpit_core.model.errors import CockpitError, Code, Failure
 from cockpit_core.model.loose import Json, as_dict, as_text
 from cockpit_core.model.requests import Action, Option
@@ -153,9 +152,6 @@ class AcpAgent:
             message = f"{vendor.title} answered session/new without a session id. Update it."
             raise CockpitError(Code.AGENT_ERROR, message)
         await vendor.arm(self._call, self._session)
-        if brief.mcp_servers and not vendor.waits_for_mcp:
-            with suppress(TimeoutError):
-                await asyncio.wait_for(brief.mcp_listed.wait(), MCP_START_SECONDS)
         if not vendor.takes_instructions:
             self._preface = Preface(role=brief.role if native_id is None else "")
         elif native_id is None or vendor.rereads_instructions:

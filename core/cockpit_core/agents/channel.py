@@ -15,6 +15,8 @@ from cockpit_core.model.loose import Json
 
 log = logging.getLogger(__name__)
 
+_LINES_AT_A_TIME = 512  # one read may hold 30,000 short ones, and other agents are waiting
+
 
 class Receiver(Protocol):
     """The ACP end of a channel."""
@@ -97,17 +99,21 @@ class Channel:
     async def _read(self, child: Child) -> None:
         splitter = lines.Splitter()
         async for data in child.output():
-            self._take_all(splitter.feed(data))
-            await self.listener.room()
-        self._take_all(splitter.finish())
+            await self._take_all(splitter.feed(data))
+        if unfinished := splitter.finish():
+            await self._take_all(unfinished)
         program = os.path.basename(self.command.argv[0])
         self.ended(Failure(Code.SUBAGENT_EXITED, f"The agent ({program}) {child.last_words()}"))
 
-    def _take_all(self, batch: list[bytes | lines.Overlong]) -> None:
-        for line in batch:
+    async def _take_all(self, batch: list[bytes | lines.Overlong]) -> None:
+        for number, line in enumerate(batch, 1):
+            if number % _LINES_AT_A_TIME == 0:
+                await self.listener.room()
+                await asyncio.sleep(0)
             if self._closed:
                 return
             try:
                 self.take(line)
             except Exception:  # one line must not cost the session all that follows it
                 log.exception("A line from %s could not be handled", self.command.argv[0])
+        await self.listener.room()

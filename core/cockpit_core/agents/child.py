@@ -22,6 +22,7 @@ from cockpit_core.model.text import plain
 
 _READ_BYTES = 2**16
 _STDERR_TAIL_BYTES = 4000
+_STDERR_PAUSE_SECONDS = 0.005  # so that endless noise does not cost a core
 _GRACE_SECONDS = 1.0  # between the end of its input and TERM
 
 # Reading each chunk of a stream as it comes costs a wake-up each. After this many reads in quick
@@ -62,7 +63,7 @@ class Child:
         self._exited = asyncio.Event()
         self._wake = asyncio.Event()
         self._stopping: asyncio.Task[None] | None = None
-        self._loop.add_reader(self._stderr, self._drain_stderr)
+        self._listen_to_stderr()
         self._watch()
 
     @property
@@ -195,14 +196,25 @@ class Child:
             self._loop.remove_writer(self._stdin)
             self._stdin.close()
 
-    def _drain_stderr(self) -> None:
+    def _listen_to_stderr(self) -> None:
+        if not self._stderr.closed:
+            self._loop.add_reader(self._stderr, self._on_stderr)
+
+    def _on_stderr(self) -> None:
+        self._loop.remove_reader(self._stderr)
+        if self._drain_stderr():
+            self._loop.call_later(_STDERR_PAUSE_SECONDS, self._listen_to_stderr)
+
+    def _drain_stderr(self) -> bool:
+        """False once there will be no more."""
         if self._stderr.closed:
-            return
-        with suppress(BlockingIOError):
-            if data := os.read(self._stderr.fileno(), _READ_BYTES):
-                self._tail = (self._tail + data)[-_STDERR_TAIL_BYTES:]
-            else:
-                self._loop.remove_reader(self._stderr)
+            return False
+        try:
+            data = os.read(self._stderr.fileno(), _READ_BYTES)
+        except BlockingIOError:
+            return True
+        self._tail = (self._tail + data)[-_STDERR_TAIL_BYTES:]
+        return bool(data)
 
     def _discard_stdout(self) -> None:
         with suppress(BlockingIOError):

@@ -1,5 +1,6 @@
 """Grok Build, which speaks ACP with many methods of its own."""
 
+import asyncio
 import json
 import os
 import shlex
@@ -11,7 +12,15 @@ from cockpit_core.agents.asking import asked_kinds, in_words, own_tool_names, ru
 from cockpit_core.agents.child import Command
 from cockpit_core.agents.kit import write_kit
 from cockpit_core.agents.port import Brief, Ending, Listener
-from cockpit_core.agents.vendor import Call, Installation, Vendor, mark_mcp, notice, once_options
+from cockpit_core.agents.vendor import (
+    MCP_START_SECONDS,
+    Call,
+    Installation,
+    Vendor,
+    mark_mcp,
+    notice,
+    once_options,
+)
 from cockpit_core.model.errors import CockpitError, Failure
 from cockpit_core.model.items import Kind
 from cockpit_core.model.loose import Json, as_dict, as_dicts, as_int, as_text, dig
@@ -86,12 +95,12 @@ class Grok(Vendor):
     login = "run `grok login`, or set XAI_API_KEY"
     features = frozenset({"args", "mcp_servers", "nested_agents", "tools"})
     opening_proves_login = True
-    waits_for_mcp = False
 
     def __init__(self, brief: Brief, listener: Listener) -> None:
         super().__init__(brief, listener)
         self._windows: dict[str, int | None] = {}  # context size by model
         self._tasks: dict[str, str] = {}  # tool call by background task
+        self._connected = asyncio.Event()
 
     def command(self, found: Installation) -> Command:
         args, env = self.subagent.args, found.env
@@ -127,6 +136,9 @@ class Grok(Vendor):
         return {"modes": {"currentModeId": "default", "availableModes": modes}} | result
 
     async def arm(self, call: Call, session_id: str) -> None:
+        if self.brief.mcp_servers:  # its first turn does not wait for them
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._connected.wait(), MCP_START_SECONDS)
         if not self.subagent.must_ask:
             return
         self.unarmed = True  # until `hooks_changed` lists ours
@@ -178,7 +190,9 @@ class Grok(Vendor):
 
     def notification(self, method: str, params: Json, ours: bool) -> bool:
         update = as_dict(params.get("update"))
-        if method.startswith("_x.ai/task_"):
+        if method == "_x.ai/mcp_initialized":
+            self._connected.set()
+        elif method.startswith("_x.ai/task_"):
             self._background(update)
         if method not in ("_x.ai/session_notification", "_x.ai/session/update"):
             return method.startswith(_HOUSEKEEPING_METHODS)

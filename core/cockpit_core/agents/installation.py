@@ -113,7 +113,7 @@ async def require_version(
     version = _parse(as_text(entry.get("version")))
     if stamp and entry.get("stamp") == stamp and version >= minimum:
         return version
-    version = await _ask_version(vendor, program, env)
+    version = await _ask_version(vendor, Command((program, "--version"), brief.cwd, env))
     if version < minimum:
         raise CockpitError(
             Code.AGENT_VERSION_UNSUPPORTED,
@@ -128,9 +128,9 @@ def dotted(version: Version) -> str:
     return ".".join(map(str, version))
 
 
-async def _ask_version(vendor: type[Vendor], program: str, env: Mapping[str, str]) -> Version:
+async def _ask_version(vendor: type[Vendor], command: Command) -> Version:
     try:
-        printed, child = await run(Command((program, "--version"), "/", env), VERSION_SECONDS)
+        printed, child = await run(command, VERSION_SECONDS)
     except TimeoutError:
         problem = f"did not finish within {VERSION_SECONDS:g} s."
     else:
@@ -139,8 +139,8 @@ async def _ask_version(vendor: type[Vendor], program: str, env: Mapping[str, str
         problem = child.last_words() if child.exit_code else "printed no version."
     raise CockpitError(
         Code.AGENT_NOT_FOUND,
-        f"`{program} --version` {problem}\nInstall {vendor.title} again ({vendor.install}), "
-        "or correct the subagent's `path`.",
+        f"`{command.argv[0]} --version` {problem}\n"
+        f"Install {vendor.title} again ({vendor.install}), or correct the subagent's `path`.",
     )
 
 

@@ -1,5 +1,6 @@
 """OpenCode, which speaks ACP itself and takes everything else as inline config."""
 
+import asyncio
 import json
 import re
 from contextlib import suppress
@@ -11,7 +12,15 @@ from cockpit_core.agents.child import Command
 from cockpit_core.agents.kit import packaged, write_kit
 from cockpit_core.agents.lines import decode
 from cockpit_core.agents.port import Ask, Listener
-from cockpit_core.agents.vendor import UNGUARDED, Call, Installation, Vendor, json_variable, notice
+from cockpit_core.agents.vendor import (
+    MCP_START_SECONDS,
+    UNGUARDED,
+    Call,
+    Installation,
+    Vendor,
+    json_variable,
+    notice,
+)
 from cockpit_core.model.errors import Failure
 from cockpit_core.model.loose import Json, as_dict, as_dicts, as_list, as_text, dig
 
@@ -51,7 +60,6 @@ class OpenCode(Vendor):
     login = "run `opencode auth login`"
     features = frozenset({"args", "mcp_servers", "nested_agents", "tools"})
     rereads_instructions = True
-    waits_for_mcp = False
 
     def command(self, found: Installation) -> Command:
         ours: dict[str, list[object]] = {
@@ -81,9 +89,15 @@ class OpenCode(Vendor):
         return {}
 
     async def arm(self, call: Call, session_id: str) -> None:
-        if self.subagent.must_ask:  # a plugin that fails to load is skipped in silence
-            self.unarmed = not self._signal("loaded").exists()
-            self._signal("loaded").unlink(missing_ok=True)
+        ready = self._signal("ready")
+        if self.brief.mcp_servers:
+            with suppress(TimeoutError):
+                async with asyncio.timeout(MCP_START_SECONDS + 1):
+                    while not ready.exists():
+                        await asyncio.sleep(0.025)
+        # A plugin that fails to load is skipped in silence.
+        self.unarmed = self.subagent.must_ask and not ready.exists()
+        ready.unlink(missing_ok=True)
 
     def guard(self, mode: str) -> str:
         kinds = asked_kinds(self.subagent)
@@ -138,13 +152,19 @@ class OpenCode(Vendor):
 
     def _plugins(self) -> list[object]:
         kinds = asked_kinds(self.subagent)
-        if not kinds:
+        if not (kinds or self.brief.mcp_servers):
             return []
         spared = [actions for kind, actions in _ASKED_ON_DEMAND.items() if kind not in kinds]
-        unasked = [action for actions in (_HARMLESS, *spared) for action in actions]
+        options = {
+            "asks": bool(kinds),
+            "unasked": [action for actions in (_HARMLESS, *spared) for action in actions],
+            "servers": [server["name"] for server in self.brief.mcp_servers],
+            "seconds": MCP_START_SECONDS,
+            "ready": str(self._signal("ready")),
+            "prompting": str(self._signal("prompting")),
+        }
         folder = write_kit(self.brief.home, {"index.js": packaged("opencode_plugin.js")})
-        signals = {name: str(self._signal(name)) for name in ("loaded", "prompting")}
-        return [{"package": str(folder), "options": {"unasked": unasked, **signals}}]
+        return [{"package": str(folder), "options": options}]
 
     def _denied(self) -> list[str]:
         """Only denials are added: a later "allow" would undo the user's own."""

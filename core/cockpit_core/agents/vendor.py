@@ -55,7 +55,6 @@ class Vendor:
     asking_modes: ClassVar[tuple[str, ...]] = ()
     deleted: ClassVar[str] = "deleted"
     deletes_while_open: ClassVar[bool] = True
-    waits_for_mcp: ClassVar[bool] = True  # else its first turn may start without their tools
     opening_proves_login: ClassVar[bool] = False
     cost_restarts: ClassVar[bool] = False
     # Whether a revived session's model sees changed instructions at once.
@@ -130,7 +129,7 @@ class Vendor:
         return result
 
     async def arm(self, call: Call, session_id: str) -> None:
-        """Once the session is open, make sure that whatever makes it ask is in force."""
+        """Once the session is open, see that it will ask and that its MCP servers are there."""
 
     async def logged_in(self) -> bool | None:
         """With a session open. None if only a model turn could tell."""
