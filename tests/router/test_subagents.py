@@ -2,14 +2,13 @@
 
 import pytest
 
-from cockpit_core.agents.acp_agent import MCP_START_SECONDS
 from cockpit_core.client.home import AGENT_VARIABLE
 from cockpit_core.model.commands import Audit, Close, Open
 from cockpit_core.model.errors import CockpitError
 from cockpit_core.model.router import AddServer, CheckServer, Logout, RouterServers, StartLogin
 from cockpit_core.model.sessions import Role
 from tests.router.rig import RoutedError, catalog, invoke, look_up, save
-from tests.support.lab import ToolError, until
+from tests.support.lab import ToolError
 
 
 @pytest.fixture
@@ -77,18 +76,6 @@ def test_read_only_lets_through_only_what_is_marked_as_reading(lab, plain):
             invoke(agent, "notes", tool)
     assert notes.calls() == ["echo", "whoami"]
     assert [row.by for row in lab.client().call(Audit(session))] == ["read-only"] * 2
-
-
-def test_an_agent_that_would_not_wait_for_the_router_is_held_until_it_has_the_tools(lab, plain):
-    save(lab, notes=plain())
-    agent = lab.scripted("hasty", adapter="opencode", mcp_servers=["notes"])
-    opening = lab.client().start(Open("hasty", str(lab.project)))
-    until(lambda: agent.received("session/new"))
-    launch = {AGENT_VARIABLE: agent.launches()[0]["env"][AGENT_VARIABLE]}
-    relay = lab.caller("--router", env=launch)
-    assert not opening.done()
-    relay.tools()
-    assert opening.result(MCP_START_SECONDS / 2).turn.session
 
 
 def test_a_launch_that_is_no_session_gets_no_tools(lab, plain):

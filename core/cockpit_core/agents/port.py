@@ -1,6 +1,5 @@
 """All that the engine knows of an agent: what it may ask of one, and what it hears back."""
 
-import asyncio
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -30,8 +29,6 @@ class Brief:
     # By option id, or as model, reasoning_effort and mode.
     settings: Mapping[str, Setting] = field(default_factory=dict)
     mcp_servers: tuple[Json, ...] = ()  # as ACP's session/new takes them
-    # Set by the router once the agent has fetched its tools.
-    mcp_listed: asyncio.Event = field(default_factory=asyncio.Event, repr=False, compare=False)
 
 
 @dataclass(frozen=True, eq=False)

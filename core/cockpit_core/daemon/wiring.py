@@ -34,7 +34,7 @@ class Wiring:
             access = RoutedAccess(self._engine, peer)
             asker = Asker(access.env, access.cwd, only=access.servers)
             routes = Routes(self._pool, asker, access.permit)
-            routed = RoutedTools(routes, alone=bool(access.servers), listed=access.listed)
+            routed = RoutedTools(routes, alone=bool(access.servers))
             await serve(self._engine, peer, reader, writer, routed, own_tools=False)
             return
         alone, file = bool(options.get("router")), as_text(options.get("config"))

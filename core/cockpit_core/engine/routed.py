@@ -32,7 +32,6 @@ class RoutedAccess:
         self.servers = brief.subagent.mcp_servers if brief else ()
         # Not the peer's: an agent may hand its MCP servers almost no environment.
         self.env: Mapping[str, str] = brief.client_env if brief else {}
-        self.listed = brief.mcp_listed if brief else None
         self.cwd = brief.cwd if brief else peer.cwd
 
     async def permit(self, server: str, tool: str, reads_only: bool, arguments: Json) -> None:

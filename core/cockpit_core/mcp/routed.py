@@ -46,8 +46,7 @@ _PATIENCE_BESIDE = 0.0
 class RoutedTools:
     """With `alone` they are the connection's only tools, and are there even with no server."""
 
-    def __init__(self, routes: Routes, *, alone: bool, listed: asyncio.Event | None = None) -> None:
-        self._listed = listed
+    def __init__(self, routes: Routes, *, alone: bool) -> None:
         self._routes = routes
         self._alone = alone
         self._told: str | None = None  # the catalog as the client last knew it
@@ -55,8 +54,6 @@ class RoutedTools:
     async def tools(self) -> list[types.Tool]:
         await self._routes.learn(_PATIENCE_ALONE if self._alone else _PATIENCE_BESIDE)
         self._told = self._catalog()
-        if self._listed:
-            self._listed.set()
         if not self._told:
             return []
         look_up = types.Tool(
