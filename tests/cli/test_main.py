@@ -26,7 +26,7 @@ def test_help_lists_every_command_and_imports_none(lab):
     assert not modules & {"asyncio", "msgspec", "rich", "textual"}
 
 
-@pytest.mark.parametrize("name", sorted(ENTRIES.keys() - {"mcp", "web"}))
+@pytest.mark.parametrize("name", sorted(ENTRIES.keys() - {"mcp"}))
 def test_each_command_loads_and_has_examples_in_its_help(name):
     ctx = click.Context(cockpit)
     assert f"cockpit {name}" in cockpit.get_command(ctx, name).get_help(ctx).split("Example")[1]

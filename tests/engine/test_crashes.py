@@ -125,3 +125,14 @@ def test_a_session_whose_only_prompt_failed_revives_as_a_new_one(shared_lab):
     caller.call("close")
     agent.vary(before={"resume": "fail -32002"})
     assert "hello" in caller.call("prompt", session=session, text="say hello")["output"]
+
+
+def test_stopping_an_engine_that_has_died_ends_the_agents_that_it_left(lab):
+    agent = lab.scripted("coder")
+    lab.run("run", "coder", "--no-wait", "hang")
+    until(agent.prompts)
+    os.kill(lab.engine_pid(), signal.SIGKILL)
+    until(lambda: "The engine died" in lab.run("engine", "status").stdout)
+    assert agent.running()
+    assert lab.run("engine", "stop").returncode == 0
+    assert not agent.running()

@@ -80,8 +80,15 @@ def status(home: str) -> dict[str, Any] | None:
     return _control(home, "status")
 
 
+def has_died(home: str) -> bool:
+    """An engine that stops takes its socket with it."""
+    return os.path.exists(os.path.join(home, "engine.sock")) and not _is_locked(home)
+
+
 def stop(home: str) -> dict[str, Any] | None:
     """Stop the engine and wait until it has gone. Returns its last status, if it was running."""
+    if has_died(home):  # its agents are still running, and only an engine knows them
+        _start_engine(home)
     last = _control(home, "stop")
     deadline = time.monotonic() + _PATIENCE
     while last and _lock_holder(home) == last["pid"]:

@@ -42,7 +42,8 @@ _GONE = (
 class Relay:
     def __init__(self, home: str, options: dict[str, Any]) -> None:
         self._home = home
-        self._options = options
+        # By this a new engine knows which of the old one's results are owed to us.
+        self._options = options | {"caller": os.urandom(12).hex()}
         self._link: socket.socket | None = None
         self._reader: threading.Thread | None = None
         self._in_flight: dict[str, dict[str, Any]] = {}  # by the id's JSON, as 1 is not "1"

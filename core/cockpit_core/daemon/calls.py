@@ -104,7 +104,7 @@ class Connection:
                 changes = await feed.next()
                 self._taken.clear()
                 self._send(wire.Push(changes))
-                await asyncio.sleep(_FRAME)
+                await feed.pause(_FRAME)
                 await self._taken.wait()
                 await self._writer.drain()
         except Exception as error:

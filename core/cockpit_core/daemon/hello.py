@@ -88,13 +88,13 @@ class Door:
         peer = self._roles.admit(pid, as_text(hello.get("role")), env, cwd)
         self.peers.add(peer)
         try:
-            if peer.role is Role.OPERATOR:
-                ssh_agent.repoint(self._engine.home, env)
-            reply(role=peer.role, note=peer.note)
-            if isinstance(options := hello.get("mcp"), dict):
-                await (await self._wiring()).serve_mcp(peer, options, reader, writer)
-            else:
-                await Connection(self._engine, peer, writer, self._wiring).serve(reader)
+            with ssh_agent.offered(self._engine.home, env if peer.role is Role.OPERATOR else {}):
+                reply(role=peer.role, note=peer.note)
+                if isinstance(options := hello.get("mcp"), dict):
+                    self._engine.sessions.recognise(peer, as_text(options.get("caller")))
+                    await (await self._wiring()).serve_mcp(peer, options, reader, writer)
+                else:
+                    await Connection(self._engine, peer, writer, self._wiring).serve(reader)
         finally:
             self._roles.forget(peer)
             await self._engine.peer_left(peer)

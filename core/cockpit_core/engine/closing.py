@@ -6,6 +6,7 @@ from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from cockpit_core.agents.port import Agent
+from cockpit_core.engine.fold import Fold
 from cockpit_core.engine.peers import Peer
 from cockpit_core.engine.session import Session
 from cockpit_core.engine.states import Event
@@ -33,7 +34,7 @@ class Closing:
             chosen = [s for s in sessions if s.last_owner is owner and _closable(s)]
         else:
             chosen = [sessions.find_to_act(peer, command.session)]
-            if not _closable(chosen[0]) and peer.role is Role.CALLER:
+            if chosen[0].record.closed_reason == "closed" and peer.role is Role.CALLER:
                 message = f"Session {chosen[0].id} is closed already. `prompt` revives it."
                 raise CockpitError(Code.SESSION_NOT_FOUND, message)
         for session in chosen:
@@ -51,6 +52,8 @@ class Closing:
         for session in engine.sessions:
             if session.last_owner is not caller:
                 continue
+            for pending in session.pending.values():
+                pending.delivered = False  # whoever comes next has not seen it
             finishes = session.subagent and session.subagent.on_caller_exit == "finish"
             if session.is_open and session.held:
                 session.record.undelivered.clear()
@@ -79,18 +82,23 @@ class Closing:
             starting.cancel()
         if session.is_open:
             if session.turn:
-                engine.turns.cut_off(session, reason, failure)
+                engine.endings.cut_off(session, reason, failure)
             elif failure and record.id:
                 data = {"severity": "error", "title": failure.message, "code": str(failure.code)}
                 session.transcript.add(Kind.NOTICE, None, data)
             engine.turns.drop_queue(session)
+            engine.endings.count_spend(session)
+            session.fold.cut_off_calls()
             session.transcript.end_stream()
+            session.fold = Fold(session.transcript)  # the next process's ids owe nothing to these
+            session.settled.clear()
             session.move(Event.CLOSE)
             del engine.sessions.open[session.key]
             engine.edits.forget(session)
         agent, session.agent = session.agent, None
         launch_id, session.launch_id, session.brief = session.launch_id, "", None
-        session.owner, session.held, session.working = None, False, False
+        session.owner, session.working = None, False
+        session.held &= reason != "closed"
         record.closed_reason, record.error = reason, failure or record.error
         if reason not in _RESTING:
             session.grants.clear()

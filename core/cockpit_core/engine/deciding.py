@@ -11,7 +11,7 @@ from cockpit_core.engine.peers import Peer
 from cockpit_core.engine.requests import is_unanswered, outcome_of
 from cockpit_core.engine.session import Pending, Session
 from cockpit_core.model import commands
-from cockpit_core.model.errors import CockpitError, Code, Failure
+from cockpit_core.model.errors import CockpitError, Code
 from cockpit_core.model.loose import Json
 from cockpit_core.model.requests import Action, Approval, Decision, Option
 from cockpit_core.model.results import TurnResult
@@ -24,8 +24,6 @@ if TYPE_CHECKING:
 
 Verb = commands.Approve | commands.Allow | commands.Reject | commands.Answer
 Job = Coroutine[Any, Any, None]
-
-_MOST_DENIALS = 3
 
 
 class Deciding:
@@ -48,6 +46,9 @@ class Deciding:
         if approves and pending.outdated and peer.role is Role.CALLER:
             return replace(engine.waiting.asked(peer, session, pending, deliver=True), sent=False)
         engine.subagents.refresh(session)
+        if approves and engine.ruling.rule_on(session, pending, denials_only=True):
+            message = f"{command.request} is refused by the rule {pending.decider}, which is new."
+            raise CockpitError(Code.FORBIDDEN, f"{message} Its turn goes on: wait for it.")
         job = engine.spawn(self._job(peer, session, pending, command))
         with engine.waiting.parked(peer, session, command.wait):
             await asyncio.shield(job)
@@ -71,14 +72,15 @@ class Deciding:
                 request = pending.request
                 label = request.call.label if isinstance(request, Approval) else ""
                 turn.reasons.append(f"Your request `{one_line(label)}` was rejected. {reason}")
-                turn.denials += decision.decider == "rule"
+                if decision.decider == "rule":
+                    turn.denials, turn.refused_by = turn.denials + 1, decision.by
             return outcome_of(decision.option_id)
 
         async def job() -> None:
             await self._commit(session, pending, decision, required=allows)
             if is_unanswered(session, pending):
                 self._engine.requests.settle(session, pending, decision, tell())
-                self._stop_if_denied_again(session, decision)
+                self._engine.endings.stop_if_denied_again(session)
 
         pending.decider = decision.by
         return job()
@@ -121,14 +123,6 @@ class Deciding:
             self._engine.changed(session)
             message = f"Nothing was approved, because it could not be recorded. {error.message}"
             raise CockpitError(error.code, message) from None
-
-    def _stop_if_denied_again(self, session: Session, decision: Decision) -> None:
-        if session.turn and session.turn.denials >= _MOST_DENIALS:
-            message = (
-                f"The turn was ended after three refusals in a row, the last by {decision.by}. "
-                "Ask for something that the rule permits, or have the operator change it."
-            )
-            self._engine.turns.interrupt(session, Failure(Code.FORBIDDEN, message))
 
     def _find(self, session: Session, command: Verb) -> Pending | None:
         """None for a request that has been settled."""

@@ -12,7 +12,7 @@ from cockpit_core.engine.session import Session
 from cockpit_core.model import commands
 from cockpit_core.model.errors import CockpitError, Code
 from cockpit_core.model.results import Deleted, Pruned, Skipped
-from cockpit_core.model.sessions import State
+from cockpit_core.model.sessions import Role, State
 from cockpit_core.store.records import DeletionRow
 from cockpit_core.workspace import worktrees
 
@@ -30,6 +30,8 @@ class Deleting:
 
     async def delete(self, peer: Peer, command: commands.Delete) -> Deleted:
         session = self._engine.sessions.find_to_act(peer, command.session)
+        if command.force and peer.role is Role.CALLER and session.last_owner not in (None, peer):
+            peer.must_be_operator(f"force the deletion of {session.id}, which is someone else's")
         session.deleting = True
         return await asyncio.shield(self._engine.spawn(self._delete(peer, session, command.force)))
 
@@ -49,6 +51,8 @@ class Deleting:
                 native = await self._delete_natively(peer, session)
             except CockpitError as error:
                 if not force and error.code not in _NO_AGENT_LEFT:
+                    if error.code is not Code.INVALID_STATE:
+                        error.message += " A forced delete erases our own copy all the same."
                     raise
             finally:
                 await asyncio.wait([engine.closing.shut(session, "closed")])

@@ -111,9 +111,23 @@ class Directory:
         return peer if peer.role is Role.CALLER else self.operator
 
     def own(self, peer: Peer, session: Session) -> None:
+        still_held = session.held and session.last_owner is self.owner_for(peer)
         session.owner = session.last_owner = self.owner_for(peer)
-        session.held = session.owner is self.operator
+        session.record.caller = session.owner.token
+        session.held = still_held or session.owner is self.operator
         session.close_after_turn = False
+
+    def recognise(self, peer: Peer, token: str) -> None:
+        """A relay that has outlived an engine is still owed the results of its sessions."""
+        if token and peer.role is Role.CALLER:
+            peer.token = token
+            for session in self:
+                if session.record.caller == token and session.last_owner is None:
+                    session.last_owner = peer
+
+    def resting_owner(self, session: Session) -> Peer | None:
+        """The owner, if still there, of a session that closed without anyone asking for that."""
+        return None if session.record.closed_reason in ("", "closed") else session.last_owner
 
     def tell_caller(self, peer: Peer, session: Session, action: str, text: str = "") -> None:
         """Note what someone else did to a caller's session, for that caller's next result."""

@@ -19,6 +19,7 @@ from cockpit_core.engine.deciding import Deciding
 from cockpit_core.engine.deleting import Deleting
 from cockpit_core.engine.directory import Directory
 from cockpit_core.engine.edits import Edits
+from cockpit_core.engine.endings import Endings
 from cockpit_core.engine.feed import Feeds
 from cockpit_core.engine.journal import Journal
 from cockpit_core.engine.launches import Launches
@@ -30,6 +31,7 @@ from cockpit_core.engine.requests import Requests
 from cockpit_core.engine.ruling import Ruling
 from cockpit_core.engine.session import Session
 from cockpit_core.engine.settings import Settings
+from cockpit_core.engine.starting import Starting
 from cockpit_core.engine.subagents import Subagents
 from cockpit_core.engine.teamwork import Teamwork
 from cockpit_core.engine.timers import Timers
@@ -66,8 +68,10 @@ class Engine:
         self.subagents = Subagents(self)
         self.settings = Settings(self)
         self.opening = Opening(self)
+        self.starting = Starting(self)
         self.closing = Closing(self)
         self.turns = Turns(self)
+        self.endings = Endings(self)
         self.waiting = Waiting(self)
         self.requests = Requests(self)
         self.deciding = Deciding(self)
@@ -84,7 +88,7 @@ class Engine:
     def _handlers(self, deleting: Deleting, teamwork: Teamwork) -> dict[type[Any], Handler]:
         return {
             commands.Open: self.opening.open,
-            commands.Revive: self.opening.revive,
+            commands.Revive: self.starting.revive,
             commands.Close: self.closing.close,
             commands.Delete: deleting.delete,
             commands.Prune: deleting.prune,
@@ -188,7 +192,9 @@ class Engine:
     def problems(self) -> list[str]:
         """What is wrong with the disk or the config now."""
         try:
-            found = [*self.config().warnings, self._config.problem]
+            config = self.config()
+            broken = [each.problem.message for each in config.subagents.values() if each.problem]
+            found = [*config.warnings, *dict.fromkeys(broken), self._config.problem]
         except CockpitError as error:
             found = [error.message]
         damage = self.store.damage.message if self.store.damage else None

@@ -1,6 +1,7 @@
 """Tell watching clients what changed. Each has one push in flight, so a slow one costs nothing."""
 
 import asyncio
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -35,6 +36,7 @@ class Feed:
         self._engine = engine
         self._peer = peer
         self._due = asyncio.Event()
+        self._urgent = asyncio.Event()
         self._first = True
         self._cursors: dict[int, _Cursor] = {}
         self._sessions: set[int] = set()
@@ -72,6 +74,7 @@ class Feed:
 
     def request_changed(self, request: Request) -> None:
         self._requests[request.id] = request
+        self._urgent.set()
         self._due.set()
 
     def request_settled(self, settled: Settled) -> None:
@@ -85,9 +88,16 @@ class Feed:
         if problems != self._problems:
             self._due.set()
 
+    async def pause(self, seconds: float) -> None:
+        """Let streamed text gather, unless someone has something to decide."""
+        with suppress(TimeoutError):
+            async with asyncio.timeout(seconds):
+                await self._urgent.wait()
+
     async def next(self) -> Changes:
         engine = self._engine
         await self._due.wait()
+        self._urgent.clear()
         self._due.clear()
         # Transcripts may have to be read, so they come first and the rest is of one moment.
         keys, self._transcripts = self._transcripts, set()

@@ -98,14 +98,14 @@ class SessionListener:
         turn = self._session.turn
         if self._current and turn and turn.sent:
             self._session.record.answered |= ending.stop_reason == "end_turn"
-            self._engine.turns.end(self._session, ending)
+            self._engine.endings.end(self._session, ending)
 
     def on_working(self, working: bool) -> None:
         session = self._session
         if self._current:
             session.working = working
             if not working and session.turn and session.turn.origin == "agent":
-                self._engine.turns.end_agent_turn(session)
+                self._engine.endings.end_agent_turn(session)
 
     def on_exit(self, failure: Failure) -> None:
         # While it starts, the call that waits on the agent fails and reports it.
@@ -124,6 +124,8 @@ class SessionListener:
             if last and late and not session.working:
                 return last.id
             self._engine.turns.ensure_turn(session)
+        if session.turn and name == "agent_message_chunk":
+            session.turn.spoke = True
         return session.turn_id
 
     def _on_call(self, item: Item) -> None:
@@ -136,7 +138,7 @@ class SessionListener:
 
     def _heard(self, activity: str) -> None:
         session = self._session
-        session.heard_at = time.monotonic()
+        session.heard_at = session.idle_since = time.monotonic()
         now = clock.now()
         if activity != session.activity or now - session.record.active_at >= 1000:
             session.activity, session.record.active_at = activity, now

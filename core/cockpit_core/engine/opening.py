@@ -1,35 +1,26 @@
-"""Give a session a running agent: create it, reuse one, or revive a closed one."""
+"""The `open` command: create a session, reuse one or reconnect one, and send its first prompt."""
 
 import asyncio
-import logging
 import os
-import time
-from dataclasses import replace as replace_fields
 from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
-from cockpit_core.agents.port import Agent
 from cockpit_core.config.settings import Subagent
 from cockpit_core.engine import clock, settings
-from cockpit_core.engine.edits import restore_worktree
-from cockpit_core.engine.listening import SessionListener
 from cockpit_core.engine.peers import Peer
-from cockpit_core.engine.session import Session
-from cockpit_core.engine.states import Event
+from cockpit_core.engine.session import Queued, Session
+from cockpit_core.engine.starting import check_directory
 from cockpit_core.engine.turns import check_goal, check_prompt
 from cockpit_core.model import commands
-from cockpit_core.model.errors import CockpitError, Code, Failure
+from cockpit_core.model.errors import CockpitError, Code
 from cockpit_core.model.results import Opened, Skipped, TurnResult
 from cockpit_core.model.sessions import Role, Setting, State
 from cockpit_core.model.text import one_line
 from cockpit_core.store.records import SessionRecord
-from cockpit_core.workspace import worktrees
 
 if TYPE_CHECKING:
     from cockpit_core.engine.engine import Engine
-
-logger = logging.getLogger(__name__)
 
 
 class Opening:
@@ -41,7 +32,6 @@ class Opening:
         subagent = engine.subagents.resolve(peer, command.subagent)
         if command.text is not None:
             check_prompt(command.text)
-        wanted = _settings_in(command)
         session, skipped = None, None
         if command.session is not None:
             session = engine.sessions.find_to_act(peer, command.session)
@@ -49,33 +39,32 @@ class Opening:
         if session is None and command.reuse and not (command.worktree or subagent.worktree):
             session, skipped = await self._reuse(peer, subagent.name, _cwd(peer, command.cwd))
         reused = session is not None and command.session is None
-        if session is None:
+        if is_new := session is None:
             session = self.create(peer, subagent, command)
-            await self.ready(peer, session)
-        else:
-            await self.ready(peer, session)
-            await self._adjust(peer, session, command, wanted)
-        warnings = session.detail.warnings
-        if command.text is not None:
-            turn = await self._first_prompt(peer, session, command.text, command.wait)
-        elif reused:
-            turn = TurnResult(status="done", session=session.id)
-        else:
-            turn = await engine.waiting.present(peer, session, deliver=True)
+        assert session is not None
+        try:
+            if is_new:
+                turn = await self._first_turn(peer, session, command)
+            else:
+                turn = await self._next_turn(peer, session, command, reused)
+        except CockpitError as error:
+            if session.is_open and session.id not in error.message:
+                error.message += f" (session {session.id})"
+            raise
         return Opened(
             key=session.key,
             turn=replace(turn, worktree=session.record.worktree),
             reused=reused,
             options=session.detail.options,
-            warnings=warnings,
+            warnings=session.detail.warnings + _unheeded(session, command),
             reuse_skipped=skipped,
         )
 
     def create(self, peer: Peer, subagent: Subagent, command: commands.Open) -> Session:
         """A new session, which has begun to start."""
         engine, cwd, now = self._engine, _cwd(peer, command.cwd), clock.now()
-        _check_directory(cwd)
-        self._check_room()
+        check_directory(cwd)
+        engine.starting.check_room()
         record = SessionRecord(
             key=engine.counters.take("session"),
             subagent=subagent.name,
@@ -91,158 +80,8 @@ class Opening:
         session = engine.sessions.add(record)
         session.detail.goal = (subagent.goal if command.goal is None else command.goal).strip()
         isolated = subagent.worktree if command.worktree is None else command.worktree
-        self._begin(peer, session, subagent, isolated)
+        engine.starting.begin(peer, session, subagent, isolated)
         return session
-
-    async def revive(self, peer: Peer, command: commands.Revive) -> None:
-        await self.ready(peer, self._engine.sessions.find_to_act(peer, command.session))
-
-    async def ready(self, peer: Peer, session: Session) -> Agent:
-        """The session's agent, revived if need be. Calls that come together share one start."""
-        engine = self._engine
-        engine.sessions.check_may_act(peer, session)
-        self.restart_if_outdated(session)
-        if not session.is_open:
-            record = session.record
-            subagent = engine.subagents.resolve(peer, record.subagent, record.adapter)
-            self._check_room()
-            self._begin(peer, session, subagent, isolated=False)
-        elif session.owner is None:  # its caller has gone, and it is finishing a turn
-            engine.sessions.own(peer, session)
-            engine.changed(session)
-        if starting := session.starting:
-            await asyncio.wait([starting])
-            if not starting.cancelled() and (error := starting.exception()):
-                raise error
-        if session.agent is None or session.state is State.OPENING:
-            if session.record.closed_reason == "exited" and session.record.error:
-                raise session.record.error.error()
-            message = f"Session {session.id or session.name} was closed while it started."
-            raise CockpitError(Code.SESSION_NOT_FOUND, f"{message} Open it again if you need it.")
-        engine.sessions.check_may_act(peer, session)
-        return session.agent
-
-    def restart_if_outdated(self, session: Session) -> None:
-        """Between turns, replace an agent that was launched for other circumstances."""
-        engine, brief, worktree = self._engine, session.brief, session.record.worktree
-        if session.state is not State.IDLE or brief is None or session.owner is None:
-            return
-        subagent, before = engine.subagents.refresh(session), brief.subagent
-        # Most agents can be made to ask, or to keep their hands off, only at launch.
-        stricter = (subagent.must_ask or session.record.approvals_taken) and not before.must_ask
-        stricter |= subagent.approvals == "read-only" != before.approvals
-        removed = worktree and not os.path.exists(os.path.join(worktree.path, ".git"))
-        if stricter or removed or session.brief_outdated:
-            owner, held = session.owner, session.held
-            engine.closing.shut(session, "idle")
-            launcher = Peer(owner.role, owner.name, dict(brief.client_env), brief.client_cwd)
-            self._begin(launcher, session, subagent, isolated=False, owner=owner)
-            session.held = held
-
-    def _begin(
-        self,
-        peer: Peer,
-        session: Session,
-        subagent: Subagent,
-        isolated: bool,
-        owner: Peer | None = None,
-    ) -> None:
-        engine = self._engine
-        if session.last_owner is not engine.sessions.owner_for(owner or peer):
-            session.record.undelivered.clear()
-        session.move(Event.REVIVE)
-        engine.sessions.open[session.key] = session
-        engine.sessions.own(owner or peer, session)
-        session.subagent = subagent
-        session.record.closed_reason, session.record.error = "", None
-        session.last_turn = None
-        session.settled.clear()
-        session.starting = engine.spawn(self._start(peer, session, subagent, isolated))
-        engine.changed(session, detail=True)
-
-    async def _start(
-        self, peer: Peer, session: Session, subagent: Subagent, isolated: bool
-    ) -> None:
-        engine, record = self._engine, session.record
-        try:
-            if session.stopping:
-                await asyncio.wait([session.stopping])
-            session.detail.warnings = ()
-            await self._prepare_directory(peer, session, isolated)
-            await self._launch(peer, session, subagent)
-            record.reuse_failed = None
-            engine.changed(session, detail=True)
-            await engine.journal.commit()
-            if record.error:  # it exited between two of our calls
-                raise record.error.error()
-        except Exception as error:
-            if isinstance(error, CockpitError):
-                failure = error.failure
-            else:
-                logger.exception("Session %s did not start", session.name)
-                failure = Failure(Code.INTERNAL_ERROR, f"{error!r}. See `cockpit engine log`.")
-            if record.id and failure.code is not Code.INTERNAL_ERROR:
-                record.reuse_failed = {"at": clock.iso(clock.now()), "code": str(failure.code)}
-            session.starting = None
-            await asyncio.wait([engine.closing.shut(session, "failed", failure, env=peer.env)])
-            raise failure.error() from None
-        session.starting = None
-        session.move(Event.READY)
-        session.idle_since = time.monotonic()
-        engine.changed(session)
-
-    async def _prepare_directory(self, peer: Peer, session: Session, isolated: bool) -> None:
-        record = session.record
-        if isolated:
-            name, folder = record.title or record.subagent, self._engine.home / "worktrees"
-
-            async def make() -> None:
-                made = await asyncio.to_thread(worktrees.create, record.cwd, folder, name, peer.env)
-                record.worktree, record.cwd, session.detail.warnings = made
-
-            making = self._engine.spawn(make())
-            try:
-                await asyncio.shield(making)
-            finally:  # git goes on in its thread, and whoever closes us must find its work
-                await asyncio.wait([making])
-        elif record.worktree:
-            await restore_worktree(peer, session)
-        _check_directory(record.cwd)
-
-    async def _launch(self, peer: Peer, session: Session, subagent: Subagent) -> None:
-        engine, record, detail = self._engine, session.record, session.detail
-        create = await engine.agent_factory()
-        session.launch_id = await engine.launches.register()
-        if record.approvals_taken:
-            subagent = replace(subagent, approver="operator")
-        brief = replace_fields(
-            engine.subagents.brief(peer, subagent, record.cwd, session.launch_id),
-            role=record.role,
-            goal=detail.goal,
-            settings=engine.settings.wanted(session, subagent),
-        )
-        session.brief, session.opened_rev = brief, engine.counters.next_rev()
-        session.brief_outdated = False
-        listener = SessionListener(engine, session, engine.config().log_message_bytes)
-        listener.agent = session.agent = agent = create(brief, listener)
-        await agent.start()
-        try:
-            native_id = await agent.begin(record.native_id if record.prompted else None)
-        except CockpitError as error:
-            if record.answered or not record.prompted or error.code is not Code.AGENT_ERROR:
-                raise
-            # Its only prompts failed or never arrived, so the agent has nothing to resume.
-            native_id, record.prompted = await agent.begin(None), False
-        record.native_id = native_id
-        if agent.cost_restarts and record.usage:
-            record.cost_counted, record.usage = 0, replace(record.usage, cost=None)
-        await engine.settings.apply(session, agent, agent.settings())
-        if not record.id:
-            engine.sessions.give_id(session, native_id)
-        detail.agent, detail.capabilities = agent.description, agent.capabilities
-        detail.steers = agent.steers
-        detail.warnings += agent.warnings
-        engine.settings.describe(session)
 
     async def _reuse(
         self, peer: Peer, subagent: str, cwd: str
@@ -263,26 +102,25 @@ class Opening:
             for session in alike
             if not (session.is_open or session.record.reuse_failed)
             and not sessions.other_server_on(session)
+            and sessions.resting_owner(session) in (None, owner)
         ]
         if not closed:
             return None, None
         newest = max(closed, key=lambda session: (session.record.last_at, session.key))
         try:
-            await self.ready(peer, newest)
+            await self._engine.starting.ready(peer, newest)
         except CockpitError as error:
             return None, Skipped(newest.id, error.failure)
         return newest, None
 
-    async def _adjust(
-        self, peer: Peer, session: Session, command: commands.Open, wanted: dict[str, Setting]
-    ) -> None:
+    async def _adjust(self, peer: Peer, session: Session, command: commands.Open) -> None:
         """Give a session that existed already what this `open` asks for."""
         if command.goal is not None:
             check_goal(peer, self._engine.subagents.refresh(session), command.goal)
             session.detail.goal = command.goal.strip()
         session.record.title = one_line(command.title or "") or session.record.title
         self._engine.changed(session, detail=True)
-        for name, value in wanted.items():
+        for name, value in _settings_in(command).items():
             try:
                 change = commands.SetConfig(session.id, name, str(value))
                 await self._engine.settings.set_config(peer, change)
@@ -291,31 +129,48 @@ class Opening:
                     raise
                 session.detail.warnings += (f"{name} was not set. {error.message}",)
 
-    async def _first_prompt(
-        self, peer: Peer, session: Session, text: str, wait: bool
-    ) -> TurnResult:
-        try:
-            prompt = commands.Prompt(session.id, text, wait=wait)
-            return await self._engine.turns.prompt(peer, prompt)
-        except CockpitError as error:
-            if session.id not in error.message:
-                error.message += f" (session {session.id})"
-            raise
+    async def _first_turn(self, peer: Peer, session: Session, command: commands.Open) -> TurnResult:
+        """The prompt waits in the queue, so that a caller who stops waiting still has it sent."""
+        engine = self._engine
+        prompts = [] if command.text is None else [Queued(command.text, peer)]
+        engine.turns.enqueue(session, *prompts)
+        with engine.waiting.parked(peer, session, command.wait and bool(prompts)):
+            try:
+                await self._engine.starting.ready(peer, session)
+            except asyncio.CancelledError:
+                if peer.role is not Role.CALLER and session.state is State.OPENING:
+                    engine.closing.shut(session, "closed")  # a person's ctrl+c means no
+                raise
+            if prompts:
+                return await engine.waiting.follow_prompt(session, prompts[0], command.wait)
+        return TurnResult(status="done", session=session.id)
 
-    def _check_room(self) -> None:
-        if self._engine.stopping:
-            raise CockpitError(Code.INTERNAL_ERROR, "The engine is stopping. Try again.")
-        if len(self._engine.sessions.open) >= (most := self._engine.config().max_sessions):
-            raise CockpitError(
-                Code.LIMIT_EXCEEDED,
-                f"{most} sessions are open, which is the limit. Close one, or raise "
-                "`limits.sessions` in config.toml.",
-            )
+    async def _next_turn(
+        self, peer: Peer, session: Session, command: commands.Open, reused: bool
+    ) -> TurnResult:
+        await self._engine.starting.ready(peer, session)
+        await self._adjust(peer, session, command)
+        if command.text is not None:
+            prompt = Queued(command.text, peer)
+            return await self._engine.turns.send(prompt, session, wait=command.wait)
+        if reused:
+            return TurnResult(status="done", session=session.id)
+        return await self._engine.waiting.present(peer, session, deliver=True)
 
 
 def _settings_in(command: commands.Open) -> dict[str, Setting]:
     given = {"model": command.model, "reasoning_effort": command.reasoning_effort}
     return {name: value for name, value in given.items() if value}
+
+
+def _unheeded(session: Session, command: commands.Open) -> tuple[str, ...]:
+    """A session that exists keeps its subagent and its directory."""
+    record, found = session.record, []
+    if command.subagent != record.subagent:
+        found.append(f"This session's subagent is {record.subagent}, and stays so.")
+    if command.worktree and not record.worktree:
+        found.append(f"This session has no worktree: it works in {record.cwd}.")
+    return tuple(found)
 
 
 def _check_pins(peer: Peer, subagent: Subagent, command: commands.Open) -> None:
@@ -330,12 +185,3 @@ def _cwd(peer: Peer, given: str) -> str:
     if given == "~" or given.startswith("~/"):
         given = peer.env.get("HOME", "~") + given[1:]
     return os.path.normpath(os.path.join(peer.cwd, given))
-
-
-def _check_directory(cwd: str) -> None:
-    if not os.path.isdir(cwd):
-        raise CockpitError(
-            Code.AGENT_NOT_FOUND,
-            f"The agent cannot start: there is no directory {cwd[:500]!r} on {os.uname().nodename}"
-            ", where the engine runs. Create it, or give one that exists there.",
-        )

@@ -15,6 +15,7 @@ class Peer:
     env: dict[str, str] = field(default_factory=dict, repr=False)
     cwd: str = "/"
     note: str = ""  # why a client that asked to be the operator is not
+    token: str = ""  # a relay's, the same for every engine that it reaches
     session: int | None = None  # for an agent, the key of the session that launched it
     actions: deque[OperatorAction] = field(default_factory=lambda: deque(maxlen=100))
 

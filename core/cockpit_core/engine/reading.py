@@ -76,7 +76,12 @@ class Reading:
             message = f"Turn {turn_id} of {session.id} {problem}. Leave it out to get the last."
             raise CockpitError(Code.ITEM_NOT_FOUND, message)
         stop, seen, kept = offset + OUTPUT_PAGE_CHARACTERS, 0, []
-        async for text in self._reply(session, turn_id):
+        # A turn that only carried a rejection's reason goes on from the earlier ones.
+        item = session.transcript.find(f"turn:{turn_id}")
+        chain = [*(item.data.get("earlier_turns", ()) if item else ()), turn_id]
+        ends = filter(None, (self.turn_end(session, each) for each in chain))
+        changed = tuple(sorted({path for each in ends for path in each.changed_files}))
+        async for text in self._reply(session, chain):
             kept.append(text[max(0, offset - seen) : max(0, stop - seen)])
             if (seen := seen + len(text)) > stop:
                 break
@@ -89,7 +94,7 @@ class Reading:
             output="".join(kept),
             next_offset=stop if seen > stop else None,
             error=end.error,
-            changed_files=end.changed_files,
+            changed_files=changed,
             worktree=session.record.worktree,
         )
 
@@ -222,21 +227,28 @@ class Reading:
                 break
         return first
 
-    async def _reply(self, session: Session, turn_id: int) -> AsyncIterator[str]:
-        prompt = session.transcript.find(f"prompt:{turn_id}")
-        start, started = prompt.position if prompt else 0, False
-        while True:
-            wanted = Selection(start=start, kinds=(Kind.MESSAGE,), turn_id=turn_id)
-            page = await self.items(session, wanted)
-            for item in page.items:
+    async def _reply(self, session: Session, turns: list[int]) -> AsyncIterator[str]:
+        started = False
+        for turn_id in turns:
+            async for item in self.of_turn(session, turn_id, (Kind.MESSAGE,)):
                 if (text := item.text) and "child_session" not in item.data:
                     if started and not item.data.get("continues"):
                         yield "\n\n"
                     yield text
                     started = True
+
+    async def of_turn(
+        self, session: Session, turn_id: int, kinds: tuple[Kind, ...]
+    ) -> AsyncIterator[Item]:
+        prompt = session.transcript.find(f"prompt:{turn_id}")
+        wanted = Selection(start=prompt.position if prompt else 0, kinds=kinds, turn_id=turn_id)
+        while True:
+            page = await self.items(session, wanted)
+            for item in page.items:
+                yield item
             if not page.more:
                 return
-            start = page.items[-1].position + 1
+            wanted = replace(wanted, start=page.items[-1].position + 1)
 
 
 def _bounded(number: int) -> int:

@@ -11,7 +11,7 @@ from cockpit_core.model.loose import as_dict, as_text
 from cockpit_core.model.requests import Decision
 from cockpit_core.model.sessions import State
 from cockpit_core.store import legacy, queries
-from cockpit_core.store.records import DecisionRow, ImportRow, Selection
+from cockpit_core.store.records import DecisionRow, ImportRow
 
 if TYPE_CHECKING:
     from cockpit_core.engine.engine import Engine
@@ -55,26 +55,20 @@ class Recovery:
             lasted = max(0, record.active_at - opened.started_at) / 1000
             session.turn = Turn(opened.id, opened.origin, time.monotonic() - lasted)
             session.state = State.RUNNING
-            engine.turns.cut_off(session, "interrupted", None)
+            engine.endings.cut_off(session, "interrupted", None)
             session.state = State.CLOSED
         engine.turns.drop_queue(session)
         record.closed_reason = "interrupted"
 
     async def _cut_off_items(self, session: Session, turn_id: int) -> None:
-        engine, start = self._engine, 0
+        engine = self._engine
         decided = {d.request: d for d in engine.store.look_up(queries.decisions, session.id, 200)}
-        while True:
-            kinds = (Kind.TOOL, Kind.APPROVAL, Kind.QUESTION)
-            wanted = Selection(start=start, kinds=kinds, turn_id=turn_id)
-            page = await engine.reading.items(session, wanted)
-            for item in page.items:
-                if item.kind is not Kind.TOOL:
-                    self._settle(session, item, decided)
-                elif as_text(item.data.get("status")) not in FINISHED:
-                    session.transcript.amend(item.id, status="cancelled")
-            if not page.more:
-                return
-            start = page.items[-1].position + 1
+        kinds = (Kind.TOOL, Kind.APPROVAL, Kind.QUESTION)
+        async for item in engine.reading.of_turn(session, turn_id, kinds):
+            if item.kind is not Kind.TOOL:
+                self._settle(session, item, decided)
+            elif as_text(item.data.get("status")) not in FINISHED:
+                session.transcript.amend(item.id, status="cancelled")
 
     def _settle(self, session: Session, item: Item, decided: dict[str, Decision]) -> None:
         """A decision reaches the audit before its item, so the audit has the last word."""

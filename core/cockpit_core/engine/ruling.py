@@ -15,6 +15,7 @@ from cockpit_core.model.calls import ToolCall
 from cockpit_core.model.errors import CockpitError, Code
 from cockpit_core.model.requests import Action, Approval, Question, RuleEntry
 from cockpit_core.model.results import Explanation
+from cockpit_core.model.sessions import Role
 from cockpit_core.policy.grants import exact_grant, pattern_grant
 from cockpit_core.policy.rules import RuleError
 from cockpit_core.policy.verdict import Policy, judge
@@ -35,7 +36,13 @@ class Ruling:
     def verdict(self, session: Session, call: ToolCall) -> Explanation:
         assert session.subagent is not None
         policy = self._policy(session.subagent, session.record.approvals_taken)
-        return self._doubted(judge(call, session.record.cwd, policy, list(session.grants)))
+        grants = [
+            grant
+            for grant, maker in session.grants.items()
+            if maker is Role.OPERATOR or not session.operator_approves
+        ]
+        verdict = judge(call, session.record.cwd, policy, grants)
+        return _doubted(verdict, self.problem or session.config_problem)
 
     def rule_on(self, session: Session, pending: Pending, *, denials_only: bool = False) -> bool:
         """Decide the request if the policy does. False if it is for a person."""
@@ -80,6 +87,9 @@ class Ruling:
             grant = pattern_grant(pattern) if pattern else exact_grant(request.call, cwd)
         except RuleError as error:
             raise CockpitError(Code.INVALID_OPTION, str(error)) from None
+        if pattern and not grant.covers(request.call, cwd):
+            message = f"{pattern} does not cover {request.id}. Correct it, or approve just once."
+            raise CockpitError(Code.INVALID_OPTION, message)
         if command.save:
             self._saved.current()  # a broken file fails now, before anything is approved
 
@@ -136,7 +146,7 @@ class Ruling:
     async def check(self, peer: Peer, command: commands.CheckRule) -> Explanation:
         subagent = self._engine.subagents.resolve(peer, command.subagent)
         call = ToolCall(kind="execute", command=command.command)
-        return self._doubted(judge(call, peer.cwd, self._policy(subagent)))
+        return _doubted(judge(call, peer.cwd, self._policy(subagent)), self.problem)
 
     def saved_rules(self) -> tuple[RuleEntry, ...]:
         """The file's rules, or its last good ones."""
@@ -154,12 +164,6 @@ class Ruling:
             (*subagent.allow, *(rule.text for rule in saved if rule.effect == "allow")),
             (*subagent.deny, *(rule.text for rule in saved if rule.effect == "deny")),
         )
-
-    def _doubted(self, verdict: Explanation) -> Explanation:
-        """A rules file that cannot be read may hold a deny, so nothing passes unasked."""
-        if self.problem and verdict.effect == "allow":
-            return Explanation("ask", "", self.problem)
-        return verdict
 
     def _choose(
         self,
@@ -189,3 +193,8 @@ class Ruling:
         if not pending.request.id:
             session.ruled.append(pending)
         return self._engine.spawn(run())
+
+
+def _doubted(verdict: Explanation, problem: str | None) -> Explanation:
+    """Rules that cannot be read may hold a deny, so nothing passes unasked."""
+    return Explanation("ask", "", problem) if problem and verdict.effect == "allow" else verdict

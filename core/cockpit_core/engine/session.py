@@ -39,7 +39,12 @@ class Turn:
     reasons: list[str] = field(default_factory=list)  # of rejections, owed as the next prompt
     denials: int = 0  # refusals by rule in a row, which the agent could not be told at once
     next: "Turn | None" = None  # the turn that carried those reasons
-    paused: float = 0  # seconds spent waiting for a person
+    earlier: tuple[int, ...] = ()  # the turns that led to this one so, which share its result
+    refused_by: str = ""  # the rule behind one of `reasons`
+    retries: int = 0  # how many of the earlier turns ended with a rule's reason
+    worked: float = 0  # seconds, with the earlier turns' and without waiting for a person
+    spoke: bool = False
+    watched: bool = False  # whoever prompted it follows it on a screen
     snapshot: str | None = None  # the working tree before it
     repository: str | None = None
     edited: Edited = field(default_factory=Edited)
@@ -73,6 +78,7 @@ class Queued:
     peer: Peer
     forwarded_from: str = ""
     turn: Turn | None = None  # once it has started one
+    sending: asyncio.Task[None] | None = None  # which commits it, and then sends it
 
 
 @dataclass(eq=False)
@@ -85,6 +91,8 @@ class Session:
     last_owner: Peer | None = None  # still owed the undelivered results of a closed session
     held: bool = False
     subagent: Subagent | None = None  # its last good config
+    config_problem: str = ""  # why that is not the current one
+    watched_turn: int | None = None  # the last such turn
     agent: Agent | None = None
     launch_id: str = ""
     brief: Brief | None = None  # of the running agent

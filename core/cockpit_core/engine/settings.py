@@ -25,10 +25,15 @@ class Settings:
 
     def wanted(self, session: Session, subagent: Subagent) -> dict[str, Setting]:
         """What a launch should start with: the session's last settings, else the configured."""
-        if session.record.config is not None:
-            return dict(session.record.config)
+        record, options = session.record, session.detail.options
         configured = {name: value for name in _CATEGORIES if (value := getattr(subagent, name))}
-        return configured | session.record.settings
+        wanted = configured | record.settings if record.config is None else dict(record.config)
+        for name in configured.keys() & set(subagent.pin):  # the pin may be newer than the session
+            option = _find(options, name)
+            if option and option.id not in record.operator_set:
+                wanted[option.id] = configured[name]
+                wanted.update({name: configured[name]} if name in wanted else {})
+        return wanted
 
     async def apply(self, session: Session, agent: Agent, wanted: Mapping[str, Setting]) -> None:
         """What the agent refuses becomes a warning; only its exit is an error."""
@@ -69,7 +74,7 @@ class Settings:
 
     async def set_config(self, peer: Peer, command: commands.SetConfig) -> tuple[ConfigOption, ...]:
         session = self._engine.sessions.find_to_act(peer, command.session)
-        agent = await self._engine.opening.ready(peer, session)
+        agent = await self._engine.starting.ready(peer, session)
         self._engine.subagents.refresh(session)
         self.describe(session)
         option, value = _checked(session.detail.options, command.config_id, command.value)
@@ -79,6 +84,8 @@ class Settings:
             return session.detail.options
         await agent.set_option(option.id, value)
         self._remember(session)
+        others = [chosen for chosen in session.record.operator_set if chosen != option.id]
+        session.record.operator_set = others + [option.id] * (peer.role is Role.OPERATOR)
         self._engine.sessions.tell_caller(peer, session, "set_config", f"{option.id}={value}")
         self._engine.changed(session, detail=True)
         await self._engine.journal.try_commit()

@@ -58,8 +58,10 @@ class Subagents:
     def refresh(self, session: Session) -> Subagent:
         """An open session's config as it is now, or as it last was when it had no fault."""
         assert session.subagent is not None
+        record = session.record
         with suppress(CockpitError):
-            record = session.record
+            entry = self._engine.config().subagents.get(record.subagent)
+            session.config_problem = entry.problem.message if entry and entry.problem else ""
             session.subagent = self.resolve(
                 self._engine.sessions.operator, record.subagent, record.adapter
             )

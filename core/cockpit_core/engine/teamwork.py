@@ -101,7 +101,7 @@ class Teamwork:
             session.grants = {g: by for g, by in session.grants.items() if by is Role.OPERATOR}
         engine.requests.redescribe(session)
         engine.settings.describe(session)
-        engine.opening.restart_if_outdated(session)
+        engine.starting.restart_if_outdated(session)
         if command.taken and session.turn and session.brief and not session.brief.subagent.must_ask:
             title = "This agent was not launched to ask. It will from its next turn."
             session.transcript.add(

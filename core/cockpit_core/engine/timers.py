@@ -42,18 +42,21 @@ class Timers:
         engine, subagent = self._engine, session.subagent
         assert subagent is not None
         limits = [limit for limit in (subagent.stall_timeout, subagent.turn_timeout) if limit]
-        if turn.cancelled_at is not None:
-            if turn.failure and now - turn.cancelled_at > max(2, min([_GRACE, *limits])):
-                engine.closing.shut(session, "forced")
-        elif session.pending or engine.journal.problem:  # neither is the agent's doing
-            turn.paused += elapsed
+        if session.pending or engine.journal.problem:  # neither is the agent's doing
             session.heard_at = now
-        elif turn.origin == "agent":
-            if now - session.heard_at > (_QUIET_WHILE_WORKING if session.working else _QUIET):
-                engine.turns.end_agent_turn(session)
-        elif 0 < subagent.turn_timeout < now - turn.started - turn.paused:
+            return
+        turn.worked += min(elapsed, now - turn.started)
+        silence = now - session.heard_at
+        if turn.origin == "agent" and silence > _QUIET:
+            busy = turn.cancelled_at is None and (session.working or _runs_command(session, turn))
+            if not busy or silence > _QUIET_WHILE_WORKING:
+                engine.endings.end_agent_turn(session)
+        elif turn.failure and turn.cancelled_at is not None:
+            if now - turn.cancelled_at > max(2, min([_GRACE, *limits])):
+                engine.closing.shut(session, "forced")
+        elif 0 < subagent.turn_timeout < turn.worked:
             self._stall(session, f"ran for over {subagent.turn_timeout:g} s", "turn_timeout")
-        elif 0 < subagent.stall_timeout < now - session.heard_at and not _runs_command(session):
+        elif 0 < subagent.stall_timeout < silence and not _runs_command(session, turn):
             self._stall(session, f"was silent for {subagent.stall_timeout:g} s", "stall_timeout")
 
     def _stall(self, session: Session, what: str, key: str) -> None:
@@ -68,6 +71,9 @@ def _is_idle(session: Session) -> bool:
     return session.state is State.IDLE and not session.waiters and not session.deleting
 
 
-def _runs_command(session: Session) -> bool:
+def _runs_command(session: Session, turn: Turn) -> bool:
     calls = (session.transcript.find(item_id) for item_id in session.fold.unfinished_calls())
-    return any(call and as_text(call.data.get("kind")) == "execute" for call in calls)
+    return any(
+        call and call.turn_id == turn.id and as_text(call.data.get("kind")) == "execute"
+        for call in calls
+    )

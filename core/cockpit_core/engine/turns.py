@@ -1,4 +1,4 @@
-"""Start, steer, queue, cancel and end turns."""
+"""Start, steer, queue and cancel turns."""
 
 import asyncio
 import time
@@ -8,7 +8,7 @@ import msgspec
 
 from cockpit_core.agents.port import Ending
 from cockpit_core.config.settings import Subagent
-from cockpit_core.engine import clock, progress
+from cockpit_core.engine import clock
 from cockpit_core.engine.peers import Peer
 from cockpit_core.engine.session import Queued, Session, Turn
 from cockpit_core.engine.settings import pin_error
@@ -18,14 +18,12 @@ from cockpit_core.model.errors import CockpitError, Code, Failure
 from cockpit_core.model.items import Kind
 from cockpit_core.model.loose import Json
 from cockpit_core.model.results import TurnResult
-from cockpit_core.model.sessions import Outcome, Role, State, TurnEnd
+from cockpit_core.model.sessions import Role, State
 from cockpit_core.model.text import one_line
-from cockpit_core.store.records import OpenTurn, SpendRow
+from cockpit_core.store.records import OpenTurn
 
 if TYPE_CHECKING:
     from cockpit_core.engine.engine import Engine
-
-_MOST_UNDELIVERED = 100
 
 
 class Turns:
@@ -42,9 +40,10 @@ class Turns:
         engine, peer = self._engine, prompt.peer
         if peer.role is not Role.CALLER or not session.turn:
             check_prompt(prompt.text)
-        await engine.opening.ready(peer, session)
+        engine.endings.end_agent_turn(session)
+        await engine.starting.ready(peer, session)
         check_goal(peer, engine.subagents.refresh(session), goal)
-        self.end_agent_turn(session)
+        engine.endings.end_agent_turn(session)
         if session.turn and peer.role is Role.CALLER:
             return await self._refuse(peer, session, wait)
         check_prompt(prompt.text)
@@ -56,18 +55,25 @@ class Turns:
         if session.turn:
             return await self._join(prompt, session, session.turn, wait)
         engine.sessions.tell_caller(peer, session, "prompt", prompt.text)
-        turn, sending = self._start(session, prompt, with_goal=goal is None or bool(goal.strip()))
-        with engine.waiting.parked(peer, session, wait):
-            await asyncio.shield(sending)
-            if wait:
-                return await engine.waiting.follow(peer, session, turn)
-        return engine.waiting.running(session, turn)
+        self.start(session, prompt, with_goal=goal is None or bool(goal.strip()))
+        return await engine.waiting.follow_prompt(session, prompt, wait)
+
+    def enqueue(self, session: Session, *prompts: Queued) -> None:
+        session.queue.extend(prompts)
+        self._queue_changed(session)
+
+    def start_queued(self, session: Session) -> None:
+        if session.queue and session.state is State.IDLE:
+            self.start(session, session.queue.popleft())
+            self._queue_changed(session)
 
     async def unqueue(self, peer: Peer, command: commands.Unqueue) -> list[str]:
         session = self._engine.sessions.find_to_act(peer, command.session)
         texts = [prompt.text for prompt in session.queue]
         session.queue.clear()
         self._queue_changed(session)
+        for text in texts:
+            self._engine.sessions.tell_caller(peer, session, "unqueue", text)
         return texts
 
     async def cancel(self, peer: Peer, command: commands.Cancel) -> Literal["cancelling", "done"]:
@@ -91,57 +97,14 @@ class Turns:
         self._engine.requests.cancel_all(session)
         if session.agent and (turn.sent or turn.origin == "agent"):
             session.agent.cancel()
-        if not turn.sent:
-            self.end(session, Ending("cancelled"))
+        else:
+            self._engine.endings.end(session, Ending("cancelled"))
         self._engine.changed(session)
 
     def ensure_turn(self, session: Session) -> None:
         """The agent is at work with no prompt open, so give that work a turn of its own."""
         if session.state is State.IDLE:
             self._open(session, "agent")
-
-    def end_agent_turn(self, session: Session) -> None:
-        if session.turn and session.turn.origin == "agent" and not session.pending:
-            self.end(session, Ending("end_turn"))
-
-    def end(self, session: Session, ending: Ending) -> None:
-        """Close the running turn, and start what waited for it."""
-        turn = session.turn
-        assert turn is not None
-        failure = turn.failure or ending.error
-        stopped = ending.stop_reason == "cancelled"
-        outcome: Outcome = "error" if failure else "cancelled" if stopped else "done"
-        follows = bool(turn.reasons) and not failure and turn.cancelled_at is None
-        self._conclude(session, turn, ending, outcome, failure, announce=not follows)
-        if follows:
-            reasons = Queued("\n\n".join(dict.fromkeys(turn.reasons)), _REJECTION)
-            turn.next, _ = self._start(session, reasons, origin="rule")
-            turn.next.denials = turn.denials
-        elif session.queue:
-            self._start(session, session.queue.popleft())
-            self._queue_changed(session)
-        elif session.close_after_turn:
-            self._engine.closing.shut(session, "closed")
-
-    def cut_off(self, session: Session, reason: str, failure: Failure | None) -> None:
-        """End the running turn of a session that is being closed."""
-        turn = session.turn
-        assert turn is not None
-        self._engine.requests.cancel_all(session)
-        if session.agent and reason != "exited" and turn.cancelled_at is None:
-            session.agent.cancel()  # some agents leave a running command behind otherwise
-        outcome: Outcome
-        if reason == "forced":
-            outcome, failure = ("error", turn.failure) if turn.failure else ("cancelled", None)
-        else:
-            outcome = "interrupted" if reason in ("shutdown", "interrupted") else "closed"
-            cause = "The engine stopped" if outcome == "interrupted" else "It was closed"
-            failure = failure or Failure(
-                Code.SUBAGENT_EXITED,
-                f"Session {session.id} did not finish its turn. {cause}, and edits may have "
-                "landed. A prompt revives it.",
-            )
-        self._conclude(session, turn, Ending(), outcome, failure, reason=reason)
 
     def drop_queue(self, session: Session) -> None:
         """Nothing is sent behind anyone's back later, and nothing that was written is lost."""
@@ -178,13 +141,15 @@ class Turns:
                     if wait:
                         return await engine.waiting.follow(peer, session, turn)
                 return engine.waiting.running(session, turn)
+            if session.agent is not agent:
+                message = f"The text was not sent: session {session.id} closed meanwhile."
+                raise CockpitError(Code.SUBAGENT_EXITED, f"{message} Send it again to revive it.")
             if session.turn is None:
                 return await self.send(prompt, session, wait=wait)
         if len(session.queue) >= limits.QUEUED_PROMPTS:
             message = f"{limits.QUEUED_PROMPTS} prompts are queued already. Wait, or cancel."
             raise CockpitError(Code.LIMIT_EXCEEDED, message)
-        session.queue.append(prompt)
-        self._queue_changed(session)
+        self.enqueue(session, prompt)
         try:
             await engine.journal.commit()
         except CockpitError:
@@ -194,7 +159,7 @@ class Turns:
             raise
         engine.sessions.tell_caller(peer, session, "prompt", prompt.text)
         if wait:
-            return await engine.waiting.follow_queued(peer, session, prompt)
+            return await engine.waiting.follow_prompt(session, prompt, wait)
         return msgspec.structs.replace(engine.waiting.running(session, turn), queued=True)
 
     def _queue_changed(self, session: Session) -> None:
@@ -211,9 +176,9 @@ class Turns:
         self._engine.changed(session)
         return turn
 
-    def _start(
+    def start(
         self, session: Session, prompt: Queued, *, origin: str = "", with_goal: bool = True
-    ) -> tuple[Turn, asyncio.Task[None]]:
+    ) -> Turn:
         record = session.record
         prompt.turn = turn = self._open(session, origin or str(prompt.peer.role))
         session.fold.prompt(turn.id, _prompt_data(session, prompt, turn.origin))
@@ -223,7 +188,9 @@ class Turns:
             record.first_prompt = record.first_prompt or one_line(prompt.text, 60)
             record.forwarded_from = prompt.forwarded_from or record.forwarded_from
         goal = session.detail.goal if with_goal else ""
-        return turn, self._engine.spawn(self._deliver(session, turn, prompt.text, goal))
+        turn.watched = prompt.peer in self._engine.feeds.by_peer
+        prompt.sending = self._engine.spawn(self._deliver(session, turn, prompt.text, goal))
+        return turn
 
     async def _deliver(self, session: Session, turn: Turn, text: str, goal: str) -> None:
         """Commit the prompt, and only then send it."""
@@ -237,76 +204,11 @@ class Turns:
         except CockpitError as error:
             failure = Failure(error.code, f"The prompt was not sent. {error.message}")
             if session.turn is turn:
-                self.end(session, Ending(error=failure))
+                self._engine.endings.end(session, Ending(error=failure))
             raise failure.error() from None
         if session.turn is turn and session.agent:
             turn.sent, session.heard_at = True, time.monotonic()
             session.agent.prompt(text, goal)
-
-    def _conclude(
-        self,
-        session: Session,
-        turn: Turn,
-        ending: Ending,
-        outcome: Outcome,
-        failure: Failure | None,
-        *,
-        reason: str = "",
-        announce: bool = True,
-    ) -> None:
-        engine, record = self._engine, session.record
-        engine.requests.cancel_all(session)
-        if outcome != "done":
-            session.fold.cut_off_calls()
-        if ending.response is not None:
-            session.transcript.amend(f"prompt:{turn.id}", result=ending.response)
-        turn.ended = session.idle_since = time.monotonic()
-        record.active_at = clock.now()
-        tokens, cost = progress.tokens_in(ending.usage), progress.count_cost(record)
-        if tokens is not None:
-            record.tokens = (record.tokens or 0) + tokens
-        engine.journal.add(SpendRow(turn.id, record.subagent, record.active_at, tokens, cost))
-        usage = record.usage
-        data = {
-            "outcome": outcome,
-            "origin": turn.origin,
-            "error": failure.message if failure else None,
-            "code": str(failure.code) if failure else None,
-            "stopReason": ending.stop_reason,
-            "usage": ending.usage,
-            "context": {"used": usage.used, "size": usage.size} if usage else None,
-            "duration_ms": round((turn.ended - turn.started) * 1000),
-            "tokens": tokens,
-            "cost": msgspec.to_builtins(cost),
-            **({"reason": reason} if reason else {}),
-        }
-        session.transcript.add(Kind.TURN, turn.id, data, f"turn:{turn.id}")
-        record.last_turn = TurnEnd(turn.id, outcome, ending.stop_reason, failure)
-        record.open_turn, record.error = None, failure
-        record.unread = reason != "closed"
-        if announce:
-            # The operator's turns are seen in the cockpit, so a script is owed only the last.
-            kept = 1 if session.owner is engine.sessions.operator else _MOST_UNDELIVERED
-            record.undelivered = [*record.undelivered, turn.id][-kept:]
-        session.turn, session.last_turn, session.working = None, turn, False
-        session.move(Event.TURN_ENDS)
-        session.finishing = engine.spawn(self._finish(session, turn, session.finishing))
-        engine.changed(session)
-
-    async def _finish(
-        self, session: Session, turn: Turn, earlier: asyncio.Task[None] | None
-    ) -> None:
-        if earlier and not earlier.done():
-            await asyncio.wait([earlier])
-        if changed := await self._engine.edits.after_turn(session, turn):
-            session.transcript.amend(f"turn:{turn.id}", changed_files=list(changed))
-            if (last := session.record.last_turn) and last.id == turn.id:
-                session.record.last_turn = msgspec.structs.replace(last, changed_files=changed)
-            self._engine.changed(session)
-        await self._engine.journal.try_commit()
-
-
-_REJECTION = Peer(Role.OPERATOR, "rejection")  # the author of a prompt that carries a reason
 
 
 def check_prompt(text: str) -> None:

@@ -43,13 +43,18 @@ class Waiting:
             return asked
         return await self._ended(peer, session, turn.latest().id, deliver=True)
 
-    async def follow_queued(self, peer: Peer, session: Session, prompt: Queued) -> TurnResult:
-        with self.parked(peer, session):
+    async def follow_prompt(self, session: Session, prompt: Queued, wait: bool) -> TurnResult:
+        """Return when the prompt is stored and sent or, with `wait`, as `follow` does."""
+        peer = prompt.peer
+        with self.parked(peer, session, wait):
             await self._engine.until(lambda: prompt not in session.queue)
-            if prompt.turn is None:
-                message = "The prompt was taken off the queue before its turn. Send it again."
+            if prompt.turn is None or prompt.sending is None:
+                message = "The prompt was not sent: it was taken back, or the session closed first."
                 raise CockpitError(Code.INVALID_STATE, message)
-            return await self.follow(peer, session, prompt.turn)
+            await asyncio.shield(prompt.sending)
+            if wait:
+                return await self.follow(peer, session, prompt.turn)
+        return self.running(session, prompt.turn)
 
     async def present(self, peer: Peer, session: Session, *, deliver: bool) -> TurnResult:
         """Where the session stands, without blocking."""

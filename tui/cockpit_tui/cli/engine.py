@@ -34,6 +34,8 @@ def status(as_json: bool) -> None:
     found = dial.status(home)
     if as_json:
         print_json({"running": found is not None, "pid": None, "home": home, **(found or {})})
+    elif found is None and dial.has_died(home):
+        say("The engine died, and its agents may still run. `cockpit engine stop` ends them.")
     elif found is None:
         say(f"No engine is running in {home}. The next command that needs one starts it.")
     else:
