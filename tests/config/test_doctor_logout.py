@@ -28,6 +28,7 @@ def check(root, files, user="ann"):
         (KILLS | {f"{MAIN}.d/a.conf": "KillExcludeUsers=ann\nKillExcludeUsers=bob"}, True),
         (KILLS | {f"{MAIN}.d/a.conf": "KillOnlyUsers=bob"}, True),
         ({MAIN: "KillOnlyUsers=bob ann"}, False),
+        (SERVICE, False),
         (KILLS | SERVICE, False),
         (KILLS | {"var/lib/systemd/linger/ann": ""}, False),
         (KILLS | SERVICE | {"var/lib/systemd/linger/ann": ""}, True),
@@ -37,10 +38,12 @@ def test_loginds_settings_are_read_as_logind_reads_them(tmp_path, files, survive
     assert check(tmp_path, files).ok is survives
 
 
-def test_the_fix_is_spelt_out(tmp_path):
+def test_the_fix_is_spelt_out(tmp_path, monkeypatch):
+    monkeypatch.setenv("SUBAGENT_COCKPIT_HOME", "/srv/my home")
     detail = check(tmp_path, KILLS).detail
     assert "loginctl enable-linger ann" in detail
-    assert "systemd-run --user --unit=subagent-cockpit /bin/cockpit engine run" in detail
+    assert "systemd-run --user --unit=subagent-cockpit " in detail
+    assert "'--setenv=SUBAGENT_COCKPIT_HOME=/srv/my home' /bin/cockpit engine run" in detail
 
 
 def test_root_is_spared_by_default(tmp_path):

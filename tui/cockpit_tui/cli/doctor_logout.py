@@ -1,8 +1,11 @@
 """Tell whether this host ends a user's processes when they log out."""
 
+import os
 import re
+import shlex
 from pathlib import Path
 
+from cockpit_core.client.home import HOME_VARIABLE, find_home
 from cockpit_core.model.results import Check
 
 UNIT = "subagent-cockpit"
@@ -20,18 +23,25 @@ def check_logout(user: str, engine_pid: int | None, cockpit: str, root: Path = P
     lingers = (root / "var/lib/systemd/linger" / user).exists()
     if in_user_service and lingers:
         return Check("logout", True, "the engine runs as a service that outlives your logins")
+    if in_user_service and cgroup.rstrip().endswith(".service"):
+        fault = "The engine runs as a user service, which stops when you log out."
+        return Check("logout", False, f"{fault} Run:\n  loginctl enable-linger {user}")
     if "/system.slice/" in cgroup or not _kills(settings, user):
         return Check("logout", True, "this host leaves the engine running when you log out")
     fault = "This host kills your processes at logout, and the agents with them."
     exempt = f"add {user} to KillExcludeUsers in /etc/{service}/logind.conf"
     if service == "elogind":
         return Check("logout", False, f"{fault} Ask its administrator to {exempt}.")
+    # A service gets none of this shell's environment.
+    home = [f"--setenv={HOME_VARIABLE}={find_home()}"] if os.environ.get(HOME_VARIABLE) else []
+    start = ["systemd-run", "--user", f"--unit={UNIT}", "--property=KillMode=mixed", *home]
     commands = [
         *([] if lingers else [f"loginctl enable-linger {user}"]),
         "cockpit engine stop",
-        f"systemd-run --user --unit={UNIT} {cockpit} engine run",
+        f"{shlex.join(start)} {cockpit} engine run",
     ]
     fix = "Run the engine as a service:\n" + "".join(f"  {line}\n" for line in commands)
+    fix += "That lasts until a reboot; docs/ssh.md has a unit that lasts for good.\n"
     return Check("logout", False, f"{fault}\n{fix}Or ask its administrator to {exempt}.")
 
 
