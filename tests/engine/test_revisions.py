@@ -29,6 +29,15 @@ def test_nobody_approves_a_request_that_changed_after_they_saw_it(shared_lab):
     assert caller.call("approve", session=session, approval_id=approval)["status"] == "done"
 
 
+def test_a_pattern_must_cover_the_request_that_it_approves(shared_lab):
+    shared_lab.scripted("lists", allow=["shell(ls)"])
+    client = shared_lab.client()
+    asked = client.call(c.Open("lists", ".", text="ask ls && make all")).turn
+    with pytest.raises(CockpitError, match="does not cover"):
+        client.call(c.Allow(asked.session, asked.request.id, "shell(mkae *)"))
+    assert client.call(c.Allow(asked.session, asked.request.id, "shell(make *)")).outcome == "done"
+
+
 def test_a_request_that_changes_into_a_denied_one_is_refused(shared_lab):
     agent, *_ = changing_request(shared_lab, "denied", deny=["shell(git push)"])
     assert until(agent.answers)[0]["outcome"]["optionId"] == "reject"

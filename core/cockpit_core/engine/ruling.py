@@ -16,7 +16,7 @@ from cockpit_core.model.errors import CockpitError, Code
 from cockpit_core.model.requests import Action, Approval, Question, RuleEntry
 from cockpit_core.model.results import Explanation
 from cockpit_core.model.sessions import Role
-from cockpit_core.policy.grants import exact_grant, pattern_grant
+from cockpit_core.policy.grants import Grant, exact_grant, pattern_grant
 from cockpit_core.policy.rules import RuleError
 from cockpit_core.policy.verdict import Policy, judge
 
@@ -87,7 +87,7 @@ class Ruling:
             grant = pattern_grant(pattern) if pattern else exact_grant(request.call, cwd)
         except RuleError as error:
             raise CockpitError(Code.INVALID_OPTION, str(error)) from None
-        if pattern and not grant.covers(request.call, cwd):
+        if pattern and not self._covers(session, request.call, grant):
             message = f"{pattern} does not cover {request.id}. Correct it, or approve just once."
             raise CockpitError(Code.INVALID_OPTION, message)
         if command.save:
@@ -155,6 +155,12 @@ class Ruling:
         except CockpitError as error:
             self.problem = error.message
         return self._last_saved
+
+    def _covers(self, session: Session, call: ToolCall, grant: Grant) -> bool:
+        """Other rules may cover the rest of a list of commands."""
+        assert session.subagent is not None
+        policy = Policy("ask", self._policy(session.subagent).allow, ())
+        return judge(call, session.record.cwd, policy, [*session.grants, grant]).effect == "allow"
 
     def _policy(self, subagent: Subagent, approvals_taken: bool = False) -> Policy:
         saved = [rule for rule in self.saved_rules() if rule.subagent in ("", subagent.name)]
