@@ -106,17 +106,21 @@ def test_a_main_agent_runs_a_coder_two_reviewers_a_fix_and_a_merge(real):
         call("cockpit", "open", subagent="coder", cwd=str(real.project), text=writing),
         review("first", first, "The limit is negative."),
         review("second", second, "It needs a test."),
-        call("cockpit", "wait"),
-        call("cockpit", "wait"),
+        call("cockpit", "wait", timeout=PATIENCE),
+        call("cockpit", "wait", timeout=PATIENCE),
         call("cockpit", "prompt", session="$0.session", text=fixing),
     )
     with main_agent(real, "claude", *steps):
         pass
 
-    written, _, _, *reviews, fixed = real.model.results_given_to("ALL-DONE")
+    results = real.model.results_given_to("ALL-DONE")
+    statuses = [each.get("status") for each in results]
+    assert statuses == ["done", "running", "running", "done", "done", "done"], results
+    written, _, _, *reviews, fixed = results
     assert [path.rpartition("/")[2] for path in written["changed_files"]] == ["limit.py"]
-    assert {each["output"] for each in reviews} == {"The limit is negative.", "It needs a test."}
-    for verdict in ("The limit is negative.", "It needs a test."):
+    verdicts = {each.get("output") for each in reviews}
+    assert verdicts == {"The limit is negative.", "It needs a test."}, reviews
+    for verdict in verdicts:
         seen = [turn for turn in real.model.turns() if verdict in turn and "ALL-DONE" not in turn]
         assert "LIMIT = -1" in seen[-1]
     assert fixed["output"] == "Fixed."
