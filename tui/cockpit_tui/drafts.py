@@ -40,7 +40,7 @@ class Drafts:
             return
         try:
             if text:
-                self._replace(self._folder / name, text)
+                self._overwrite(self._folder / name, text)
             else:
                 (self._folder / name).unlink(missing_ok=True)
         except OSError as error:
@@ -58,10 +58,10 @@ class Drafts:
                 if name[0].isdigit() and name not in kept:
                     self.write(name, "")
 
-    def _replace(self, path: Path, text: str) -> None:
-        # No fsync: this guards against a killed process, and runs at every key.
+    def _overwrite(self, path: Path, text: str) -> None:
+        # In place, since this runs at every key: ext4 flushes a file that is renamed over
+        # another or emptied first. What is guarded against is a killed process, not a power cut.
         self._folder.mkdir(mode=0o700, exist_ok=True)
-        scratch = self._folder / f".{os.getpid()}"
-        with open(os.open(scratch, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "wb") as file:
+        with open(os.open(path, os.O_WRONLY | os.O_CREAT, 0o600), "wb") as file:
             file.write(text.encode(errors="replace"))
-        scratch.replace(path)
+            file.truncate()

@@ -210,3 +210,14 @@ def test_a_cockpit_that_is_not_the_operator_says_why(bench):
     cockpit.sees("You act as a script")
     cockpit.press("escape")
     cockpit.sees(without="You act as a script")
+
+
+def test_two_cockpits_stay_in_step_each_with_its_own_selection(bench):
+    bench.start("ask", "asking")
+    bench.start(title="resting")
+    one, other = bench.cockpit((80, 24)), bench.cockpit((80, 24))
+    other.sees("Approvals 1 of 1")
+    other.press("G")
+    one.decide("a")
+    one.sees("│ coder / asking", "approved by you")
+    other.sees("│ coder / resting", "approved by the operator, elsewhere")

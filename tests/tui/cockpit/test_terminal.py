@@ -19,7 +19,7 @@ PAUSE = 1.0  # long enough for a key to stand alone
 
 
 def drafts(lab):
-    return [path.read_text() for path in lab.home.glob("drafts/[!.]*")]
+    return [path.read_text() for path in lab.home.glob("drafts/*")]
 
 
 def type_slowly(terminal, text, gap):
@@ -130,7 +130,7 @@ def test_control_codes_never_reach_the_terminal_and_idle_is_silent(bench):
 def test_the_terminal_is_restored_for_the_editor_ctrl_z_and_detaching(bench):
     bench.start("gate go; say carried on")
     editor = bench.lab.bin / "editor"
-    write_program(editor, 'echo EDITING; read more; echo " $more" >> "$1"')
+    write_program(editor, 'echo EDITING; read more; echo " $more" >> "$1"; stty raw')
     shell = bench.terminal(command=["sh", "-i"], env={"EDITOR": editor, "PS1": "READY>"})
     shell.send(f"{COCKPIT}{ENTER}")
     shell.wait_for("1 working")

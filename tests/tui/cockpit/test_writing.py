@@ -84,3 +84,14 @@ def test_a_draft_is_not_lost_to_a_refusal_nor_carried_into_another_session(bench
     cockpit.press("enter")
     cockpit.sees("Begin with the subagent", "for doomed")
     assert not bench.coder.prompts()
+
+
+def test_a_paste_with_no_session_waits_for_the_first_and_goes_when_that_is_deleted(bench):
+    cockpit = bench.cockpit((80, 24))
+    cockpit.paste("early words")
+    cockpit.press("escape")
+    session = bench.start()
+    cockpit.sees("coder / task", "early words")
+    bench.engine.call(Delete(session))
+    cockpit.sees("no sessions yet", without="early words")
+    assert not list(bench.lab.home.glob("drafts/*"))
