@@ -66,7 +66,7 @@ class Feed:
 
     async def _caught_up(self) -> None:
         while self._app.terminal and self._app.terminal.behind:
-            await asyncio.sleep(0.01)
+            await asyncio.sleep(0.01 if self._app.terminal.lag < 1 else 0.1)
 
     def _connection_changed(self) -> None:
         app = self._app

@@ -3,6 +3,8 @@
 from collections.abc import Hashable
 from enum import Enum
 
+from cockpit_tui.terminal.probes import Probe
+
 SEEN_FOR = 0.3
 QUIET_BEFORE = 0.7  # longer than the delay before a held key repeats
 QUIET_AFTER = 0.2
@@ -21,11 +23,17 @@ class Sight:
 
     def __init__(self) -> None:
         self.subject: Hashable = None
+        self.receipt: Probe | None = None  # answered once the terminal has drawn the subject
         self._since = 0.0
 
-    def drawn(self, subject: Hashable, at: float) -> None:
-        if subject != self.subject:
-            self.subject, self._since = subject, at
+    def drawn(self, subject: Hashable, at: float) -> bool:
+        """Returns whether it is new."""
+        if new := subject != self.subject:
+            self.subject, self._since, self.receipt = subject, at, None
+        return new
+
+    def reached_the_screen(self, at: float) -> None:
+        self._since = at
 
     def since(self, subject: Hashable) -> float | None:
         return self._since if subject is not None and subject == self.subject else None
@@ -59,6 +67,11 @@ class Guard:
             return Refusal.UNSEEN
         self.due = at + QUIET_AFTER
         return None
+
+    def prolong(self, until: float) -> None:
+        """Keys typed just after the press may still be on their way."""
+        if self.due is not None:
+            self.due = max(self.due, until)
 
     def counts(self, now: float) -> bool:
         """True, once, when the press that waits has stood alone for long enough."""

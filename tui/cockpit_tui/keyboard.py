@@ -5,6 +5,7 @@ bunch go where the focus was, not where the key before them put it.
 """
 
 import asyncio
+import math
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -16,6 +17,7 @@ from cockpit_tui.guard import Guard, Refusal, Sight
 from cockpit_tui.keymap import Action, label
 from cockpit_tui.link import READ_ONLY
 from cockpit_tui.screens.dialog import Dialog
+from cockpit_tui.terminal.probes import Probe
 
 if TYPE_CHECKING:
     from cockpit_tui.app import CockpitApp
@@ -29,6 +31,7 @@ class Keyboard:
         self._app = app
         self._guard = Guard()
         self._waiting: tuple[str, Callable[[], None]] | None = None
+        self._all_in: Probe | None = None  # answered once the keys that follow a press are in
         self._at = 0.0  # when the key being handled arrived
         self._free = asyncio.Event()
         self._free.set()
@@ -103,15 +106,23 @@ class Keyboard:
         if refusal := self._guard.press(self._at, shown_since):
             self._app.say(refusal.message(key), "warning")
         else:
-            self._waiting = key, then
-            self._look_again((self._guard.due or 0) - time.monotonic())
+            self._waiting, self._all_in = (key, then), None
+            left = (self._guard.due or 0) - time.monotonic()
+            if (terminal := self._app.terminal) and (trip := terminal.probes.round_trip):
+                # Timed to reach the terminal as the quiet after the press ends there.
+                asyncio.get_running_loop().call_later(left - trip, self._ask_if_all_in)
+            self._look_again(left)
 
     def frame_drawn(self, lag: float) -> None:
         main, at = self._app.main, time.monotonic() + lag
         on_top = self._app.screen is main
-        self.request_sight.drawn(main.request_in_sight() if on_top else None, at)
-        self.turn_sight.drawn(main.turn_in_sight() if on_top else None, at)
-        self.dialog_sight.drawn(None if on_top else self._app.screen, at)
+        for sight, subject in (
+            (self.request_sight, main.request_in_sight() if on_top else None),
+            (self.turn_sight, main.turn_in_sight() if on_top else None),
+            (self.dialog_sight, None if on_top else self._app.screen),
+        ):
+            if sight.drawn(subject, at) and subject is not None and self._app.terminal:
+                sight.receipt = self._app.terminal.probe()
 
     def expect_frame(self) -> None:
         """Something new must be drawn to count as seen, even if it looks like what was there."""
@@ -126,12 +137,24 @@ class Keyboard:
 
     async def _take_turn(self, at: float) -> None:
         self._count(at)
+        self._read_receipts()
         if not self._free.is_set():
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._free.wait(), _HOLD_AT_MOST)
             self._free.set()
         self._app.main.lay_out_now()
         self._at = at
+
+    def _read_receipts(self) -> None:
+        """A key that a stalled link held up was pressed before what has been drawn since."""
+        if (terminal := self._app.terminal) and terminal.probes.round_trip is not None:
+            for sight in (self.request_sight, self.turn_sight, self.dialog_sight):
+                if sight.receipt:
+                    sight.reached_the_screen(sight.receipt.answered_at or math.inf)
+
+    def _ask_if_all_in(self) -> None:
+        if self._guard.due is not None and self._app.terminal:
+            self._all_in = self._app.terminal.probe()
 
     def _note(self, *, typing: bool) -> str:
         if self._guard.key(self._at, typing=typing) and self._waiting:
@@ -168,8 +191,12 @@ class Keyboard:
             self._look_again(0.005)
         else:
             self._count(time.monotonic())
+            if self._guard.due is not None:
+                self._look_again(0.1 if terminal and terminal.behind else 0.005)
 
     def _count(self, now: float) -> None:
+        if self._all_in and (self._all_in.answered_at or math.inf) > now:
+            self._guard.prolong(math.nextafter(now, math.inf))
         if self._guard.counts(now) and self._waiting:
             self._app.say("")
             self._waiting[1]()

@@ -9,7 +9,6 @@ import signal
 import termios
 import threading
 import time
-from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
@@ -21,6 +20,7 @@ from textual.geometry import Size
 
 from cockpit_tui.terminal.frames import Frames
 from cockpit_tui.terminal.keys import KeyReader
+from cockpit_tui.terminal.probes import QUESTION, Probe, Probes
 
 _IN, _OUT = 0, 1
 # The title stack, the other screen, clicks and drags, marked pastes, no cursor and no wrapping.
@@ -31,11 +31,9 @@ _MOUSE = "\x1b[?1000h\x1b[?1002h\x1b[?1006h"
 _POINTER_SHAPE = "\x1b]22;"  # Textual sets it on any terminal, and the Linux console has none
 _LEAVE = "\x1b[0m\x1b[?7h\x1b[?2004l\x1b[?1006l\x1b[?1002l\x1b[?1000l\x1b[?1049l\x1b[?25h\x1b[23;0t"
 _SYNC_QUERY, _SYNC_START, _SYNC_END = "\x1b[?2026$p", "\x1b[?2026h", "\x1b[?2026l"
-_PROBE = "\x1b[6n"  # answered once the terminal has drawn all that came before
 _PROBE_EVERY = 1024  # bytes
 _SLACK = 0.06  # seconds of drawing that may be under way beyond the link's own delay
 _FAR = 0.08  # a round trip that means a network, where bytes may be dear
-_LOST = 10.0  # a probe unanswered for this long never will be
 
 
 class TerminalDriver(Driver):
@@ -47,8 +45,7 @@ class TerminalDriver(Driver):
         self._saved: list[Any] | None = None
         self._output: queue.SimpleQueue[bytes] = queue.SimpleQueue()
         self._queued = self._written = self._probed = 0
-        self._probes: deque[float] = deque()
-        self._round_trip: float | None = None  # the quickest seen; None if it does not answer
+        self.probes = Probes()
         self._synchronized = False
         self._reading: threading.Thread | None = None
         self._wake = os.pipe()
@@ -60,22 +57,16 @@ class TerminalDriver(Driver):
 
     @property
     def lag(self) -> float:
-        """Seconds by which drawing is behind. sshd buffers megabytes, so only a probe tells."""
-        with suppress(IndexError):
-            if self._round_trip is not None:
-                waited = time.monotonic() - self._probes[0]
-                if waited < _LOST:
-                    return max(0.0, waited - self._round_trip)
-                self._probes.clear()
-                self._round_trip = None
-        return 0.0
+        return self.probes.lag(time.monotonic())
 
     @property
     def distant(self) -> bool:
-        return (self._round_trip or 0) > _FAR
+        return (self.probes.round_trip or 0) > _FAR
 
     @property
     def behind(self) -> bool:
+        if self.probes.overdue(time.monotonic()):
+            self.probe()
         return self._written < self._queued or self.lag > _SLACK
 
     @property
@@ -89,8 +80,18 @@ class TerminalDriver(Driver):
             self._synchronized = True
         elif data := self.frames.trim(data):
             self._send(f"{_SYNC_START}{data}{_SYNC_END}" if self._synchronized else data)
-            if self._round_trip is not None and self._queued - self._probed > _PROBE_EVERY:
-                self._probe()
+            if self.probes.round_trip is not None and self._queued - self._probed > _PROBE_EVERY:
+                self.probe()
+
+    def probe(self) -> Probe | None:
+        """Ask the terminal to say when it has got this far. None if it cannot."""
+        now = time.monotonic()
+        if not self.active or self.probes.mute(now):
+            return None
+        probe = self.probes.ask(now)
+        self._send(QUESTION)
+        self._probed = self._queued
+        return probe
 
     def start_application_mode(self) -> None:
         try:
@@ -108,8 +109,8 @@ class TerminalDriver(Driver):
         self._send(_ENTER if _may_be_in_screen() else _ENTER + _MOUSE)
         if os.environ.get("TERM_PROGRAM") != "Apple_Terminal":  # which would print a "p"
             self._send(_SYNC_QUERY)
-        self._probes.clear()
-        self._probe()
+        self.probes.forget()
+        self.probe()
         signal.signal(signal.SIGWINCH, lambda *_: self._loop.call_soon_threadsafe(self._resized))
         self._resized()
 
@@ -140,17 +141,12 @@ class TerminalDriver(Driver):
                 termios.tcsetattr(_IN, termios.TCSANOW, self._saved)
 
     def _unfinished(self) -> bool:
-        return self._written < self._queued or bool(self._probes and self._round_trip is not None)
+        return self._written < self._queued or self.probes.outstanding
 
     def _send(self, text: str) -> None:
         data = text.encode(errors="replace")
         self._queued += len(data)
         self._output.put(data)
-
-    def _probe(self) -> None:
-        self._probes.append(time.monotonic())
-        self._send(_PROBE)
-        self._probed = self._queued
 
     def _resized(self) -> None:
         with suppress(OSError):
@@ -180,19 +176,14 @@ class TerminalDriver(Driver):
                 return
             data = _read_burst() if ready else b""
             if data is None:
-                self._probes.clear()
+                self.probes.forget()
                 self.on_vanish()
                 return
             for event in keys.feed(decode(data), time.monotonic()) if ready else keys.flush():
                 if isinstance(event, events.CursorPosition):
-                    self._answered()
+                    self.probes.hear(time.monotonic())
                 elif not isinstance(event, events.AppBlur | events.AppFocus):
                     self.process_message(event)
-
-    def _answered(self) -> None:
-        with suppress(IndexError):
-            taken = time.monotonic() - self._probes.popleft()
-            self._round_trip = min(taken, self._round_trip or taken)
 
 
 def _may_be_in_screen() -> bool:
