@@ -12,12 +12,13 @@ from contextlib import suppress
 from typing import Self
 
 from cockpit_core.model.commands import Allow, Answer, Approve, Reject
+from cockpit_core.model.forms import Field, fields_of
 from cockpit_core.model.loose import Json
 from cockpit_core.model.requests import Approval, Question, Request
 from cockpit_core.model.sessions import SessionSummary
 from cockpit_core.model.text import one_line
+from cockpit_tui.cli.answers import parse_answer
 from cockpit_tui.cli.entries import exact_line
-from cockpit_tui.cli.forms import Field, fields_of
 from cockpit_tui.cli.printing import Line, Styled, note, say_lines, width_of
 from cockpit_tui.cli.request_lines import field_lines, request_lines
 
@@ -144,7 +145,7 @@ async def _fill_field(keyboard: Keyboard, field: Field, content: Json) -> bool:
     while (typed := await keyboard.ask(f"{one_line(field.name, 40)}:")) != "-":
         try:
             if typed or field.default is not None:
-                content[field.name] = field.parse(typed) if typed else field.default
+                content[field.name] = parse_answer(field, typed) if typed else field.default
         except ValueError as error:
             note(Styled(exact_line(str(error)), "error"))
         else:

@@ -9,17 +9,18 @@ import click
 from cockpit_core.client.connection import Client
 from cockpit_core.model import commands
 from cockpit_core.model.errors import CockpitError, Code
+from cockpit_core.model.forms import fields_of
 from cockpit_core.model.loose import Json
 from cockpit_core.model.requests import Action, Approval, Question, Request
 from cockpit_core.model.results import TurnResult
 from cockpit_core.model.sessions import SessionSummary
 from cockpit_core.model.text import one_line
 from cockpit_tui.cli import wording
+from cockpit_tui.cli.answers import parse_answers
 from cockpit_tui.cli.arguments import sessions_argument
 from cockpit_tui.cli.completion import complete_request
 from cockpit_tui.cli.engine_call import connected
 from cockpit_tui.cli.entries import exact_line
-from cockpit_tui.cli.forms import fields_of, parse_answers
 from cockpit_tui.cli.printing import (
     Styled,
     examples,

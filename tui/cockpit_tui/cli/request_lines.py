@@ -3,13 +3,13 @@
 import shlex
 from collections.abc import Iterator
 
+from cockpit_core.model.forms import Field, fields_of
 from cockpit_core.model.loose import as_dict
 from cockpit_core.model.requests import Approval, Question, Request
 from cockpit_core.model.sessions import SessionSummary
 from cockpit_core.model.text import one_line, visible
 from cockpit_tui.cli import wording
 from cockpit_tui.cli.entries import Block, diff_block, exact_line, json_block
-from cockpit_tui.cli.forms import Field, fields_of
 from cockpit_tui.cli.narrator import block_lines
 from cockpit_tui.cli.printing import Line, Styled
 from cockpit_tui.render import figures
