@@ -7,7 +7,8 @@ from itertools import islice
 
 from textual.message import Message
 
-from cockpit_core.model.loose import Json, as_dict, as_dicts, as_list, as_text
+from cockpit_core.model.forms import fields_of
+from cockpit_core.model.loose import as_dict
 from cockpit_core.model.requests import Approval, Question, Request
 from cockpit_tui.panes.lines import LinesView
 from cockpit_tui.panes.lines_viewport import Bookmark, Line, Place
@@ -142,12 +143,11 @@ def _approval(approval: Approval, comparing: Comparing) -> list[Block]:
 
 def _question(question: Question) -> list[Block]:
     shown = Markdown("question", lambda look: look.strong).blocks(rows.spelt(question.message))
-    for name, field in as_dict(question.schema.get("properties")).items():
-        field = as_dict(field)
-        title = as_text(field.get("title")) or name
-        about = as_text(field.get("description"))
-        kind = "yes / no" if field.get("type") == "boolean" else " / ".join(_choices(field))
-        about = "" if about == question.message else about
+    for field in fields_of(question.schema):
+        title = field.title or field.name
+        choices = " / ".join(choice.title for choice in field.choices)
+        kind = "yes / no" if field.type == "boolean" else choices
+        about = "" if field.description == question.message else field.description
         if len(title + about + kind) <= blocks.MOST_CHARACTERS:
             shown.append(Block(partial(_field, title, kind, about), f"{title} {kind} {about}"))
         else:
@@ -163,10 +163,3 @@ def _field(title: str, kind: str, about: str, look: Look, width: int) -> list[Ro
     return rows.hang(
         [(f"{glyphs.BULLET} ", look.muted)], [("  ", look.text)], rows.wrap(row, width - 2)
     )
-
-
-def _choices(field: Json) -> list[str]:
-    field = as_dict(field.get("items")) or field
-    titled = as_dicts(field.get("oneOf") or field.get("anyOf"))
-    names = [choice.get("title") or choice.get("const") for choice in titled]
-    return [str(name) for name in names or as_list(field.get("enum")) if name is not None]
