@@ -5,7 +5,9 @@ import signal
 
 import pytest
 
+from tests.ssh.box import Box
 from tests.ssh.link import SLOW
+from tests.support.lab import until
 from tests.support.scripted import write_program
 from tests.support.terminal import ENTER, ESCAPE
 
@@ -18,11 +20,25 @@ General.action_redraw = lambda self: 1 / 0
 main()'"""
 
 
+@pytest.fixture(scope="module")
+def streaming_box(shared_lab):
+    shared_lab.scripted("coder")
+    with Box(shared_lab) as box:
+        box.start("flood 1000000 100")
+        yield box
+
+
+@pytest.fixture
+def box(streaming_box):
+    yield streaming_box
+    streaming_box.lab.disconnect()
+    until(lambda: not streaming_box.cockpits())
+
+
 class Shell:
     """An interactive shell on the box, behind the slow link, and a streaming cockpit in it."""
 
     def __init__(self, box, command="cockpit"):
-        box.start("say Begun.; flood 1000000 100")
         self.terminal = box.terminal("PS1='ready> ' sh -i", link=box.link(**SLOW))
         self.terminal.wait_for("ready>")
         self._asked = 0

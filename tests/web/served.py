@@ -42,9 +42,9 @@ class Served:
 
 
 @contextmanager
-def serving(lab, *arguments, env=None):
+def serving(lab, *arguments, env=None, command=(COCKPIT,)):
     with subprocess.Popen(
-        [COCKPIT, "web", *arguments],
+        [*command, "web", *arguments],
         stdin=subprocess.DEVNULL,
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,

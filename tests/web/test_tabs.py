@@ -1,5 +1,7 @@
 """The cockpit behind a tab: it shows everything, does nothing, and ends with its tab."""
 
+import sys
+
 import pytest
 
 from cockpit_core.model.commands import Open
@@ -8,6 +10,11 @@ from tests.support.lab import alive, until
 from tests.support.scripted import write_program
 from tests.support.waiting import PATIENCE
 from tests.web.served import Tab, serving
+
+WITH_ONE_TAB = (
+    "from cockpit_tui.web import tabs; tabs.MOST_TABS = 1; "
+    "from cockpit_tui.cli.entry import main; main()"
+)
 
 
 @pytest.fixture(scope="module")
@@ -81,9 +88,12 @@ def test_a_tab_is_told_when_its_cockpit_dies_or_the_server_stops(lab):
         assert not alive(cockpit.pid)
 
 
-def test_a_killed_server_leaves_no_cockpit_behind(lab):
-    with serving(lab, "--port", "0") as served, Tab(served) as tab:
+def test_a_tab_too_many_is_refused_and_a_killed_server_leaves_no_cockpit_behind(lab):
+    command = (sys.executable, "-c", WITH_ONE_TAB)
+    with serving(lab, "--port", "0", command=command) as served, Tab(served) as tab:
         tab.wait_for("read-only")
+        with Tab(served) as another:
+            assert "Close one of them" in another.farewell.result(PATIENCE)
         (cockpit,) = served.cockpits()
         served.process.kill()
         until(lambda: not alive(cockpit.pid))

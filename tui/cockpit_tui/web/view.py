@@ -2,6 +2,7 @@
 
 import os
 import sys
+from contextlib import suppress
 
 from cockpit_core.model.sessions import Role
 from cockpit_tui.launch import run_cockpit
@@ -16,6 +17,8 @@ _BROWSER = {
 _LEFT_BEHIND = ("TMUX", "STY", "VTE_VERSION")
 
 if __name__ == "__main__":
+    with suppress(PermissionError):
+        os.setsid()  # ctrl+c is for the server, which tells each tab why it ends
     os.environ.update(_BROWSER)
     for name in _LEFT_BEHIND:
         os.environ.pop(name, None)
