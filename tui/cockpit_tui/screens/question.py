@@ -1,11 +1,11 @@
-"""Build a form's fields from the JSON Schema of an agent's question, however odd it is."""
+"""The form fields that ask an agent's question, and check what is entered."""
 
 import json
-import math
-from collections.abc import Callable
+from functools import partial
 from typing import Any
 
-from cockpit_core.model.loose import Json, as_dict, as_dicts, as_float, as_list, as_text
+from cockpit_core.model import forms
+from cockpit_core.model.loose import Json, as_list
 from cockpit_tui.screens.fields import (
     Alternative,
     ChoiceField,
@@ -15,109 +15,57 @@ from cockpit_tui.screens.fields import (
     TextField,
 )
 
+_YES_OR_NO = [Alternative(True, "Yes"), Alternative(False, "No")]
 _NO_ANSWER = Alternative(None, "No answer")
+_NUMBERS = {"integer": "whole number", "number": "number"}
+_JSON_EXAMPLES = {"array": '["a", "b"]', "object": '{"name": "value"}'}
 
 
 def fields_of(schema: Json) -> dict[str, Field]:
     """A field whose value is None is left out of the answer."""
-    required = as_list(schema.get("required"))
-    return {
-        name: _field(name, as_dict(given), name in required)
-        for name, given in as_dict(schema.get("properties")).items()
-    }
+    return {asked.name: _field(asked) for asked in forms.fields_of(schema)}
 
 
-def _field(name: str, schema: Json, required: bool) -> Field:
-    title, note = (
-        as_text(schema.get("title")) or name or "Answer",
-        as_text(schema.get("description")),
-    )
-    kind, default = schema.get("type"), schema.get("default")
-    if isinstance(kind, list):
-        kind = next((each for each in kind if each != "null"), "string")
-    if kind == "array" and (many := _alternatives(as_dict(schema.get("items")))):
-        return ManyField(title, many, as_list(default), note=note, read=_ticks(schema, required))
-    yes_or_no = [Alternative(True, "Yes"), Alternative(False, "No")] * (kind == "boolean")
-    if one := _alternatives(schema) or yes_or_no:
-        start = one[0].value if default is None else default
-        return ChoiceField(title, one + [_NO_ANSWER] * (not required), start, note=note)
-    read = _text
-    if kind in ("number", "integer"):
-        read, note = _number, note or ("A whole number" if kind == "integer" else "A number")
-    elif kind in ("array", "object"):
-        read, note = _json, f"{note} (as JSON)".strip()
+def _field(asked: forms.Field) -> Field:
+    title, note = asked.title or asked.name or "Answer", asked.description
+    choices = [Alternative(each.value, each.title, each.description) for each in asked.choices]
+    if choices and asked.type == "array":
+        ticked = as_list(asked.default)
+        return ManyField(title, choices, ticked, note=note, read=partial(_ticks, asked))
+    if choices := choices or _YES_OR_NO * (asked.type == "boolean"):
+        start = choices[0].value if asked.default is None else asked.default
+        return ChoiceField(title, choices + [_NO_ANSWER] * (not asked.required), start, note=note)
+    if asked.type in _NUMBERS:
+        note = note or f"A {_NUMBERS[asked.type]}"
+    elif asked.type in _JSON_EXAMPLES:
+        note = f"{note} (as JSON)".strip()
+    text = "" if asked.default is None else forms.written(asked.default)
+    lines = asked.type not in _NUMBERS
+    return TextField(title, text, note=note, lines=lines, read=partial(_typed, asked))
 
-    def checked(text: str) -> Any:
-        if text.strip():
-            return read(text.strip(), schema | {"type": kind})
-        if required:
+
+def _ticks(asked: forms.Field, values: list[Any]) -> Any:
+    return _bounded(asked, values, "Tick {} with Space.") if values or asked.required else None
+
+
+def _typed(asked: forms.Field, text: str) -> Any:
+    if not (text := text.strip()):
+        if asked.required:
             raise InvalidError("This one needs an answer.")
         return None
-
-    text = "" if default is None else _written(default)
-    return TextField(title, text, note=note, lines=read is not _number, read=checked)
-
-
-def _alternatives(schema: Json) -> list[Alternative]:
-    if listed := as_dicts(schema.get("oneOf") or schema.get("anyOf")):
-        return [
-            Alternative(
-                each["const"],
-                as_text(each.get("title")) or _written(each["const"]),
-                as_text(each.get("description")),
-            )
-            for each in listed
-            if "const" in each
-        ]
-    names = dict(enumerate(as_list(schema.get("enumNames"))))
-    return [
-        Alternative(value, as_text(names.get(index)) or _written(value))
-        for index, value in enumerate(as_list(schema.get("enum")))
-    ]
+    if asked.type in _NUMBERS:
+        if (number := asked.number(text)) is None:
+            raise InvalidError(f"Enter a {_NUMBERS[asked.type]}.")
+        return _bounded(asked, number, "Enter {}.")
+    if asked.type in _JSON_EXAMPLES:
+        try:
+            return json.loads(text)
+        except (ValueError, RecursionError):
+            raise InvalidError(f"Enter JSON, such as {_JSON_EXAMPLES[asked.type]}.") from None
+    return _bounded(asked, text, "Write {} characters.")
 
 
-def _written(value: object) -> str:
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
-
-
-def _within(amount: float, schema: Json, least: str, most: str, sentence: str) -> None:
-    low, high = as_float(schema.get(least)), as_float(schema.get(most))
-    if low is not None and amount < low:
-        raise InvalidError(sentence.format(f"at least {low:g}"))
-    if high is not None and amount > high:
-        raise InvalidError(sentence.format(f"at most {high:g}"))
-
-
-def _ticks(schema: Json, required: bool) -> Callable[[list[Any]], Any]:
-    def read(values: list[Any]) -> Any:
-        if not values and not required:
-            return None
-        _within(len(values), schema, "minItems", "maxItems", "Tick {} with Space.")
-        return values
-
-    return read
-
-
-def _text(text: str, schema: Json) -> Any:
-    _within(len(text), schema, "minLength", "maxLength", "Write {} characters.")
-    return text
-
-
-def _number(text: str, schema: Json) -> Any:
-    whole = schema["type"] == "integer"
-    try:
-        number = int(text) if whole or text.lstrip("+-").isdigit() else float(text)
-        if not math.isfinite(number):
-            raise ValueError
-    except (ValueError, OverflowError):
-        raise InvalidError(f"Enter a {'whole number' if whole else 'number'}.") from None
-    _within(number, schema, "minimum", "maximum", "Enter {}.")
-    return number
-
-
-def _json(text: str, schema: Json) -> Any:
-    try:
-        return json.loads(text)
-    except (ValueError, RecursionError):
-        example = '["a", "b"]' if schema["type"] == "array" else '{"name": "value"}'
-        raise InvalidError(f"Enter JSON, such as {example}.") from None
+def _bounded(asked: forms.Field, value: Any, sentence: str) -> Any:
+    if missed := asked.missed_bound(value):
+        raise InvalidError(sentence.format(missed))
+    return value
