@@ -44,7 +44,8 @@ WORDS += ["text", "diff", "forward", "config", "execute", "edit", "switch_mode",
 KEYS = """content prompt text type path oldText newText title kind status rawInput rawOutput command
 locations exit_code toolCall resolution by rule reason message action result outcome error code
 duration_ms tokens cost amount currency changed_files event to configId value severity description
-entries origin steering forwarded_from child_session mcp_tool plan url uri stopReason line"""
+entries origin steering forwarded_from child_session mcp_tool plan url uri stopReason line
+options option_id optionId name requestedSchema properties enum"""
 
 texts = st.lists(st.sampled_from(WORDS) | st.text(max_size=4), max_size=14).map("".join)
 values = st.recursive(

@@ -337,3 +337,25 @@ async def test_a_neighbour_that_was_fetched_ahead_shows_before_the_feed_sends_it
         assert [command.session for command in store.asked] == ["#2"]
         app.pane.show(summary(2))
         assert numbers(app)[-1] == 499
+
+
+async def test_rows_record_what_was_chosen_and_do_not_flatten_a_command():
+    options = [{"optionId": name[0], "name": name, "kind": "allow_once"} for name in ("Pg", "Lite")]
+    decided = {"toolCall": scenes.shell("echo one\recho two\nrm x")[1], "resolution": "approve"}
+    answered = {"requestedSchema": scenes.question().schema, "action": "accept"}
+    entries = [
+        (Kind.APPROVAL, decided | {"options": options, "option_id": "L"}),
+        (Kind.APPROVAL, decided | {"options": options[:1], "option_id": "P"}),
+        (Kind.QUESTION, answered | {"result": {"content": {"store": "r", "shared": True}}}),
+        (Kind.PLAN, {"entries": [{"content": "Read", "status": "pending"}]}),
+    ]
+    async with running(ConversationPane, Store(entries)) as app:
+        assert [line.strip("▌ ") for line in app.lines()[:7]] == [
+            r"✓ approved · echo one\recho two ↵ rm x",
+            "chose Lite",
+            r"✓ approved · echo one\recho two ↵ rm x",
+            "✓ answered ·",
+            "Store: Redis",
+            "Shared: yes",
+            "▸ plan  0/1 · Read",
+        ]

@@ -148,3 +148,20 @@ async def test_details_show_unknown_spend_as_unknown_and_copy_a_value():
         assert re.findall(r"(\w+) +unknown", app.text()) == ["Context", "Tokens", "Cost"]
         await app.press("j")
         assert app.pane.copyable() == ("id", "acp_1")
+
+
+async def test_a_logged_update_is_summed_up_by_its_own_fields():
+    updates = [
+        {"sessionUpdate": "usage_update", "used": 413},
+        {"sessionUpdate": "plan", "entries": [{"status": "completed"}]},
+        {"sessionUpdate": "tool_call", "title": "Read", "status": "pending"},
+    ]
+    lines = (json.dumps({"params": {"update": update}}) for update in updates)
+    log = [LogLine(number, NOON, "in", line) for number, line in enumerate(lines, 1)]
+    async with running(ProtocolPane, Store(log=log)) as app:
+        await app.until("tool_call")
+        assert [line.partition("← ")[2] for line in app.lines()[:3]] == [
+            'usage_update {"used": 413}',
+            'plan {"entries": [{"status": "completed"}]}',
+            "tool_call Read · pending",
+        ]

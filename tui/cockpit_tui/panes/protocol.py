@@ -7,6 +7,7 @@ from functools import partial
 
 from cockpit_core.model.commands import ProtocolLog
 from cockpit_core.model.items import LogLine
+from cockpit_core.model.loose import as_dict, as_text, dig
 from cockpit_core.model.sessions import SessionSummary
 from cockpit_tui.panes.lines_fetched import FetchedView
 from cockpit_tui.panes.lines_viewport import Line, Place
@@ -115,12 +116,24 @@ def _row(line: LogLine, look: Look, width: int) -> list[Row]:
     return [rows.fit(rows.exact(row, look), width)]
 
 
+def _gist(text: str) -> str:
+    """What a session update says, if its line is whole."""
+    try:
+        update = as_dict(dig(json.loads(text), "params", "update"))
+    except (ValueError, RecursionError):
+        return ""
+    if said := as_text(dig(update, "content", "text")):
+        return json.dumps(said, ensure_ascii=False)
+    if told := [as_text(update[key]) for key in ("title", "status") if as_text(update.get(key))]:
+        return f" {glyphs.DOT} ".join(told)
+    update.pop("sessionUpdate", None)
+    return json.dumps(update, ensure_ascii=False)
+
+
 def _glance(text: str) -> tuple[str, str]:
     """What kind of message a line is, and its most telling part. The line may be cut short."""
     if update := re.search(r'"sessionUpdate": ?"([^"]*)",? ?', text):
-        rest = text[update.end() :]
-        said = re.search(r'"(?:text|title|status)": ?("(?:[^"\\]|\\.)*"?)', rest)
-        return update[1], said[1] if said else rest
+        return update[1], _gist(text) or text[update.end() :]
     body = re.search(r'"(params|result|error)": ?', text)
     envelope = text[: body.start()] if body else text
     rest = text[body.end() :].removesuffix("}") if body else ""

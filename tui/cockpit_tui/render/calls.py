@@ -7,6 +7,7 @@ from functools import partial
 from rich.style import Style
 
 from cockpit_core.model.calls import FINISHED, Diff, ToolCall
+from cockpit_core.model.text import visible
 from cockpit_tui.render import blocks, figures, glyphs, rows
 from cockpit_tui.render.blocks import Block, Copy
 from cockpit_tui.render.compare import Comparison
@@ -26,6 +27,7 @@ _KINDS = {
 }
 _ON_FILES = ("read", "edit", "delete")
 _KIND_WIDTH = 5
+_GLANCE = 2400  # characters of a command that its row is made from
 _FENCED = re.compile(
     r"(`{3,9})\w*\n(.*)\n\1", re.DOTALL
 )  # output that an agent dressed as Markdown
@@ -44,6 +46,9 @@ def subject(call: ToolCall, cwd: str) -> str:
     """What a call acts on, on one line. A command hides nothing but its end."""
     if call.kind in _ON_FILES and call.paths and not (call.mcp or call.command):
         return rows.label(", ".join(dict.fromkeys(_short(path, cwd) for path in call.paths[:20])))
+    if call.command:
+        start = visible(call.command[:_GLANCE].strip("\n"))
+        return rows.label(start.replace("\n", f" {glyphs.LINE_END} "))
     return rows.label(call.label or call.url or "(no title)")
 
 

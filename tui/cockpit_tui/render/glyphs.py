@@ -35,6 +35,7 @@ BELOW = "↓"
 TO = "→"
 FROM = "←"
 WRAPPED = "↪"
+LINE_END = "↵"
 
 _STAND_INS = {
     character: stand_in
@@ -54,6 +55,7 @@ _STAND_INS = {
         "-": DOT + RULE + "–—‑╌╴╶╸╺▔▁",
         "=": FILLED + "═",
         "~": ELLIPSIS,
+        "$": LINE_END,
         "'": "‘’",
         '"': "“”",
         " ": "\u00a0▀▄▂▃▅▆▇",

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from rich.style import Style
 
 from cockpit_core.model.calls import ToolCall
+from cockpit_core.model.forms import Field, fields_of, written
 from cockpit_core.model.items import Item, Kind
 from cockpit_core.model.loose import (
     Json,
@@ -55,7 +56,7 @@ def remark_blocks(
             return [_folded(*_summary(item), unfolded, data), *map(blocks.barred, steps)]
         case Kind.ERROR if not ends_turn(item):
             error = data.get("error")
-            words = as_text(dig(error, "message")) or _words(error or data)
+            words = as_text(dig(error, "message")) or written(error or data)
             shown = alert("error", as_text(data.get("method")) or "Error", words)
         case Kind.NOTICE:
             title, words = as_text(data.get("title")), as_text(data.get("description"))
@@ -102,10 +103,6 @@ def link(words: str, session_id: str, name_of: Callable[[str], str]) -> Block:
     return Block(draw, session_id, blocks.copies("session id", session_id), link=session_id)
 
 
-def _words(value: object) -> str:
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
-
-
 def _decision(resolution: str, data: Json, waiting: str, about: str, copy: blocks.Copy) -> Block:
     verb = _DECISIONS.get(resolution, rows.label(resolution, 20))
     rule, by = as_text(data.get("rule")), as_text(data.get("by"))
@@ -135,7 +132,18 @@ def _approval(data: Json, cwd: str) -> list[Block]:
     copy = blocks.Copy("command" if call.command else "title", call.command or call.label)
     waiting, about = f"{glyphs.ASKING} needs approval", calls.subject(call, cwd)
     row = _decision(as_text(data.get("resolution")), data, waiting, about, copy)
-    return [row, *_aside(as_text(data.get("reason")))]
+    return [row, *_aside(_chosen(data)), *_aside(as_text(data.get("reason")))]
+
+
+def _chosen(data: Json) -> str:
+    """The agent's option, unless it was the only plain yes or no."""
+    options = as_dicts(data.get("options"))
+    kinds = [option.get("kind") for option in options]
+    for option, kind in zip(options, kinds, strict=True):
+        is_plain = kind in ("allow_once", "reject_once") and kinds.count(kind) == 1
+        if data.get("option_id") and option.get("optionId") == data["option_id"] and not is_plain:
+            return f"chose {rows.label(written(option.get('name') or data['option_id']))}"
+    return ""
 
 
 def _question(data: Json) -> list[Block]:
@@ -143,7 +151,24 @@ def _question(data: Json) -> list[Block]:
     waiting, copy = f"{glyphs.QUESTION} needs an answer", blocks.Copy("question", message)
     row = _decision(as_text(data.get("action")), data, waiting, rows.label(message), copy)
     answers = as_dict(dig(data, "result", "content"))
-    return [row, *_aside("\n".join(f"{name}: {_words(value)}" for name, value in answers.items()))]
+    fields = {field.name: field for field in fields_of(as_dict(data.get("requestedSchema")))}
+    lines = (_answer(name, value, fields.get(name)) for name, value in answers.items())
+    return [row, *_aside("\n".join(lines))]
+
+
+def _answer(name: str, value: object, field: Field | None) -> str:
+    """In the words that the form used."""
+
+    def said(one: object) -> str:
+        if isinstance(one, bool):
+            return "yes" if one else "no"
+        titles = (
+            choice.title for choice in (field.choices if field else ()) if choice.value == one
+        )
+        return next(titles, written(one))
+
+    values = value if isinstance(value, list) else [value]
+    return f"{(field and field.title) or name}: {', '.join(map(said, values))}"
 
 
 def _turn(data: Json) -> list[Block]:
@@ -182,16 +207,18 @@ def _summary(item: Item) -> tuple[str, str]:
     if item.kind is Kind.PLAN:
         entries = as_dicts(data.get("entries"))
         done = sum(entry.get("status") == "completed" for entry in entries)
-        current = (entry for entry in entries if entry.get("status") == "in_progress")
+        current = (
+            e for state in ("in_progress", "pending") for e in entries if e.get("status") == state
+        )
         step = as_text(next(current, {}).get("content"))
         return "plan", f"{done}/{len(entries)}{_DOT if step else ''}{step}"
     if item.kind is Kind.EVENT and data.get("event") == "config":
-        return "set", f"{_words(data.get('configId'))} {glyphs.TO} {_words(data.get('value'))}"
+        return "set", f"{written(data.get('configId'))} {glyphs.TO} {written(data.get('value'))}"
     said = ("text", "title", "name", "line", "method", "status", "state", "sessionUpdate")
     words = item.text or as_text(dig(data, "error", "message"))
     words = words or next(filter(None, (as_text(data.get(key)) for key in said)), "")
     kind = as_text(data.get("event")) or item.kind.value
-    return kind.replace("_", " "), words or _words(data)
+    return kind.replace("_", " "), words or written(data)
 
 
 def _folded(kind: str, words: str, unfolded: bool, data: Json) -> Block:
