@@ -5,7 +5,9 @@ import signal
 
 import pytest
 
+from cockpit_core.config.saved_rules import SavedRules
 from cockpit_core.model import commands as c
+from cockpit_core.model.requests import RuleEntry
 from cockpit_core.model.sessions import Role
 from tests.support.lab import ToolError, script, until
 
@@ -133,6 +135,14 @@ def test_a_policy_that_tightens_holds_for_what_is_granted_pending_and_queued(lab
 
     lab.scripted("codex", adapter="codex", approver="operator")
     assert client.call(c.Prompt(session, "ask make")).status == "approval_needed"
+
+
+def test_a_saved_deny_rule_makes_the_agent_ask(lab):
+    lab.scripted("saved", adapter="claude")
+    client = lab.client()
+    session = client.call(c.Open("saved", ".", text="say hello")).turn.session
+    SavedRules(lab.home).add(RuleEntry("deny", "shell(git push *)", "saved", "saved"))
+    assert '"mode": "default"' in client.call(c.Prompt(session, "config")).output
 
 
 def test_a_mistake_in_a_subagents_rules_lets_nothing_pass_unasked(lab):

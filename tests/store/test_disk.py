@@ -5,6 +5,7 @@ import sys
 import psutil
 import pytest
 
+from cockpit_core.agents.kit import write_kit
 from cockpit_core.client import dial
 from cockpit_core.model import commands as c
 from cockpit_core.model.errors import CockpitError
@@ -66,12 +67,14 @@ def test_prune_frees_space_even_on_a_disk_that_is_quite_full(lab, small_disk):
     client = lab.client()
     for _ in range(2):
         client.call(c.Close(client.call(c.Open("coder", ".", text=LARGE)).turn.session))
+    kit = write_kit(lab.home, {"role.md": "A role that no session has any more."})
     lab.stop_engine()
     fill(small_disk)
 
     pruned = lab.client().call(c.Prune(0, preview=False))
     assert (len(pruned.removed), pruned.spared) == (2, ())
     assert pruned.freed_bytes > 7_000_000
+    assert not kit.exists()
     assert (small_disk / "cockpit.db").stat().st_size < 200_000
     assert lab.run("run", "coder", "say back").stdout.startswith("back")
 

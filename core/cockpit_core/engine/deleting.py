@@ -6,6 +6,7 @@ import shutil
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from cockpit_core.agents.kit import clear_kits
 from cockpit_core.engine import clock
 from cockpit_core.engine.peers import Peer
 from cockpit_core.engine.session import Session
@@ -141,5 +142,7 @@ class Deleting:
                 session.deleting = False
         if command.preview:
             return Pruned(tuple(removed), tuple(spared), 0)
+        if not engine.sessions.open:
+            clear_kits(engine.home)
         await engine.store.give_back_space()
         return Pruned(tuple(removed), tuple(spared), max(0, size - engine.store.size()))

@@ -4,6 +4,8 @@ import asyncio
 from collections.abc import Awaitable, Callable
 from typing import TYPE_CHECKING, Literal
 
+from msgspec.structs import replace
+
 from cockpit_core.config.saved_rules import SavedRules
 from cockpit_core.config.settings import Subagent
 from cockpit_core.engine.deciding import Job, reject_option
@@ -155,6 +157,11 @@ class Ruling:
         except CockpitError as error:
             self.problem = error.message
         return self._last_saved
+
+    def in_force(self, session: Session, subagent: Subagent) -> Subagent:
+        """The config with what has been added outside it, as an adapter needs it at launch."""
+        approver = "operator" if session.record.approvals_taken else subagent.approver
+        return replace(subagent, approver=approver, deny=self._policy(subagent).deny)
 
     def _covers(self, session: Session, call: ToolCall, grant: Grant) -> bool:
         """Other rules may cover the rest of a list of commands."""

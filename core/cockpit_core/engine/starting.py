@@ -67,10 +67,15 @@ class Starting:
         engine, brief, worktree = self._engine, session.brief, session.record.worktree
         if session.state is not State.IDLE or brief is None or session.owner is None:
             return
-        subagent, before = engine.subagents.refresh(session), brief.subagent
+        subagent = engine.subagents.refresh(session)
+        now, before = engine.ruling.in_force(session, subagent), brief.subagent
         # Most agents can be made to ask, or to keep their hands off, only at launch.
-        stricter = (subagent.must_ask or session.record.approvals_taken) and not before.must_ask
-        stricter |= subagent.approvals == "read-only" != before.approvals
+        stricter = (
+            (now.must_ask and not before.must_ask)
+            or now.approvals == "read-only" != before.approvals
+            or now.approver == "operator" != before.approver
+            or not set(now.deny) <= set(before.deny)
+        )
         removed = worktree and not os.path.exists(os.path.join(worktree.path, ".git"))
         if stricter or removed or session.brief_outdated:
             owner, queue = session.owner, list(session.queue)
@@ -156,8 +161,7 @@ class Starting:
         engine, record, detail = self._engine, session.record, session.detail
         create = await engine.agent_factory()
         session.launch_id = await engine.launches.register()
-        if record.approvals_taken:
-            subagent = replace(subagent, approver="operator")
+        subagent = engine.ruling.in_force(session, subagent)
         brief = replace_fields(
             engine.subagents.brief(peer, subagent, record.cwd, session.launch_id),
             role=record.role,
