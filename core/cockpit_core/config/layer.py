@@ -7,7 +7,7 @@ from typing import Any
 from cockpit_core.config import schema, values
 from cockpit_core.config.documents import Document, dotted, is_sound
 from cockpit_core.config.roles import read_role_file, role_path
-from cockpit_core.config.safety_keys import find_restriction, is_stray
+from cockpit_core.config.safety_keys import RESTRICTING_KEYS, find_restriction, is_stray
 from cockpit_core.config.spans import KeyPath, Span
 from cockpit_core.config.text_files import FileError, Stamps
 
@@ -191,7 +191,7 @@ def _repeated_keys(document: Document) -> dict[KeyPath, list[tuple[Span, bool]]]
     restrictions = [
         span
         for span in document.spans
-        if span.path and values.squashed(str(span.path[-1])) in ("deny", "approver", "approvals")
+        if span.path and values.squashed(str(span.path[-1])) in RESTRICTING_KEYS
     ]
     found: dict[KeyPath, list[tuple[Span, bool]]] = {}
     for span in document.spans:

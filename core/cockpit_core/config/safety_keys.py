@@ -3,7 +3,7 @@
 from cockpit_core.config.spans import KeyPath
 from cockpit_core.config.values import nearest, squashed
 
-_KEYS = ("deny", "approver", "approvals")
+RESTRICTING_KEYS = ("deny", "approver", "approvals")
 
 # How other tools and plain English begin the same ideas.
 _BEGINNINGS = {
@@ -20,7 +20,7 @@ def meant_restriction(key: str, value: object) -> str | None:
     for meant, beginnings in _BEGINNINGS.items():
         if word.startswith(beginnings):
             return meant
-    if meant_key := nearest(key, _KEYS, 0.74):
+    if meant_key := nearest(key, RESTRICTING_KEYS, 0.74):
         return meant_key
     if nearest(key, ["allow"]) or word.startswith("allow"):
         return None  # ignoring an allow only asks more often

@@ -4,6 +4,7 @@ A result goes out twice, structured and as text, and some hosts show a model bot
 value's weight counts both, and in bytes, which follow tokens better than characters do.
 """
 
+from bisect import bisect_left
 from collections.abc import Callable, Iterable
 from itertools import islice
 from typing import Any, TypeVar
@@ -33,7 +34,7 @@ def prefix(text: str, room: int) -> str:
     """As much of the text as fits."""
     if len(text) <= room and weight(text) <= room:
         return text
-    return text[: _largest(0, min(len(text), room // 2), lambda n: weight(text[:n]) <= room)]
+    return text[: _largest(min(len(text), room // 2), lambda n: weight(text[:n]) <= room)]
 
 
 def take(rows: Iterable[T], room: int, *, at_least: int = 1) -> list[T]:
@@ -52,7 +53,7 @@ def clip(shape: S, room: int) -> S:
     if weight(shape) <= room:
         return shape
     whole = msgspec.to_builtins(shape) | {"truncated": True}
-    size = _largest(0, room // 2, lambda size: weight(_cut(whole, size)) <= room)
+    size = _largest(room // 2, lambda size: weight(_cut(whole, size)) <= room)
     return msgspec.convert(_cut(whole, size), type(shape))
 
 
@@ -71,8 +72,5 @@ def _cut(value: Any, size: int) -> Any:
     return value
 
 
-def _largest(low: int, high: int, fits: Callable[[int], bool]) -> int:
-    while low < high:
-        middle = (low + high + 1) // 2
-        low, high = (middle, high) if fits(middle) else (low, middle - 1)
-    return low
+def _largest(most: int, fits: Callable[[int], bool]) -> int:
+    return bisect_left(range(1, most + 1), True, key=lambda size: not fits(size))

@@ -10,7 +10,7 @@ from cockpit_core.policy.shell import Script, split
 EDIT_KINDS = frozenset({"edit", "delete", "move"})
 READ_KINDS = frozenset({"read", "search"})
 # Agents call `cat` a read and `grep` a search, and still run a shell line.
-_SHELL_KINDS = READ_KINDS | {"execute", ""}
+SHELL_KINDS = READ_KINDS | {"execute", ""}
 _PATH_KEYS = ("file_path", "filePath", "path", "notebook_path", "destination", "new_path")
 
 
@@ -34,7 +34,7 @@ class Act:
         if call.mcp:
             return "mcp"
         if self.script:
-            return "shell" if call.kind in _SHELL_KINDS and not call.diffs else ""
+            return "shell" if call.kind in SHELL_KINDS and not call.diffs else ""
         if self.edits:
             return "edit"
         if call.kind in READ_KINDS:

@@ -7,7 +7,7 @@ import shlex
 from dataclasses import dataclass
 
 from cockpit_core.model.calls import ToolCall
-from cockpit_core.policy.acts import EDIT_KINDS, READ_KINDS, Act, folder_of, paths_of
+from cockpit_core.policy.acts import EDIT_KINDS, READ_KINDS, SHELL_KINDS, Act, folder_of, paths_of
 from cockpit_core.policy.addresses import read_address
 from cockpit_core.policy.allowing import cover
 from cockpit_core.policy.paths import Resolve, is_usable, is_within
@@ -55,7 +55,7 @@ def exact_grant(call: ToolCall, cwd: str, resolve: Resolve = os.path.realpath) -
         return Grant("nothing more, because the call names a path that is not valid")
     folder, paths = resolve(folder), sorted({resolve(path) for path in written})
     root = resolve(cwd)
-    if call.command and not call.diffs and call.kind in READ_KINDS | {"execute", ""}:
+    if call.command and not call.diffs and call.kind in SHELL_KINDS:
         where = "" if folder == root else f" in {folder}"
         return Grant(f"exactly `{call.command}`{where}", identity=("shell", call.command, folder))
     if paths and call.kind in EDIT_KINDS | READ_KINDS and not (call.command or call.mcp):

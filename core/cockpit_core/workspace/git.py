@@ -85,6 +85,10 @@ class Git:
     def commit_of(self, name: str) -> str | None:
         return self.ask("rev-parse", "--quiet", "--verify", f"{name}^{{commit}}")
 
+    def current_branch(self) -> str:
+        """Empty for a checkout that is on none."""
+        return (self.ask("symbolic-ref", "--quiet", "HEAD") or "").removeprefix("refs/heads/")
+
     def contains(self, commit: str, ancestor: str) -> bool:
         return self.ask("merge-base", "--is-ancestor", ancestor, commit) is not None
 

@@ -56,7 +56,7 @@ def _target(git: Git, worktree: Worktree) -> tuple[str, str]:
     """The branch to move, or "" for a checkout that is on none, and where it stands."""
     branch = worktree.base_branch
     if not branch and git.folder == worktree.repository:
-        branch = (git.ask("symbolic-ref", "--quiet", "HEAD") or "").removeprefix("refs/heads/")
+        branch = git.current_branch()
         if not branch and (head := git.commit_of("HEAD")):
             return "", head
     commit = git.commit_of(f"refs/heads/{branch}")

@@ -45,7 +45,7 @@ def create(
                 f"A worktree starts from a commit, and {top} has none yet. "
                 "Commit something there, or open the session without a worktree.",
             )
-        base = (git.ask("symbolic-ref", "--quiet", "HEAD") or "").removeprefix("refs/heads/")
+        base = git.current_branch()
         path, branch = _unused_names(git, folder, name)
         worktree = Worktree(path, branch, top, base, commit)
         try:

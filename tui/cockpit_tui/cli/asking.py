@@ -20,7 +20,7 @@ from cockpit_core.model.text import one_line
 from cockpit_tui.cli.answers import parse_answer
 from cockpit_tui.cli.entries import exact_line
 from cockpit_tui.cli.printing import Line, Styled, note, say_lines, width_of
-from cockpit_tui.cli.request_lines import field_lines, request_lines
+from cockpit_tui.cli.request_lines import field_lines, own_choices, request_lines
 
 Verdict = Approve | Allow | Reject | Answer
 
@@ -105,14 +105,9 @@ async def _choose(keyboard: Keyboard, approval: Approval, session: str) -> Verdi
         offers["A"] = f"allow for the session: {one_line(exact_line(approval.covers))}"
     verdicts["r"] = verdicts["n"] = Reject(*named, revision=revision, wait=False)
     offers |= {"r": "reject", "R": "reject and say why"}
-    others = [
-        option
-        for option in approval.options
-        if option.option_id != approval.plain_option and option.kind != "reject_once"
-    ]
-    for number, option in enumerate(others, 1):
-        verdicts[str(number)] = Approve(*named, option.option_id, revision, wait=False)
-        offers[str(number)] = exact_line(option.name) + " (lasting)" * option.lasting
+    for number, (option_id, label) in enumerate(own_choices(approval).items(), 1):
+        verdicts[str(number)] = Approve(*named, option_id, revision, wait=False)
+        offers[str(number)] = label
     offers["q"] = "leave it waiting"
     say_lines(([Styled(f"  {key} ", "accent"), text] for key, text in offers.items()), sys.stderr)
     while True:

@@ -7,6 +7,8 @@ from html import escape
 from importlib import resources
 from typing import TYPE_CHECKING
 
+from msgspec.structs import replace
+
 from cockpit_core.model.items import Item
 from cockpit_core.model.loose import Json
 from cockpit_core.model.results import Status
@@ -105,10 +107,7 @@ def _entries(status: Status, items: list[Item]) -> Iterator[tuple[Item, Entry]]:
         if joined and item.data.get("continues") and joined[-1].kind is item.kind:
             content = [{"text": joined[-1].text + item.text}]
             first = joined.pop()
-            item = Item(
-                first.id, first.kind, first.at, first.turn_id,
-                first.data | {"content": content}, item.rev, first.position,
-            )  # fmt: skip
+            item = replace(first, data=first.data | {"content": content}, rev=item.rev)
         joined.append(item)
     for item in joined:
         entry = entry_of(item, status.summary.cwd)

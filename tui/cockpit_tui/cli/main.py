@@ -1,7 +1,6 @@
 """The `cockpit` group: a table of subcommands, each imported only when it is used."""
 
 import importlib
-import importlib.util
 import io
 import os
 import sys
@@ -77,7 +76,7 @@ class Cockpit(click.Group):
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         entry = ENTRIES.get(cmd_name)
-        if entry is None or not importlib.util.find_spec(f"{__package__}.{entry.module}"):
+        if entry is None:
             return None
         exported = vars(importlib.import_module(f"{__package__}.{entry.module}")).values()
         commands = (value for value in exported if isinstance(value, click.Command))

@@ -60,6 +60,15 @@ def waiting_lines(request: Request, session: SessionSummary) -> list[Line]:
     return lines
 
 
+def own_choices(approval: Approval) -> dict[str, str]:
+    """By id, the labels of the agent's options beyond a plain yes and no."""
+    return {
+        option.option_id: exact_line(option.name) + " (lasting)" * option.lasting
+        for option in approval.options
+        if option.option_id != approval.plain_option and option.kind != "reject_once"
+    }
+
+
 def _approval_commands(approval: Approval) -> dict[str, str]:
     named = approval.id
     if approval.revision > 1:
@@ -68,10 +77,8 @@ def _approval_commands(approval: Approval) -> dict[str, str]:
     if approval.plain_option is not None:
         commands[f"approve {named}"] = "once"
         commands[f"allow {named}"] = f"for the session: {one_line(exact_line(approval.covers))}"
-    for option in approval.options:
-        if option.option_id != approval.plain_option and option.kind != "reject_once":
-            chosen = f"approve {named} --option {shlex.quote(exact_line(option.option_id))}"
-            commands[chosen] = exact_line(option.name) + " (lasting)" * option.lasting
+    for option_id, label in own_choices(approval).items():
+        commands[f"approve {named} --option {shlex.quote(exact_line(option_id))}"] = label
     return commands | {f"reject {named} [REASON]": ""}
 
 

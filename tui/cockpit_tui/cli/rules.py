@@ -11,6 +11,7 @@ from cockpit_core.model.requests import RuleEntry
 from cockpit_core.model.text import visible
 from cockpit_tui.cli.completion import complete_subagent
 from cockpit_tui.cli.engine_call import call, connected
+from cockpit_tui.cli.entries import exact_line
 from cockpit_tui.cli.printing import (
     Style,
     Styled,
@@ -51,7 +52,7 @@ def list_rules(as_json: bool) -> None:
     elif entries:
         scopes: dict[tuple[str, str, str], list[str]] = {}  # a global rule comes once a subagent
         for entry in entries:
-            key = entry.effect, entry.source, _one_line(entry)
+            key = entry.effect, entry.source, exact_line(entry.text)
             scopes.setdefault(key, []).append(_scope(entry))
         rows = [
             (_effect(effect), source, text, ", ".join(names))
@@ -111,20 +112,20 @@ def revoke(rule: str, scope: str | None, as_json: bool) -> None:
         print_json(revoked)
         return
     for entry in revoked:
-        say(f"Revoked for {_scope(entry)}: {_one_line(entry)}")
+        say(f"Revoked for {_scope(entry)}: {exact_line(entry.text)}")
 
 
 def _revocable(wanted: str, entries: list[RuleEntry]) -> list[RuleEntry]:
-    found = [entry for entry in entries if wanted in (entry.text, _one_line(entry))]
+    found = [entry for entry in entries if wanted in (entry.text, exact_line(entry.text))]
     found = found or [entry for entry in entries if wanted.strip() and wanted in entry.text]
     revocable = [entry for entry in found if entry.source != "config"]
-    texts = list(dict.fromkeys(map(_one_line, revocable)))
+    texts = list(dict.fromkeys(exact_line(entry.text) for entry in revocable))
     if len(texts) == 1:
         return revocable
     if texts:
         problem = f"Several rules hold {wanted!r}: {'; '.join(texts)}. Give the whole text of one."
     elif found:
-        problem = f"{_one_line(found[0])} comes from the config file. Remove it there."
+        problem = f"{exact_line(found[0].text)} comes from the config file. Remove it there."
     else:
         problem = f"No rule holds {wanted!r}. `cockpit rules` lists them."
     raise CockpitError(Code.INVALID_OPTION, problem)
@@ -136,7 +137,3 @@ def _effect(effect: str) -> Styled:
 
 def _scope(entry: RuleEntry) -> str:
     return entry.session or entry.subagent or "everyone"
-
-
-def _one_line(entry: RuleEntry) -> str:
-    return visible(entry.text).replace("\n", "\\n")

@@ -24,6 +24,7 @@ from cockpit_tui.cli.deciding import request_data
 from cockpit_tui.cli.engine_call import connected
 from cockpit_tui.cli.failures import Exit, complain
 from cockpit_tui.cli.following import item_count
+from cockpit_tui.cli.outcomes import conclude, introduce, print_reply
 from cockpit_tui.cli.printing import (
     Styled,
     examples,
@@ -225,8 +226,8 @@ def wait(
         if session and result.status == "done":
             await client.call(commands.MarkSeen(session.ref))
         if not as_json and result.status == "done":
-            _print_reply(result, session, quiet)
-        return _conclude(result, session, as_json, quiet)
+            print_reply(result, session, quiet)
+        return conclude(result, session, as_json, quiet)
 
     sys.exit(connected(wait_for_next))
 
@@ -253,61 +254,15 @@ def _take_turn(send: Callable[[Client], Awaitable[Started]], manner: Manner) -> 
             print_json(turn) if manner.as_json else say(wording.handle(session))
             return Exit.DONE
         if not manner.quiet:
-            _introduce(session)
+            introduce(session)
             if started.turn.queued:
                 note(Styled("Queued until the turn in progress ends.", "dim"))
         result = await stream.see_through(started)
         if manner.close and result.status == "done":
             await client.call(commands.Close(session.ref))
-        code = _conclude(result, session, manner.as_json, manner.quiet)
+        code = conclude(result, session, manner.as_json, manner.quiet)
         return Exit.INTERRUPTED if stream.interrupts else code
 
     sys.exit(connected(take))
 
 
-def _introduce(session: SessionSummary) -> None:
-    tree = session.worktree
-    place = f"on branch {tree.branch}" if tree else f"in {figures.short_path(session.cwd)}"
-    about = f"· {wording.handle(session)} · {place}"
-    note(Styled(one_line(session.subagent), "bold"), " ", Styled(one_line(about, 4096), "dim"))
-
-
-def _print_reply(result: TurnResult, session: SessionSummary | None, quiet: bool) -> None:
-    if session is None or result.turn_id is None:
-        if not quiet:
-            note("No turn is running, and every reply has been given.")
-        return
-    if not quiet:
-        _introduce(session)
-    if reply := plain(result.output or "").rstrip().lstrip("\n"):
-        say(reply)
-
-
-def _conclude(
-    result: TurnResult, session: SessionSummary | None, as_json: bool, quiet: bool
-) -> Exit:
-    """Say what is left to do, and choose the exit code."""
-    name = wording.handle(session) if session else ""
-    if as_json:
-        request = request_data(result.request, session) if result.request and session else None
-        print_json(fields(result) | {"request": request})
-    if result.request and session:
-        then = Styled(f"The session is waiting. Decide, then: cockpit wait {name}", "dim")
-        say_lines([[], *waiting_lines(result.request, session), [then]], sys.stderr)
-        return Exit.NEEDS_ANSWER
-    if result.status == "running":
-        note(f"Timed out, and the turn goes on. To wait again: cockpit wait {name}".rstrip())
-        return Exit.TIMED_OUT
-    if result.error:
-        complain(result.error)
-    elif result.outcome not in (None, "done"):
-        note(f"The turn was {'cut off' if result.outcome == 'closed' else result.outcome}.")
-    elif result.stop_reason not in (None, "end_turn"):
-        warn(f"The agent stopped early ({result.stop_reason}), so the reply may be incomplete.")
-    if session and result.changed_files and not quiet:
-        shown, more = result.changed_files[:8], len(result.changed_files) - 8
-        files = one_line(", ".join(shown), 1000) + (f" and {more} more" if more > 0 else "")
-        note(Styled("Changed: ", "dim"), files)
-        if session.worktree:
-            note(Styled(f"To bring the work in: cockpit merge {name}", "dim"))
-    return Exit.DONE if result.outcome in (None, "done") and not result.error else Exit.FAILED
