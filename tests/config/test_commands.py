@@ -30,7 +30,7 @@ def lab(shared_lab):
     for folder in (lab.user_home, lab.bin, lab.project, lab.home / "adapters", lab.home / "roles"):
         shutil.rmtree(folder, ignore_errors=True)
         folder.mkdir()
-    for name in ("config.toml", "setup.toml", "rules.toml"):
+    for name in ("config.toml", "setup.toml", "rules.toml", "router.toml"):
         (lab.home / name).unlink(missing_ok=True)
     return lab
 
@@ -217,6 +217,23 @@ def test_doctor_gives_the_fix_for_each_failure(lab):
     for key, fix in fixes.items():
         assert checks[key]["state"] == "failed"
         assert fix in checks[key]["detail"]
+
+
+@pytest.mark.parametrize(
+    ("servers", "state", "words"),
+    [
+        ('servers.docs = {command = "true"}', "ok", "1 server"),
+        ('servers.docs = {command = "${NEVER_SET}"}', "warning", "NEVER_SET is not set"),
+        ('servers.docs = {command = "true", enabled = false}', "warning", '"docs", which a has'),
+        ("[servers.docs", "failed", "router.toml, line 1"),
+    ],
+)
+def test_doctor_checks_the_servers_that_subagents_rely_on(lab, servers, state, words):
+    lab.configure('subagents.a = {mcp_servers = ["docs"]}')
+    write(lab.home / "router.toml", servers)
+    found = doctor(lab)[None, "router"]
+    assert found["state"] == state
+    assert words in found["detail"]
 
 
 def test_doctor_notices_a_host_that_uses_another_home_and_setup_mends_it(lab):

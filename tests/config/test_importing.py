@@ -217,6 +217,22 @@ def test_a_changed_original_is_reported_and_the_copy_is_left_alone(importer):
     assert (importer.home / "roles/reviewer.md").read_text() == "Be strict.\n"
 
 
+@pytest.mark.parametrize(
+    ("line", "difference"),
+    [
+        ("model: opus", "model"),
+        ("effort: high", "effort"),
+        ("tools: Bash", "tools"),
+        ("permissionMode: plan", "being read-only"),
+        ("disallowedTools: WebFetch", "denials"),
+    ],
+)
+def test_an_original_whose_settings_alone_changed_is_reported(importer, line, difference):
+    importer.one("a.md", "---\nname: a\n---\nWork.")
+    assert importer.run(importer.write("a.md", f"---\nname: a\n{line}\n---\nWork.")) == {}
+    assert f"now differ in {difference}." in importer.plan.skipped[0].reason
+
+
 def test_a_new_agent_with_an_old_ones_prompt_is_still_new(importer):
     importer.one("agents.toml", '[a]\nprompt = "x"')
     assert importer.one("agents.toml", '[b]\nprompt = "x"\n[a]\nprompt = "x"').name == "b"

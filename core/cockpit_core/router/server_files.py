@@ -17,14 +17,21 @@ _STARTS_AS_JSON = re.compile(r"\s*(\{|//|/\*)")
 
 def read_servers(path: Path, cwd: str = "", home: str = "") -> dict[str, Entry]:
     """`cwd` and `home` are the asking client's: some files hold a section for each project."""
-    text = read_text(path)
-    is_json = path.suffix.startswith(".json") or _STARTS_AS_JSON.match(text)
-    tables = _find_servers((parse_json if is_json else parse_toml)(path, text).data, cwd)
+    tables = _find_servers(_parse(path), cwd)
     if tables is None:
         cause = "it has no `mcpServers`, `servers`, `mcp` or `mcp_servers`. Name an MCP config."
         raise FileError(path, cause)
     entries = [translate(name, raw, _places(path, home)) for name, raw in tables.items()]
     return {entry.name: entry for entry in entries}
+
+
+def other_projects(path: Path, cwd: str) -> dict[str, list[str]]:
+    """By name, the directories but `cwd` for which ~/.claude.json holds a server."""
+    found: dict[str, list[str]] = {}
+    for folder, tables in _by_project(_parse(path)).items():
+        for name in tables if folder != cwd else ():
+            found.setdefault(name, []).append(folder)
+    return found
 
 
 def file_in(folder: Path) -> Path:
@@ -42,15 +49,29 @@ def compress_router_home(env: Mapping[str, str]) -> Path | None:
     return Path(env["HOME"], data, "mcp-compress-router")
 
 
+def _parse(path: Path) -> Json:
+    text = read_text(path)
+    is_json = path.suffix.startswith(".json") or _STARTS_AS_JSON.match(text)
+    return (parse_json if is_json else parse_toml)(path, text).data
+
+
+def _by_project(document: Json) -> dict[str, Json]:
+    """Claude Code saves a server for the current directory alone, unless told otherwise."""
+    projects = as_dict(document.get("projects")).items()
+    servers = {folder: dig(project, "mcpServers") for folder, project in projects}
+    return {folder: tables for folder, tables in servers.items() if isinstance(tables, dict)}
+
+
 def _find_servers(document: Json, cwd: str) -> Json | None:
-    of_project = as_dict(dig(document, "projects", cwd, "mcpServers"))  # in ~/.claude.json
+    projects = _by_project(document)
+    of_project = projects.get(cwd, {})
     for section in _SECTIONS:
         tables = dig(document, *section)
         if isinstance(tables, dict) and not _is_entry(tables):
             return tables | of_project
     if any(_is_entry(table) for table in document.values()):  # a Claude Code plugin's bare map
         return {name: table for name, table in document.items() if isinstance(table, dict)}
-    return of_project or None
+    return of_project if projects else None
 
 
 def _is_entry(table: object) -> bool:

@@ -94,6 +94,10 @@ class Upkeep:
         new = [result.name for result in results if result.outcome in ("added", "replaced")]
         if new and not command.preview:
             self._save(tables | {name: entries[name].table() for name in new})
+        for name, folders in server_files.other_projects(path, self._cwd).items():
+            if _name(name) not in entries:
+                reason = f"it belongs to {', '.join(folders)}; to take it, run the import there"
+                results.append(ImportedServer(name, "skipped", (reason,)))
         return results
 
     async def start_login(self, command: commands.StartLogin) -> str:

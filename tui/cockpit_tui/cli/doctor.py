@@ -24,11 +24,12 @@ from cockpit_core.config.source import JSON_FILE, TOML_FILE, ConfigSource
 from cockpit_core.config.text_files import tilde
 from cockpit_core.config.values import nearest
 from cockpit_core.model.commands import Probe, Subagents
-from cockpit_core.model.errors import CockpitError
+from cockpit_core.model.errors import CockpitError, Code
 from cockpit_core.model.loose import as_text
 from cockpit_core.model.results import Check, SubagentInfo
+from cockpit_core.model.router import RouterServers
 from cockpit_tui.cli.doctor_logout import check_logout
-from cockpit_tui.cli.engine_call import connected
+from cockpit_tui.cli.engine_call import call, connected
 from cockpit_tui.cli.failures import Exit
 from cockpit_tui.cli.hosts import HOSTS, RELAY, Host
 from cockpit_tui.cli.printing import Styled, examples, json_option, print_json, say
@@ -82,6 +83,8 @@ def doctor(ctx: click.Context, names: tuple[str, ...], as_json: bool) -> None:
     _refuse_unknown(names, config)
     tell([*_check_config(source, config), *_check_hosts(home), *(engine := _check_engine(home))])
     if config and not any(finding.state == "failed" for finding in engine):
+        if routed := list(_check_router(config)):
+            tell(routed)
         connected(lambda client: _check_subagents(client, config, names, tell))
     failed = len({finding.detail for finding in findings if finding.state == "failed"})
     if as_json:
@@ -168,6 +171,28 @@ def _check_engine(home: Path) -> list[Finding]:
         engine = Finding(None, "engine", "warning", f"{detail}. {fix}")
     logout = check_logout(_user(), status.get("pid"), shlex.quote(os.path.abspath(sys.argv[0])))
     return [engine, Finding(None, logout.name, "ok" if logout.ok else "warning", logout.detail)]
+
+
+def _check_router(config: Config) -> Iterator[Finding]:
+    """No server is started. One that fails does so alone, which makes it a warning."""
+    try:
+        servers = call(RouterServers())
+    except CockpitError as error:
+        state: State = "failed" if error.code is Code.CONFIG_INVALID else "unknown"
+        yield Finding(None, "router", state, error.message)
+        return
+    enabled = {server.name: server for server in servers if server.state != "disabled"}
+    problems = [server.problem for server in enabled.values() if server.problem]
+    problems += [
+        f'The router has no enabled server "{name}", which {subagent.name} has in `mcp_servers`. '
+        "See `cockpit router list`."
+        for subagent in config.subagents.values()
+        for name in subagent.mcp_servers
+        if name not in enabled
+    ]
+    yield from (Finding(None, "router", "warning", problem) for problem in problems)
+    if enabled and not problems:
+        yield Finding(None, "router", "ok", count(len(enabled), "server"))
 
 
 def _user() -> str:

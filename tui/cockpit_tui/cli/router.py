@@ -1,6 +1,5 @@
 """`cockpit router`: add, inspect, import and log in to the MCP servers behind the router."""
 
-import json
 import os
 from collections.abc import Callable
 from typing import Any, TypeVar
@@ -8,6 +7,7 @@ from typing import Any, TypeVar
 import click
 
 from cockpit_core.model import router as commands
+from cockpit_core.model.forms import written
 from cockpit_core.model.loose import Json
 from cockpit_core.model.router import RoutedServer
 from cockpit_tui.cli.engine_call import call
@@ -48,6 +48,15 @@ def _file_option(command: F) -> F:
     return option(command)
 
 
+class _TakesACommand(click.Command):
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        try:
+            return super().parse_args(ctx, args)
+        except click.NoSuchOption as error:
+            hint = "If it is the server's own, put `--` before the command: add NAME -- npx -y ..."
+            raise click.UsageError(f"{error.format_message()} {hint}", ctx) from None
+
+
 @click.group(
     epilog=examples(
         "cockpit router import ~/.claude.json",
@@ -60,10 +69,11 @@ def router() -> None:
 
 
 @router.command(
+    cls=_TakesACommand,
     epilog=examples(
         "cockpit router add files -- npx -y @modelcontextprotocol/server-filesystem .",
         "cockpit router add docs https://example.com/mcp -H 'Authorization: Bearer ${TOKEN}'",
-    )
+    ),
 )
 @click.argument("name")
 @click.argument("address", metavar="COMMAND_OR_URL")
@@ -93,7 +103,17 @@ def add(name: str, address: str, arguments: tuple[str, ...], as_json: bool, **gi
     say(f"Added {server.name}. `cockpit router tools {server.name}` tries it.")
     if server.problem:
         warn(server.problem)
+    if not given["cwd"] and (file := _relative_file(address, arguments)):
+        warn(
+            f"{file} is found only from here, and the server runs in each client's directory. "
+            "To use it elsewhere, remove it and add it with the full path, or with `--cwd .`."
+        )
     return None
+
+
+def _relative_file(command: str, arguments: tuple[str, ...]) -> str | None:
+    words = (command, *arguments) if os.sep in command else arguments
+    return next((word for word in words if os.path.isfile(word) and not os.path.isabs(word)), None)
 
 
 def _entry(address: str, arguments: tuple[str, ...], given: Json) -> Json:
@@ -201,8 +221,7 @@ def get(name: str, file: str | None, as_json: bool) -> None:
     )
     facts = server.entry | ({} if server.login == "none" else {"login": server.login})
     for key, value in facts.items():
-        shown = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
-        say("  ", Styled(f"{key}: ", "dim"), shown)
+        say("  ", Styled(f"{key}: ", "dim"), written(value))
     return _warn_about(server)
 
 

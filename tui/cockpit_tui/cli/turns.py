@@ -14,15 +14,13 @@ from cockpit_core.model import commands
 from cockpit_core.model.errors import CockpitError, Code
 from cockpit_core.model.results import TurnResult
 from cockpit_core.model.sessions import SessionSummary
-from cockpit_core.model.text import one_line, plain
 from cockpit_tui.cli import wording
 from cockpit_tui.cli.arguments import duration, read_prompt, session_argument, sessions_argument
 from cockpit_tui.cli.asking import Keyboard
 from cockpit_tui.cli.attending import Bell, ask_about_all
 from cockpit_tui.cli.completion import complete_session, complete_subagent
-from cockpit_tui.cli.deciding import request_data
 from cockpit_tui.cli.engine_call import connected
-from cockpit_tui.cli.failures import Exit, complain
+from cockpit_tui.cli.failures import Exit
 from cockpit_tui.cli.following import item_count
 from cockpit_tui.cli.outcomes import conclude, introduce, print_reply
 from cockpit_tui.cli.printing import (
@@ -33,12 +31,9 @@ from cockpit_tui.cli.printing import (
     note,
     print_json,
     say,
-    say_lines,
     warn,
 )
-from cockpit_tui.cli.request_lines import waiting_lines
 from cockpit_tui.cli.streaming import Manner, Started, Stream, with_whole_output
-from cockpit_tui.render import figures
 
 _timeout_option = click.option(
     "-t", "--timeout", type=duration, help="Exit 4 after this long, as in 90s. The turn goes on."
@@ -264,5 +259,3 @@ def _take_turn(send: Callable[[Client], Awaitable[Started]], manner: Manner) -> 
         return Exit.INTERRUPTED if stream.interrupts else code
 
     sys.exit(connected(take))
-
-

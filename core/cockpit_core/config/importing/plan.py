@@ -58,14 +58,14 @@ def plan_import(home: Path, findings: Sequence[Finding]) -> Plan:
         elif (earlier := imported.get(index)) is None:
             plan.additions.append(addition := _addition(home, found, taken, plan.additions))
             taken.add(addition.name)
-        elif earlier.role == found.prompt:
-            plan.present.append(earlier.name)
-        else:
+        elif differences := _differences(found, earlier):
             reason = (
-                f'"{earlier.name}" was imported from it, and the two now differ. To import it '
-                f"afresh, remove that subagent from {TOML_FILE} first."
+                f'"{earlier.name}" was imported from it, and the two now differ in {differences}. '
+                f"To import it afresh, remove that subagent from {TOML_FILE} first."
             )
             plan.skipped.append(Omission(_shown(found.source), None, reason))
+        else:
+            plan.present.append(earlier.name)
     return plan
 
 
@@ -116,6 +116,19 @@ def _imported_before(findings: Sequence[Finding], known: list[Subagent]) -> dict
             imported[index] = one
             claimed.add(one.name)
     return imported
+
+
+def _differences(role: Role, earlier: Subagent) -> str:
+    """What the original asks for and its copy lacks. The person may have added to the copy."""
+    differs = {
+        "prompt": role.prompt != earlier.role,
+        "model": role.model not in ("", earlier.model),
+        "effort": role.reasoning_effort not in ("", earlier.reasoning_effort),
+        "tools": role.tools not in (None, earlier.tools),
+        "being read-only": role.read_only and earlier.approvals != "read-only",
+        "denials": not set(role.deny) <= set(earlier.deny),
+    }
+    return ", ".join(what for what, found in differs.items() if found)
 
 
 def _addition(home: Path, role: Role, taken: set[str], others: list[Addition]) -> Addition:
