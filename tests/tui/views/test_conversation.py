@@ -293,7 +293,7 @@ async def test_an_error_is_told_once_however_many_items_carry_it():
     ]
     async with running(ConversationPane, Store(entries, session=summary(error=failure))) as app:
         assert app.styled(lambda style: style.bold) == ["✗ AGENT_ERROR", "✗ SUBAGENT_EXITED"]
-        assert app.text().count(failure.message) == 1
+        assert (app.text().count(failure.message), app.text().count("Overloaded")) == (1, 1)
 
 
 async def test_a_session_that_is_returned_to_shows_at_once_and_is_then_brought_up_to_date():
@@ -359,3 +359,11 @@ async def test_rows_record_what_was_chosen_and_do_not_flatten_a_command():
             "Shared: yes",
             "▸ plan  0/1 · Read",
         ]
+
+
+async def test_an_approval_unfolds_to_its_whole_command_which_its_row_shows_unwrapped():
+    asked = {"toolCall": scenes.shell("/bin/bash -lc 'touch a'")[1], "approval_id": "ap_5"}
+    async with running(ConversationPane, Store([(Kind.APPROVAL, asked)])) as app:
+        await app.press("enter")
+        shown = [line[1:] for line in app.lines() if line]
+        assert shown == ["! needs approval · touch a", "│ $ /bin/bash -lc 'touch a'"]

@@ -115,3 +115,9 @@ async def test_what_an_agent_says_twice_is_shown_once():
         assert app.text().strip() == f"$ touch a\n in /srv/app\n {fields}"
         app.pane.show(edit)
         assert app.text().strip() == "a  +1 -1\n 1   - 1\n   1 + 2\n all: true"
+
+
+async def test_a_diff_side_by_side_counts_the_rows_that_it_hides():
+    old, new = ("".join(f"{word} {n}\n" for n in range(900)) for word in ("old", "new"))
+    async with running(RequestBody, approval(diffs=(Diff("a", old, new),)), (160, 10)) as app:
+        await app.until("↓ 892 more lines")

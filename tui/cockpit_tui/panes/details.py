@@ -10,7 +10,7 @@ from cockpit_tui.render.blocks import Block, Tone
 from cockpit_tui.render.look import Look
 from cockpit_tui.render.rows import Row
 
-_NAME_WIDTH = 14
+_NAME_WIDTH = 14  # at least
 _UNKNOWN = "unknown"
 _TIME = "%Y-%m-%d %H:%M"
 
@@ -99,15 +99,16 @@ def _setting(option: ConfigOption, detail: SessionDetail) -> str:
 
 
 def _section(title: str, facts: Facts, tone: Tone = lambda look: look.text) -> list[Block]:
-    shown = [block for name, value in facts if value for block in _fact(name, value, tone)]
+    longest = max([_NAME_WIDTH, *(len(name) for name, _ in facts)])
+    shown = [b for name, value in facts if value for b in _fact(name, value, tone, longest)]
     heading = blocks.note(title, lambda look: look.primary + rows.BOLD, gap=True)
     return [heading, *shown] if shown else []
 
 
-def _fact(name: str, value: str, tone: Tone) -> list[Block]:
+def _fact(name: str, value: str, tone: Tone, longest: int) -> list[Block]:
     def beside(block: Block) -> Block:
         def draw(look: Look, width: int) -> list[Row]:
-            column = min(_NAME_WIDTH, width // 3) + 2
+            column = min(longest, width * 2 // 5) + 2
             words = [("" if block.joined else rows.label(name), look.muted)]
             drawn, margin = block.draw(look, width - column), rows.pad([], column)
             if rows.width_of(words) > column - 2:

@@ -98,8 +98,7 @@ class RequestBody(LinesView):
         rest = self._blocks[index + 1 :] if direction > 0 else self._blocks[:index][::-1]
         own = self.height_of(self._blocks[index]) - line.row - 1 if direction > 0 else line.row
         near = sum(map(self.height_of, rest[:_MEASURED_BLOCKS]))
-        width = self.viewport.width
-        far = (max(b.text.count("\n") + 1, len(b.text) // width) for b in rest[_MEASURED_BLOCKS:])
+        far = (block.rough_height(self.viewport.width) for block in rest[_MEASURED_BLOCKS:])
         return own + near + sum(far)
 
     def _rebuild(self) -> None:

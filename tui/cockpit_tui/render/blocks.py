@@ -35,6 +35,12 @@ class Block:
     joined: bool = False  # to the cursor it is part of the block before
     stop: bool = True  # the cursor can rest on it
     link: str = ""  # the session that Enter leads to
+    lines: Callable[[int], int] | None = None  # at a width, where its text does not tell
+
+    def rough_height(self, width: int) -> int:
+        """Without laying it out."""
+        lines = self.lines(width) if self.lines else self.text.count("\n") + 1
+        return max(lines, len(self.text) // width)
 
 
 def copies(what: str, text: str) -> Callable[[], Copy]:
@@ -86,7 +92,9 @@ def verbatim(text: str, language: str, what: str, *, prefix: str = "") -> list[B
     def draw(chunk: Chunk, look: Look, width: int) -> list[Row]:
         wrapped = [(f"{glyphs.WRAPPED:>{digits or 1}} ", look.muted)]
         drawn: list[Row] = []
-        for index, line in enumerate(syntax.highlight(chunk.text, language, look)):
+        # A lexer that started inside a string would colour everything the wrong way round.
+        lines = syntax.highlight(chunk.text, "" if chunk.mid_line else language, look)
+        for index, line in enumerate(lines):
             head = f"{chunk.number + index:>{digits}} " if digits else prefix
             first = wrapped if chunk.mid_line and not index else [(head, look.muted)]
             shown = rows.exact(line, look)

@@ -27,6 +27,7 @@ _KINDS = {
 }
 _ON_FILES = ("read", "edit", "delete")
 _KIND_WIDTH = 5
+_SHELL = re.compile(r"(?:(?:/usr)?/bin/)?(?:ba|z)?sh -l?c '([^']+)'")
 _GLANCE = 2400  # characters of a command that its row is made from
 _FENCED = re.compile(
     r"(`{3,9})\w*\n(.*)\n\1", re.DOTALL
@@ -47,9 +48,15 @@ def subject(call: ToolCall, cwd: str) -> str:
     if call.kind in _ON_FILES and call.paths and not (call.mcp or call.command):
         return rows.label(", ".join(dict.fromkeys(_short(path, cwd) for path in call.paths[:20])))
     if call.command:
-        start = visible(call.command[:_GLANCE].strip("\n"))
+        start = visible(_unwrapped(call.command[:_GLANCE]).strip("\n"))
         return rows.label(start.replace("\n", f" {glyphs.LINE_END} "))
     return rows.label(call.label or call.url or "(no title)")
+
+
+def _unwrapped(command: str) -> str:
+    """The script of a bare `bash -lc '...'`, which would otherwise fill a narrow row."""
+    wrapped = _SHELL.fullmatch(command)
+    return wrapped[1] if wrapped else command
 
 
 def call_row(call: ToolCall, cwd: str, comparing: Comparing, running: str = "") -> Block:

@@ -100,15 +100,30 @@ def _hunk_text(runs: list[Run]) -> str:
 def diff_blocks(path: str, comparison: Comparison, copy: Callable[[], Copy]) -> list[Block]:
     """The lines of a diff, joined to the heading that the caller puts before them."""
     return [
-        Block(partial(_draw, path, comparison, run), run.text, copy, joined=True)
+        Block(
+            partial(_draw, path, comparison, run),
+            run.text,
+            copy,
+            joined=True,
+            lines=partial(_lines, comparison, run),
+        )
         for run in comparison.runs
     ]
 
 
+def _is_side_by_side(comparison: Comparison, width: int) -> bool:
+    return bool(comparison.added and comparison.removed) and width >= SIDE_BY_SIDE
+
+
+def _lines(comparison: Comparison, run: Run, width: int) -> int:
+    beside = _is_side_by_side(comparison, width)
+    lines = len(run.pairs) if beside else run.text.count("\n") + 1
+    return lines + bool(run.skipped and run is not comparison.runs[0])
+
+
 def _draw(path: str, comparison: Comparison, run: Run, look: Look, width: int) -> list[Row]:
     painter = _Painter(run, syntax.language_of(path), comparison.digits, look)
-    both = comparison.added and comparison.removed
-    drawn = painter.beside(width) if both and width >= SIDE_BY_SIDE else painter.unified(width)
+    drawn = painter.beside(width) if _is_side_by_side(comparison, width) else painter.unified(width)
     if run.skipped and run is not comparison.runs[0]:
         words = f"{glyphs.DOT * 3} {figures.plural(run.skipped, 'unchanged line')}"
         return [rows.fit([(words, look.muted)], width), *drawn]

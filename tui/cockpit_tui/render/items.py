@@ -3,9 +3,11 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
+from rich.style import Style
+
 from cockpit_core.model.calls import Diff, ToolCall
 from cockpit_core.model.items import Item, Kind
-from cockpit_core.model.loose import as_dicts, as_text, dig
+from cockpit_core.model.loose import as_dict, as_dicts, as_text, dig
 from cockpit_tui.render import blocks, calls, figures, glyphs, remarks, rows
 from cockpit_tui.render.blocks import Block, Copy, Tone
 from cockpit_tui.render.diffs import Comparing
@@ -72,6 +74,16 @@ def item_blocks(
             return _thought(item, drawn, unfolded)
         case Kind.TOOL:
             return _tool(ToolCall.of(item.data), drawn, setting.cwd, unfolded, running)
+        case Kind.APPROVAL if unfolded:
+            call = ToolCall.of(as_dict(item.data.get("toolCall")))
+            acts = calls.acts(call, setting.cwd, drawn.comparing(call.diffs))
+            body = [block for act in acts for block in act] or blocks.exact_note(call.label, _text)
+            row = remarks.remark_blocks(item, setting.cwd, setting.name_of, False)
+            return [*row, *map(blocks.barred, body)]
+        case Kind.QUESTION if unfolded:
+            body = drawn.markdown("question", _text).blocks(as_text(item.data.get("message")))
+            row = remarks.remark_blocks(item, setting.cwd, setting.name_of, False)
+            return [*row, *map(blocks.barred, body)]
         case _:
             return remarks.remark_blocks(item, setting.cwd, setting.name_of, unfolded)
 
@@ -92,6 +104,10 @@ def queued_blocks(text: str) -> list[Block]:
     return [Block(draw, text, blocks.copies("prompt", text), gap=True)]
 
 
+def _text(look: Look) -> Style:
+    return look.text
+
+
 def _attachments(item: Item) -> list[str]:
     """A word for each part that is not text."""
     parts = as_dicts(item.data.get("prompt" if item.kind is Kind.PROMPT else "content"))
@@ -108,9 +124,11 @@ def _attachments(item: Item) -> list[str]:
 def _prompt(item: Item, setting: Setting, unfolded: bool) -> list[Block]:
     origin, name = as_text(item.data.get("origin")), as_text(item.data.get("by"))
     facts = [origin] if name and origin not in ("", name) else []
+    if origin == "rule":  # the engine's own prompts, such as the reason for a rejection
+        facts = ["passed on by the cockpit"]
     facts += ["steering"] if item.data.get("steering") else []
     who = rows.label(name or origin or "user", 40)
-    about = "".join(f" {glyphs.DOT} {rows.label(fact, 20)}" for fact in facts)
+    about = "".join(f" {glyphs.DOT} {rows.label(fact, 30)}" for fact in facts)
     text = item.text.strip("\n")
 
     def heading(look: Look, width: int) -> list[Row]:
@@ -121,7 +139,7 @@ def _prompt(item: Item, setting: Setting, unfolded: bool) -> list[Block]:
 
     start = "\n".join(text[:_PROMPT_CHARACTERS].split("\n")[:_PROMPT_LINES])
     folded = not unfolded and len(text) - len(start) > 200
-    body = blocks.prose(start if folded else text, lambda look: look.text)
+    body = blocks.prose(start if folded else text, _text)
     if folded:
         lines = text.count("\n", len(start))
         more = figures.plural(
@@ -140,7 +158,7 @@ def _prompt(item: Item, setting: Setting, unfolded: bool) -> list[Block]:
 
 
 def _message(item: Item, drawn: Drawn) -> list[Block]:
-    shown = drawn.markdown("message", lambda look: look.text).blocks(item.text)
+    shown = drawn.markdown("message", _text).blocks(item.text)
     shown += [blocks.note(words) for words in _attachments(item)]
     if shown and item.data.get("child_session"):
         title = blocks.note(f"{glyphs.WRAPPED} nested agent", lambda look: look.accent)

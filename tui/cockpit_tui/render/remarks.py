@@ -212,11 +212,12 @@ def _summary(item: Item) -> tuple[str, str]:
         )
         step = as_text(next(current, {}).get("content"))
         return "plan", f"{done}/{len(entries)}{_DOT if step else ''}{step}"
+    if item.kind is Kind.ERROR:
+        return "raw", "the agent's reply to the prompt"
     if item.kind is Kind.EVENT and data.get("event") == "config":
         return "set", f"{written(data.get('configId'))} {glyphs.TO} {written(data.get('value'))}"
     said = ("text", "title", "name", "line", "method", "status", "state", "sessionUpdate")
-    words = item.text or as_text(dig(data, "error", "message"))
-    words = words or next(filter(None, (as_text(data.get(key)) for key in said)), "")
+    words = item.text or next(filter(None, (as_text(data.get(key)) for key in said)), "")
     kind = as_text(data.get("event")) or item.kind.value
     return kind.replace("_", " "), words or written(data)
 
