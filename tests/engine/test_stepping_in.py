@@ -145,6 +145,16 @@ def test_a_saved_deny_rule_makes_the_agent_ask(lab):
     assert '"mode": "default"' in client.call(c.Prompt(session, "config")).output
 
 
+@pytest.mark.parametrize(
+    ("approvals", "start"), [("read-only", "writes are"), ("auto", "approved")]
+)
+def test_the_guard_says_when_no_person_is_asked(lab, approvals, start):
+    lab.scripted("guarded", approvals=approvals)
+    caller = lab.caller()
+    session = delegate(caller, "guarded", "say hello")["session"]
+    assert caller.call("status", session=session)["guard"].startswith(start)
+
+
 def test_a_mistake_in_a_subagents_rules_lets_nothing_pass_unasked(lab):
     lab.scripted("typo", allow=["shell(make)"])
     client = lab.client()

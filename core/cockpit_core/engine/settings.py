@@ -18,6 +18,9 @@ if TYPE_CHECKING:
 # a change of model resets the effort.
 _CATEGORIES = {"model": "model", "reasoning_effort": "thought_level", "mode": "mode"}
 
+# Who answers when the agent asks, where that is not a person.
+_ANSWERS = {"read-only": "writes are refused; ", "auto": "approved by rule; "}
+
 
 class Settings:
     def __init__(self, engine: "Engine") -> None:
@@ -64,7 +67,9 @@ class Settings:
     def describe(self, session: Session) -> None:
         """Bring the guard and the pins up to date."""
         if session.agent and session.subagent:
-            session.record.guard = session.agent.guard()
+            approvals = session.subagent.approvals
+            answered = "" if approvals == "auto" and session.record.approvals_taken else approvals
+            session.record.guard = _ANSWERS.get(answered or "", "") + session.agent.guard()
             names = pinned_names(session.subagent, session.record.approvals_taken)
             options = session.detail.options
             pinned = {found.id for name in names if (found := _find(options, name))}

@@ -109,6 +109,8 @@ class RoutedTools:
 
     async def _look_up(self, given: Json) -> str:
         server, names, query = given.get("server"), given.get("tools"), given.get("query")
+        if not names and isinstance(one := given.get("tool"), str):  # as invoke_tool names it
+            names = [one]
         if names and not server:
             raise CockpitError(Code.INVALID_OPTION, "Pass `server` with `tools`, or use `query`.")
         if server and names:
