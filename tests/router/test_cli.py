@@ -107,3 +107,24 @@ def test_an_edit_keeps_what_it_does_not_understand_and_never_overwrites_a_broken
     done = lab.run("router", "add", "new", "x")
     assert (done.returncode, "router.toml, line 1" in done.stderr) == (1, True)
     assert (lab.home / "router.toml").read_text() == "[servers.half"
+
+
+def test_an_option_of_the_servers_own_gets_a_hint_on_where_to_put_it(lab):
+    done = lab.run("router", "add", "memory", "npx", "-y", "server-memory")
+    assert done.returncode == 2
+    assert "put `--` before the command" in done.stderr
+
+
+def test_a_script_named_from_here_gets_a_warning_unless_the_directory_is_fixed(lab):
+    (lab.project / "server.py").touch()
+    assert "found only from here" in lab.run("router", "add", "a", "python", "server.py").stderr
+    assert lab.run("router", "add", "b", "python", "server.py", "--cwd", ".").stderr == ""
+    assert saved(lab)["b"]["cwd"] == str(lab.project)
+
+
+def test_import_names_the_servers_that_claude_code_keeps_for_other_directories(lab):
+    projects = {"/elsewhere": {"mcpServers": {"notes": {"command": "a"}}}}
+    (lab.project / "claude.json").write_text(json.dumps({"projects": projects}))
+    report = " ".join(router(lab, "import", "claude.json").split())
+    assert report == "skipped notes it belongs to /elsewhere; to take it, run the import there"
+    assert not (lab.home / "router.toml").exists()
