@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from cockpit_core.model.commands import Cancel
-from tests.mcp.stage import CANCELLED, Stage, fails
+from tests.mcp.stage import CANCELLED, fails
 from tests.support.lab import alive, script, until
 
 SPAWN = ({"spawn": 300}, {"spawn": 300, "detach": True})
@@ -124,8 +124,8 @@ def test_a_forced_cancel_ends_the_tree_keeps_the_text_and_the_next_prompt_works(
     assert session.say("say next")["output"] == "next"
 
 
-def test_work_in_a_worktree_survives_close_engine_stop_and_delete_until_forced(lab):
-    stage = Stage(lab)
+def test_work_in_a_worktree_survives_close_engine_stop_and_delete_until_forced(stage):
+    lab = stage.lab
     lab.repository()
     work = "echo a > a.txt && git add . && git commit -m a && echo b >> README.md && echo c > c.txt"
     text = script({"run": work, "ask": False}, *SPAWN)

@@ -39,19 +39,17 @@ def test_the_table_of_tools_is_what_the_server_lists(stage):
     ] == listed
 
 
-def test_the_example_runs_as_shown(shared_lab):
-    shared_lab.repository()
+def test_the_example_runs_as_shown(lab):
+    lab.repository()
     edits = {"session_id": "coder", "on": [["limiting", "gate; write limits.py"]]}
     reviews = {"marker": False, "on": [["README", "say The README is clear."]]}
-    coder = shared_lab.scripted("coder", variant=edits)
-    shared_lab.scripted("reviewer", variant=reviews)
-    caller = Stage(shared_lab).caller
+    coder = lab.scripted("coder", variant=edits)
+    lab.scripted("reviewer", variant=reviews)
+    caller = Stage(lab).caller
     calls = re.findall(r"^(\w+)  (\{.*\})\n   -> (\{.*\})$", PAGE, re.MULTILINE)
     assert len(calls) == 6
     for tool, arguments, shown in calls:
-        result = caller.call(
-            tool, **json.loads(arguments.replace("/repo", str(shared_lab.project)))
-        )
+        result = caller.call(tool, **json.loads(arguments.replace("/repo", str(lab.project))))
         assert holds(result, json.loads(shown)), result
         if tool == "wait":
             coder.release()

@@ -1,6 +1,6 @@
 """What each verb does in each state, and what outlives the engine."""
 
-from tests.mcp.stage import CANCELLED, Stage, ask, chose, fails
+from tests.mcp.stage import CANCELLED, ask, chose, fails
 from tests.support.lab import script, until
 
 
@@ -112,10 +112,10 @@ def test_the_limit_on_open_sessions_is_an_error_until_one_closes(stage):
     assert stage.open(first.agent).state() == "IDLE"
 
 
-def test_a_caller_carries_on_after_an_engine_restart_and_no_id_comes_twice(lab):
-    session = Stage(lab).session()
+def test_a_caller_carries_on_after_an_engine_restart_and_no_id_comes_twice(stage):
+    session = stage.session()
     before = session.say("say kept; ask a")
-    lab.stop_engine()
+    stage.lab.stop_engine()
     stored = session("output")
     assert (stored["turn_id"], stored["output"]) == (before["turn_id"], "kept")
     assert (stored["outcome"], session.state()) == ("interrupted", "CLOSED")

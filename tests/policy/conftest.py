@@ -8,18 +8,18 @@ from cockpit_core.model.sessions import Role
 from tests.support.lab import Lab
 
 
-@pytest.fixture(scope="package")
+@pytest.fixture(scope="session")
 def office(tmp_path_factory):
     with Lab(tmp_path_factory.mktemp("lab")) as lab:
         yield lab
 
 
-@pytest.fixture(scope="package")
+@pytest.fixture(scope="session")
 def caller(office):
     return office.caller()
 
 
-@pytest.fixture(scope="package")
+@pytest.fixture(scope="session")
 def operator(office):
     return office.client(Role.OPERATOR)
 

@@ -1,4 +1,5 @@
 import itertools
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -6,6 +7,24 @@ from pathlib import Path
 import pytest
 
 from tests.router.rig import Plain
+from tests.support.lab import Lab
+
+
+@pytest.fixture(scope="session")
+def _lasting_lab(tmp_path_factory):
+    with Lab(tmp_path_factory.mktemp("lab")) as lab:
+        yield lab
+
+
+@pytest.fixture(scope="module")
+def shared_lab(_lasting_lab):
+    """One engine for every module, which finds no server saved and no file in the project."""
+    yield _lasting_lab
+    _lasting_lab.reset_config()
+    (_lasting_lab.home / "router.toml").unlink(missing_ok=True)
+    for folder in (_lasting_lab.project, _lasting_lab.bin):
+        shutil.rmtree(folder)
+        folder.mkdir()
 
 
 @pytest.fixture
