@@ -1,5 +1,6 @@
 """The `cockpit` executable: the two commands that must start fastest skip the argument parser."""
 
+import gc
 import sys
 
 
@@ -18,4 +19,7 @@ def main() -> None:
     else:
         from cockpit_tui.cli.main import cockpit
 
-        cockpit(prog_name="cockpit")
+        try:
+            cockpit(prog_name="cockpit")
+        finally:
+            gc.freeze()  # Python's collection at exit is a sixth of a short command's time
