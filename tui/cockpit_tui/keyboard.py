@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING
 
 from textual import events
 
+from cockpit_tui import guard
 from cockpit_tui.guard import Guard, Refusal, Sight
 from cockpit_tui.keymap import Action, label
 from cockpit_tui.link import READ_ONLY
@@ -33,6 +34,7 @@ class Keyboard:
         self._waiting: tuple[str, Callable[[], None]] | None = None
         self._all_in: Probe | None = None  # answered once the keys that follow a press are in
         self._at = 0.0  # when the key being handled arrived
+        self._counted = ""  # the key that counted last, for as long as only its repeats follow
         self._free = asyncio.Event()
         self._free.set()
         self.request_sight, self.turn_sight, self.dialog_sight = Sight(), Sight(), Sight()
@@ -52,7 +54,10 @@ class Keyboard:
 
     async def press(self, key: str, at: float) -> None:
         app = self._app
+        before = self._at
         await self._take_turn(at)
+        if label(key) != self._counted or at - before >= guard.QUIET_BEFORE:
+            self._counted = ""
         dialog = app.screen if isinstance(app.screen, Dialog) else None
         action = app.keymap.find(key, writing=app.main.writing and not dialog)
         app.main.footer.move_on()
@@ -96,7 +101,7 @@ class Keyboard:
             await self.press(name, at)
             return
         await self._take_turn(at)
-        action = self._app.keymap.actions[name]
+        action, self._counted = self._app.keymap.actions[name], ""
         self._note(typing=action.guarded)
         self._do(action, self._app.keymap.key(name))
         self._app.main.update()
@@ -167,6 +172,11 @@ class Keyboard:
             app.say(READ_ONLY, "warning")
         elif not action.guarded:
             app.act(action.name)
+        elif key == self._counted:  # a plain refusal would read as if nothing had been decided
+            app.say(
+                f"The first {key} counted. The {key} after it did not count: pause first.",
+                "warning",
+            )
         elif action.name == "cancel":
             if (session := app.main.session) and app.deciding.can_cancel(session):
                 since = self.turn_sight.since(app.main.turn_in_sight())
@@ -198,5 +208,6 @@ class Keyboard:
         if self._all_in and (self._all_in.answered_at or math.inf) > now:
             self._guard.prolong(math.nextafter(now, math.inf))
         if self._guard.counts(now) and self._waiting:
+            self._counted = self._waiting[0]
             self._app.say("")
             self._waiting[1]()

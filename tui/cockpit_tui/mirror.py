@@ -98,7 +98,7 @@ def is_done(session: SessionSummary) -> bool:
 
 
 def short_name(session: SessionSummary, limit: int = 80) -> str:
-    return one_line(session.name, limit) or "new session"
+    return one_line(session.name, limit) if session.name not in ("", session.id) else "new session"
 
 
 def full_name(session: SessionSummary, limit: int = 32) -> str:

@@ -2,7 +2,8 @@
 
 import re
 
-from cockpit_core.model.commands import Approve, GetStatus, Pending, Prompt, Rules
+from cockpit_core.model.commands import Approve, Cancel, GetStatus, Pending, Prompt, Rules
+from cockpit_tui import guard
 from tests.support.lab import script, until
 
 
@@ -80,7 +81,7 @@ def test_approve_never_guesses_among_odd_choices_and_each_can_be_chosen(bench):
     lasting = options(("allow_always", "Always"), ("reject_once", "No"))
     bench.start(script({"ask": {"options": several}}, {"ask": {"options": lasting}}))
     cockpit = bench.cockpit()
-    cockpit.sees("a choose")
+    cockpit.sees("a choose", without="A covers")
     cockpit.decide("a")
     cockpit.sees("▌ Postgres", "SQLite")
     assert not bench.coder.answers()
@@ -112,10 +113,10 @@ def test_a_question_becomes_a_form_that_checks_its_fields(bench):
     cockpit.sees("Question 1 of 1", "o answer")
     cockpit.decide("o")
     cockpit.press("j", "enter", "space", "j", "j", "space", "enter", "enter")
-    cockpit.sees("needs an answer.")
+    cockpit.sees("Count: This one needs an answer.", "a whole number up to 9 · required")
     cockpit.type("12\r")
     cockpit.sees("Enter at most 9.")
-    cockpit.press("backspace", "enter", "j", "enter", "j", "enter")
+    cockpit.press("backspace", "enter", "k", "enter", "j", "enter")
     cockpit.type("two\nlines")
     cockpit.sees("Note", "lines", "Enter answer")
     cockpit.press("enter")
@@ -150,9 +151,13 @@ def test_the_inbox_follows_the_selection_and_n_visits_each_request_then_what_is_
     cockpit.press("n")
     cockpit.sees("Approvals 3 of 3 · reviewer / newer")
     cockpit.press("n")
-    cockpit.sees("finished", "Approvals 1 of 3", without="1 done")
-    cockpit.press("j")
+    cockpit.sees("Approvals 1 of 3 · coder / older")
+    cockpit.press("G")
     cockpit.sees("Approvals 3 of 3 · reviewer / newer")
+    bench.engine.call(Cancel(bench.session("older").ref))
+    cockpit.sees("Approvals 1 of 1", "2 done")
+    cockpit.press("n")
+    cockpit.sees("│ coder / ", "Approvals 1 of 1 · reviewer / newer", "1 done")
 
 
 def test_a_long_command_is_counted_and_all_reachable_while_the_keys_stay(bench):
@@ -285,3 +290,14 @@ def test_square_brackets_stay_literal_in_borders_dialogs_and_the_palette(bench):
     cockpit.sees(f"Chose {odd}.", "Question 1 of 1")
     cockpit.decide("o")
     cockpit.sees(f"(●) {odd}", f"{odd}  {odd}")
+
+
+def test_the_repeats_of_a_held_key_decide_nothing_and_do_not_deny_the_first(bench, monkeypatch):
+    bench.start("ask one; ask two")
+    cockpit = bench.cockpit((80, 24))
+    cockpit.decide("a")
+    monkeypatch.setattr(guard, "QUIET_BEFORE", 600)
+    cockpit.sees("$ two", "Approved once: one")
+    cockpit.press("a", "a", "a")
+    cockpit.sees("The first a counted", "$ two")
+    assert len(bench.coder.answers()) == 1

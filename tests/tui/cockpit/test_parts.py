@@ -214,3 +214,12 @@ def test_any_schema_makes_a_field(schema):
             assert "answer" in str(error)
 
     asyncio.run(build())
+
+
+def test_enter_alone_never_says_yes():
+    async def values():
+        properties = {"optional": {"type": "boolean"}, "needed": {"type": "boolean"}}
+        fields = fields_of({"properties": properties, "required": ["needed"]})
+        return {name: field.value() for name, field in fields.items()}
+
+    assert asyncio.run(values()) == {"optional": None, "needed": False}

@@ -8,8 +8,6 @@ _FAR = 10**9
 
 
 class Moving(Actions):
-    _visited: set[str] = set()  # the requests that this round of `next` has been to
-
     def action_down(self) -> None:
         self._move("down", 1)
 
@@ -51,22 +49,20 @@ class Moving(Actions):
             self.main.go_to(self.main.view)
 
     def action_next(self) -> None:
-        """Each request in turn, oldest first, then what has finished unseen."""
+        """Each other request in turn; with none, what has finished unseen."""
         main, mirror = self.main, self.app.mirror
-        shown = main.inbox.request
-        here = {shown.id} if shown and shown.session == main.selected else set()
-        self._visited = (self._visited | here) & mirror.requests.keys()
+        requests, shown = list(mirror.requests.values()), main.inbox.request
+        if shown in requests and shown.session == main.selected:
+            here = requests.index(shown)
+            requests = requests[here + 1 :] + requests[:here]
         done = [session for session in mirror.done() if session.key != main.selected]
-        if not done and self._visited == mirror.requests.keys():
-            self._visited = here if len(mirror.requests) > 1 else set()
-        waiting = (each for each in mirror.requests.values() if each.id not in self._visited)
-        if request := next(waiting, None):
-            main.reveal(request.session, request=request.id)
+        if requests:
+            main.reveal(requests[0].session, request=requests[0].id)
         elif done:
             main.reveal(done[0].key)
             main.show_conversation()
         else:
-            self.app.say("Nothing needs you.")
+            self.app.say("Nothing else needs you." if shown else "Nothing needs you.")
 
     def action_expand(self) -> None:
         main = self.main

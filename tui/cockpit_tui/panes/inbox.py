@@ -39,7 +39,8 @@ class DecidingKeys(Canvas):
             lines = flowed(self._hints(request, words), width, gap=3 if words < 3 else 2)
             if len(lines) == 1:
                 break
-        if isinstance(request, Approval) and request.covers and app.size.height >= 12:
+        can_allow = isinstance(request, Approval) and request.plain_option is not None
+        if isinstance(request, Approval) and can_allow and request.covers and app.size.height >= 12:
             covers = visible(request.covers[:4000]).replace("\n", "\\n")
             text = hint(look, app.keymap.key("allow"), f"covers {covers}")
             most = app.size.height // 4 if app.main.expanded else 1 + (app.size.height >= 30)

@@ -82,7 +82,7 @@ class Dialog(ModalScreen[None], Generic[T], inherit_bindings=False):
         distant = isinstance(driver, TerminalDriver) and driver.distant
         self._fades = not (distant or self.classes & {"clear", "line"})
         box = Frame(*self.parts(), self._foot, id="box")
-        box.caption(Text(one_line(self._heading), look_of(self.app).strong))
+        box.caption(Text(one_line(self._heading), Style(bold=True)))
         yield box
 
     def render_lines(self, crop: Region) -> list[Strip]:

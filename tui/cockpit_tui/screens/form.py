@@ -112,7 +112,7 @@ class Form(Dialog[Values]):
             except InvalidError as error:
                 if self._sends or index == self._index:
                     self._go_to(index)
-                    self.say(str(error))
+                    self.say(f"{field.title[:40]}: {error}" if field.title else str(error))
                     return
         if not self._sends:
             self._go_to(self._index + 1)

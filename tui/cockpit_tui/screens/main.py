@@ -269,7 +269,9 @@ class MainScreen(Screen[None], inherit_bindings=False):
         self._list.caption(title)
         for frame in (self._list, self._centre, *self._sides.values(), self.inbox):
             frame.light(self.pane.parent is frame)
-        invitation = f"Press {app.keymap.key('write')} to write"
+        invitation = f"Press {app.keymap.key('write')} to write" + ": @subagent task" * (
+            not session
+        )
         if self.writing:
             invitation = "Write a prompt, /command or @path" if session else "@subagent task"
         self.composer.placeholder = invitation.replace("[", "\\[")

@@ -33,15 +33,24 @@ def _field(asked: forms.Field) -> Field:
         ticked = as_list(asked.default)
         return ManyField(title, choices, ticked, note=note, read=partial(_ticks, asked))
     if choices := choices or _YES_OR_NO * (asked.type == "boolean"):
-        start = choices[0].value if asked.default is None else asked.default
+        start = asked.default
+        if start is None and asked.type != "boolean":
+            start = choices[0].value
+        elif start is None and asked.required:  # Enter alone must not consent to anything
+            start = False
         return ChoiceField(title, choices + [_NO_ANSWER] * (not asked.required), start, note=note)
-    if asked.type in _NUMBERS:
-        note = note or f"A {_NUMBERS[asked.type]}"
-    elif asked.type in _JSON_EXAMPLES:
-        note = f"{note} (as JSON)".strip()
+    note = " · ".join(filter(None, (note, _expected(asked), "required" * asked.required)))
     text = "" if asked.default is None else forms.written(asked.default)
     lines = asked.type not in _NUMBERS
     return TextField(title, text, note=note, lines=lines, read=partial(_typed, asked))
+
+
+def _expected(asked: forms.Field) -> str:
+    if asked.type not in _NUMBERS:
+        return "as JSON" * (asked.type in _JSON_EXAMPLES)
+    bounds = (("from", asked.least), ("up to", asked.most))
+    limits = "".join(f" {word} {bound:g}" for word, bound in bounds if bound is not None)
+    return f"a {_NUMBERS[asked.type]}{limits}"
 
 
 def _ticks(asked: forms.Field, values: list[Any]) -> Any:
