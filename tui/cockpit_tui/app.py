@@ -4,6 +4,7 @@ import asyncio
 import inspect
 import os
 import time
+import weakref
 from collections.abc import Awaitable, Callable, Coroutine, Mapping, Sequence
 from typing import Any, TypeVar
 
@@ -115,7 +116,8 @@ class CockpitApp(App[None], inherit_bindings=False):
                 if then:
                     then()
 
-        self.run_worker(reporting(), description="action")
+        weakref.finalize(reporting, work.close)  # it never starts if the cockpit is closing
+        self.run_worker(reporting, description="action")  # type: ignore[arg-type]
 
     def send(self, command: Command[Any], said: str = "", *, quietly: bool = False) -> None:
         """Call the engine without keeping keys waiting."""

@@ -120,6 +120,7 @@ class Feed:
         for session in news.created:
             if app.creating.expects(session) and not typing:
                 main.reveal(session.key)
+                main.show_conversation()
         if main.selected is None and not typing and (key := app.mirror.first_choice()) is not None:
             main.select(key)
 

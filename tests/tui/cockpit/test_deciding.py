@@ -164,6 +164,9 @@ def test_a_long_command_is_counted_and_all_reachable_while_the_keys_stay(bench):
     bench.start(script({"ask": "\n".join(f"echo line-{n}" for n in range(300))}))
     cockpit = bench.cockpit((80, 24))
     cockpit.sees("echo line-0", re.compile(r"29\d more lines"), "a approve", "Enter read all")
+    cockpit.press("1")
+    cockpit.sees("← Enter read all", "A covers exactly this command")
+    cockpit.press("left")
     cockpit.press("enter")
     cockpit.sees("echo line-12", "a approve", without="Sessions")
     cockpit.press("G")
@@ -301,3 +304,16 @@ def test_the_repeats_of_a_held_key_decide_nothing_and_do_not_deny_the_first(benc
     cockpit.press("a", "a", "a")
     cockpit.sees("The first a counted", "$ two")
     assert len(bench.coder.answers()) == 1
+
+
+def test_a_plan_offers_no_rule_and_a_long_choice_is_shown_whole(bench):
+    lasting = "Yes, and do not ask again for commands that start with " + "very " * 12 + "THE-END"
+    call = {"kind": "switch_mode", "title": "Ready?", "rawInput": {"plan": "1. Do the thing"}}
+    choices = options(("allow_once", "Yes"), ("allow_always", lasting), ("reject_once", "No"))
+    bench.start(script({"ask": {"toolCall": call, "options": choices}}))
+    cockpit = bench.cockpit((60, 20))
+    cockpit.sees("Do the thing", "a approve", without="A ")
+    cockpit.decide("o")
+    cockpit.sees("THE-END")
+    cockpit.press("j", "j", "enter")
+    assert until(bench.coder.answers)[0]["outcome"]["optionId"] == "No"

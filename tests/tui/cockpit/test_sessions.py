@@ -221,3 +221,13 @@ def test_two_cockpits_stay_in_step_each_with_its_own_selection(bench):
     one.decide("a")
     one.sees("│ coder / asking", "approved by you")
     other.sees("│ coder / resting", "approved by the operator, elsewhere")
+
+
+def test_notices_that_do_not_fit_are_shown_in_turn(bench):
+    bench.lab.configure("".join(f"unknown_{n} = 1\n" for n in range(4)))
+    cockpit = bench.cockpit((60, 20))
+    cockpit.sees("unknown_0", re.compile(r"Esc shows \d more"), without="unknown_3")
+    while "unknown_3" not in cockpit.text():
+        assert cockpit.main.notices.passing
+        cockpit.press("escape")
+        cockpit.still()

@@ -80,7 +80,7 @@ def test_a_draft_is_not_lost_to_a_refusal_nor_carried_into_another_session(bench
     cockpit.sees("/no/such/agent", "@absent do it", "│ coder / doomed")
     cockpit.press("ctrl+u", *"for doomed")
     bench.engine.call(Delete(doomed))
-    cockpit.sees("for doomed", without="○ doomed")
+    cockpit.sees("for doomed", without="coder / doomed")
     cockpit.press("enter")
     cockpit.sees("Begin with the subagent", "for doomed")
     assert not bench.coder.prompts()

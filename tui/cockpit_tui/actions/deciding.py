@@ -102,7 +102,7 @@ class Deciding(Actions):
             return
         picker = Picker(
             self._title("Choices", request),
-            [self._row(option) for option in request.options],
+            [row for option in request.options for row in self._rows(option)],
             intro=self._intro(request),
             start=next((option for option in request.options if not option.lasting), None),
             empty="The agent offers none.",
@@ -157,14 +157,17 @@ class Deciding(Actions):
         label = visible(approval.call.label[:200]).replace("\n", "\\n")
         return Text(label + "…" * (len(approval.call.label) > 200), self.look.accent)
 
-    def _row(self, option: Option) -> Row[Option]:
+    def _rows(self, option: Option) -> list[Row[Option]]:
+        """Wrapped, never cut: the end of a name often says what is granted."""
         look = self.look
         effect = "rejects" if option.kind.startswith("reject") else "allows"
         aside = Text(f"{effect} once", look.muted)
         if option.lasting:
             aside = Text(f"! lasting: {effect} from now on", look.warning)
-        name = visible(option.name[:400] or option.option_id).replace("\n", "\\n").expandtabs(1)
-        return Row(option, Text(name, look.text), aside)
+        name = Text(visible(option.name[:4000] or option.option_id), look.text)
+        width = max(min(self.app.size.width, 96) - 8 - aside.cell_len, 8)
+        first, *rest = name.wrap(self.app.console, width, overflow="fold", tab_size=4)
+        return [Row(option, first, aside), *(Row(None, line) for line in rest)]
 
 
 def _address(request: Request) -> tuple[str, str]:

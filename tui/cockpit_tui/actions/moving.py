@@ -90,7 +90,7 @@ class Moving(Actions):
         elif main.sessions.filter:
             main.sessions.filter = ""
         elif main.notices.passing:
-            main.notices.passing.clear()
+            main.notices.dismiss()
         else:
             main.show_conversation(focus=False)
         main.update(regroup=True)

@@ -32,6 +32,7 @@ class Tending(Actions):
             start=next((row.value for row in rows if row.aside), None),
             empty="Nothing matches." if rows else "This agent offers no settings just now.",
         )
+        picker.most = len(rows)
         if chosen := await self.app.ask(picker):
             said = f"Set {one_line(chosen[0])} to {one_line(chosen[1])}."
             self.app.send(commands.SetConfig(session.ref, *chosen), said)

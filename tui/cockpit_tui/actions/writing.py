@@ -103,14 +103,16 @@ class Writing(Actions):
             try:
                 await work
             except CockpitError:
-                if session and session.key in self.app.mirror.sessions and not composer.text:
+                deleted = session and session.key not in self.app.mirror.sessions
+                if session and not deleted and not composer.text:
                     self.main.select(session.key)
-                composer.give_back(draft, text)
+                composer.give_back(composer.draft if deleted else draft, text)
                 raise
 
         self._sent = [*self._sent[-_RECALLED:], text]
         composer.put("")
         self._edited()
+        self.main.show_conversation()
         self.main.conversation.action_bottom()
         self.app.spawn(send())
 

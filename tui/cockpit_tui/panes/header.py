@@ -60,6 +60,7 @@ class Notices(Canvas):
     def __init__(self) -> None:
         super().__init__()
         self.passing: list[str] = []
+        self._shown = 0  # how many of those there is room for
 
     def draw(self, width: int) -> list[Text]:
         app, look = self.cockpit, self.look
@@ -71,9 +72,22 @@ class Notices(Canvas):
             Text(plain(text), look.accent) if text == app.notice else toned(look, text, "warning")
             for text in self.passing
         ]
-        most = max(1, app.size.height // 5)
-        lines = [line for text in texts + passing for line in self.wrapped(text, width, most)]
-        hiding = hint(look, app.keymap.key("back"), "hides", "back")
-        if passing and lines[-1].cell_len + hiding.cell_len + 2 <= width:
-            lines[-1] = spread(lines[-1], hiding, width)
-        return lines[:most]
+        most = max(1, app.size.height // 3)
+        lines = [line for text in texts for line in self.wrapped(text, width, most)][:most]
+        self._shown = 0
+        for text in passing:
+            more = self.wrapped(text, width, most)
+            if self._shown and len(lines) + len(more) > most:
+                break
+            lines, self._shown = lines + more, self._shown + 1
+        left = len(passing) - self._shown
+        words = f"shows {left} more" if left else "hides"
+        onward = hint(look, app.keymap.key("back"), words, "back")
+        if passing and lines[-1].cell_len + onward.cell_len + 2 <= width:
+            lines[-1] = spread(lines[-1], onward, width)
+        elif left:
+            lines.append(onward)
+        return lines
+
+    def dismiss(self) -> None:
+        del self.passing[: max(self._shown, 1)]

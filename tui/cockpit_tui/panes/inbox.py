@@ -23,6 +23,7 @@ _FOR_APPROVALS = (
     ("choices", "other choices", "other choices", "other"),
 )
 _FOR_ODD_CHOICES = (("approve", "choose", "choose", "choose"), *_FOR_APPROVALS[3:5])
+_FOR_PLANS = (_FOR_APPROVALS[0], *_FOR_APPROVALS[3:])
 _FOR_QUESTIONS = (("choices", "answer", "answer", "answer"), ("reject", *["decline"] * 3))
 
 
@@ -39,9 +40,12 @@ class DecidingKeys(Canvas):
             lines = flowed(self._hints(request, words), width, gap=3 if words < 3 else 2)
             if len(lines) == 1:
                 break
-        can_allow = isinstance(request, Approval) and request.plain_option is not None
-        if isinstance(request, Approval) and can_allow and request.covers and app.size.height >= 12:
-            covers = visible(request.covers[:4000]).replace("\n", "\\n")
+        allowing = any(row[0] == "allow" for row in _offers(request)) and app.size.height >= 12
+        if isinstance(request, Approval) and request.covers and allowing:
+            covers, command = request.covers, request.call.command
+            if command and (len(covers) > width - 10 or "\n" in covers):
+                covers = covers.replace(f"`{command}`", "this command")
+            covers = visible(covers[:4000]).replace("\n", "\\n")
             text = hint(look, app.keymap.key("allow"), f"covers {covers}")
             most = app.size.height // 4 if app.main.expanded else 1 + (app.size.height >= 30)
             lines = self.wrapped(text, width, most) + lines
@@ -49,10 +53,15 @@ class DecidingKeys(Canvas):
 
     def _hints(self, request: Request, words: int) -> list[Text]:
         app, look = self.cockpit, self.look
-        offers: Sequence[Sequence[str]] = _FOR_QUESTIONS
-        if isinstance(request, Approval):
-            offers = _FOR_APPROVALS if request.plain_option is not None else _FOR_ODD_CHOICES
-        return [hint(look, app.keymap.key(row[0]), row[words], row[0]) for row in offers]
+        return [hint(look, app.keymap.key(row[0]), row[words], row[0]) for row in _offers(request)]
+
+
+def _offers(request: Request) -> Sequence[Sequence[str]]:
+    if not isinstance(request, Approval):
+        return _FOR_QUESTIONS
+    if request.plain_option is None:
+        return _FOR_ODD_CHOICES
+    return _FOR_PLANS if request.call.plan else _FOR_APPROVALS
 
 
 class Inbox(Frame):
@@ -89,13 +98,11 @@ class Inbox(Frame):
             return hint(look, app.keymap.key("leave"), "first, then these keys decide", "leave")
         if app.main.expanded:
             return hint(look, app.keymap.key("back"), "back", "back")
-        if (
-            self.request
-            and self.body.hidden_lines
-            and app.main.pane in (app.main.sessions, self.body)
-        ):
+        if not (self.request and self.body.hidden_lines):
+            return None
+        if app.main.pane in (app.main.sessions, self.body):
             return hint(look, app.keymap.key("expand"), "read all", "expand")
-        return None
+        return hint(look, f"{app.keymap.key('left')} {app.keymap.key('expand')}", "read all")
 
     def _title(self, request: Request | None) -> Text:
         app, look = self.keys.cockpit, self.keys.look

@@ -159,7 +159,9 @@ class MainScreen(Screen[None], inherit_bindings=False):
         """Bring its tab to the front. It takes the focus only if it would be hidden otherwise."""
         on_list = self.pane is self.sessions and (self._app.size.width >= MEDIUM or not focus)
         self.tab = self._centre_tab = "conversation"
-        self.go_to(self.sessions if on_list else self.conversation)
+        if self.writing and self._before_writing is not self.sessions:
+            self._before_writing = self.conversation
+        self.go_to(self.pane if on_list or self.writing else self.conversation)
 
     def stop_writing(self) -> None:
         self.go_to(self._before_writing)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from itertools import takewhile
 from typing import Any, Generic, TypeVar
 
 from rich.style import Style
@@ -22,7 +23,7 @@ _LETTER_STEPS = {"j": 1, "k": -1, "G": 10**9, "end": 10**9, "g": -(10**9), "home
 
 @dataclass
 class Row(Generic[T]):
-    value: T | None  # None for a heading, which the cursor passes over
+    value: T | None  # None for a heading or a wrapped line, which the cursor passes over
     text: Text
     aside: Text | None = None
     words: str = ""  # what else the filter looks at
@@ -45,7 +46,9 @@ class _Rows(Canvas):
         fits = room - (len(shown) > room > 1)
         if picker.verb:
             last_top = max(picker.index - (fits > 1), 0)
-            self.top = min(max(self.top, picker.index - fits + 1), last_top)
+            after = shown[picker.index + 1 :]  # rows that carry on from the one under the cursor
+            end = picker.index + sum(1 for _ in takewhile(lambda row: row.value is None, after))
+            self.top = min(max(self.top, end - fits + 1), last_top)
         self.top = max(0, min(self.top, len(shown) - fits))
         lines = []
         for index, row in enumerate(shown[self.top : self.top + fits], self.top):
