@@ -173,10 +173,8 @@ class Keyboard:
         elif not action.guarded:
             app.act(action.name)
         elif key == self._counted:  # a plain refusal would read as if nothing had been decided
-            app.say(
-                f"The first {key} counted. The {key} after it did not count: pause first.",
-                "warning",
-            )
+            first = app.deciding.outcome.rstrip(".") or f"The first {key} counted"
+            app.say(f"{first}. The next {key} did not count: pause first.", "warning")
         elif action.name == "cancel":
             if (session := app.main.session) and app.deciding.can_cancel(session):
                 since = self.turn_sight.since(app.main.turn_in_sight())
@@ -208,6 +206,6 @@ class Keyboard:
         if self._all_in and (self._all_in.answered_at or math.inf) > now:
             self._guard.prolong(math.nextafter(now, math.inf))
         if self._guard.counts(now) and self._waiting:
-            self._counted = self._waiting[0]
+            self._counted, self._app.deciding.outcome = self._waiting[0], ""
             self._app.say("")
             self._waiting[1]()

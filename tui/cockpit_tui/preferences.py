@@ -15,7 +15,7 @@ def read_preferences(home: Path) -> tuple[Keymap, Notify, list[str]]:
     except (CockpitError, OSError):  # the engine reports it, and goes on doing so until it is fixed
         return Keymap(), Notify(), []
     try:
-        return Keymap(config.keys), config.notify, list(config.warnings)
+        return Keymap(config.keys), config.notify, []
     except KeymapError as error:
         problem = f"{error} The default keys hold until it is fixed and the cockpit restarted."
-        return Keymap(), config.notify, [problem, *config.warnings]
+        return Keymap(), config.notify, [problem]

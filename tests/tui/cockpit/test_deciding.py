@@ -302,7 +302,7 @@ def test_the_repeats_of_a_held_key_decide_nothing_and_do_not_deny_the_first(benc
     monkeypatch.setattr(guard, "QUIET_BEFORE", 600)
     cockpit.sees("$ two", "Approved once: one")
     cockpit.press("a", "a", "a")
-    cockpit.sees("The first a counted", "$ two")
+    cockpit.sees("Approved once: one. The next a did not count", "$ two")
     assert len(bench.coder.answers()) == 1
 
 

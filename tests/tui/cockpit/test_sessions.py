@@ -1,6 +1,7 @@
 """The list, the layout, and everything that is done to a session."""
 
 import re
+import shutil
 import time
 
 from cockpit_core.model.commands import Close, Pending, Prompt, Sessions
@@ -224,10 +225,14 @@ def test_two_cockpits_stay_in_step_each_with_its_own_selection(bench):
 
 
 def test_notices_that_do_not_fit_are_shown_in_turn(bench):
-    bench.lab.configure("".join(f"unknown_{n} = 1\n" for n in range(4)))
+    folder = bench.lab.home / "themes"
+    folder.mkdir()
+    bench.opened.callback(shutil.rmtree, folder)
+    for number in range(3):
+        (folder / f"broken{number}.toml").write_text('[colors]\nprimary = "nope"\n')
     cockpit = bench.cockpit((60, 20))
-    cockpit.sees("unknown_0", re.compile(r"Esc shows \d more"), without="unknown_3")
-    while "unknown_3" not in cockpit.text():
+    cockpit.sees("broken0", re.compile(r"Esc shows \d more"), without="broken2")
+    while "broken2" not in cockpit.text():
         assert cockpit.main.notices.passing
         cockpit.press("escape")
         cockpit.still()

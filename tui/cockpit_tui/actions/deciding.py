@@ -26,6 +26,7 @@ class Deciding(Actions):
     def __init__(self, app: "CockpitApp") -> None:
         super().__init__(app)
         self.decided: set[str] = set()  # requests that this cockpit has answered
+        self.outcome = ""  # what the latest deciding key did
 
     def can_cancel(self, session: SessionSummary) -> bool:
         return session.state not in (State.IDLE, State.CLOSED)
@@ -147,6 +148,7 @@ class Deciding(Actions):
             self.decided.discard(command.request)
             self.app.say(f"Too late: {result.settled_by} had answered already.", "warning")
         else:
+            self.outcome = said
             self.app.say(said)
 
     def _title(self, word: str, request: Request) -> str:

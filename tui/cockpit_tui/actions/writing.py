@@ -175,7 +175,8 @@ class Writing(Actions):
         if session := self.main.session:
             query = History(session.ref, kinds=(Kind.PROMPT,), limit=_RECALLED, newest=True)
             with suppress(CockpitError):
-                texts = [item.text for item in (await self.app.link.call(query)).items]
+                items = (await self.app.link.call(query)).items
+                texts = [item.text for item in items if item.data.get("origin") != "rule"]
         return list(dict.fromkeys([*reversed(texts), *reversed(self._sent)]))
 
     def _recall(self, by: int) -> None:

@@ -73,7 +73,7 @@ class Notices(Canvas):
             for text in self.passing
         ]
         most = max(1, app.size.height // 3)
-        lines = [line for text in texts for line in self.wrapped(text, width, most)][:most]
+        lines = self.wrapped(Text("\n").join(texts), width, most) if texts else []
         self._shown = 0
         for text in passing:
             more = self.wrapped(text, width, most)
