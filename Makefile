@@ -12,7 +12,7 @@ run: $(READY)
 	@$(BIN)/cockpit --demo-if-no-agent
 
 test: $(READY)
-	$(PYTEST) -n auto --dist loadfile
+	$(PYTEST) -n 4 --dist loadfile
 
 lint: $(READY)
 	$(BIN)/ruff check .

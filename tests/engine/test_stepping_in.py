@@ -96,6 +96,13 @@ def test_a_script_is_handed_each_of_its_replies(lab):
     assert [client.call(c.Wait((session,))).output[:3] for _ in range(2)] == ["one", "two"]
 
 
+def test_a_reply_that_was_streamed_does_not_use_up_an_earlier_one(lab):
+    lab.scripted("mixed")
+    session = lab.run("run", "mixed", "--no-wait", "say unread").stdout.strip()
+    assert lab.run("prompt", session, "say streamed").stdout.startswith("streamed")
+    assert lab.run("wait", session).stdout.startswith("unread")
+
+
 def test_an_ignored_cancel_does_not_disarm_the_watchdog(lab):
     agent, caller = lab.scripted("deaf", stall_timeout=1), lab.caller()
     session = delegate(caller, "deaf", "hang", wait=False)["session"]

@@ -115,6 +115,7 @@ class Teamwork:
 
     async def mark_seen(self, peer: Peer, command: commands.MarkSeen) -> None:
         session = self._engine.sessions.find(peer, command.session)
+        self._engine.waiting.mark_read(peer, session, command.turn_id)
         if session.record.unread:
             session.record.unread = False
             self._engine.changed(session)

@@ -114,6 +114,10 @@ class Waiting:
                 session.record.undelivered = sorted({*session.record.undelivered, result.turn_id})
             self._engine.changed(session)
 
+    def mark_read(self, peer: Peer, session: Session, turn_id: int | None) -> None:
+        if self._owns(peer, session):
+            self._take(session, turn_id)
+
     def notifications(self, peer: Peer, session: Session) -> tuple[Notification, ...]:
         if not (session.is_open and self._owns(peer, session)):
             return ()

@@ -181,7 +181,10 @@ class TakeApprovals(Command[None], frozen=True):
 
 
 class MarkSeen(Command[None], frozen=True):
+    """With `turn_id`, that turn's reply has been read, and `Wait` need not hand it over."""
+
     session: str
+    turn_id: int | None = None
 
 
 class Forward(Command[SessionSummary], frozen=True):

@@ -101,7 +101,7 @@ class Stream:
         while not sending.done():
             if self.interrupts > 1:
                 sending.cancel()
-                note("\nThe agent may go on starting, and get the prompt. See `cockpit ls`.")
+                note("\nLeft while the agent started. `cockpit ls` shows if it got the prompt.")
                 raise click.exceptions.Exit(Exit.INTERRUPTED)
             if self.interrupts and not told:
                 told = True
@@ -163,15 +163,9 @@ class Stream:
 
     async def _ending(self, session: SessionSummary, turn_id: int) -> TurnResult:
         result = await self._client.call(commands.Output(session.ref, turn_id))
-        if session.turn_id is None and session.last_turn and session.last_turn.id == turn_id:
-            await self._take_delivery(session)
+        with suppress(CockpitError):  # neither `wait` nor the cockpit need bring it up again
+            await self._client.call(commands.MarkSeen(session.ref, turn_id))
         return await with_whole_output(self._client, result) if self._manner.as_json else result
-
-    async def _take_delivery(self, session: SessionSummary) -> None:
-        """The reply has been read, so neither `wait` nor the cockpit need bring it up again."""
-        with suppress(CockpitError):
-            await self._client.call(commands.MarkSeen(session.ref))
-            await self._client.call(commands.Wait((session.ref,), timeout=0))
 
     def _interrupt(self) -> None:
         self.interrupts += 1
