@@ -36,11 +36,12 @@ class Witness(threading.Thread):
         turn = self.caller.call("prompt", session=self.session, text=text)
         self.prompts[turn["turn_id"]] = text
         verb, approval = self.random.choice(["approve", "reject"]), turn["approval"]["approval_id"]
-        turn = self.caller.call(verb, session=self.session, approval_id=approval, wait=False)
+        self.caller.call(verb, session=self.session, approval_id=approval, wait=False)
         self.decisions[approval] = verb
-        turn = self.caller.call("wait", sessions=[self.session])
-        if turn.get("outcome") == "done":
-            self.outputs[turn["turn_id"]] = turn["output"]
+        # What the last engine still owed us comes first.
+        while "turn_id" in (ended := self.caller.call("wait", sessions=[self.session])):
+            if ended["turn_id"] == turn["turn_id"] and ended.get("outcome") == "done":
+                self.outputs[turn["turn_id"]] = ended["output"]
 
 
 class CrashLoop:
@@ -86,7 +87,7 @@ class CrashLoop:
         os.kill(engine, signal.SIGKILL)
         for witness in witnesses:
             witness.join()
-            assert witness.error is None
+            assert witness.error is None, witness.error
         until(lambda: lab.engine_pid() not in (None, engine))  # the relay starts it unasked
         until(lambda: not any(alive(pid) for pid in doomed))
         with lab.client() as client:
