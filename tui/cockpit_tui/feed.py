@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from cockpit_tui.app import CockpitApp
 
 _BREATH = 0.003  # seconds between batches, in which keys get the loop to themselves
+_DISTANT_BREATH = 0.15  # over a network, so that the frame a key causes finds the link free
 _ENDINGS = {
     "approve": "approved",
     "auto": "approved",
@@ -103,7 +104,8 @@ class Feed:
             app.attention.entitle(len(app.mirror.requests))
             busy = app.mirror.requests or app.mirror.working()
             self._busy.set() if busy else self._busy.clear()
-        await asyncio.sleep(_BREATH)
+        distant = app.terminal is not None and app.terminal.distant and not news.asked
+        await asyncio.sleep(_DISTANT_BREATH if distant else _BREATH)
         await self._caught_up()
 
     def _keep_selection(self, news: News, *, first: bool) -> None:
