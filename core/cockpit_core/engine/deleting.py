@@ -112,11 +112,16 @@ class Deleting:
         engine = self._engine
         if session.id and (worktree := session.record.worktree):
             await asyncio.to_thread(worktrees.remove, worktree, peer.env)
+        session.erased = True
         try:
-            await engine.journal.commit(DeletionRow(session.key))
+            try:
+                await engine.journal.commit(DeletionRow(session.key))
+            except CockpitError:
+                engine.store.spend_reserve()
+                await engine.journal.commit(DeletionRow(session.key))
         except CockpitError:
-            engine.store.spend_reserve()
-            await engine.journal.commit(DeletionRow(session.key))
+            session.erased = False
+            raise
         engine.remove(session)
         await asyncio.to_thread(shutil.rmtree, engine.edits.scratch(session), ignore_errors=True)
 

@@ -82,7 +82,7 @@ class Journal:
         async with self._lock:
             self._due.clear()
             # A session is stored from the moment that it has an id.
-            sessions = [session for session in self._dirty if session.id]
+            sessions = [session for session in self._dirty if session.id and not session.erased]
             if not (sessions or self._rows or row or final or self.problem):
                 return
             rows, self._rows = self._rows, []

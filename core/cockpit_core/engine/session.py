@@ -103,6 +103,7 @@ class Session:
     finishing: asyncio.Task[None] | None = None  # the last turn's end, on its way to the disk
     close_after_turn: bool = False
     deleting: bool = False
+    erased: bool = False  # so that no later commit writes it back
     turn: Turn | None = None
     last_turn: Turn | None = None  # of this agent process
     queue: deque[Queued] = field(default_factory=deque)
