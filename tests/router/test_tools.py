@@ -63,6 +63,11 @@ def test_a_schema_comes_with_its_annotations(caller):
     }
 
 
+def test_one_tool_may_be_named_as_invoke_tool_names_it(caller):
+    wanted = look_up(caller, server="notes", tools=["echo"])
+    assert look_up(caller, server="notes", tool="echo") == wanted
+
+
 def test_a_server_alone_lists_its_tools_and_instructions(caller):
     overview = look_up(caller, server="notes")
     assert "echo(text): Repeat a text\n" in overview
