@@ -53,6 +53,6 @@ def test_the_stated_limits_and_format_are_the_real_ones():
 
 
 def test_the_architecture_names_only_files_that_exist():
-    sources = [str(path) for top in ("core", "tui") for path in (ROOT / top).rglob("*.py")]
+    sources = [str(path) for top in ("core", "tui", "tests") for path in (ROOT / top).rglob("*.py")]
     named = re.findall(r"`([\w/]+\.py)`", (ROOT / "docs" / "architecture.md").read_text())
     assert [name for name in named if not any(s.endswith(f"/{name}") for s in sources)] == []
