@@ -1,6 +1,7 @@
 """The panes in the installed cockpit, on a pty, fed by the real engine."""
 
 import re
+import signal
 
 import pytest
 
@@ -68,11 +69,23 @@ def test_a_search_in_long_history_holds_its_place_through_a_resize(shared_lab, s
     terminal.send("item-1230" + ENTER)
     terminal.wait_for("Looking at item-1230")
     terminal.resize(20, 5)
-    terminal.wait_until(lambda: terminal.read(0.05))
+    terminal.wait_for("? help")  # at the right edge, so the small layout has been drawn
     terminal.resize(120, 40)
     terminal.wait_for(re.compile("Tool calls.*Looking at item-1230", re.DOTALL))
     terminal.send(PAGE_UP)
     terminal.wait_for("Looking at item-1215")
+
+
+def test_a_resize_that_is_undone_before_the_cockpit_looks_is_still_repainted(shared_lab, start):
+    start("say still here")
+    terminal = shared_lab.terminal()
+    terminal.wait_for("still here")
+    terminal.settle()
+    terminal.process.send_signal(signal.SIGSTOP)
+    terminal.resize(20, 5)
+    terminal.resize(120, 40)
+    terminal.process.send_signal(signal.SIGCONT)
+    terminal.wait_for(re.compile("Tool calls.*END-OF-TURN", re.DOTALL))
 
 
 def test_changes_show_what_a_shell_command_did_to_the_repository(shared_lab, start):

@@ -111,7 +111,7 @@ class TerminalDriver(Driver):
             self._send(_SYNC_QUERY)
         self.probes.forget()
         self.probe()
-        signal.signal(signal.SIGWINCH, lambda *_: self._loop.call_soon_threadsafe(self._resized))
+        self._loop.add_signal_handler(signal.SIGWINCH, self._window_changed)
         self._resized()
 
     def disable_input(self) -> None:
@@ -125,7 +125,7 @@ class TerminalDriver(Driver):
         if not self.active:
             return
         self.active = False
-        signal.signal(signal.SIGWINCH, signal.SIG_DFL)
+        self._loop.remove_signal_handler(signal.SIGWINCH)
         self._send(_LEAVE)
         # An answer that came after we had gone would be typed at the shell's prompt.
         deadline = time.monotonic() + 2
@@ -147,6 +147,11 @@ class TerminalDriver(Driver):
         data = text.encode(errors="replace")
         self._queued += len(data)
         self._output.put(data)
+
+    def _window_changed(self) -> None:
+        self._resized()
+        # A window that shrank and grew back has lost its text, though Textual sees no change.
+        self._loop.call_later(0.05, self._app.refresh)
 
     def _resized(self) -> None:
         with suppress(OSError):
