@@ -2,10 +2,8 @@
 
 import asyncio
 import gc
-import importlib
 import logging
 import os
-import pkgutil
 import signal
 import socket
 import time
@@ -15,6 +13,7 @@ from typing import TYPE_CHECKING
 
 import cockpit_core
 from cockpit_core.client.home import lock_path, socket_path
+from cockpit_core.daemon import loading
 from cockpit_core.daemon.hello import Door
 from cockpit_core.daemon.logs import EngineLog
 from cockpit_core.engine.engine import AgentFactory, Engine
@@ -83,8 +82,7 @@ class _Life:
             self._stopped.set()
 
     async def _wire(self) -> "Wiring":
-        # The MCP SDK and the ACP library each take up to a second to load, so a thread does it.
-        await asyncio.to_thread(importlib.import_module, "cockpit_core.daemon.wiring")
+        await asyncio.to_thread(loading.load_mcp)
         from cockpit_core.daemon.wiring import Wiring
 
         return Wiring(self._engine)
@@ -96,7 +94,7 @@ class _Life:
         await asyncio.wait([self._wiring])
         await asyncio.sleep(0.05)  # lets a waiting host have its tool list first
         try:
-            await asyncio.to_thread(_import_everything)
+            await asyncio.to_thread(loading.load_the_rest)
         finally:
             gc.freeze()
             gc.enable()
@@ -130,11 +128,3 @@ def _listen(path: str) -> socket.socket:
     listener.bind(path)
     os.chmod(path, 0o600)
     return listener
-
-
-def _import_everything() -> None:
-    """All at once, so that an upgrade on disk cannot mix into a running engine."""
-    for package in ("agents", "config", "policy", "workspace", "router"):
-        root = importlib.import_module(f"cockpit_core.{package}")
-        for module in pkgutil.walk_packages(root.__path__, f"{root.__name__}."):
-            importlib.import_module(module.name)
