@@ -1,4 +1,4 @@
-"""How long the command line takes to start, to list 1,000 sessions, and to stream and export."""
+"""How long the command line takes to start, to list stored sessions, and to stream and export."""
 
 import asyncio
 import resource
@@ -14,24 +14,28 @@ from cockpit_core.store.database import Store
 from cockpit_core.store.records import Batch, SessionRecord, SpendRow
 from tests.support.lab import Lab
 
-STORED = 1000
-
 
 def measure(scratch):
-    with Lab(scratch) as lab:
-        lab.scripted("coder")
-        asyncio.run(_store_sessions(lab))
+    with Lab(scratch / "empty") as lab:
         yield from _timed(lab, "cockpit --help", ["--help"], at_most=100)
-        lab.start_engine()
-        assert len(lab.run("ls", "-q").stdout.split()) == STORED
-        yield from _timed(lab, "cockpit ls --summary", ["ls", "--summary"], at_most=50)
-        yield from _timed(lab, f"cockpit ls, {STORED:,} stored", ["ls"], at_most=300)
-        yield from _timed(lab, "the same with --json", ["ls", "--json"], at_most=300)
-        flood = ["run", "coder", "flood 20000", "--close"]
-        yield from _timed(lab, "cockpit run, 20,000 chunks", flood, runs=3)
-        assert lab.run("run", "coder", "history 5000", "--title", "long").returncode == 0
-        export = ["export", "long", "--format", "html"]
-        yield from _timed(lab, "cockpit export, 5,000 items as HTML", export, runs=3)
+    for times in (1, 10):
+        with Lab(scratch / f"times-{times}") as lab:
+            yield from _at_size(lab, times)
+
+
+def _at_size(lab, times):
+    stored, chunks, items = 1000 * times, 20_000 * times, 5000 * times
+    lab.scripted("coder")
+    asyncio.run(_store_sessions(lab, stored))
+    assert len(lab.run("ls", "--all", "-q").stdout.split()) == stored
+    assert lab.run("run", "coder", f"history {items}", "--title", "long").returncode == 0
+    for arguments, target in ((["--summary"], 50), (["--all"], 300), (["--all", "--json"], 300)):
+        name = f"cockpit ls {' '.join(arguments)}, {stored:,} stored"
+        yield from _timed(lab, name, ["ls", *arguments], at_most=target * times)
+    flood = ["run", "coder", f"flood {chunks}", "--close"]
+    yield from _timed(lab, f"cockpit run, {chunks:,} chunks", flood, runs=3)
+    export = ["export", "long", "--format", "html"]
+    yield from _timed(lab, f"cockpit export, {items:,} items as HTML", export, runs=3)
 
 
 def _timed(lab, name, arguments, *, at_most=None, runs=11):
@@ -51,10 +55,10 @@ def _children_cpu():
     return usage.ru_utime + usage.ru_stime
 
 
-async def _store_sessions(lab):
+async def _store_sessions(lab, count):
     """Written straight to the store, since starting 1,000 agents would take minutes."""
-    batch = Batch(counters={"session": STORED, "turn": STORED})
-    for key in range(1, STORED + 1):
+    batch = Batch(counters={"session": count, "turn": count})
+    for key in range(1, count + 1):
         native, at, cost = str(uuid.uuid4()), int(time.time() - key * 600) * 1000, Money(0.4, "USD")
         record = SessionRecord(
             key=key,

@@ -7,6 +7,7 @@ import subprocess
 import sys
 import time
 
+from benchmarks import stores
 from benchmarks.figure import Figure
 from tests.support.lab import Lab
 
@@ -21,6 +22,7 @@ server.setRequestHandler(ListToolsRequestSchema, async () => ({ tools: [] }));
 await server.connect(new StdioServerTransport());
 """
 SESSIONS = 50
+STORED = 10_000
 
 
 def start(lab, **options):
@@ -72,6 +74,7 @@ def wake_times(caller, session):
 
 def measure(scratch):
     with Lab(scratch / "lab") as lab:
+        lab.configure(f"[limits]\nsessions = {SESSIONS * 10}")
         lab.scripted("worker")
         start(lab)  # compiles the sources and makes the store
         cold, _ = medians(cold_start(lab) for _ in range(5))
@@ -91,7 +94,16 @@ def measure(scratch):
 
         status = statistics.median(status_times(caller, session))
         yield Figure("status, p50", status, "ms", at_most=2)
-        for _ in range(SESSIONS - 1):
+        for opened in range(2, SESSIONS * 10 + 1):
             caller.call("open", **arguments, text="sleep 600", wait=False)
-        wake = statistics.median(wake_times(caller, session))
-        yield Figure(f"wait wakes, {SESSIONS} sessions, p50", wake, "ms", at_most=10)
+            if opened in (SESSIONS, SESSIONS * 10):
+                wake = statistics.median(wake_times(caller, session))
+                target = 10 * opened / SESSIONS
+                yield Figure(f"wait wakes, {opened} sessions, p50", wake, "ms", at_most=target)
+        status = statistics.median(status_times(caller, session))
+        yield Figure(f"status, {opened} sessions, p50", status, "ms", at_most=20)
+
+    with Lab(scratch / "large") as lab:
+        stores.fill(lab.home, lab.project, STORED, 2)
+        cold, _ = medians(cold_start(lab) for _ in range(5))
+        yield Figure(f"Start to tools/list, no engine, {STORED:,} stored", cold, "ms")

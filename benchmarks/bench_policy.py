@@ -1,5 +1,6 @@
-"""The time that one verdict takes under 1,000 rules."""
+"""The time that one verdict takes under 1,000 rules, and under 10,000."""
 
+import itertools
 import statistics
 import time
 from pathlib import Path
@@ -29,15 +30,16 @@ CASES = {
 def measure(scratch: Path):
     for number in range(0, 1000, 10):
         (scratch / "src" / f"part{number}").mkdir(parents=True)
-    for name, (forms, call) in CASES.items():
-        rules = [forms[number % len(forms)].format(number) for number in range(1000)]
-        policy = Policy("ask", tuple(rules[:500]), tuple(rules[500:]))
+    for count, (name, (forms, call)) in itertools.product((1000, 10_000), CASES.items()):
+        rules = [forms[number % len(forms)].format(number) for number in range(count)]
+        policy = Policy("ask", tuple(rules[: count // 2]), tuple(rules[count // 2 :]))
         times = []
         for _ in range(200):
             start = time.process_time()
             verdict = judge(call, str(scratch), policy)
             times.append((time.process_time() - start) * 1000)
         assert verdict.effect == "ask", "every rule must have had its chance"
-        yield Figure(f"Verdict with 1,000 rules: {name}", statistics.median(times), "ms", at_most=1)
+        median = statistics.median(times)
+        yield Figure(f"Verdict with {count:,} rules: {name}", median, "ms", at_most=count / 1000)
         if name == "a pipeline":
             yield Figure("First verdict after the rules change", times[0], "ms")
