@@ -1,12 +1,14 @@
 PYTHON ?= python3
-BIN := .venv/bin
-READY := .venv/.ready
+VENV ?= .venv
+BIN := $(VENV)/bin
+READY := $(VENV)/.ready
+PINS ?= constraints.txt
 PYTEST := $(BIN)/pytest -q
 
 # Every test starts real processes, and each would compile the sources again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run test lint format test-agents test-ssh test-packaging soak bench screenshots clean
+.PHONY: run test lint format test-agents test-ssh test-packaging test-lowest soak bench screenshots clean
 
 run: $(READY)
 	@$(BIN)/cockpit --demo-if-no-agent
@@ -33,6 +35,13 @@ test-ssh: $(READY)
 test-packaging: $(READY)
 	$(PYTEST) tests/packaging
 
+# Each run-time dependency at the oldest version that pyproject.toml allows.
+test-lowest:
+	$(MAKE) test VENV=.venv-lowest PINS=.venv-lowest.txt
+
+.venv-lowest.txt: pyproject.toml
+	sed -n '/^dependencies/,/^dev/p' $< | grep -o '[[:alnum:]-]*>=[0-9.]*' | sed 's/>=/==/' >$@
+
 soak: $(READY)
 	$(PYTEST) -s --timeout 0 tests/soak
 
@@ -43,11 +52,11 @@ screenshots: $(READY)
 	$(BIN)/python -m tests.tui.screenshots
 
 clean:
-	rm -rf .venv .tools dist
+	rm -rf .venv .venv-* .tools dist
 
-$(READY): pyproject.toml constraints.txt
+$(READY): pyproject.toml $(PINS)
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: make PYTHON=python3.12")'
-	@echo "Setting up .venv (once, about a minute)"
-	@test -x $(BIN)/python || $(PYTHON) -m venv .venv
-	@$(BIN)/python -m pip install --quiet -c constraints.txt -e '.[dev,web]'
+	@echo "Setting up $(VENV) (once, about a minute)"
+	@test -x $(BIN)/python || $(PYTHON) -m venv $(VENV)
+	@$(BIN)/python -m pip install --quiet -c $(PINS) -e '.[dev,web]'
 	@touch $@
