@@ -1,9 +1,11 @@
 """Any ACP program: finding it, its environment, its instructions and its older ways."""
 
+import asyncio
 import subprocess
 import sys
 
 import pytest
+from acp import schema
 
 from cockpit_core.agents import catalog
 from cockpit_core.agents.instructions import Preface
@@ -110,6 +112,59 @@ def test_the_built_in_subagent_takes_the_first_agent_on_the_clients_path(lab):
     assert catalog.first_installed(lab.env) == "antigravity"
 
 
-def test_the_catalog_does_not_load_the_slow_acp_package():
-    check = "import sys, cockpit_core.agents.catalog; sys.exit('acp' in sys.modules)"
+def test_running_an_agent_does_not_load_the_slow_acp_package():
+    check = "import sys, cockpit_core.agents.launch; sys.exit('acp' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", check]).returncode == 0
+
+
+@in_loop
+async def test_all_that_we_send_is_what_the_acp_sdk_would_write(lab, agent):
+    options = {"model": ["model", ["small", "large"]], "fast": ["other", [False, True]]}
+    agent.vary(options=options)
+    server = {"name": "notes", "command": "notes", "args": [], "env": []}
+    async with running(lab, agent.program, mcp_servers=(server,)) as session:
+        await session.agent.set_option("model", "large")
+        await session.agent.set_option("fast", True)
+        session.send("ask; ask; question; gate never")
+        await session.until(lambda: len(session.asks) == 1)
+        session.agent.choose(session.asks[0], "allow")
+        await session.until(lambda: len(session.asks) == 2)
+        session.agent.choose(session.asks[1], None)
+        await session.until(lambda: len(session.asks) == 3)
+        session.agent.answer(session.asks[2], "accept", {"colour": "red"})
+        session.agent.cancel()
+        await session.until(lambda: session.endings)
+    async with running(lab, agent.program, native_id=session.id) as again:
+        await again.agent.delete(session.id)
+
+    models = (
+        schema.InitializeRequest,
+        schema.NewSessionRequest,
+        schema.SetSessionConfigOptionSelectRequest,
+        schema.SetSessionConfigOptionBooleanRequest,
+        schema.PromptRequest,
+        schema.RequestPermissionResponse,
+        schema.RequestPermissionResponse,
+        schema.AcceptElicitationResponse,
+        schema.CancelNotification,
+        schema.InitializeRequest,
+        schema.ResumeSessionRequest,
+        schema.DeleteSessionRequest,
+    )
+    for model, message in zip(models, agent.received(), strict=True):
+        sent = message.get("params") or message["result"]
+        assert model.model_validate(sent).model_dump(by_alias=True, exclude_unset=True) == sent
+
+
+@in_loop
+async def test_a_request_that_nobody_waits_for_any_more_is_taken_back(lab, agent):
+    agent.vary(before={"set_config_option": "gate slow"})
+    async with running(lab, agent.program) as session:
+        setting = asyncio.create_task(session.agent.set_option("model", "large"))
+        await session.until(lambda: agent.received("session/set_config_option"))
+        setting.cancel()
+        await session.until(lambda: agent.received("$/cancel_request"))
+        agent.release("slow")
+        await session.until(lambda: session.settings()["model"] == "large")
+    request, withdrawal = agent.received()[-2:]
+    assert withdrawal["params"] == {"requestId": request["id"]}

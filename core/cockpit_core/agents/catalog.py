@@ -1,4 +1,4 @@
-"""The adapters, and which of their programs are installed. Importing this does not load `acp`."""
+"""The adapters, and which of their programs are installed."""
 
 from collections.abc import Mapping
 from pathlib import Path
