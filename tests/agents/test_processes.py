@@ -6,12 +6,13 @@ import os
 import subprocess
 import uuid
 
+import psutil
 import pytest
 
 from cockpit_core.agents import acp_agent
 from cockpit_core.agents.child import Child, Command
 from cockpit_core.agents.launch import create
-from cockpit_core.agents.process import sweep
+from cockpit_core.agents.process import members, started, sweep
 from cockpit_core.client.home import AGENT_VARIABLE
 from cockpit_core.model.errors import CockpitError, Code
 from tests.agents.running import Running, brief_in, in_loop, running
@@ -98,6 +99,18 @@ async def test_a_sweep_ends_its_own_launch_and_no_other():
         swept.kill()
         spared.kill()
     assert left == [False, True]
+
+
+@in_loop
+async def test_a_search_leaves_out_the_sessions_that_are_older_than_the_launch():
+    launch_id = uuid.uuid4().hex
+    env = {AGENT_VARIABLE: launch_id}
+    with subprocess.Popen(["/bin/sleep", "300"], env=env, start_new_session=True) as sleeper:
+        process = psutil.Process(sleeper.pid)
+        moments = started(process) + 60, started(process), 0
+        found = [await members([launch_id], (), since) for since in moments]
+        sleeper.kill()
+    assert found == [set(), {process}, {process}]
 
 
 @in_loop

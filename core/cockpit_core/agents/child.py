@@ -14,7 +14,7 @@ from dataclasses import dataclass, field
 
 import psutil
 
-from cockpit_core.agents.process import members, sweep
+from cockpit_core.agents.process import members, started, sweep
 from cockpit_core.client.home import AGENT_VARIABLE
 from cockpit_core.model.errors import CockpitError, Code
 from cockpit_core.model.limits import LINE_BYTES
@@ -45,8 +45,10 @@ class Child:
         self._launch_id = command.env.get(AGENT_VARIABLE, "")
         self._popen = _spawn(command)
         self._known: set[psutil.Process] = set()
+        self._started = 0.0
         with suppress(psutil.Error):
-            self._known.add(psutil.Process(self._popen.pid))
+            self._known.add(process := psutil.Process(self._popen.pid))
+            self._started = started(process)
         assert self._popen.stdin and self._popen.stdout and self._popen.stderr
         self._stdin, self._stdout, self._stderr = (
             self._popen.stdin,
@@ -137,12 +139,12 @@ class Child:
         ids = {self._launch_id}
         if not self._exited.is_set():
             # Its children are noted while they still have a parent to be found by.
-            self._known |= await members(ids, self._known)
+            self._known |= await members(ids, self._known, self._started)
             self._loop.add_reader(self._stdout, self._discard_stdout)
             self._input_ended = True
             self._flush()
             await self._exits_within(grace)
-        await sweep(ids, self._known)
+        await sweep(ids, self._known, self._started)
         await self._exits_within(_GRACE_SECONDS)
         self._close_stdin()
         for pipe in (self._stdout, self._stderr):

@@ -1,6 +1,8 @@
 """Find and end every process that a launch started, wherever in the process table it went."""
 
 import asyncio
+import functools
+import math
 import os
 import signal
 import threading
@@ -16,6 +18,7 @@ from cockpit_core.client.home import AGENT_VARIABLE
 _TERM_SECONDS = 3.0
 _KILL_SECONDS = 1.0
 _KILL_ROUNDS = 5  # a process may fork between the search and the signal
+_SLACK_SECONDS = 1.0  # in comparing when two processes started
 
 
 class _Entry(NamedTuple):
@@ -30,27 +33,59 @@ class _Census:
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._begun = -1.0
+        self._begun = -math.inf
+        self._since = math.inf
         self._entries: list[_Entry] = []
 
-    def since(self, moment: float) -> list[_Entry]:
+    def read(self, asked_at: float, since: float) -> list[_Entry]:
+        """Sessions older than `since` may be left out: no process can join one from outside."""
         with self._lock:
-            if self._begun < moment:
-                self._begun = time.monotonic()
-                self._entries = [entry for pid in psutil.pids() if (entry := _read(pid))]
+            if self._begun < asked_at or since < self._since:
+                self._begun, self._since = time.monotonic(), since
+                self._entries = [
+                    entry
+                    for session, pids in _sessions().items()
+                    if not _is_older(session, since)
+                    for pid in pids
+                    if (entry := _read(pid, session))
+                ]
             return self._entries
 
 
 _census = _Census()
 
 
-def _read(pid: int) -> _Entry | None:
+@functools.lru_cache(maxsize=4096)
+def started(process: psutil.Process) -> float:
+    """In seconds after boot, which a change of the clock leaves alone."""
+    booted = psutil.boot_time()
+    return process.create_time() - booted
+
+
+def _sessions() -> dict[int, list[int]]:
+    found: dict[int, list[int]] = {}
+    for pid in psutil.pids():
+        with suppress(OSError):
+            found.setdefault(os.getsid(pid), []).append(pid)
+    return found
+
+
+def _is_older(session: int, since: float) -> bool:
+    if session == 0:  # the kernel's, or one from outside this container
+        return since > 0
+    try:
+        return started(psutil.Process(session)) < since - _SLACK_SECONDS
+    except (psutil.Error, OSError):  # its leader is gone
+        return False
+
+
+def _read(pid: int, session: int) -> _Entry | None:
     try:
         process = psutil.Process(pid)
         with process.oneshot():
             if pid == os.getpid() or process.status() == psutil.STATUS_ZOMBIE:
                 return None
-            parent, session = process.ppid(), os.getsid(pid)
+            parent = process.ppid()
     except (psutil.Error, OSError):
         return None
     try:
@@ -61,13 +96,14 @@ def _read(pid: int) -> _Entry | None:
 
 
 async def members(
-    launch_ids: Collection[str], known: Collection[psutil.Process] = ()
+    launch_ids: Collection[str], known: Collection[psutil.Process], since: float
 ) -> set[psutil.Process]:
     """The live processes that carry one of the ids or are known, and all that they started.
 
     A child that cleared its environment is found through its parent or its session's leader.
+    `since` is when the launch `started`, in a session of its own, or 0 if that is not known.
     """
-    entries = await asyncio.to_thread(_census.since, time.monotonic())
+    entries = await asyncio.to_thread(_census.read, time.monotonic(), since)
     live = {entry.process.pid for entry in entries}
     # A pid is not given out again while a session bears it, so a dead leader's is still ours.
     leaders = {process.pid for process in known if process.pid not in live}
@@ -87,13 +123,15 @@ async def members(
     return set(found)
 
 
-async def sweep(launch_ids: Collection[str], known: Collection[psutil.Process] = ()) -> None:
+async def sweep(
+    launch_ids: Collection[str], known: Collection[psutil.Process] = (), since: float = 0
+) -> None:
     """End every process of these launches: TERM, then KILL. Returns as soon as they are gone."""
     if not launch_ids and not known:
         return
     rounds = [(signal.SIGTERM, _TERM_SECONDS)] + [(signal.SIGKILL, _KILL_SECONDS)] * _KILL_ROUNDS
     for number, seconds in rounds:
-        known = await members(launch_ids, known)
+        known = await members(launch_ids, known, since)
         if not known:
             return
         for process in known:
