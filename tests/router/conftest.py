@@ -28,13 +28,19 @@ def shared_lab(_lasting_lab):
 
 
 @pytest.fixture
+def lab(shared_lab):
+    yield shared_lab
+    shared_lab.disconnect()
+
+
+@pytest.fixture
 def plain(tmp_path):
     """Makes entries that no other test has, and so servers and caches of this test's own."""
     numbers = itertools.count()
     return lambda *habits, **keys: Plain(tmp_path / f"{next(numbers)}.log", *habits, **keys)
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="session")
 def web():
     """The origin of web_server.py."""
     command = [sys.executable, Path(__file__).with_name("web_server.py")]

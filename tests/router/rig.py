@@ -2,13 +2,16 @@
 
 import json
 import sys
+import urllib.request
 from pathlib import Path
 
 import tomli_w
 
 from tests.support.scripted import write_atomically
+from tests.support.waiting import until
 
 PLAIN_SERVER = Path(__file__).with_name("plain_server.py")
+BROWSER = f"{sys.executable} -S -c 'import sys, urllib.request as r; r.urlopen(sys.argv[1])'"
 
 
 class RoutedError(Exception):
@@ -44,7 +47,13 @@ def save(lab, **servers):
 
 
 def catalog(caller):
-    return next(tool for tool in caller.tools() if tool["name"] == "get_tool_schema")["description"]
+    """Once every server is listed, which on busy cores may be after the router stops waiting."""
+
+    def complete():
+        (text,) = (t["description"] for t in caller.tools() if t["name"] == "get_tool_schema")
+        return "Not listed yet" not in text and text
+
+    return until(complete)
 
 
 def result_of(call):
@@ -67,3 +76,17 @@ def look_up(caller, **arguments):
 def list_changes(caller):
     methods = [each["method"] for each in list(caller.notifications)]
     return methods.count("notifications/tools/list_changed")
+
+
+class _StayPut(urllib.request.HTTPRedirectHandler):
+    def http_error_302(self, request, response, *_):
+        return response
+
+
+def fetch(url):
+    return urllib.request.build_opener(_StayPut, urllib.request.ProxyHandler({})).open(url)
+
+
+def authority(web):
+    with fetch(f"{web}/state") as response:
+        return json.load(response)

@@ -12,10 +12,9 @@ from tests.router.rig import save
 
 
 @pytest.fixture
-def lab(shared_lab):
-    (shared_lab.home / "router.toml").unlink(missing_ok=True)
-    yield shared_lab
-    shared_lab.disconnect()
+def lab(lab):
+    (lab.home / "router.toml").unlink(missing_ok=True)
+    return lab
 
 
 def router(lab, *arguments):

@@ -8,12 +8,6 @@ from tests.router.rig import RoutedError, catalog, invoke, result_of, save
 from tests.support.lab import until
 
 
-@pytest.fixture
-def lab(shared_lab):
-    yield shared_lab
-    shared_lab.disconnect()
-
-
 def test_a_server_that_crashes_is_started_again_and_its_call_is_not_replayed(lab, plain):
     save(lab, notes=(notes := plain()))
     caller = lab.caller("--router")
@@ -82,18 +76,20 @@ def test_a_warm_cache_answers_without_the_server_and_a_corrupt_one_is_rebuilt(la
     cache = lab.home / "router" / "tools"
     save(lab, hung=(hung := plain(f"hang-if={tmp_path / 'hang'}", startupTimeout=0)))
     assert "echo(text)" in catalog(lab.caller("--router"))
-    others = set(cache.iterdir())
+    others = set(cache.glob("*.json"))
     save(lab, hung=hung, spoilt=(spoilt := plain()))
     warm = catalog(lab.caller("--router"))
     lab.disconnect()
     lab.stop_engine()
-    (spoilt_file,) = set(cache.iterdir()) - others
-    spoilt_file.write_bytes(b'{"tools": [{"name": \xff')
+    here, anywhere = set(cache.glob("*.json")) - others
+    for file in (here, anywhere):
+        file.write_bytes(b'{"tools": [{"name": \xff')
     (tmp_path / "hang").touch()
 
     assert catalog(lab.caller("--router")) == warm
     assert (len(hung.pids()), len(spoilt.pids())) == (1, 2)
-    assert json.loads(spoilt_file.read_text())["tools"][0]["name"] == "echo"
+    for file in (here, anywhere):
+        assert json.loads(file.read_text())["tools"][0]["name"] == "echo"
 
 
 def test_arguments_may_be_left_out_or_be_json_text(lab, plain):

@@ -15,6 +15,7 @@ from cockpit_core.router.dialects import translate
 from cockpit_core.router.entries import KEYS, Settings
 from cockpit_core.router.targets import Route
 from cockpit_tui.cli.router import router
+from tests.router.rig import save
 
 PAGE = (Path(__file__).parents[2] / "docs" / "router.md").read_text()
 SHELL, SUBAGENT, SERVERS = re.findall(r"```\w+\n(.*?)```", PAGE, re.DOTALL)
@@ -51,6 +52,7 @@ def test_the_example_servers_are_sound():
 
 
 def test_the_example_commands_and_subagent_work(lab):
+    save(lab)
     lab.configure(SUBAGENT)
     (lab.user_home / ".claude.json").write_text('{"mcpServers": {"mine": {"command": "mine"}}}')
     for line in SHELL.splitlines():

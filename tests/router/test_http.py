@@ -1,40 +1,24 @@
 """Servers over streamable HTTP and SSE, and logging in to them."""
 
-import json
 import re
 import socket
 import stat
-import sys
-import urllib.request
 
 import pytest
 
 from cockpit_core.model.router import Logout, RemoveServer, RouterServers
-from tests.router.rig import RoutedError, catalog, invoke, list_changes, save
+from tests.router.rig import (
+    BROWSER,
+    RoutedError,
+    authority,
+    catalog,
+    fetch,
+    invoke,
+    list_changes,
+    save,
+)
 from tests.support.lab import until
 from tests.support.waiting import PATIENCE
-
-BROWSER = f"{sys.executable} -S -c 'import sys, urllib.request as r; r.urlopen(sys.argv[1])'"
-
-
-@pytest.fixture
-def lab(shared_lab):
-    yield shared_lab
-    shared_lab.disconnect()
-
-
-class _StayPut(urllib.request.HTTPRedirectHandler):
-    def http_error_302(self, request, response, *_):
-        return response
-
-
-def fetch(url):
-    return urllib.request.build_opener(_StayPut, urllib.request.ProxyHandler({})).open(url)
-
-
-def authority(web):
-    with fetch(f"{web}/state") as response:
-        return json.load(response)
 
 
 def login_of(lab, name):

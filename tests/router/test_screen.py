@@ -67,7 +67,7 @@ def test_each_state_has_its_own_sign_and_the_selected_server_says_what_to_do(
 def test_from_the_palette_a_server_is_started_read_and_disabled(lab, plain):
     save(lab, broken=plain("die"), notes=(notes := plain()))
     cockpit = lab.terminal(columns=80, rows=24)
-    cockpit.wait_for("no sessions")
+    cockpit.wait_for("session")
     cockpit.send(":router\r")
     cockpit.wait_for("Bytes saved")
     cockpit.send("s")

@@ -102,7 +102,7 @@ def test_vs_code_inputs_become_variables_and_its_folder_is_the_files_own(tmp_pat
 
 def test_a_file_for_every_project_takes_each_clients_folder(tmp_path):
     text = json.dumps({"mcpServers": {"notes": {"command": "x", "args": ["${workspaceFolder}"]}}})
-    entry = tables(tmp_path / ".cursor" / "mcp.json", text, home=str(tmp_path))["notes"]
+    entry = tables(tmp_path / ".cursor" / "mcp.json", text, env={"HOME": str(tmp_path)})["notes"]
     assert route(**entry).target.args == ("/project",)
 
 

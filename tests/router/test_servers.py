@@ -11,12 +11,6 @@ from tests.support.lab import RELAY, alive, until
 from tests.support.scripted import write_program
 
 
-@pytest.fixture
-def lab(shared_lab):
-    yield shared_lab
-    shared_lab.disconnect()
-
-
 def state(lab, name):
     return lab.client().call(RouterServers(name))[0].state
 
@@ -135,13 +129,15 @@ def test_the_cockpit_behind_a_wrapper_is_refused_too(lab):
 
 
 def test_no_server_outlives_the_engine_however_it_ends(lab, plain):
-    save(lab, notes=plain("stubborn"))
+    save(lab, notes=plain("stubborn"), other=plain())
+    first = invoke(lab.caller("--router"), "notes", "whoami")["pid"]
+    lab.disconnect()
+    lab.stop_engine()
+    assert not alive(first)
+
     orphan = invoke(lab.caller("--router"), "notes", "whoami")["pid"]
     lab.disconnect()
     os.kill(engine := lab.engine_pid(), signal.SIGKILL)
     until(lambda: not alive(engine))
-    second = invoke(lab.caller("--router"), "notes", "whoami")["pid"]
+    assert invoke(lab.caller("--router"), "other", "echo", text="back") == "back"
     until(lambda: not alive(orphan))
-    lab.disconnect()
-    lab.stop_engine()
-    assert not alive(second)

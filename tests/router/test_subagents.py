@@ -12,10 +12,9 @@ from tests.support.lab import ToolError
 
 
 @pytest.fixture
-def lab(shared_lab):
-    yield shared_lab
-    shared_lab.client().call(Close())
-    shared_lab.disconnect()
+def lab(lab):
+    yield lab
+    lab.client().call(Close())
 
 
 def opened(lab, name, *extra, env=None, **config):

@@ -6,13 +6,7 @@ import pytest
 
 from tests.router.rig import RoutedError, catalog, invoke, list_changes, look_up, result_of, save
 from tests.support.caller import DISCOVER_PROTOCOL
-from tests.support.lab import COCKPIT, RpcError, until
-
-
-@pytest.fixture
-def lab(shared_lab):
-    yield shared_lab
-    shared_lab.disconnect()
+from tests.support.lab import RpcError, until
 
 
 @pytest.fixture
@@ -45,7 +39,7 @@ def test_they_join_the_cockpits_tools_only_while_the_router_has_servers(lab, pla
     assert lab.run("router", "enable", "off").returncode == 0
     until(lambda: list_changes(caller))
     assert [tool["name"] for tool in caller.tools()] == [*own, "get_tool_schema", "invoke_tool"]
-    until(lambda: "echo(text)" in catalog(caller))
+    assert "echo(text)" in catalog(caller)
     assert invoke(caller, "off", "echo", text="hi") == "hi"
 
 
@@ -146,26 +140,6 @@ def test_a_host_of_the_newer_protocol_gets_results_and_progress(lab, notes):
     )
     assert result_of(call)["content"][0]["text"] == "work"
     assert len(call.progress()) == 4
-
-
-def test_it_stands_in_for_mcp_compress_router_with_that_routers_files(lab, plain, tmp_path):
-    save(lab, saved=plain())
-    theirs = plain(type="stdio", env={"KEY": "${KEY}"}, compressionLevel="max").entry
-    (tmp_path / "mcp.json").write_text("{}")
-    (tmp_path / "mcp.jsonc").write_text(
-        f"// mine\n{json.dumps({'mcpServers': {'theirs': theirs}})}"
-    )
-    (tmp_path / ".env").write_text("KEY=from-the-file\n")
-    env = {"MCP_COMPRESS_ROUTER_HOME": tmp_path}
-
-    by_home = lab.caller("mcp", "--router", command=[COCKPIT], env=env)
-    assert "## theirs\necho, record, " in catalog(by_home)
-    assert "## saved" in catalog(by_home)
-    assert invoke(by_home, "theirs", "whoami")["env"]["KEY"] == "from-the-file"
-
-    by_flag = lab.caller("--router", "-c", "mcp.jsonc", env={"KEY": "real"}, cwd=tmp_path)
-    assert "## saved" not in catalog(by_flag)
-    assert invoke(by_flag, "theirs", "whoami")["env"]["KEY"] == "real"
 
 
 def test_a_file_that_breaks_keeps_its_servers_and_says_what_is_wrong(lab, caller):

@@ -1,7 +1,8 @@
 """The SDK's real MCP server on loopback, open and guarded, beside a small OAuth server.
 
 It prints its port. /open/mcp and /events/sse are public, /keyed/mcp wants a fixed bearer token,
-and /guarded/mcp one from the OAuth server. /state shows its work; /expire ends its tokens.
+and /guarded/mcp one from the OAuth server. /state shows its work; /expire ends its tokens;
+/issue gives some, as if another program had logged in.
 """
 
 import base64
@@ -23,7 +24,7 @@ listener = socket.create_server(("127.0.0.1", 0))
 ORIGIN = f"http://127.0.0.1:{listener.getsockname()[1]}"
 server = MCPServer("web", log_level="ERROR")
 state = {"access": [], "refresh": [], "issued": [], "grants": [], "revoked": 0, "clients": []}
-state["sums"] = []
+state |= {"sums": [], "refreshed_by": []}
 codes, sessions = {}, {}
 
 
@@ -104,13 +105,18 @@ async def token(request):
         good = codes.pop(form["code"], None) == base64.urlsafe_b64encode(digest).decode().strip("=")
     else:
         good = form["refresh_token"] in state["refresh"]
+        state["refreshed_by"].append(form.get("client_id"))
     if not good:
         return JSONResponse({"error": "invalid_grant"}, 400)
+    state["grants"].append(form["grant_type"])
+    return await issue(request)
+
+
+async def issue(_):
     access, refresh = secrets.token_hex(), secrets.token_hex()
     state["access"].append(access)
     state["refresh"][:] = [refresh]
     state["issued"] += [access, refresh]
-    state["grants"].append(form["grant_type"])
     tokens = {"access_token": access, "refresh_token": refresh}
     return JSONResponse(tokens | {"token_type": "Bearer", "expires_in": 3600})
 
@@ -150,6 +156,7 @@ routes = [
     Route("/authorize", authorize),
     Route("/state", show),
     Route("/expire", expire),
+    Route("/issue", issue),
     *(Route(f"/{act.__name__}", act, methods=["POST"]) for act in (register, token, revoke)),
 ]
 config = uvicorn.Config(Starlette(routes=routes, lifespan=lifespan), log_level="critical")

@@ -207,9 +207,11 @@ def _options(words: list[str]) -> dict[str, Any]:
     words = words[1:] if words[:1] == ["mcp"] else words
     rest = iter([part for w in words for part in (w.split("=", 1) if w[:2] == "--" else [w])])
     for word in rest:
-        if word in ("--help", "-h", "--version"):
-            print(__version__ if word == "--version" else USAGE)
+        if word in ("--help", "-h", "--version", "-V"):
+            print(__version__ if word in ("--version", "-V") else USAGE)
             sys.exit(0)
+        elif word in ("-v", "--verbose"):  # mcp-compress-router's
+            _log("the log is the engine's: see `cockpit engine log`")
         elif word == "--router":
             options["router"] = True
         elif word in ("-c", "--config") and (file := next(rest, None)):

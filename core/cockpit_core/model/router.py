@@ -1,6 +1,7 @@
 """The router's commands and their results.
 
-`file` is the absolute path of another program's server file, read in place of the saved servers.
+`file` is the absolute path of another program's server file, used in place of the saved servers.
+Without it, the servers of mcp-compress-router lie under the saved ones, as for `mcp --router`.
 """
 
 from typing import Literal
@@ -28,6 +29,7 @@ class RoutedServer(Struct, frozen=True, kw_only=True):
     transport: str  # stdio, http or sse; "" for an entry that cannot be read
     address: str  # the command line or the URL, with its variables unfilled
     state: ServerState
+    file: str = ""  # where its entry is, unless it is a saved one
     problem: str = ""  # why it is invalid or failed, and what to do
     notes: tuple[str, ...] = ()  # what was ignored in its entry
     entry: Json = {}  # its settings, with the values of `env` and `headers` masked
@@ -76,17 +78,20 @@ class CheckServer(Command[RoutedServer], frozen=True):
 class AddServer(Command[RoutedServer], frozen=True):
     name: str
     entry: Json
+    file: str | None = None
 
 
 class RemoveServer(Command[None], frozen=True):
     """Forget a server, and its login unless another entry has the same URL."""
 
     name: str
+    file: str | None = None
 
 
 class EnableServer(Command[None], frozen=True):
     name: str
     enabled: bool = True
+    file: str | None = None
 
 
 class ImportServers(Command[list[ImportedServer]], frozen=True):

@@ -181,7 +181,7 @@ class Link:
                 self._process = process = ServerProcess(target, self._launches)
                 await process.start()
             return nullcontext((process, process))
-        auth = await self._logins.auth(target) if target.uses_oauth else None
+        auth = await self._logins.auth(self.route) if target.uses_oauth else None
         hooks = {"response": [self._note_status]}
         http = http_client(target, headers=target.headers, auth=auth, event_hooks=hooks)
         if transport == "http":

@@ -159,11 +159,7 @@ class Routes:
                 raise failures.unusable(route)
             return route
         if disabled := self._last.get(name):
-            fix = (
-                "Set `enabled` in its file"
-                if disabled.file
-                else f"Run {disabled.command('enable')}"
-            )
+            fix = f"Run {disabled.command('enable')}"
             raise CockpitError(Code.INVALID_OPTION, f'The server "{name}" is disabled. {fix}.')
         if self._sources.problem:
             raise self._sources.problem.with_traceback(None)

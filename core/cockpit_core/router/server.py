@@ -42,7 +42,7 @@ class Server:
 
     @property
     def listing(self) -> Listing | None:
-        return self._listing or self._cache.get(self.route.target.fingerprint)
+        return self._listing or self._cache.get(self.route.target)
 
     @property
     def state(self) -> ServerState:
@@ -71,7 +71,7 @@ class Server:
     def stop_awaiting(self) -> None:
         """Note that it was waited for in vain, so that it delays no later catalog."""
         if self.listing is None:
-            self._cache.put(self.route.target.fingerprint, Listing())
+            self._cache.put(self.route.target, Listing())
 
     @asynccontextmanager
     async def use(self, route: Route) -> AsyncIterator[Link]:
@@ -139,7 +139,7 @@ class Server:
     def _listed(self, listing: Listing) -> None:
         if listing != self._listing:
             self._listing = listing
-            self._cache.put(self.route.target.fingerprint, listing)
+            self._cache.put(self.route.target, listing)
             self._changed()
 
     def _rest(self, route: Route) -> None:

@@ -1,13 +1,15 @@
 """Read the servers out of any MCP host's config file."""
 
-import os
 import re
 from collections.abc import Mapping
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from cockpit_core.config.documents import parse_json, parse_toml
 from cockpit_core.config.text_files import FileError, read_text
 from cockpit_core.model.loose import Json, as_dict, dig
+from cockpit_core.router import compress_router
 from cockpit_core.router.dialects import translate
 from cockpit_core.router.entries import Entry
 
@@ -15,13 +17,16 @@ _SECTIONS = (("mcpServers",), ("servers",), ("mcp_servers",), ("mcp", "servers")
 _STARTS_AS_JSON = re.compile(r"\s*(\{|//|/\*)")
 
 
-def read_servers(path: Path, cwd: str = "", home: str = "") -> dict[str, Entry]:
-    """`cwd` and `home` are the asking client's: some files hold a section for each project."""
+def read_servers(path: Path, cwd: str = "", env: Mapping[str, str] = {}) -> dict[str, Entry]:
+    """`cwd` and `env` are the asking client's: some files hold a section for each project."""
     tables = _find_servers(_parse(path), cwd)
     if tables is None:
         cause = "it has no `mcpServers`, `servers`, `mcp` or `mcp_servers`. Name an MCP config."
         raise FileError(path, cause)
-    entries = [translate(name, raw, _places(path, home)) for name, raw in tables.items()]
+    places, defaults = _places(path, env.get("HOME", "")), compress_router.defaults(env)
+    entries = [translate(name, defaults | as_dict(raw), places) for name, raw in tables.items()]
+    if compress_router.has_used(path):
+        entries = [_with_its_redirect(entry) for entry in entries]
     return {entry.name: entry for entry in entries}
 
 
@@ -34,19 +39,13 @@ def other_projects(path: Path, cwd: str) -> dict[str, list[str]]:
     return found
 
 
-def file_in(folder: Path) -> Path:
-    """The file that mcp-compress-router reads in a folder."""
-    commented = folder / "mcp.jsonc"
-    return commented if commented.exists() else folder / "mcp.json"
-
-
-def compress_router_home(env: Mapping[str, str]) -> Path | None:
-    if named := env.get("MCP_COMPRESS_ROUTER_HOME"):
-        return Path(named)
-    if not env.get("HOME"):
-        return None
-    data = "Library/Application Support" if os.uname().sysname == "Darwin" else ".local/share"
-    return Path(env["HOME"], data, "mcp-compress-router")
+def _with_its_redirect(entry: Entry) -> Entry:
+    """A client that was registered for mcp-compress-router accepts no other redirect URI."""
+    oauth = entry.settings.oauth
+    if not oauth or not oauth.client_id or oauth.redirect_uri:
+        return entry
+    oauth = replace(oauth, redirect_uri=compress_router.REDIRECT_URI)
+    return replace(entry, settings=replace(entry.settings, oauth=oauth))
 
 
 def _parse(path: Path) -> Json:

@@ -7,9 +7,10 @@ from pathlib import Path
 
 from cockpit_core.config.text_files import Stamps
 from cockpit_core.model.errors import CockpitError
-from cockpit_core.router import server_files
+from cockpit_core.router import compress_router
 from cockpit_core.router.entries import Entry
 from cockpit_core.router.saved import SavedServers
+from cockpit_core.router.server_files import read_servers
 from cockpit_core.router.targets import Route, read_variables
 
 
@@ -18,52 +19,64 @@ class Asker:
     env: Mapping[str, str]
     cwd: str
     file: Path | None = None  # read in place of the saved servers
-    drop_in: bool = False  # it stands in for mcp-compress-router, and reads its home too
+    drop_in: bool = False  # it stands in for mcp-compress-router, and gets its servers too
     only: tuple[str, ...] | None = None  # the names that a subagent is limited to
+
+    def variables(self) -> dict[str, str]:
+        """Its environment, over the `.env` of mcp-compress-router."""
+        if folder := compress_router.home(self.env, self.cwd):
+            with suppress(CockpitError):
+                return read_variables(folder / ".env") | dict(self.env)
+        return dict(self.env)
 
 
 class Sources:
     """One client's routes. A file that turns bad keeps its last good entries."""
 
     def __init__(self, saved: SavedServers, asker: Asker) -> None:
-        self.problem: CockpitError | None = None
+        self.problems: dict[Path | None, CockpitError] = {}  # by file; None is the saved servers
         self._saved = saved
         self._asker = asker
-        self._file = asker.file
-        if self._file and self._file.is_dir():
-            self._file = server_files.file_in(self._file)
-        self._their_home = None
-        if asker.drop_in or asker.file:
-            self._their_home = server_files.compress_router_home(asker.env)
-        self._their_file = self._file
-        if self._their_home and not self._file:
-            self._their_file = server_files.file_in(self._their_home)
+        self._their_home = compress_router.home(asker.env, asker.cwd)
+        self._place = asker.file or (self._their_home if asker.drop_in else None)
         self._stamps: Stamps | None = None
         self._entries: dict[Path | None, dict[str, Entry]] = {}
         self._routes: dict[str, Route] = {}
 
+    @property
+    def problem(self) -> CockpitError | None:
+        return next(reversed(self.problems.values()), None)
+
     def routes(self, *, afresh: bool = False) -> dict[str, Route]:
         if afresh or self._stamps is None or self._stamps.changed():
-            self._stamps = Stamps(filter(None, (self._saved.path, self._their_file)))
-            self.problem = None
+            self._stamps = Stamps(self._watched())
+            self.problems = {}
             self._read()
         return self._routes
 
-    def _read(self) -> None:
-        asker, theirs = self._asker, self._their_file
-        if theirs and (self._file or theirs.exists()):
-            home = asker.env.get("HOME", "")
-            self._keep(theirs, lambda: server_files.read_servers(theirs, asker.cwd, home))
-        if not self._file:
-            self._keep(None, self._saved.entries)
-        env = dict(asker.env)
+    def _watched(self) -> list[Path]:
+        paths = [self._saved.path]
         if self._their_home:
-            with suppress(CockpitError):
-                env = read_variables(self._their_home / ".env") | env
+            paths.append(self._their_home / ".env")
+        if self._place and self._place == self._asker.file and not self._place.is_dir():
+            paths.append(self._place)
+        elif self._place:
+            paths += [self._place / name for name in compress_router.FILE_NAMES]
+        return paths
+
+    def _read(self) -> None:
+        asker, env = self._asker, self._asker.variables()
+        files: list[Path | None] = []
+        if self._place and ((file := compress_router.file_at(self._place)).exists() or asker.file):
+            self._keep(file, lambda: read_servers(file, asker.cwd, env))
+            files.append(file)
+        if not asker.file:
+            self._keep(None, self._saved.entries)
+            files.append(None)
         self._routes = {
-            name: Route.of(entry, file, env, asker.cwd)
-            for file in dict.fromkeys((theirs, None))
-            for name, entry in self._entries.get(file, {}).items()
+            name: Route.of(entry, source, env, asker.cwd)
+            for source in files
+            for name, entry in self._entries.get(source, {}).items()
             if asker.only is None or name in asker.only
         }
 
@@ -71,4 +84,4 @@ class Sources:
         try:
             self._entries[file] = read()
         except CockpitError as error:
-            self.problem = error
+            self.problems[file] = error

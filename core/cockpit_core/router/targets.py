@@ -56,6 +56,13 @@ class Target:
         """Clients whose targets have the same key share one server."""
         return self.fingerprint, self.cwd
 
+    @cached_property
+    def is_local(self) -> bool:
+        """Whether it runs a file of its directory, and so is another program in another one."""
+        words = (self.command, *self.args) if os.sep in self.command else self.args
+        relative = (word for word in words if not os.path.isabs(word))
+        return any(os.path.isfile(os.path.join(self.cwd, word)) for word in relative)
+
     @property
     def uses_oauth(self) -> bool:
         return bool(self.url) and "authorization" not in map(str.lower, self.headers)
@@ -134,7 +141,10 @@ def _resolve(entry: Entry, env: Mapping[str, str], cwd: str) -> Target:
 
 def read_variables(path: Path) -> dict[str, str]:
     """The assignments of a .env file."""
-    return {name: "".join(values) for name, *values in _ASSIGNMENT.findall(read_text(path))}
+    return {
+        name: double_quoted.replace(r"\n", "\n") + single_quoted + bare
+        for name, double_quoted, single_quoted, bare in _ASSIGNMENT.findall(read_text(path))
+    }
 
 
 def _check_address(target: Target) -> None:

@@ -176,7 +176,7 @@ def _check_engine(home: Path) -> list[Finding]:
 def _check_router(config: Config) -> Iterator[Finding]:
     """No server is started. One that fails does so alone, which makes it a warning."""
     try:
-        servers = call(RouterServers())
+        servers = [server for server in call(RouterServers()) if not server.file]
     except CockpitError as error:
         state: State = "failed" if error.code is Code.CONFIG_INVALID else "unknown"
         yield Finding(None, "router", state, error.message)

@@ -1,6 +1,7 @@
 """`cockpit router`: add, inspect, import and log in to the MCP servers behind the router."""
 
 import os
+import shlex
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -40,10 +41,14 @@ def _absolute(_: click.Context, __: click.Parameter, path: str | None) -> str | 
     return os.path.abspath(os.path.expanduser(path)) if path else None
 
 
+def _file_or_the_groups(ctx: click.Context, option: click.Parameter, path: str | None) -> Any:
+    return _absolute(ctx, option, path) or (ctx.parent and ctx.parent.params.get("file"))
+
+
 def _file_option(command: F) -> F:
-    about = "Read this server file in place of the saved servers."
+    about = "Use this server file in place of the saved servers."
     option = click.option(
-        "-c", "--config", "file", type=click.Path(), callback=_absolute, help=about
+        "-c", "--config", "file", type=click.Path(), callback=_file_or_the_groups, help=about
     )
     return option(command)
 
@@ -64,8 +69,12 @@ class _TakesACommand(click.Command):
         "cockpit router list",
     )
 )
-def router() -> None:
+@_file_option
+@click.pass_context
+def router(ctx: click.Context, file: str | None) -> None:
     """Manage the MCP servers that agents reach through get_tool_schema and invoke_tool."""
+    if file and ctx.invoked_subcommand == "import":
+        ctx.fail("An import goes to the saved servers, so it takes no -c.")
 
 
 @router.command(
@@ -91,16 +100,18 @@ def router() -> None:
 @click.option("--client-secret", help="Its secret, best as '${NAME}'.")
 @click.option("--scope", help="The OAuth scopes to ask for.")
 @click.option("-p", "--port", type=click.IntRange(0, 65535), help="The OAuth callback's port.")
+@_file_option
 @json_option
 def add(name: str, address: str, arguments: tuple[str, ...], as_json: bool, **given: Any) -> None:
     """Save a server. Put `--` before a command that has options of its own.
 
     A quoted '${NAME}' is filled in from each client's environment, and its value is never saved.
     """
-    server = call(commands.AddServer(name, _entry(address, arguments, given)))
+    server = call(commands.AddServer(name, _entry(address, arguments, given), given["file"]))
     if as_json:
         return print_json(server)
-    say(f"Added {server.name}. `cockpit router tools {server.name}` tries it.")
+    which = shlex.join([server.name, *(["-c", server.file] if server.file else [])])
+    say(f"Added {server.name}. `cockpit router tools {which}` tries it.")
     if server.problem:
         warn(server.problem)
     if not given["cwd"] and (file := _relative_file(address, arguments)):
@@ -155,25 +166,28 @@ def _pairs(texts: tuple[str, ...], separator: str, option: str) -> dict[str, str
 
 @router.command(epilog=examples("cockpit router remove memory"))
 @click.argument("name")
-def remove(name: str) -> None:
+@_file_option
+def remove(name: str, file: str | None) -> None:
     """Forget a server and its login."""
-    call(commands.RemoveServer(name))
+    call(commands.RemoveServer(name, file))
     say(f"Removed {name}.")
 
 
 @router.command(epilog=examples("cockpit router enable memory"))
 @click.argument("name")
-def enable(name: str) -> None:
+@_file_option
+def enable(name: str, file: str | None) -> None:
     """Offer a server to agents again."""
-    call(commands.EnableServer(name))
+    call(commands.EnableServer(name, file=file))
     say(f"Enabled {name}.")
 
 
 @router.command(epilog=examples("cockpit router disable memory"))
 @click.argument("name")
-def disable(name: str) -> None:
+@_file_option
+def disable(name: str, file: str | None) -> None:
     """Stop a server and hide it from agents, keeping its entry."""
-    call(commands.EnableServer(name, enabled=False))
+    call(commands.EnableServer(name, enabled=False, file=file))
     say(f"Disabled {name}.")
 
 
@@ -204,6 +218,12 @@ def list_servers(file: str | None, as_json: bool) -> None:
     for server in servers:
         if server.state != "disabled":
             _warn_about(server)
+    if not file and (theirs := [server for server in servers if server.file and server.transport]):
+        names = ", ".join(server.name for server in theirs)
+        note(
+            f"Only `cockpit mcp --router` serves {names}. For every agent, run "
+            f"`cockpit router import {shlex.quote(theirs[0].file)}`."
+        )
     return None
 
 
@@ -220,6 +240,7 @@ def get(name: str, file: str | None, as_json: bool) -> None:
         Styled(server.name, "bold"), "  ", Styled(server.state, _STATE_STYLES.get(server.state, ""))
     )
     facts = server.entry | ({} if server.login == "none" else {"login": server.login})
+    facts |= {"file": server.file} if server.file else {}
     for key, value in facts.items():
         say("  ", Styled(f"{key}: ", "dim"), written(value))
     return _warn_about(server)

@@ -14,7 +14,7 @@ from urllib.parse import parse_qs, urlsplit
 from cockpit_core.model.errors import CockpitError, Code
 from cockpit_tui.cli.printing import note
 
-_PATIENCE = 600  # seconds
+_PATIENCE = 600.0  # seconds
 
 
 class Callback(socketserver.ThreadingTCPServer):
@@ -37,10 +37,12 @@ class Callback(socketserver.ThreadingTCPServer):
         self._state = _state_of(authorization_url)
         for work in (self.serve_forever, self._read_pastes):
             threading.Thread(target=work, daemon=True).start()
+        given = os.environ.get("MCP_COMPRESS_ROUTER_LOGIN_TIMEOUT_MS", "")
+        patience = min(int(given) / 1000, 86400) if given.isdecimal() else _PATIENCE
         try:
-            return self._redirects.get(timeout=_PATIENCE)
+            return self._redirects.get(timeout=patience)
         except queue.Empty:
-            message = "The login was not finished in ten minutes. Run it again."
+            message = f"The login was not finished in {patience:g} s. Run it again."
             raise CockpitError(Code.AUTH_REQUIRED, message) from None
         finally:
             note()
@@ -90,7 +92,7 @@ class _Page(BaseHTTPRequestHandler):
 
 def open_browser(url: str) -> None:
     """`webbrowser` would start a text browser on the terminal that has to take the paste."""
-    opener = os.environ.get("BROWSER")
+    opener = os.environ.get("MCP_COMPRESS_ROUTER_BROWSER") or os.environ.get("BROWSER")
     if not opener and not os.environ.get("SSH_CONNECTION"):
         if sys.platform == "darwin":
             opener = "open"
