@@ -1,26 +1,36 @@
 """The router in front of the everything, filesystem and memory servers from npm.
 
-mcp-compress-router is measured beside it when it is on PATH. Otherwise the comparison is with its
-floor: it starts all the servers and lists their tools before it answers.
+mcp-compress-router is installed into the scratch folder and measured beside it. Where npm cannot
+supply it, the comparison is with its floor: it starts all the servers before it answers.
 """
 
 import json
+import re
 import shutil
 import statistics
 import subprocess
+import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+
+import psutil
 
 from benchmarks.figure import Figure
 from tests.support.lab import RELAY, Lab
 
 ROOT = Path(__file__).parents[1]
-TOOLS = ROOT / ".tools" / "bin"
+PEER = "mcp-compress-router@1.5.6"
+PACKAGES = re.findall(r"@modelcontextprotocol/\S+", (ROOT / "tests/real/install").read_text())
 SERVERS = {
     "everything": ["mcp-server-everything"],
     "filesystem": ["mcp-server-filesystem", "."],
     "memory": ["mcp-server-memory"],
+}
+HARMLESS = {
+    "everything": "get-env",
+    "filesystem": "list_allowed_directories",
+    "memory": "read_graph",
 }
 ROUTER = (RELAY, "--router", "-c", "mcp.json")
 STARTS, CALLS = 5, 1000
@@ -29,21 +39,48 @@ ROUTED_ECHO = {"server": "everything", "tool": "echo", "arguments": ECHO}
 
 
 def measure(scratch: Path):
-    if not (TOOLS / "mcp-server-everything").exists():
-        subprocess.run([ROOT / "tests/real/install"], check=True, stdout=subprocess.DEVNULL)
-    peer = shutil.which("mcp-compress-router")
-    with Lab(scratch) as lab:
-        lab.env["PATH"] = f"{TOOLS}:{lab.env['PATH']}"
-        entries = {
-            name: {"type": "stdio", "command": command, "args": arguments}
-            for name, (command, *arguments) in SERVERS.items()
-        }
-        (lab.project / "mcp.json").write_text(json.dumps({"mcpServers": entries}))
-        theirs = (peer, "-c", "mcp.json") if peer else None
+    # `make test-agents` provides a Node 22 where the machine's is older.
+    node = shutil.which("node", path=ROOT / ".tools" / "bin") or shutil.which("node")
+    if fault := _install(scratch / "servers", *PACKAGES) if node else "there is no Node":
+        print(f"The servers were not installed ({fault}), so nothing is measured.", file=sys.stderr)
+        return
+    theirs = (scratch / "peer/node_modules/.bin/mcp-compress-router", "-c", "mcp.json")
+    if fault := _install(scratch / "peer", PEER):
+        theirs = None
+        print(f"{PEER} was not installed ({fault}), so its floor stands in.", file=sys.stderr)
+    with Lab(scratch / "lab") as lab:
+        (lab.bin / "node").symlink_to(node)
+        lab.env["PATH"] += f":{scratch / 'servers/node_modules/.bin'}"
+        names = _configure(lab, copies=1)
         yield from _sizes(lab, theirs)
         yield from _starts(lab, theirs)
         yield from _calls(lab, theirs)
-        yield from _sharing(lab)
+        _use_all(lab, names, clients=5)
+        yield Figure("Server processes for five clients", _running(lab), "processes", at_most=3)
+        lab.disconnect()
+        yield from _ten_times(lab, theirs)
+
+
+def _install(folder, *packages):
+    """What went wrong, if anything."""
+    if not shutil.which("npm"):
+        return "there is no npm"
+    options = ["--ignore-scripts", "--no-audit", "--no-fund", "--loglevel=error"]
+    command = ["npm", "install", *options, "--prefix", folder, *packages]
+    done = subprocess.run(command, capture_output=True, text=True)
+    return done.returncode and (done.stderr.strip().splitlines() or ["npm failed"])[0]
+
+
+def _configure(lab, copies):
+    """Returns each entry's kind of server. A variable keeps the copies from sharing a process."""
+    kinds, entries = {}, {}
+    for copy in range(copies):
+        for kind, (command, *arguments) in SERVERS.items():
+            kinds[name := f"{kind}{copy or ''}"] = kind
+            env = {"COPY": str(copy)}
+            entries[name] = {"type": "stdio", "command": command, "args": arguments, "env": env}
+    (lab.project / "mcp.json").write_text(json.dumps({"mcpServers": entries}))
+    return kinds
 
 
 def _sizes(lab, theirs):
@@ -88,10 +125,9 @@ def _calls(lab, theirs):
     times = {name: [] for name in ways}
     for _ in range(CALLS):
         for name, (caller, tool, arguments) in ways.items():
-            began = time.perf_counter()
-            result = caller.start(tool, **arguments).raw()
-            times[name].append((time.perf_counter() - began) * 1000)
-            assert result["content"][0]["text"] == "Echo: hello"
+            taken, text = _timed(caller, tool, arguments)
+            times[name].append(taken)
+            assert text == "Echo: hello"
     medians = {name: statistics.median(taken) for name, taken in times.items()}
     for name, median in medians.items():
         yield Figure(f"An echo call, {name}, p50", median, "ms")
@@ -99,17 +135,58 @@ def _calls(lab, theirs):
     lab.disconnect()
 
 
-def _sharing(lab):
-    calls = {
-        "everything": "get-env",
-        "filesystem": "list_allowed_directories",
-        "memory": "read_graph",
-    }
-    for caller in [lab.caller(command=ROUTER) for _ in range(5)]:
-        for server, tool in calls.items():
-            assert not caller.start("invoke_tool", server=server, tool=tool).raw().get("isError")
-    servers = [each for each in lab.processes() if "mcp-server-" in " ".join(each.cmdline())]
-    yield Figure("Server processes for five clients", len(servers), "processes", at_most=3)
+def _ten_times(lab, theirs):
+    names = _configure(lab, copies=10)
+    callers = _use_all(lab, names, clients=50)
+    yield Figure("Server processes, 50 clients of 30 servers", _running(lab), "processes", 30)
+    routed = callers[0].tools()
+    assert all(f"## {name}\n" in routed[0]["description"] for name in names)
+    yield Figure("tools/list of 360 tools, routed", _bytes(routed), "bytes")
+    yield Figure("Its catalog", len(routed[0]["description"]), "characters", at_most=2047)
+
+    def median_ms(tool, arguments, rounds):
+        taken = [_timed(caller, tool, arguments)[0] for caller in callers * rounds]
+        return statistics.median(taken)
+
+    search = median_ms("get_tool_schema", {"query": "rename a file"}, 1)
+    yield Figure("A search of 360 tools, p50", search, "ms")
+    echo = median_ms("invoke_tool", ROUTED_ECHO, 20)
+    yield Figure("An echo call among 50 clients, p50", echo, "ms")
+    began = time.perf_counter()
+    for _ in range(CALLS // len(callers)):
+        for call in [caller.start("invoke_tool", **ROUTED_ECHO) for caller in callers]:
+            assert not call.raw().get("isError")
+    yield Figure("Echo calls, 50 clients at once", CALLS / (time.perf_counter() - began), "per s")
+    memory = psutil.Process(lab.engine_pid()).memory_info().rss / 2**20
+    yield Figure("The engine's memory with them", memory, "MiB")
+    lab.disconnect()
+    warm = statistics.median(_time_to_list(lab, [ROUTER]) for _ in range(STARTS))
+    yield Figure("Start to tools/list of 360 tools, warm cache", warm, "ms")
+    if theirs:
+        lab.stop_engine()
+        yield Figure("The same, mcp-compress-router", _time_to_list(lab, [theirs]), "ms")
+
+
+def _use_all(lab, kinds, clients):
+    callers = [lab.caller(command=ROUTER) for _ in range(clients)]
+    for caller in callers:
+        tools = [{"server": name, "tool": HARMLESS[kind]} for name, kind in kinds.items()]
+        for call in [caller.start("invoke_tool", **tool) for tool in tools]:
+            assert not call.raw().get("isError")
+    return callers
+
+
+def _running(lab):
+    return sum("mcp-server-" in " ".join(each.cmdline()) for each in lab.processes())
+
+
+def _timed(caller, tool, arguments):
+    """Milliseconds, and the result's text."""
+    began = time.perf_counter()
+    result = caller.start(tool, **arguments).raw()
+    taken = (time.perf_counter() - began) * 1000
+    assert not result.get("isError"), result
+    return taken, result["content"][0]["text"]
 
 
 def _time_to_list(lab, commands):

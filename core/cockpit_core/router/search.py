@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 
 from cockpit_core.model.loose import as_dict
 from cockpit_core.router.cache import ServerTool
@@ -23,7 +24,7 @@ def rank(query: str, tools: Sequence[tuple[str, ServerTool]]) -> list[tuple[str,
     return [tools[index] for index in order if scores[index]]
 
 
-def _fields(server: str, tool: ServerTool) -> list[tuple[float, set[str]]]:
+def _fields(server: str, tool: ServerTool) -> list[tuple[float, frozenset[str]]]:
     arguments = " ".join(as_dict(tool.input_schema.get("properties")))
     return [
         (3, _words(f"{tool.name} {tool.title}")),
@@ -32,7 +33,7 @@ def _fields(server: str, tool: ServerTool) -> list[tuple[float, set[str]]]:
     ]
 
 
-def _weight(term: str, fields: list[tuple[float, set[str]]]) -> float:
+def _weight(term: str, fields: list[tuple[float, frozenset[str]]]) -> float:
     total = 0.0
     for weight, words in fields:
         if term in words:
@@ -48,5 +49,7 @@ def _is_part(term: str, word: str) -> bool:
     return len(term) >= _SHORTEST_PREFIX and word.startswith(term)
 
 
-def _words(text: str) -> set[str]:
-    return {re.sub(r"(?<=..)ies$", "y", word.lower()).rstrip("s") for word in _WORD.findall(text)}
+@lru_cache(maxsize=4096)
+def _words(text: str) -> frozenset[str]:
+    words = (word.lower() for word in _WORD.findall(text))
+    return frozenset(re.sub(r"(?<=..)ies$", "y", word).rstrip("s") for word in words)
