@@ -1,5 +1,6 @@
 """Fixtures for every test: scratch labs, and a HOME that is never the real one."""
 
+import gc
 import signal
 
 import pytest
@@ -21,6 +22,36 @@ for number in (signal.SIGINT, signal.SIGQUIT, signal.SIGHUP):
     if signal.getsignal(number) is signal.SIG_IGN:
         usual = signal.default_int_handler if number == signal.SIGINT else signal.SIG_DFL
         signal.signal(number, usual)
+
+# Few tests each, and long ones. Started last, they would keep one worker busy and the rest idle.
+LONG_FILES = (
+    "tests/engine/test_crashes.py",
+    "tests/tui/cockpit/test_terminal.py",
+    "tests/mcp/test_time_limits.py",
+    "tests/tui/",
+    "tests/web/test_tabs.py",
+    "tests/store/test_disk.py",
+)
+
+
+def pytest_configure(config):
+    config.option.loadscopereorder = False  # else xdist starts with the files that have most tests
+    gc.disable()  # all that is imported and collected stays to the end
+
+
+def pytest_collection_modifyitems(config, items):
+    def rank(item):
+        ranks = (n for n, start in enumerate(LONG_FILES) if item.nodeid.startswith(start))
+        return next(ranks, len(LONG_FILES))
+
+    if hasattr(config, "workerinput"):
+        items.sort(key=rank)
+
+
+def pytest_collection_finish():
+    gc.freeze()
+    gc.set_threshold(20_000)
+    gc.enable()
 
 
 @pytest.fixture(scope="session", autouse=True)

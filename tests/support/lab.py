@@ -168,12 +168,12 @@ class Lab:
 
     def processes(self):
         """Whatever runs with this lab's HOME or cockpit home, and so was started from it."""
-        found = []
+        found, root = [], f"{self.root}/"
         for process in psutil.process_iter():
             with suppress(psutil.Error):
                 env = process.environ()
                 homes = (env.get("HOME", ""), env.get("SUBAGENT_COCKPIT_HOME", ""))
-                if any(Path(home).is_relative_to(self.root) for home in homes):
+                if any(f"{home}/".startswith(root) for home in homes):
                     found.append(process)
         return [each for each in found if each.pid != os.getpid() and alive(each.pid)]
 
@@ -195,6 +195,7 @@ class Lab:
     def _end_leftovers(self):
         with suppress(TimeoutError):
             until(lambda: not self.processes(), timeout=20)
+            return []
         left = []
         for process in self.processes():
             with suppress(psutil.Error):

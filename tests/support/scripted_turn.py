@@ -4,7 +4,6 @@ import functools
 import itertools
 import json
 import os
-import subprocess
 import sys
 import threading
 import time
@@ -198,6 +197,8 @@ class Turn:
         self.perform(call | {"content": [diff]}, write, ask=ask)
 
     def step_run(self, command="true", ask=True):
+        import subprocess  # here, since it would add a tenth to each of hundreds of starts
+
         def run():
             done = subprocess.run(
                 command,
@@ -277,6 +278,8 @@ class Turn:
         self.hanging = False
 
     def step_spawn(self, seconds=300, detach=False):
+        import subprocess
+
         command = [sys.executable, "-S", "-c", f"import time; time.sleep({float(seconds)})"]
         # The child inherits stdout and stderr, as a careless agent's children do.
         child = subprocess.Popen(command, stdin=subprocess.DEVNULL, start_new_session=detach)

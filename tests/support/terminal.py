@@ -56,6 +56,13 @@ def usage(pids):
     return Usage(cpu, rss)
 
 
+def text_on(screen):
+    """Several times as fast as pyte's `display`, which measures each character."""
+    columns = range(screen.columns)
+    rows = (screen.buffer[y] for y in range(screen.lines))
+    return "\n".join("".join([row[x].data for x in columns]).rstrip() for row in rows)
+
+
 class Terminal:
     """`env` is the program's whole environment, beside the terminal's own variables."""
 
@@ -111,9 +118,7 @@ class Terminal:
         self.send(f"\x1b[200~{text}\x1b[201~")
 
     def text(self):
-        columns = range(self.screen.columns)
-        rows = (self.screen.buffer[y] for y in range(self.screen.lines))
-        return "\n".join("".join([row[x].data for x in columns]).rstrip() for row in rows)
+        return text_on(self.screen)
 
     def read(self, timeout):
         """Feed the screen whatever arrives within `timeout`; say whether anything did."""

@@ -13,7 +13,7 @@ import psutil
 import pyte
 
 from tests.support.lab import COCKPIT, alive, until
-from tests.support.terminal import UNSUPPORTED
+from tests.support.terminal import UNSUPPORTED, text_on
 from tests.support.waiting import PATIENCE
 
 URL = re.compile(r"http://127\.0\.0\.1:\d+/\?token=[\w-]{32}")
@@ -115,7 +115,7 @@ class Tab:
 
     def text(self):
         with self._drawing:
-            return "\n".join(self._screen.display)
+            return text_on(self._screen)
 
     def wait_for(self, text):
         try:
