@@ -79,7 +79,7 @@ class AnyOrder(RuleBasedStateMachine):
         self.step(lambda: self.calls.append(asyncio.create_task(call)), pace)
 
     def session(self, pick):
-        sessions = list(self.engine.sessions)
+        sessions = sorted(self.engine.sessions, key=lambda session: session.key)
         return sessions[-1 - pick % len(sessions)] if sessions else None
 
     def text(self):
@@ -181,11 +181,12 @@ class AnyOrder(RuleBasedStateMachine):
         self.engine.stopping = True
         if self.calls:
             assert not run(asyncio.wait(self.calls, timeout=30))[1], "a call was never answered"
+        sessions = list(self.engine.sessions)
         run(self.engine.stop())
         self.nothing_has_crashed()
         assert all(puppet.stopped for puppet in self.puppets)
         assert all(len(given) == 1 for p in self.puppets for given in p.answers.values())
-        counts = {s.id: s.transcript.count for s in self.engine.sessions if s.id}
+        counts = {s.id: s.transcript.count for s in sessions if s.id and s in self.engine.sessions}
         self.engine = self.start_engine()
         stored = {
             session.id: run(self.engine.call(self.peers[0], c.History(session.id, limit=999))).items

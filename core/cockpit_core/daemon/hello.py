@@ -135,7 +135,7 @@ class Door:
             "clients": len(self.peers),
             "need_you": states.count(State.ASKING) + states.count(State.QUESTIONING),
             "working": states.count(State.RUNNING) + states.count(State.OPENING),
-            "done": sum(session.record.unread for session in sessions),
+            "done": sessions.count_unread(),
             "tasks": len(asyncio.all_tasks()),
             "problems": self._engine.problems(),
         }

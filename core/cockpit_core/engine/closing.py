@@ -30,8 +30,7 @@ class Closing:
     async def close(self, peer: Peer, command: commands.Close) -> list[str]:
         sessions = self._engine.sessions
         if command.session is None:
-            owner = sessions.owner_for(peer)
-            chosen = [s for s in sessions if s.last_owner is owner and _closable(s)]
+            chosen = list(filter(_closable, sessions.last_owned_by(sessions.owner_for(peer))))
         else:
             chosen = [sessions.find_to_act(peer, command.session)]
             if chosen[0].record.closed_reason == "closed" and peer.role is Role.CALLER:
@@ -43,15 +42,14 @@ class Closing:
         for session in chosen:
             if session.last_owner is sessions.owner_for(peer):
                 session.record.undelivered.clear()
+                self._engine.changed(session)
         if stops:
             await asyncio.wait(stops)
         return [session.id for session in chosen if session.id]
 
     async def caller_left(self, caller: Peer) -> None:
         engine, stops = self._engine, []
-        for session in engine.sessions:
-            if session.last_owner is not caller:
-                continue
+        for session in engine.sessions.last_owned_by(caller):
             for pending in session.pending.values():
                 pending.delivered = False  # whoever comes next has not seen it
             finishes = session.subagent and session.subagent.on_caller_exit == "finish"

@@ -145,6 +145,7 @@ class Deleting:
                 spared.append(Skipped(session.id, error.failure))
             finally:
                 session.deleting = False
+        removed.sort(key=lambda summary: summary.key)
         if command.preview:
             return Pruned(tuple(removed), tuple(spared), 0)
         if not engine.sessions.open:

@@ -1,73 +1,28 @@
-"""Every stored session, found by what a client calls it, and who may act on it."""
+"""Find a session by what a client calls it, and say who owns it and who may act on it."""
 
-from collections.abc import Iterator
 from pathlib import Path
 
 from cockpit_core.engine import clock
-from cockpit_core.engine.fold import Fold
 from cockpit_core.engine.peers import Peer
+from cockpit_core.engine.roster import Roster
 from cockpit_core.engine.session import Session
-from cockpit_core.engine.transcript import Transcript
 from cockpit_core.model.errors import CockpitError, Code
-from cockpit_core.model.items import Item
 from cockpit_core.model.results import OperatorAction
 from cockpit_core.model.sessions import Role
 from cockpit_core.model.text import one_line
-from cockpit_core.store import legacy, queries
+from cockpit_core.store import legacy
 from cockpit_core.store.database import Store
 from cockpit_core.store.records import SessionRecord
 
 
-class Directory:
+class Directory(Roster):
     def __init__(self, home: Path, store: Store, counters: clock.Counters) -> None:
+        super().__init__(store, counters)
         self.operator = Peer(Role.OPERATOR, "operator")  # owns what no caller does
-        self.open: dict[int, Session] = {}
         self._home = home
-        self._store = store
-        self._counters = counters
-        self._by_key: dict[int, Session] = {}
-        self._by_id: dict[str, Session] = {}
-
-    def __iter__(self) -> Iterator[Session]:
-        return iter(list(self._by_key.values()))
-
-    def __len__(self) -> int:
-        return len(self._by_key)
-
-    def __contains__(self, session_id: object) -> bool:
-        return session_id in self._by_id
-
-    def get(self, key: int) -> Session | None:
-        return self._by_key.get(key)
-
-    def add(self, record: SessionRecord) -> Session:
-        def stored(item_id: str) -> Item | None:
-            return self._store.look_up(queries.item, record.key, item_id)
-
-        transcript = Transcript(record.item_count, stored, self._counters.next_rev, clock.now)
-        transcript.released_rev = self._counters.seq if record.item_count else 0
-        session = Session(
-            record, Fold(transcript), lambda key: self._store.look_up(queries.detail, key)
-        )
-        self._by_key[record.key] = session
-        if record.id:
-            self._by_id[record.id] = session
-        return session
-
-    def give_id(self, session: Session, native_id: str) -> None:
-        wanted = session_id = f"{session.record.adapter}_{one_line(native_id, 128)}"
-        number = 1
-        while session_id in self._by_id:
-            session_id = f"{wanted}-{(number := number + 1)}"
-        session.record.id = session_id
-        self._by_id[session_id] = session
-
-    def remove(self, session: Session) -> None:
-        self._by_key.pop(session.key, None)
-        self._by_id.pop(session.id, None)
 
     def find(self, peer: Peer, name: str) -> Session:
-        if session := self._by_id.get(name):
+        if session := self.with_id(name):
             return session
         found = [] if peer.role is Role.CALLER else self._like(name)
         if len(found) == 1:
@@ -87,7 +42,7 @@ class Directory:
         return session
 
     def check_may_act(self, peer: Peer, session: Session) -> None:
-        if session.deleting or session.key not in self._by_key:
+        if session.deleting or session not in self:
             message = f"Session {session.id} is deleted, or being deleted. Open a new one."
             raise CockpitError(Code.SESSION_NOT_FOUND, message)
         if peer.role is Role.CALLER and session.owner and session.owner is not peer:
@@ -121,9 +76,17 @@ class Directory:
         """A relay that has outlived an engine is still owed the results of its sessions."""
         if token and peer.role is Role.CALLER:
             peer.token = token
-            for session in self:
-                if session.record.caller == token and session.last_owner is None:
-                    session.last_owner = peer
+            for session in self.where(lambda record: record.caller == token, caller=token):
+                self.claim(peer, session)
+
+    def claim(self, peer: Peer, session: Session) -> None:
+        """Take over the results of a session whose caller has gone, perhaps with its engine."""
+        if session.last_owner is None:
+            session.last_owner = self.owner_for(peer)
+            self.note(session)
+
+    def count_unread(self) -> int:
+        return sum(1 for _ in self.where(lambda record: record.unread, unread=True))
 
     def resting_owner(self, session: Session) -> Peer | None:
         """The owner, if still there, of a session that closed without anyone asking for that."""
@@ -140,12 +103,16 @@ class Directory:
             return [session] if (session := self.get(int(name[1:]))) else []
         if not name:
             return []
-        named = [s for s in self if s.id]
-        titled = [s for s in named if s.name.casefold() == name.casefold()]
-        found = titled or [
-            s
-            for s in named
-            if s.id.startswith(name) or s.id.removeprefix(f"{s.record.adapter}_").startswith(name)
-        ]
+        folded = name.casefold()
+
+        def is_titled(record: SessionRecord) -> bool:
+            return bool(record.id) and record.name.casefold() == folded
+
+        def fits(record: SessionRecord) -> bool:
+            short = record.id.removeprefix(f"{record.adapter}_")
+            return is_titled(record) or record.id.startswith(name) or short.startswith(name)
+
+        found = list(self.where(fits))
+        titled = [session for session in found if is_titled(session.record)]
         # Titles repeat from day to day, and the one that is open is the one meant.
-        return [s for s in titled if s.is_open] or found
+        return [session for session in titled if session.is_open] or titled or found

@@ -209,7 +209,8 @@ class Engine:
 
     def changed(self, session: Session, *, detail: bool = False) -> None:
         """Something about the session has changed: store it, show it, and wake the waiters."""
-        if self.sessions.get(session.key) is session:
+        if session in self.sessions:
+            self.sessions.note(session)
             self.counters.next_rev()
             session.detail_changed |= detail
             self.journal.note(session)

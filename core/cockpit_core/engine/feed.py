@@ -103,14 +103,15 @@ class Feed:
         keys, self._transcripts = self._transcripts, set()
         transcripts = [change for key in keys if (change := await self._transcript(key))]
         first, self._first = self._first, False
-        sessions = list(engine.sessions) if first else self._existing(self._sessions)
+        sessions = engine.sessions if first else self._existing(self._sessions)
+        summaries = [engine.summary(session, self._peer) for session in sessions]
         requests = engine.reading.requests() if first else list(self._requests.values())
         self._known_requests.update(request.id for request in requests)
         problems = engine.problems()
         changes = Changes(
             seq=engine.counters.seq,
             reset=first,
-            sessions=[engine.summary(session, self._peer) for session in sessions],
+            sessions=sorted(summaries, key=lambda summary: summary.key),
             removed=list(self._removed),
             requests=requests,
             settled=self._settled,

@@ -87,26 +87,24 @@ class Opening:
         self, peer: Peer, subagent: str, cwd: str
     ) -> tuple[Session | None, Skipped | None]:
         sessions = self._engine.sessions
-        alike = [
-            session
-            for session in sessions
-            if (session.record.subagent, session.record.cwd) == (subagent, cwd)
-            and session.id
-            and not session.deleting
-        ]
         owner = sessions.owner_for(peer)
-        if idle := [s for s in alike if s.state is State.IDLE and s.owner is owner]:
+
+        def is_alike(record: SessionRecord) -> bool:
+            return bool(record.id) and (record.subagent, record.cwd) == (subagent, cwd)
+
+        own = [s for s in sessions.open.values() if s.owner is owner and is_alike(s.record)]
+        if idle := [s for s in own if s.state is State.IDLE and not s.deleting]:
             return min(idle, key=lambda session: session.idle_since), None
-        closed = [
+        closed = (
             session
-            for session in alike
-            if not (session.is_open or session.record.reuse_failed)
+            for session in sessions.where(is_alike, subagent=subagent, cwd=cwd)
+            if not (session.is_open or session.deleting or session.record.reuse_failed)
             and not sessions.other_server_on(session)
             and sessions.resting_owner(session) in (None, owner)
-        ]
-        if not closed:
+        )
+        newest = max(closed, key=lambda s: (s.record.last_at, s.key), default=None)
+        if newest is None:
             return None, None
-        newest = max(closed, key=lambda session: (session.record.last_at, session.key))
         try:
             await self._engine.starting.ready(peer, newest)
         except CockpitError as error:

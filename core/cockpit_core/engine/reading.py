@@ -3,7 +3,7 @@
 import asyncio
 import os
 import re
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Iterable
 from datetime import datetime
 from typing import TYPE_CHECKING
 
@@ -103,13 +103,14 @@ class Reading:
         return await self.result(session, command.turn_id, _bounded(command.offset))
 
     async def sessions(self, peer: Peer, command: commands.Sessions) -> list[SessionSummary]:
-        self._engine.recovery.import_folders()
-        found = [s for s in self._engine.sessions if s.id or peer.role is not Role.CALLER]
+        engine = self._engine
+        engine.recovery.import_folders()
+        found: Iterable[Session] = engine.sessions
         if command.cwd is not None:
             cwd = os.path.normpath(os.path.join(peer.cwd, command.cwd))
-            found = [session for session in found if session.record.cwd == cwd]
-        found.sort(key=lambda session: (session.record.last_at, session.key), reverse=True)
-        return [self._engine.summary(session, peer) for session in found]
+            found = engine.sessions.where(lambda record: record.cwd == cwd, cwd=cwd)
+        rows = [engine.summary(s, peer) for s in found if s.id or peer.role is not Role.CALLER]
+        return sorted(rows, key=lambda row: (row.last_at, row.key), reverse=True)
 
     async def status(self, peer: Peer, command: commands.GetStatus) -> results.Status:
         return self._status(peer, self._engine.sessions.find(peer, command.session))
@@ -177,7 +178,8 @@ class Reading:
         if not command.text.strip():
             return []
         if command.session is None:
-            chosen = sorted(engine.sessions, key=lambda s: s.record.active_at, reverse=True)
+            order = sorted((-session.record.active_at, session.key) for session in engine.sessions)
+            chosen: Iterable[Session] = filter(None, (engine.sessions.get(key) for _, key in order))
         else:
             chosen = [engine.sessions.find(peer, command.session)]
         pattern = re.compile(re.escape(command.text[:1000]), re.IGNORECASE)

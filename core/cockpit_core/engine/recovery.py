@@ -24,13 +24,11 @@ class Recovery:
 
     async def run(self) -> None:
         engine = self._engine
-        # Revival waits for this, so that no session has two agents.
-        sweep = engine.spawn(engine.launches.end(*engine.store.look_up(queries.launches)))
-        for record in engine.store.look_up(queries.sessions):
-            session = engine.sessions.add(record)
-            if not record.closed_reason:
+        launches = engine.store.look_up(queries.launches)
+        engine.sessions.sweep = engine.spawn(engine.launches.end(*launches))
+        for key in engine.store.look_up(queries.open_sessions):
+            if session := engine.sessions.get(key):
                 await self._close(session)
-            session.stopping = sweep
         self.import_folders()
         with suppress(OSError), open(engine.home / ".gitignore", "x") as ignore:
             ignore.write("*\n")  # for those whose own home is a repository
@@ -41,7 +39,7 @@ class Recovery:
         for record in legacy.records(engine.home, self._imported):
             self._imported.add(record.id)
             engine.journal.add(ImportRow(record.id))
-            if record.id not in engine.sessions:
+            if not engine.sessions.with_id(record.id):
                 record.key = engine.counters.take("session")
                 session = engine.sessions.add(record)
                 session.detail.agent_title = record.agent_title or None
@@ -59,6 +57,7 @@ class Recovery:
             session.state = State.CLOSED
         engine.turns.drop_queue(session)
         record.closed_reason = "interrupted"
+        engine.changed(session)
 
     async def _cut_off_items(self, session: Session, turn_id: int) -> None:
         engine = self._engine

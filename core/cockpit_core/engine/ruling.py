@@ -124,7 +124,7 @@ class Ruling:
         ]
         granted = [
             RuleEntry("allow", grant.text, "session", session.record.subagent, session.id)
-            for session in self._engine.sessions
+            for session in self._engine.sessions.active.values()
             for grant in session.grants
         ]
         return [*configured, *self._saved.current(), *granted]
@@ -140,6 +140,7 @@ class Ruling:
         if rule.source == "session":
             session = self._engine.sessions.find_to_act(peer, rule.session)
             session.grants = {g: by for g, by in session.grants.items() if g.text != rule.text}
+            self._engine.sessions.note(session)
             return
         if rule.effect == "deny":
             peer.must_be_operator("revoke a deny rule")

@@ -2,7 +2,6 @@
 
 import asyncio
 import time
-from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
@@ -81,11 +80,11 @@ class Queued:
     sending: asyncio.Task[None] | None = None  # which commits it, and then sends it
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, slots=True, weakref_slot=True)
 class Session:
     record: SessionRecord
     fold: Fold
-    load_detail: Callable[[int], SessionDetail]
+    load_detail: Callable[[], SessionDetail]
     state: State = State.CLOSED
     owner: Peer | None = None
     last_owner: Peer | None = None  # still owed the undelivered results of a closed session
@@ -106,7 +105,7 @@ class Session:
     erased: bool = False  # so that no later commit writes it back
     turn: Turn | None = None
     last_turn: Turn | None = None  # of this agent process
-    queue: deque[Queued] = field(default_factory=deque)
+    queue: list[Queued] = field(default_factory=list)
     pending: dict[str, Pending] = field(default_factory=dict)
     ruled: list[Pending] = field(default_factory=list)  # decided by rule, and being committed
     settled: dict[str, str] = field(default_factory=dict)  # request id to who settled it
@@ -139,7 +138,7 @@ class Session:
     @property
     def detail(self) -> SessionDetail:
         if self.cached_detail is None:
-            self.cached_detail = self.load_detail(self.key)
+            self.cached_detail = self.load_detail()
         return self.cached_detail
 
     @property
@@ -152,14 +151,12 @@ class Session:
 
     @property
     def name(self) -> str:
-        record = self.record
-        prompt = record.first_prompt or record.last_prompt
-        return record.title or record.agent_title or prompt or record.id or record.subagent
+        return self.record.name
 
     @property
     def operator_approves(self) -> bool:
         configured = self.subagent is not None and self.subagent.approver == "operator"
-        return configured or self.record.approvals_taken
+        return (configured and self.is_open) or self.record.approvals_taken
 
     def move(self, event: states.Event) -> None:
         self.state = states.after(self.state, event)

@@ -64,7 +64,7 @@ class Turns:
 
     def start_queued(self, session: Session) -> None:
         if session.queue and session.state is State.IDLE:
-            self.start(session, session.queue.popleft())
+            self.start(session, session.queue.pop(0))
             self._queue_changed(session)
 
     async def unqueue(self, peer: Peer, command: commands.Unqueue) -> list[str]:

@@ -76,8 +76,8 @@ class Waiting:
     async def wait(self, peer: Peer, command: commands.Wait) -> TurnResult:
         sessions = self._engine.sessions
         named = [sessions.find_to_act(peer, name) for name in command.sessions or ()]
-        for session in named:  # left by a caller that has gone, perhaps with its engine
-            session.last_owner = session.last_owner or sessions.owner_for(peer)
+        for session in named:
+            sessions.claim(peer, session)
         # Someone else's results stay theirs; we only watch the turns that are running now.
         watched = {s: s.turn for s in named if s.turn and not self._owns(peer, s)}
         only = named[0] if len(named) == 1 else None
@@ -85,7 +85,7 @@ class Waiting:
         deadline = None if command.timeout is None else loop.time() + command.timeout
 
         def scope() -> list[Session]:
-            return named or [session for session in sessions if self._owns(peer, session)]
+            return named or [s for s in sessions.active.values() if self._owns(peer, s)]
 
         with self._covering([session for session in scope() if session.turn]):
             # The timeout is only ever around the sleep, so it cannot take a result with it.
@@ -105,9 +105,8 @@ class Waiting:
 
     def hand_back(self, peer: Peer, result: TurnResult) -> None:
         """The client had stopped listening when this result went out."""
-        for session in self._engine.sessions:
-            if session.id != result.session or not self._owns(peer, session):
-                continue
+        session = self._engine.sessions.with_id(result.session)
+        if session and self._owns(peer, session):
             if result.request and (pending := session.pending.get(result.request.id)):
                 pending.delivered = False
             elif result.status == "done" and result.turn_id is not None:

@@ -1,7 +1,7 @@
 """The statements that read the database."""
 
 import sqlite3
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import closing
 from typing import Any
 
@@ -17,6 +17,9 @@ Database = sqlite3.Connection
 
 _ITEM = "id, kind, at, turn_id, data, rev, position"
 _PAGE_CHARACTERS = 8 * 2**20  # one page stops growing here, whatever its limit
+_PAGE_SESSIONS = 200
+
+_record = msgspec.json.Decoder(SessionRecord).decode
 
 
 def _item(row: tuple[Any, ...]) -> Item:
@@ -28,9 +31,34 @@ def counters(database: Database) -> dict[str, int]:
     return dict(database.execute("SELECT name, value FROM counters"))
 
 
-def sessions(database: Database) -> list[SessionRecord]:
-    decode = msgspec.json.Decoder(SessionRecord).decode
-    return [decode(record) for (record,) in database.execute("SELECT record FROM sessions")]
+def session_count(database: Database) -> int:
+    return int(database.execute("SELECT count(*) FROM sessions").fetchone()[0])
+
+
+def session(database: Database, column: str, value: int | str) -> SessionRecord | None:
+    """By its `key` or its `id`."""
+    query = f"SELECT record FROM sessions WHERE {column} = ?"
+    try:
+        rows = database.execute(query, (value,)).fetchall()
+    except (OverflowError, UnicodeEncodeError):  # no stored session has such a name
+        return None
+    return _record(rows[0][0]) if rows else None
+
+
+def sessions(database: Database, after: int, fields: Mapping[str, object]) -> list[SessionRecord]:
+    """The next page by key, less most of the records that lack one of these values."""
+    try:
+        pairs = [msgspec.json.encode({name: fields[name]})[1:-1].decode() for name in fields]
+    except UnicodeEncodeError:
+        return []
+    tests = " AND instr(record, ?)" * len(pairs)  # which parses no JSON
+    query = f"SELECT record FROM sessions WHERE key > ?{tests} ORDER BY key LIMIT {_PAGE_SESSIONS}"
+    return [_record(record) for (record,) in database.execute(query, (after, *pairs)).fetchall()]
+
+
+def open_sessions(database: Database) -> list[int]:
+    records = (_record(record) for (record,) in database.execute("SELECT record FROM sessions"))
+    return [record.key for record in records if not record.closed_reason]
 
 
 def launches(database: Database) -> list[str]:

@@ -60,6 +60,11 @@ class SessionRecord(Struct, kw_only=True, omit_defaults=True):
     forwarded_from: str = ""
     imported: bool = False  # from a folder of subagent-cockpit-mcp
 
+    @property
+    def name(self) -> str:
+        prompt = self.first_prompt or self.last_prompt
+        return self.title or self.agent_title or prompt or self.id or self.subagent
+
 
 class Selection(Struct, frozen=True, kw_only=True):
     """Which of a session's items to read."""
