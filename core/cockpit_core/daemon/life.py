@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 
 import cockpit_core
 from cockpit_core.client.home import lock_path, socket_path
-from cockpit_core.daemon import loading
+from cockpit_core.daemon import loading, memory
 from cockpit_core.daemon.hello import Door
 from cockpit_core.daemon.logs import EngineLog
 from cockpit_core.engine.engine import AgentFactory, Engine
@@ -30,6 +30,7 @@ LINGER = 300.0  # seconds with no client and no open session
 
 def run(home: str, foreground: bool) -> int:
     """Whatever this prints before it listens is the reason why it could not."""
+    memory.share_one_heap()
     try:
         asyncio.run(_Life(home, foreground).run())
     except CockpitError as error:
@@ -98,6 +99,7 @@ class _Life:
         finally:
             gc.freeze()
             gc.enable()
+            self._tidying = asyncio.create_task(memory.keep_small())
 
     async def _agent_factory(self) -> AgentFactory:
         await asyncio.shield(self._loading)
