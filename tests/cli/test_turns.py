@@ -1,5 +1,6 @@
 """run, prompt and wait with no terminal."""
 
+import json
 import signal
 import subprocess
 
@@ -118,6 +119,16 @@ def test_a_prompt_during_a_turn_is_queued_and_gets_its_own_reply(desk, start):
     assert process.communicate()[0] == "second\n" and process.returncode == 0
 
 
+def test_a_queued_prompt_is_not_taken_for_an_equal_one_ahead_of_it(desk, start):
+    session = desk.open("gate equal", wait=False)
+    desk.call(Prompt(session, "say same", wait=False))
+    process = start("prompt", session, "say same", "--json")
+    until(lambda: len(desk.summary(session).queued) == 2)
+    desk.coder.release("equal")
+    assert json.loads(process.communicate()[0])["turn_id"] == desk.summary(session).last_turn.id
+    assert desk.summary(session).state is State.IDLE
+
+
 def test_a_command_prints_its_own_turn_and_does_not_wait_for_those_queued_behind_it(desk, start):
     process = start("run", "coder", "gate own; say mine", "--title", "shared")
     desk.coder.reached("own")
@@ -128,12 +139,13 @@ def test_a_command_prints_its_own_turn_and_does_not_wait_for_those_queued_behind
 
 def test_ctrl_c_on_a_queued_prompt_takes_it_back_and_spares_the_turn(desk, start):
     session = desk.open("gate never", wait=False)
+    desk.call(Prompt(session, "say theirs", wait=False))
     process = start("prompt", session, "say second")
-    until(lambda: desk.summary(session).queued)
+    until(lambda: len(desk.summary(session).queued) == 2)
     process.send_signal(signal.SIGINT)
     assert "Taken back from the queue: say second" in process.communicate()[1]
     after = desk.summary(session)
-    assert (after.state, after.queued, after.cancelling) == (State.RUNNING, (), False)
+    assert (after.state, after.queued, after.cancelling) == (State.RUNNING, ("say theirs",), False)
 
 
 def test_ctrl_c_cancels_the_turn(desk, start):

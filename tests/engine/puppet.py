@@ -4,13 +4,64 @@ import asyncio
 import itertools
 
 from cockpit_core.agents.port import Ask, Ending
+from cockpit_core.engine.engine import Engine
+from cockpit_core.model import commands
 from cockpit_core.model.errors import CockpitError, Code, Failure
 
 OPTIONS = [
     {"optionId": "yes", "name": "Yes", "kind": "allow_once"},
     {"optionId": "no", "name": "No", "kind": "reject_once"},
 ]
+CONFIG = """
+[subagents.plain]
+adapter = "acp"
+path = "true"
+[subagents.ruled]
+adapter = "acp"
+path = "true"
+allow = ["shell(ls)"]
+deny = ["shell(rm *)"]
+on_caller_exit = "finish"
+"""
 _numbers = itertools.count(1)
+
+
+class Stage:
+    """An engine whose agents are puppets. Its loop runs only during `run`."""
+
+    def __init__(self, home, config=CONFIG):
+        (home / "config.toml").write_text(config)
+        self.home, self.puppets = home, []
+        self.loop = asyncio.new_event_loop()
+        self.run = self.loop.run_until_complete
+        self.start_engine()
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.run(self.engine.stop())
+        self.loop.close()
+
+    def start_engine(self):
+        def create(brief, listener):
+            self.puppets.append(Puppet(brief, listener))
+            return self.puppets[-1]
+
+        async def factory():
+            return create
+
+        self.engine = Engine(self.home, factory)
+        self.run(self.engine.start())
+
+    def call(self, peer, command):
+        return self.run(self.engine.call(peer, command))
+
+    def turn(self, peer, reply, **options):
+        """Open a session, and see one turn of it through."""
+        self.call(peer, commands.Open("plain", str(self.home), text="go", wait=False, **options))
+        self.run(self.puppets[-1].reply(reply))
+        return self.call(peer, commands.Wait())
 
 
 class Puppet:
@@ -28,6 +79,7 @@ class Puppet:
         self.prompts = []
         self.in_turn = False
         self.answers = {}  # each Ask, and every answer that it got
+        self._prompted = asyncio.Event()
 
     async def start(self):
         await self._pause()
@@ -51,6 +103,7 @@ class Puppet:
         assert not self.in_turn, "a second prompt during a turn"
         self.in_turn = True
         self.prompts.append(text)
+        self._prompted.set()
 
     def cancel(self):
         pass
@@ -99,6 +152,13 @@ class Puppet:
         if self.in_turn:
             self.in_turn = False
             self.listener.on_ending(Ending(stop_reason))
+
+    async def reply(self, text):
+        """End the turn with this text, once its prompt has come."""
+        await self._prompted.wait()
+        self._prompted.clear()
+        self.say(text)
+        self.end()
 
     def exit(self):
         self.alive = False

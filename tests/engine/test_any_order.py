@@ -10,24 +10,12 @@ from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule
 
-from cockpit_core.engine.engine import Engine
 from cockpit_core.engine.peers import Peer
 from cockpit_core.model import commands as c
 from cockpit_core.model.errors import CockpitError, Code
 from cockpit_core.model.sessions import Role, State
-from tests.engine.puppet import Puppet
+from tests.engine.puppet import Stage
 
-CONFIG = """
-[subagents.plain]
-adapter = "acp"
-path = "true"
-[subagents.ruled]
-adapter = "acp"
-path = "true"
-allow = ["shell(ls)"]
-deny = ["shell(rm *)"]
-on_caller_exit = "finish"
-"""
 PICK = st.integers(0, 3)
 # How far the engine gets before the next step: a few turns of the loop, or through its commits.
 PACE = st.sampled_from([0, 1, 3, None, None, None])
@@ -46,25 +34,16 @@ class AnyOrder(RuleBasedStateMachine):
     def __init__(self):
         super().__init__()
         self.home = Path(tempfile.mkdtemp())
-        (self.home / "config.toml").write_text(CONFIG)
-        self.loop = asyncio.new_event_loop()
         self.errors = Errors()
         logging.getLogger().addHandler(self.errors)
-        self.puppets, self.calls, self.prompts = [], [], 0
+        self.calls, self.prompts = [], 0
         self.peers = [Peer(Role.OPERATOR, "operator"), Peer(Role.CALLER, "caller")]
-        self.engine = self.start_engine()
+        self.stage = Stage(self.home)
+        self.loop, self.puppets = self.stage.loop, self.stage.puppets
 
-    def start_engine(self):
-        def create(brief, listener):
-            self.puppets.append(Puppet(brief, listener))
-            return self.puppets[-1]
-
-        async def factory():
-            return create
-
-        engine = Engine(self.home, factory)
-        self.loop.run_until_complete(engine.start())
-        return engine
+    @property
+    def engine(self):
+        return self.stage.engine
 
     def step(self, act, pace):
         async def run():
@@ -187,7 +166,7 @@ class AnyOrder(RuleBasedStateMachine):
         assert all(puppet.stopped for puppet in self.puppets)
         assert all(len(given) == 1 for p in self.puppets for given in p.answers.values())
         counts = {s.id: s.transcript.count for s in sessions if s.id and s in self.engine.sessions}
-        self.engine = self.start_engine()
+        self.stage.start_engine()
         stored = {
             session.id: run(self.engine.call(self.peers[0], c.History(session.id, limit=999))).items
             for session in self.engine.sessions

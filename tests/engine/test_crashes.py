@@ -11,6 +11,7 @@ from cockpit_core.model import commands as c
 from cockpit_core.model.errors import CockpitError
 from tests.engine.crash_loop import CrashLoop
 from tests.support.lab import RpcError, ToolError, alive, script, until
+from tests.support.scripted import write_program
 
 
 def stored(lab, query):
@@ -58,6 +59,33 @@ def test_a_crash_keeps_streamed_text_and_queued_prompts_and_sends_nothing_again(
     assert items["notice"]["description"] == "say later"
     assert "END-OF-TURN-2" in caller.call("prompt", session=session, text="say again")["output"]
     assert agent.prompts() == [steps, "say again"]
+
+
+def test_a_crash_while_worktree_sessions_open_leaves_only_the_worktrees_that_hold_work(lab):
+    lab.repository()
+    lab.scripted("coder")
+    slow, client = lab.scripted("slow", variant={"before": {"new": "gate"}}), lab.client()
+    worktrees, hook = lab.home / "worktrees", lab.project / ".git" / "hooks" / "post-checkout"
+    client.call(c.Open("coder", ".", title="stored", worktree=True))
+    for title in ("empty", "worked"):
+        client.start(c.Open("slow", ".", title=title, worktree=True))
+    until(lambda: len(slow.launches()) == 2)
+    (worktrees / "worked" / "notes.md").write_text("Mine")
+    hook.parent.mkdir(exist_ok=True)
+    write_program(hook, "touch half-made; exec sleep 600")
+    (lab.project / ".git" / "info" / "exclude").write_text("half-made\n")
+    client.start(c.Open("coder", ".", title="hooked", worktree=True))
+    until((worktrees / "hooked" / "half-made").exists)
+    os.kill(client.engine_pid, signal.SIGKILL)
+    until(lambda: not alive(client.engine_pid))
+
+    lab.client().call(c.Revive("stored"))  # which waits for the sweep
+    assert sorted(os.listdir(worktrees)) == ["stored", "worked"]
+    branches = lab.git("branch", "--format=%(refname:short)").split()
+    assert branches == ["cockpit/stored", "cockpit/worked", "main"]
+    assert len(lab.git("worktree", "list").splitlines()) == 3
+    assert "1 uncommitted file (notes.md). It is kept" in lab.engine_log()
+    assert not [process for process in lab.processes() if "600" in process.cmdline()]
 
 
 def test_an_agent_that_dies_fails_its_own_turn_with_its_last_words(shared_lab):

@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import Mapping
-from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from cockpit_core.agents.port import Agent
@@ -14,7 +13,6 @@ from cockpit_core.model import commands
 from cockpit_core.model.errors import CockpitError, Code, Failure
 from cockpit_core.model.items import Kind
 from cockpit_core.model.sessions import Role
-from cockpit_core.workspace import worktrees
 
 if TYPE_CHECKING:
     from cockpit_core.engine.engine import Engine
@@ -129,9 +127,7 @@ class Closing:
             await asyncio.wait(before)
         if not session.id:  # it never opened, so nothing of it is kept
             self._engine.remove(session)
-            if worktree := session.record.worktree:
-                with suppress(CockpitError):
-                    await asyncio.to_thread(worktrees.remove, worktree, env)
+            await self._engine.isolating.discard(session, env)
         await self._engine.journal.try_commit()
 
 

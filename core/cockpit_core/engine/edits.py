@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
+from cockpit_core.engine.isolating import restore_worktree
 from cockpit_core.engine.peers import Peer
 from cockpit_core.engine.session import Session, Turn
 from cockpit_core.model import commands
@@ -147,15 +148,6 @@ class Edits:
             self._engine.changed(session)
         for session in self._engine.sessions.open.values():
             self._engine.requests.redescribe(session)
-
-
-async def restore_worktree(peer: Peer, session: Session) -> None:
-    """Make the session's worktree again from its branch, if someone has removed it."""
-    record = session.record
-    if record.worktree and not os.path.exists(os.path.join(record.worktree.path, ".git")):
-        await asyncio.to_thread(worktrees.ensure, record.worktree, peer.env)
-        os.makedirs(record.cwd, exist_ok=True)  # a folder that git does not track
-        session.brief_outdated = True
 
 
 def _edited_paths(session: Session, call: ToolCall) -> set[str]:

@@ -21,6 +21,7 @@ from cockpit_core.engine.directory import Directory
 from cockpit_core.engine.edits import Edits
 from cockpit_core.engine.endings import Endings
 from cockpit_core.engine.feed import Feeds
+from cockpit_core.engine.isolating import Isolating
 from cockpit_core.engine.journal import Journal
 from cockpit_core.engine.launches import Launches
 from cockpit_core.engine.opening import Opening
@@ -68,6 +69,7 @@ class Engine:
         self.subagents = Subagents(self)
         self.settings = Settings(self)
         self.opening = Opening(self)
+        self.isolating = Isolating(self)
         self.starting = Starting(self)
         self.closing = Closing(self)
         self.turns = Turns(self)

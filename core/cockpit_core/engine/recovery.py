@@ -25,7 +25,7 @@ class Recovery:
     async def run(self) -> None:
         engine = self._engine
         launches = engine.store.look_up(queries.launches)
-        engine.sessions.sweep = engine.spawn(engine.launches.end(*launches))
+        engine.sessions.sweep = engine.spawn(self._sweep(launches))
         for key in engine.store.look_up(queries.open_sessions):
             if session := engine.sessions.get(key):
                 await self._close(session)
@@ -44,6 +44,10 @@ class Recovery:
                 session = engine.sessions.add(record)
                 session.detail.agent_title = record.agent_title or None
                 engine.changed(session, detail=True)
+
+    async def _sweep(self, launches: list[str]) -> None:
+        await self._engine.launches.end(*launches)
+        await self._engine.isolating.discard_abandoned()
 
     async def _close(self, session: Session) -> None:
         """It was open when the engine died."""

@@ -34,7 +34,7 @@ class Roster:
     def __init__(self, store: Store, counters: clock.Counters) -> None:
         self.open: dict[int, Session] = {}
         self.active: dict[int, Session] = {}  # open, or with session rules or results to hand over
-        self.sweep: asyncio.Task[None] | None = None  # of the last engine's agents
+        self.sweep: asyncio.Task[None] | None = None  # of what the last engine left behind
         self._store = store
         self._counters = counters
         self._count = store.look_up(queries.session_count)

@@ -1,7 +1,8 @@
 """Put the policy to each request before any person sees it, and keep the rules that people add."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
+import itertools
+from collections.abc import Awaitable, Callable, Collection
 from typing import TYPE_CHECKING, Literal
 
 from msgspec.structs import replace
@@ -116,12 +117,7 @@ class Ruling:
         return keep
 
     async def rules(self, _peer: Peer, _command: commands.Rules) -> list[RuleEntry]:
-        configured = [
-            RuleEntry(effect, text, "config", subagent.name)
-            for subagent in self._engine.config().subagents.values()
-            for effect in _EFFECTS
-            for text in getattr(subagent, effect)
-        ]
+        configured = _configured(self._engine.config().subagents.values())
         granted = [
             RuleEntry("allow", grant.text, "session", session.record.subagent, session.id)
             for session in self._engine.sessions.active.values()
@@ -207,6 +203,16 @@ class Ruling:
         if not pending.request.id:
             session.ruled.append(pending)
         return self._engine.spawn(run())
+
+
+def _configured(subagents: Collection[Subagent]) -> list[RuleEntry]:
+    """A rule that every subagent has comes once, with no subagent's name."""
+    entries = []
+    for subagent, effect in itertools.product(subagents, _EFFECTS):
+        for text in getattr(subagent, effect):
+            common = all(text in getattr(other, effect) for other in subagents)
+            entries.append(RuleEntry(effect, text, "config", "" if common else subagent.name))
+    return list(dict.fromkeys(entries))
 
 
 def _doubted(verdict: Explanation, problem: str | None) -> Explanation:

@@ -76,6 +76,7 @@ class Queued:
     text: str
     peer: Peer
     forwarded_from: str = ""
+    ticket: str = ""  # names it, if it has had to wait for another turn
     turn: Turn | None = None  # once it has started one
     sending: asyncio.Task[None] | None = None  # which commits it, and then sends it
 

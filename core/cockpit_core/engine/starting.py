@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from cockpit_core.agents.port import Agent
 from cockpit_core.config.settings import Subagent
 from cockpit_core.engine import clock
-from cockpit_core.engine.edits import restore_worktree
+from cockpit_core.engine.isolating import restore_worktree, worktree_is_gone
 from cockpit_core.engine.listening import SessionListener
 from cockpit_core.engine.peers import Peer
 from cockpit_core.engine.session import Session
@@ -20,7 +20,6 @@ from cockpit_core.engine.states import Event
 from cockpit_core.model import commands
 from cockpit_core.model.errors import CockpitError, Code, Failure
 from cockpit_core.model.sessions import Role, State
-from cockpit_core.workspace import worktrees
 
 if TYPE_CHECKING:
     from cockpit_core.engine.engine import Engine
@@ -64,7 +63,7 @@ class Starting:
 
     def restart_if_outdated(self, session: Session) -> None:
         """Between turns, replace an agent that was launched for other circumstances."""
-        engine, brief, worktree = self._engine, session.brief, session.record.worktree
+        engine, brief = self._engine, session.brief
         if session.state is not State.IDLE or brief is None or session.owner is None:
             return
         subagent = engine.subagents.refresh(session)
@@ -76,8 +75,7 @@ class Starting:
             or now.approver == "operator" != before.approver
             or not set(now.deny) <= set(before.deny)
         )
-        removed = worktree and not os.path.exists(os.path.join(worktree.path, ".git"))
-        if stricter or removed or session.brief_outdated:
+        if stricter or worktree_is_gone(session) or session.brief_outdated:
             owner, queue = session.owner, list(session.queue)
             session.queue.clear()
             session.record.queued = []
@@ -115,11 +113,17 @@ class Starting:
             if session.stopping:
                 await asyncio.wait([session.stopping])
             session.detail.warnings = ()
-            await self._prepare_directory(peer, session, isolated)
+            if isolated:
+                await engine.isolating.make(peer, session)
+            else:
+                await restore_worktree(peer, session)
+            check_directory(record.cwd)
             await self._launch(peer, session, subagent)
             record.reuse_failed = None
             engine.changed(session, detail=True)
             await engine.journal.commit()
+            if isolated:
+                engine.isolating.drop_note(session)
             if record.error:  # it exited between two of our calls
                 raise record.error.error()
         except Exception as error:
@@ -138,24 +142,6 @@ class Starting:
         session.idle_since = time.monotonic()
         engine.turns.start_queued(session)
         engine.changed(session)
-
-    async def _prepare_directory(self, peer: Peer, session: Session, isolated: bool) -> None:
-        record = session.record
-        if isolated:
-            name, folder = record.title or record.subagent, self._engine.home / "worktrees"
-
-            async def make() -> None:
-                made = await asyncio.to_thread(worktrees.create, record.cwd, folder, name, peer.env)
-                record.worktree, record.cwd, session.detail.warnings = made
-
-            making = self._engine.spawn(make())
-            try:
-                await asyncio.shield(making)
-            finally:  # git goes on in its thread, and whoever closes us must find its work
-                await asyncio.wait([making])
-        elif record.worktree:
-            await restore_worktree(peer, session)
-        check_directory(record.cwd)
 
     async def _launch(self, peer: Peer, session: Session, subagent: Subagent) -> None:
         engine, record, detail = self._engine, session.record, session.detail

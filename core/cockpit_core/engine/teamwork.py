@@ -4,15 +4,17 @@ import asyncio
 import re
 from typing import TYPE_CHECKING
 
-from cockpit_core.engine.edits import restore_worktree
+from msgspec.structs import asdict
+
+from cockpit_core.engine.isolating import restore_worktree
 from cockpit_core.engine.peers import Peer
 from cockpit_core.engine.session import Queued, Session
 from cockpit_core.engine.turns import check_prompt
 from cockpit_core.model import commands
 from cockpit_core.model.errors import CockpitError, Code
 from cockpit_core.model.items import Kind
-from cockpit_core.model.results import Merged
-from cockpit_core.model.sessions import Role, SessionSummary
+from cockpit_core.model.results import Forwarded, Merged
+from cockpit_core.model.sessions import Role
 from cockpit_core.model.text import one_line
 from cockpit_core.workspace import worktrees
 
@@ -25,7 +27,7 @@ class Teamwork:
         self._engine = engine
         self._merging = asyncio.Lock()
 
-    async def forward(self, peer: Peer, command: commands.Forward) -> SessionSummary:
+    async def forward(self, peer: Peer, command: commands.Forward) -> Forwarded:
         engine = self._engine
         source = engine.sessions.find(peer, command.session)
         if (command.to_session is None) == (command.subagent is None):
@@ -44,12 +46,12 @@ class Teamwork:
             title = one_line(f"re: {source.name}", 60)
             opening = commands.Open(subagent.name, source.record.cwd, title=title, worktree=False)
             target = engine.opening.create(peer, subagent, opening)
-        await engine.turns.send(Queued(text, peer, source.id), target)
+        turn = await engine.turns.send(Queued(text, peer, source.id), target)
         link = {"event": "forward", "to": target.id, "what": command.what, "note": command.note}
         source.transcript.add(Kind.EVENT, source.turn_id, link)
         engine.sessions.tell_caller(peer, source, "forward", f"to {target.id}")
         engine.changed(source)
-        return engine.summary(target, peer)
+        return Forwarded(**asdict(engine.summary(target, peer)), turn=turn)
 
     async def merge(self, peer: Peer, command: commands.Merge) -> Merged:
         session = self._engine.sessions.find_to_act(peer, command.session)

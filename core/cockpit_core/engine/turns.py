@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+import uuid
 from typing import TYPE_CHECKING, Literal
 
 import msgspec
@@ -69,8 +70,9 @@ class Turns:
 
     async def unqueue(self, peer: Peer, command: commands.Unqueue) -> list[str]:
         session = self._engine.sessions.find_to_act(peer, command.session)
-        texts = [prompt.text for prompt in session.queue]
-        session.queue.clear()
+        taken = [prompt for prompt in session.queue if command.ticket in (None, prompt.ticket)]
+        texts = [prompt.text for prompt in taken]
+        session.queue = [prompt for prompt in session.queue if prompt not in taken]
         self._queue_changed(session)
         for text in texts:
             self._engine.sessions.tell_caller(peer, session, "unqueue", text)
@@ -133,7 +135,8 @@ class Turns:
             await engine.journal.commit()  # no prompt is taken while the disk fails
             if await agent.steer(prompt.text):
                 data = _prompt_data(session, prompt, peer.role) | {"steering": True}
-                session.transcript.add(Kind.PROMPT, turn.id, data, f"steer:{_next(session)}")
+                item_id = f"steer:{session.transcript.count + 1}"
+                session.transcript.add(Kind.PROMPT, turn.id, data, item_id)
                 engine.sessions.tell_caller(peer, session, "steer", prompt.text)
                 engine.changed(session)
                 await engine.journal.try_commit()
@@ -149,6 +152,7 @@ class Turns:
         if len(session.queue) >= limits.QUEUED_PROMPTS:
             message = f"{limits.QUEUED_PROMPTS} prompts are queued already. Wait, or cancel."
             raise CockpitError(Code.LIMIT_EXCEEDED, message)
+        prompt.ticket = uuid.uuid4().hex
         self.enqueue(session, prompt)
         try:
             await engine.journal.commit()
@@ -160,7 +164,8 @@ class Turns:
         engine.sessions.tell_caller(peer, session, "prompt", prompt.text)
         if wait:
             return await engine.waiting.follow_prompt(session, prompt, wait)
-        return msgspec.structs.replace(engine.waiting.running(session, turn), queued=True)
+        ahead = engine.waiting.running(session, turn)
+        return msgspec.structs.replace(ahead, queued=True, ticket=prompt.ticket)
 
     def _queue_changed(self, session: Session) -> None:
         session.record.queued = [prompt.text for prompt in session.queue]
@@ -228,10 +233,6 @@ def check_goal(peer: Peer, subagent: Subagent, goal: str | None) -> None:
         raise pin_error("goal", subagent.name)
 
 
-def _next(session: Session) -> int:
-    return session.transcript.count + 1
-
-
 def _prompt_data(session: Session, prompt: Queued, origin: str) -> Json:
     return {
         "internal": False,
@@ -240,4 +241,5 @@ def _prompt_data(session: Session, prompt: Queued, origin: str) -> Json:
         "origin": str(origin),
         "by": prompt.peer.name,
         **({"forwarded_from": prompt.forwarded_from} if prompt.forwarded_from else {}),
+        **({"ticket": prompt.ticket} if prompt.ticket else {}),
     }

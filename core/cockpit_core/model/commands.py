@@ -88,9 +88,10 @@ class Prompt(Command[TurnResult], frozen=True):
 
 
 class Unqueue(Command[list[str]], frozen=True):
-    """Take back the queued prompts. Returns their texts."""
+    """Take back the queued prompts, or only the one with this `ticket`. Returns their texts."""
 
     session: str
+    ticket: str | None = None
 
 
 class Cancel(Command[Literal["cancelling", "done"]], frozen=True):
@@ -187,7 +188,7 @@ class MarkSeen(Command[None], frozen=True):
     turn_id: int | None = None
 
 
-class Forward(Command[SessionSummary], frozen=True):
+class Forward(Command[results.Forwarded], frozen=True):
     """Send a session's last reply or its diff, with a note, to a session or a new `subagent`."""
 
     session: str

@@ -33,7 +33,8 @@ class Item(Struct):
     """One entry. `data` keeps ACP's own names and unknown fields, and adds ours:
 
     - prompt: `prompt` (blocks), `origin` (caller, operator, script or rule), `by` (a name),
-      `steering` (sent into a running turn), `forwarded_from` (a session id), later `result`.
+      `steering` (sent into a running turn), `forwarded_from` (a session id), `ticket` (if it
+      was queued), later `result`.
     - message, thought, user_message: `content` (blocks); `continues` when it carries on the
       previous message with no break; `child_session` when a nested agent wrote it.
     - tool: read it through `ToolCall.of`. A call cut off with its turn has status `cancelled`.

@@ -32,7 +32,8 @@ class TurnResult(Struct, frozen=True, kw_only=True, omit_defaults=True):
     changed_files: tuple[str, ...] = ()
     worktree: Worktree | None = None
     sent: bool | None = None  # False: the prompt was dropped or queued, or the answer came late
-    queued: bool = False
+    queued: bool = False  # then `turn_id` is that of the turn ahead
+    ticket: str = ""  # names a queued prompt, to `Unqueue` and in its item once it is sent
     settled_by: str = ""  # who had answered already, when this answer came late
 
 
@@ -56,6 +57,20 @@ class Opened(Struct, frozen=True, kw_only=True):
     options: tuple[ConfigOption, ...]
     warnings: tuple[str, ...] = ()
     reuse_skipped: Skipped | None = None
+
+
+class Forwarded(SessionSummary, frozen=True, kw_only=True):
+    """The session that was handed to, and what became of the prompt."""
+
+    turn: TurnResult | None = None
+
+    @property
+    def started(self) -> TurnResult:
+        """An older engine sends no `turn`, and then the summary has to do."""
+        turn_id = self.turn_id or (self.last_turn.id if self.last_turn else None)
+        queued = bool(self.queued)
+        guess = TurnResult(status="running", session=self.id, turn_id=turn_id, queued=queued)
+        return self.turn or guess
 
 
 class Status(Struct, frozen=True):

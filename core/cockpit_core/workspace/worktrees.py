@@ -4,7 +4,7 @@ import itertools
 import os
 import re
 import shutil
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from cockpit_core.model.errors import CockpitError, Code
@@ -25,9 +25,16 @@ __all__ = ["create", "ensure", "merge", "remove", "review_base", "unmerged"]
 
 
 def create(
-    cwd: str, folder: Path, name: str, env: Mapping[str, str]
+    cwd: str,
+    folder: Path,
+    name: str,
+    env: Mapping[str, str],
+    announce: Callable[[Worktree], None] = lambda _: None,
 ) -> tuple[Worktree, str, tuple[str, ...]]:
-    """Make a worktree inside `folder`. Returns it, the place of `cwd` in it, and warnings."""
+    """Make a worktree inside `folder`. Returns it, the place of `cwd` in it, and warnings.
+
+    `announce` hears of it before git does.
+    """
     top = repository_of(cwd)
     if top is None:
         raise CockpitError(
@@ -48,6 +55,7 @@ def create(
         base = git.current_branch()
         path, branch = _unused_names(git, folder, name)
         worktree = Worktree(path, branch, top, base, commit)
+        announce(worktree)
         try:
             git("worktree", "add", "--quiet", "-b", branch, path, commit)
         except GitError:  # a failing hook leaves both behind

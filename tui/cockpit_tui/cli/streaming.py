@@ -44,9 +44,8 @@ class Manner:
 
 class Started(NamedTuple):
     session: SessionSummary
-    turn: TurnResult  # if it is `queued`, its `turn_id` is that of the turn ahead
+    turn: TurnResult
     position: int  # of the first item that can belong to the turn
-    is_own_prompt: Callable[[Item], bool] = bool  # tells it from other queued prompts
 
 
 class _OwnTurn:
@@ -56,7 +55,8 @@ class _OwnTurn:
         self.ids = [] if started.turn.queued else [started.turn.turn_id or 0]
         self.end: Item | None = None
         self.last_ended = 0  # whoever's turn it was
-        self._started = started
+        self.ticket = started.turn.ticket  # "" from an older engine
+        self._ahead = started.turn.turn_id or 0
         self._narrator = narrator
 
     def take(self, item: Item) -> None:
@@ -74,11 +74,10 @@ class _OwnTurn:
         self._narrator.append(position, text)
 
     def _is_next(self, prompt: Item, turn_id: int) -> bool:
-        if not self.ids:
-            later = turn_id > (self._started.turn.turn_id or 0)
-            return later and self._started.is_own_prompt(prompt)
-        follows = self.end is not None and prompt.position == self.end.position + 1
-        return follows and prompt.data.get("origin") == "rule"
+        if prompt.data.get("origin") == "rule":
+            return self.end is not None and prompt.position == self.end.position + 1
+        awaited = not self.ids and turn_id > self._ahead
+        return awaited and prompt.data.get("ticket", "") == self.ticket
 
 
 class Stream:
@@ -136,7 +135,7 @@ class Stream:
             raise CockpitError(Code.INVALID_STATE, message)
         if self._obeyed < self.interrupts:
             narrator.end_line()
-            return await self._cancel(session, queued=not own.ids and bool(session.queued))
+            return await self._cancel(session, own)
         if not self.interrupts and (request := attendance.undecided()):
             if self._keyboard:
                 with narrator.paused():
@@ -150,12 +149,17 @@ class Stream:
         await self._bell.wait()
         return None
 
-    async def _cancel(self, session: SessionSummary, *, queued: bool) -> TurnResult | None:
+    async def _cancel(self, session: SessionSummary, own: _OwnTurn) -> TurnResult | None:
         self._obeyed = self.interrupts
-        if queued:  # the turn that runs is not ours to cancel
-            for text in await self._client.call(commands.Unqueue(session.ref)):
+        if not own.ids:  # the turn that runs is not ours to cancel
+            taken = await self._client.call(commands.Unqueue(session.ref, own.ticket or None))
+            for text in taken:
                 note(Styled("Taken back from the queue: ", "dim"), text)
-            return TurnResult(status="done", session=session.id, sent=False)
+            if taken or self.interrupts > 1:
+                return TurnResult(status="done", session=session.id, sent=False)
+            await self._bell.wait()  # it has just left the queue, so look again
+            self._obeyed = 0
+            return None
         force = self.interrupts > 1
         note("Ending the agent." if force else "Cancelling the turn. ctrl+c again forces it.")
         await self._client.call(commands.Cancel(session.ref, force))

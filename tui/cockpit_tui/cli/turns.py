@@ -12,7 +12,6 @@ import click
 from cockpit_core.client.connection import Client
 from cockpit_core.model import commands
 from cockpit_core.model.errors import CockpitError, Code
-from cockpit_core.model.results import TurnResult
 from cockpit_core.model.sessions import SessionSummary
 from cockpit_tui.cli import wording
 from cockpit_tui.cli.arguments import duration, read_prompt, session_argument, sessions_argument
@@ -145,7 +144,7 @@ def prompt(session: str, words: tuple[str, ...], goal: str | None, manner: Manne
         ref = (await _summary(client, session)).ref
         position = await item_count(client, ref)
         turn = await client.call(commands.Prompt(ref, text, goal, wait=False))
-        return Started(await _summary(client, ref), turn, position, lambda item: item.text == text)
+        return Started(await _summary(client, ref), turn, position)
 
     _take_turn(send, manner)
 
@@ -179,10 +178,7 @@ def forward(
     async def send(client: Client) -> Started:
         position = await item_count(client, to) if to else 0
         target = await client.call(handing)
-        turn_id = target.turn_id or (target.last_turn.id if target.last_turn else None)
-        queued = bool(target.queued)
-        turn = TurnResult(status="running", session=target.id, turn_id=turn_id, queued=queued)
-        return Started(target, turn, position, lambda item: bool(item.data.get("forwarded_from")))
+        return Started(target, target.started, position)
 
     _take_turn(send, manner)
 

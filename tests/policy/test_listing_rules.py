@@ -1,0 +1,14 @@
+from cockpit_core.engine.peers import Peer
+from cockpit_core.model.commands import Rules
+from cockpit_core.model.requests import RuleEntry
+from cockpit_core.model.sessions import Role
+from tests.engine.puppet import CONFIG, Stage
+
+
+def test_a_rule_for_every_subagent_is_listed_once(tmp_path):
+    with Stage(tmp_path, f'deny = ["shell(git push *)"]\n{CONFIG}') as stage:
+        assert stage.call(Peer(Role.SCRIPT, "script"), Rules()) == [
+            RuleEntry("deny", "shell(git push *)", "config"),
+            RuleEntry("deny", "shell(rm *)", "config", "ruled"),
+            RuleEntry("allow", "shell(ls)", "config", "ruled"),
+        ]
