@@ -1,5 +1,7 @@
-"""The engine's cost: taking in chunks, ten streaming agents, and a large store."""
+"""The engine's cost: taking in chunks, streaming agents, a dying agent and a large store."""
 
+import os
+import signal
 import time
 
 import psutil
@@ -36,11 +38,26 @@ def streaming_share(lab, agents, seconds=8):
     return share
 
 
+def time_to_notice(lab, kills=10):
+    """The longest time from an agent's death to the failure of its turn."""
+    client, times = lab.client(), []
+    for _ in range(kills):
+        session = client.call(c.Open("coder", ".", text="hang", wait=False)).turn.session
+        waiting = client.start(c.Wait((session,)))
+        agent, start = lab.agents["coder"].launches()[-1]["pid"], time.perf_counter()
+        os.kill(agent, signal.SIGKILL)
+        assert waiting.result(60).error.code == "SUBAGENT_EXITED"
+        times.append(time.perf_counter() - start)
+    return max(times)
+
+
 def large_store(folder, stored, items_each, opened):
     with Lab(folder) as lab:
         lab.scripted("coder")
         stores.fill(lab.home, lab.project, stored, items_each)
+        start = time.perf_counter()
         client = lab.client()
+        started = time.perf_counter() - start
         for _ in range(opened):
             client.call(c.Open("coder", ".", text="history 20"))
         listings = []
@@ -49,7 +66,7 @@ def large_store(folder, stored, items_each, opened):
             assert lab.run("ls", "--all").stdout.count("\n") > stored
             listings.append(time.perf_counter() - start)
         memory = psutil.Process(client.engine_pid).memory_info().rss / 2**20
-    return memory, sorted(listings)[2]
+    return memory, sorted(listings)[2], started
 
 
 def measure(scratch):
@@ -61,8 +78,12 @@ def measure(scratch):
         for agents, target in ((10, 15), (100, 150)):
             name = f"Engine with {agents} agents at 200 chunks/s"
             yield Figure(name, streaming_share(lab, agents), "% of a core", at_most=target)
+        name = "From an agent's death to its turn's failure, at worst"
+        yield Figure(name, time_to_notice(lab) * 1000, "ms", at_most=1000)
     for times, items_each, stored in ((1, 1000, 1000), (10, 1000, 10_000)):
-        memory, listing = large_store(scratch / f"store-{times}", stored, items_each, 100)
+        folder = scratch / f"store-{times}"
+        memory, listing, started = large_store(folder, stored, items_each, 100)
         size = f"100 open, {stored:,} stored, {stored * items_each:,} items"
         yield Figure(f"Engine memory: {size}", memory, "MiB", at_most=150)
         yield Figure(f"`cockpit ls --all`: {size}", listing, "s", at_most=0.3 * times)
+        yield Figure(f"Engine start: {stored:,} stored", started, "s", at_most=1)

@@ -54,10 +54,11 @@ def test_an_endless_agent_does_not_starve_the_others(shared_lab, client, kind):
     assert "MemoryError" not in shared_lab.engine_log()
 
 
-def test_a_prompt_over_the_limit_is_refused_before_any_agent_starts(shared_lab, client):
+@pytest.mark.parametrize("field", ["text", "role", "goal"])
+def test_a_prompt_over_the_limit_is_refused_before_any_agent_starts(shared_lab, client, field):
     launches = len(shared_lab.agents["coder"].launches())
     with pytest.raises(CockpitError, match="name the file") as refusal:
-        client.call(c.Open("coder", ".", text="x" * (limits.PROMPT_CHARACTERS + 1)))
+        client.call(c.Open("coder", ".", **{field: "x" * (limits.PROMPT_CHARACTERS + 1)}))
     assert refusal.value.code == "LIMIT_EXCEEDED"
     assert len(shared_lab.agents["coder"].launches()) == launches
 

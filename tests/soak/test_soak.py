@@ -134,7 +134,7 @@ def test_fifty_agents_under_random_kills(lab):
         f"\n{CALLERS * SESSIONS_EACH} agents for {SECONDS:g} s, {kills} kills: "
         f"{sum(len(team.prompts) for team in teams):,} prompts and "
         f"{sum(len(team.outputs) for team in teams):,} finished turns kept; engine memory "
-        f"{early:.0f} MiB in the second fifth, {late:.0f} in the last, {max(memory):.0f} at most"
+        f"{early:.1f} MiB in the second fifth, {late:.1f} in the last, {max(memory):.0f} at most"
     )
     assert max(memory) < 150
-    assert late - early < 10
+    assert late - early < 2

@@ -15,6 +15,7 @@ from cockpit_core.model import commands
 from cockpit_core.model.calls import ToolCall
 from cockpit_core.model.errors import CockpitError, Code
 from cockpit_core.model.results import FileChange
+from cockpit_core.model.text import readable
 from cockpit_core.store import queries
 from cockpit_core.store.records import TouchedRow
 from cockpit_core.workspace import changes, worktrees
@@ -154,7 +155,7 @@ def _edited_paths(session: Session, call: ToolCall) -> set[str]:
     if call.kind not in ("edit", "delete", "move") and not call.diffs:
         return set()
     paths = (os.path.join(session.record.cwd, path) for path in call.paths if "\0" not in path)
-    return {os.path.realpath(path) for path in paths}
+    return {readable(os.path.realpath(path)) for path in paths}
 
 
 def _origin(session: Session, path: str) -> str:

@@ -28,8 +28,10 @@ from cockpit_core.engine.opening import Opening
 from cockpit_core.engine.peers import Peer
 from cockpit_core.engine.reading import Reading
 from cockpit_core.engine.recovery import Recovery
+from cockpit_core.engine.replies import Replies
 from cockpit_core.engine.requests import Requests
 from cockpit_core.engine.ruling import Ruling
+from cockpit_core.engine.searching import Searching
 from cockpit_core.engine.session import Session
 from cockpit_core.engine.settings import Settings
 from cockpit_core.engine.starting import Starting
@@ -80,6 +82,7 @@ class Engine:
         self.ruling = Ruling(self)
         self.edits = Edits(self)
         self.reading = Reading(self)
+        self.replies = Replies(self)
         self.recovery = Recovery(self)
         self.handlers = self._handlers(Deleting(self), Teamwork(self))
         self._config = ConfigSource(home, catalog.ADAPTERS)
@@ -118,12 +121,12 @@ class Engine:
             commands.Probe: self.subagents.probe,
             commands.Sessions: self.reading.sessions,
             commands.GetStatus: self.reading.status,
-            commands.Output: self.reading.output,
+            commands.Output: self.replies.output,
             commands.Snapshot: self.reading.snapshot,
             commands.GetItem: self.reading.item,
             commands.History: self.reading.history,
             commands.ProtocolLog: self.reading.protocol_log,
-            commands.Search: self.reading.search,
+            commands.Search: Searching(self).search,
             commands.Pending: self.reading.pending,
             commands.Audit: self.reading.audit,
             commands.GetSpending: self.reading.spending,

@@ -1,6 +1,7 @@
 """Carry what changed in memory to the store: at once when asked, else within 250 ms."""
 
 import asyncio
+import json
 import logging
 from collections.abc import Callable
 from contextlib import suppress
@@ -23,7 +24,11 @@ _MOST_UNSTORED_BYTES = 8 * 2**20  # from one agent; then it is not read until th
 
 
 def _encode(value: object) -> str:
-    return msgspec.json.encode(value).decode()
+    try:
+        return msgspec.json.encode(value).decode()
+    except UnicodeEncodeError:  # one odd path must not hold up every session's commits for good
+        text = json.dumps(msgspec.to_builtins(value), ensure_ascii=False)
+        return text.encode(errors="replace").decode()
 
 
 class Journal:

@@ -11,7 +11,7 @@ from cockpit_core.engine import clock, settings
 from cockpit_core.engine.peers import Peer
 from cockpit_core.engine.session import Queued, Session
 from cockpit_core.engine.starting import check_directory
-from cockpit_core.engine.turns import check_goal, check_prompt
+from cockpit_core.engine.turns import check_goal, check_length, check_prompt
 from cockpit_core.model import commands
 from cockpit_core.model.errors import CockpitError, Code
 from cockpit_core.model.results import Opened, Skipped, TurnResult
@@ -32,6 +32,8 @@ class Opening:
         subagent = engine.subagents.resolve(peer, command.subagent)
         if command.text is not None:
             check_prompt(command.text)
+        check_length("role", command.role)
+        check_length("goal", command.goal)
         session, skipped = None, None
         if command.session is not None:
             session = engine.sessions.find_to_act(peer, command.session)

@@ -20,6 +20,7 @@ from cockpit_core.engine.states import Event
 from cockpit_core.model import commands
 from cockpit_core.model.errors import CockpitError, Code, Failure
 from cockpit_core.model.sessions import Role, State
+from cockpit_core.model.text import readable
 
 if TYPE_CHECKING:
     from cockpit_core.engine.engine import Engine
@@ -195,3 +196,7 @@ def check_directory(cwd: str) -> None:
             f"The agent cannot start: there is no directory {cwd[:500]!r} on {os.uname().nodename}"
             ", where the engine runs. Create it, or give one that exists there.",
         )
+    for path in (cwd, os.path.realpath(cwd)):
+        if readable(path) != path:
+            message = f"The path {path[:500]} is not valid UTF-8, which agents need. Rename it."
+            raise CockpitError(Code.INVALID_OPTION, message)

@@ -129,7 +129,7 @@ class Teamwork:
             fence = "`" * max([2, *map(len, re.findall("`+", body))]) + "`"
             body = body and f"{fence}diff\n{body}{fence}"
         else:
-            result = await self._engine.reading.result(source)
+            result = await self._engine.replies.result(source)
             body = (result.output or "").strip()
             if result.next_offset:
                 body += f"\n\n[cut here; `cockpit show {source.id}` has the rest]"

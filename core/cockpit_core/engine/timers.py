@@ -32,10 +32,11 @@ class Timers:
                 idle_timeout = engine.config().idle_timeout
             engine.feeds.problems_changed()
             for session in list(engine.sessions.open.values()):
-                if session.turn:
-                    self._watch(session, session.turn, now, now - before)
-                elif _is_idle(session) and 0 < idle_timeout < now - session.idle_since:
-                    engine.closing.shut(session, "idle")
+                with suppress(CockpitError):  # a failed read must not end the watch on all of them
+                    if session.turn:
+                        self._watch(session, session.turn, now, now - before)
+                    elif _is_idle(session) and 0 < idle_timeout < now - session.idle_since:
+                        engine.closing.shut(session, "idle")
             before = now
 
     def _watch(self, session: Session, turn: Turn, now: float, elapsed: float) -> None:

@@ -33,6 +33,7 @@ class Turns:
 
     async def prompt(self, peer: Peer, command: commands.Prompt) -> TurnResult:
         session = self._engine.sessions.find_to_act(peer, command.session)
+        check_length("goal", command.goal)
         return await self.send(Queued(command.text, peer), session, command.goal, command.wait)
 
     async def send(
@@ -219,10 +220,14 @@ class Turns:
 def check_prompt(text: str) -> None:
     if not text.strip():
         raise CockpitError(Code.INVALID_STATE, "The prompt is empty. Say what the agent should do.")
-    if len(text) > limits.PROMPT_CHARACTERS:
+    check_length("prompt", text)
+
+
+def check_length(what: str, text: str | None) -> None:
+    if text and len(text) > limits.PROMPT_CHARACTERS:
         raise CockpitError(
             Code.LIMIT_EXCEEDED,
-            f"The prompt has {len(text):,} characters, and the limit is "
+            f"The {what} has {len(text):,} characters, and the limit is "
             f"{limits.PROMPT_CHARACTERS:,}. Put the text in a file and name the file instead.",
         )
 

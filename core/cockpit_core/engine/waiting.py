@@ -92,7 +92,7 @@ class Waiting:
             while not (result := await self._next(peer, scope(), watched)):
                 if not any(s.turn or s.state is State.OPENING for s in scope()):
                     if only and peer.role is not Role.CALLER:
-                        return await self._engine.reading.result(only)
+                        return await self._engine.replies.result(only)
                     return TurnResult(status="done")
                 try:
                     async with asyncio.timeout_at(deadline):
@@ -126,7 +126,7 @@ class Waiting:
                 key=f"{prefix}:turn:{end.id}", type="turn", turn_id=end.id, outcome=end.outcome
             )
             for turn_id in session.record.undelivered
-            if (end := self._engine.reading.turn_end(session, turn_id))
+            if (end := self._engine.replies.turn_end(session, turn_id))
         ]
         requests = [
             Notification(
@@ -163,7 +163,7 @@ class Waiting:
     async def _next(
         self, peer: Peer, scope: list[Session], watched: dict[Session, Turn]
     ) -> TurnResult | None:
-        reading = self._engine.reading
+        replies = self._engine.replies
         # A script cannot remember what it was told, so it hears of a request until it is settled.
         once = peer.role is Role.CALLER
         requests = [
@@ -178,14 +178,14 @@ class Waiting:
             return self.asked(peer, session, pending, deliver=True)
         for session, turn in watched.items():
             if turn.latest().ended is not None:
-                return await reading.result(session, turn.latest().id)
+                return await replies.result(session, turn.latest().id)
         owed = [session for session in scope if self._undelivered(peer, session)]
         if not owed:
             return None
         session = min(owed, key=lambda session: session.record.active_at)
         turn_id = session.record.undelivered[0]
         try:
-            result = await reading.result(session, turn_id)
+            result = await replies.result(session, turn_id)
         except CockpitError:  # deleted meanwhile
             self._take(session, turn_id)
             return await self._next(peer, scope, watched)
@@ -208,7 +208,7 @@ class Waiting:
         )
 
     async def _ended(self, peer: Peer, session: Session, turn: int, *, deliver: bool) -> TurnResult:
-        result = await self._engine.reading.result(session, turn)
+        result = await self._engine.replies.result(session, turn)
         if deliver and self._owns(peer, session):
             self._take(session, turn)
         if result.error:

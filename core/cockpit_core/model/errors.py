@@ -4,6 +4,8 @@ from enum import StrEnum
 
 from msgspec import Struct
 
+from cockpit_core.model.text import readable
+
 
 class Code(StrEnum):
     SESSION_NOT_FOUND = "SESSION_NOT_FOUND"
@@ -41,9 +43,9 @@ class Failure(Struct, frozen=True):
 
 class CockpitError(Exception):
     def __init__(self, code: Code, message: str) -> None:
-        super().__init__(message)
         self.code = code
-        self.message = message
+        self.message = readable(message)  # it may quote a path, and be stored
+        super().__init__(self.message)
 
     def __str__(self) -> str:
         return self.message

@@ -1,4 +1,4 @@
-"""Make untrusted text safe to put on a terminal."""
+"""Make untrusted text safe to store and to put on a terminal."""
 
 import re
 
@@ -26,6 +26,14 @@ def one_line(text: str, limit: int = 200) -> str:
     """For titles and rows: plain text on a single line of at most `limit` characters."""
     line = " ".join(plain(text[: limit * 8]).split())
     return line if len(line) <= limit else line[: limit - 1] + "…"
+
+
+def readable(text: str) -> str:
+    """For storing: bytes that are not UTF-8, as in a path, are spelt out so that JSON has them."""
+    try:
+        return text.encode(errors="surrogateescape").decode(errors="backslashreplace")
+    except UnicodeEncodeError:  # half of a pair, which stands for no byte
+        return text.encode(errors="backslashreplace").decode()
 
 
 def visible(text: str) -> str:

@@ -13,7 +13,8 @@ from pathlib import Path
 from typing import Literal
 
 from cockpit_core.model.results import FileChange
-from cockpit_core.workspace.git import Git, GitError, GitTimeoutError, readable
+from cockpit_core.model.text import readable
+from cockpit_core.workspace.git import Git, GitError, GitTimeoutError
 
 SNAPSHOT_SECONDS = 5.0
 _REST_SECONDS = 600  # after a snapshot that was too slow, so that not every turn waits for one

@@ -35,7 +35,7 @@ _SETTINGS = (
 
 class GitError(CockpitError):
     def __init__(self, message: str) -> None:
-        super().__init__(Code.INVALID_STATE, readable(message))
+        super().__init__(Code.INVALID_STATE, message)
 
 
 class GitTimeoutError(GitError):
@@ -133,11 +133,6 @@ class Git:
                 raise GitTimeoutError(message) from None
         complaint = one_line(errors.decode(errors="replace").replace("fatal: ", ""), 600)
         return Result(process.returncode, os.fsdecode(output).removesuffix("\n"), complaint)
-
-
-def readable(text: str) -> str:
-    """Bytes that are not UTF-8, in a path or a patch, spelt out so that JSON can carry them."""
-    return text.encode(errors="surrogateescape").decode(errors="backslashreplace")
 
 
 def listed(paths: Sequence[str], most: int = 20) -> str:

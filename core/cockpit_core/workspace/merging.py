@@ -11,6 +11,7 @@ from pathlib import PurePosixPath
 
 from cockpit_core.model.results import Merged
 from cockpit_core.model.sessions import Worktree
+from cockpit_core.model.text import readable
 from cockpit_core.workspace.checkouts import (
     checked_out_at,
     exclusive,
@@ -19,7 +20,7 @@ from cockpit_core.workspace.checkouts import (
     is_checkout,
     require_repository,
 )
-from cockpit_core.workspace.git import Git, GitError, listed, readable
+from cockpit_core.workspace.git import Git, GitError, listed
 
 _UNCHANGED = "Nothing was changed."
 _USAGE_ERROR = 129

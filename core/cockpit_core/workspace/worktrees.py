@@ -9,6 +9,7 @@ from pathlib import Path
 
 from cockpit_core.model.errors import CockpitError, Code
 from cockpit_core.model.sessions import Worktree
+from cockpit_core.model.text import readable
 from cockpit_core.workspace.changes import repository_of
 from cockpit_core.workspace.checkouts import (
     checked_out_at,
@@ -18,7 +19,7 @@ from cockpit_core.workspace.checkouts import (
     is_checkout,
     require_repository,
 )
-from cockpit_core.workspace.git import Git, GitError, listed, readable
+from cockpit_core.workspace.git import Git, GitError, listed
 from cockpit_core.workspace.merging import merge
 
 __all__ = ["create", "ensure", "merge", "remove", "review_base", "unmerged"]
