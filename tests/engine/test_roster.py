@@ -6,6 +6,7 @@ import weakref
 
 import pytest
 
+from cockpit_core.engine import reading
 from cockpit_core.engine.peers import Peer
 from cockpit_core.model import commands as c
 from cockpit_core.model.errors import CockpitError
@@ -76,6 +77,26 @@ def test_a_result_that_is_still_owed_keeps_its_session_in_memory(stage):
     assert not rest(stage, session.session, "idle")
     assert stage.call(caller, c.Wait()).output == "owed"
     assert not stage.engine.sessions.active
+
+
+def test_a_first_push_that_pauses_still_shows_what_changed_meanwhile(stage, monkeypatch):
+    monkeypatch.setattr(reading, "_SUMMARIES_AT_ONCE", 1)
+    for _ in range(3):
+        stage.turn(OPERATOR, "done")
+    stage.call(OPERATOR, c.Watch())
+    renamed = stage.engine.sessions.get(1)
+
+    async def meddle():
+        pushing = asyncio.create_task(stage.engine.feeds.by_peer[OPERATOR].next())
+        await asyncio.sleep(0)
+        assert not pushing.done()
+        renamed.record.title = "Renamed"
+        stage.engine.changed(renamed)
+        stage.engine.remove(stage.engine.sessions.get(2))
+        return await pushing
+
+    rows = stage.run(meddle()).sessions
+    assert [(row.key, row.title) for row in rows] == [(1, "Renamed"), (3, "")]
 
 
 def test_a_caller_that_has_left_is_not_kept(stage):

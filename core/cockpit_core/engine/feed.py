@@ -99,19 +99,20 @@ class Feed:
         await self._due.wait()
         self._urgent.clear()
         self._due.clear()
-        # Transcripts may have to be read, so they come first and the rest is of one moment.
+        # What has to be read comes first, so that the rest is of one moment.
+        first, self._first = self._first, False
+        listed = await engine.reading.summaries(self._peer, engine.sessions) if first else []
         keys, self._transcripts = self._transcripts, set()
         transcripts = [change for key in keys if (change := await self._transcript(key))]
-        first, self._first = self._first, False
-        sessions = engine.sessions if first else self._existing(self._sessions)
-        summaries = [engine.summary(session, self._peer) for session in sessions]
+        rows = {row.key: row for row in listed if row.key not in self._removed}
+        rows |= {s.key: engine.summary(s, self._peer) for s in self._existing(self._sessions)}
         requests = engine.reading.requests() if first else list(self._requests.values())
         self._known_requests.update(request.id for request in requests)
         problems = engine.problems()
         changes = Changes(
             seq=engine.counters.seq,
             reset=first,
-            sessions=sorted(summaries, key=lambda summary: summary.key),
+            sessions=[rows[key] for key in sorted(rows)],
             removed=list(self._removed),
             requests=requests,
             settled=self._settled,

@@ -1,5 +1,6 @@
 """Answer the commands that only read, from the store overlaid with what is still in memory."""
 
+import asyncio
 import os
 from collections.abc import AsyncIterator, Iterable
 from datetime import datetime
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
     from cockpit_core.engine.engine import Engine
 
 _LARGEST = 2**62  # SQLite's integers end soon after
+_SUMMARIES_AT_ONCE = 200
 
 
 class Reading:
@@ -54,8 +56,18 @@ class Reading:
         if command.cwd is not None:
             cwd = os.path.normpath(os.path.join(peer.cwd, command.cwd))
             found = engine.sessions.where(lambda record: record.cwd == cwd, cwd=cwd)
-        rows = [engine.summary(s, peer) for s in found if s.id or peer.role is not Role.CALLER]
+        rows = await self.summaries(peer, found)
+        rows = [row for row in rows if row.id or peer.role is not Role.CALLER]
         return sorted(rows, key=lambda row: (row.last_at, row.key), reverse=True)
+
+    async def summaries(self, peer: Peer, sessions: Iterable[Session]) -> list[SessionSummary]:
+        """With pauses, so that a long history holds up no agent."""
+        rows = []
+        for session in sessions:
+            rows.append(self._engine.summary(session, peer))
+            if len(rows) % _SUMMARIES_AT_ONCE == 0:
+                await asyncio.sleep(0)
+        return rows
 
     async def status(self, peer: Peer, command: commands.GetStatus) -> results.Status:
         return self._status(peer, self._engine.sessions.find(peer, command.session))
