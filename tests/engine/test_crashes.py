@@ -5,6 +5,7 @@ import sqlite3
 import statistics
 from contextlib import closing
 
+import msgspec
 import pytest
 
 from cockpit_core.model import commands as c
@@ -67,6 +68,8 @@ def test_a_crash_while_worktree_sessions_open_leaves_only_the_worktrees_that_hol
     slow, client = lab.scripted("slow", variant={"before": {"new": "gate"}}), lab.client()
     worktrees, hook = lab.home / "worktrees", lab.project / ".git" / "hooks" / "post-checkout"
     client.call(c.Open("coder", ".", title="stored", worktree=True))
+    stored_too = msgspec.json.encode(client.call(c.GetStatus("stored")).summary.worktree)
+    (lab.home / "opening" / "1.json").write_bytes(stored_too)  # as if killed just after its commit
     for title in ("empty", "worked"):
         client.start(c.Open("slow", ".", title=title, worktree=True))
     until(lambda: len(slow.launches()) == 2)
@@ -79,7 +82,8 @@ def test_a_crash_while_worktree_sessions_open_leaves_only_the_worktrees_that_hol
     os.kill(client.engine_pid, signal.SIGKILL)
     until(lambda: not alive(client.engine_pid))
 
-    lab.client().call(c.Revive("stored"))  # which waits for the sweep
+    lab.start_engine()
+    until(lambda: not os.listdir(lab.home / "opening"))
     assert sorted(os.listdir(worktrees)) == ["stored", "worked"]
     branches = lab.git("branch", "--format=%(refname:short)").split()
     assert branches == ["cockpit/stored", "cockpit/worked", "main"]

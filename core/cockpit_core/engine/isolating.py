@@ -15,6 +15,7 @@ from cockpit_core.engine.peers import Peer
 from cockpit_core.engine.session import Session
 from cockpit_core.model.errors import CockpitError
 from cockpit_core.model.sessions import Worktree
+from cockpit_core.store.records import SessionRecord
 from cockpit_core.workspace import worktrees
 
 if TYPE_CHECKING:
@@ -43,13 +44,13 @@ class Isolating:
 
     async def discard(self, session: Session, env: Mapping[str, str]) -> None:
         """For a session that never opened."""
-        if worktree := session.record.worktree:
-            with suppress(CockpitError):
-                await asyncio.to_thread(worktrees.remove, worktree, env)
-        self.drop_note(session)
+        with suppress(CockpitError):  # and then the next engine tries again
+            if worktree := session.record.worktree:
+                await asyncio.to_thread(worktrees.remove, worktree, env or dict(os.environ))
+            self.drop_note(session)
 
     async def discard_abandoned(self) -> None:
-        """Call when the last engine's processes have ended, and before any session starts."""
+        """Call once the last engine's processes have ended."""
         for note in sorted(self._notes.glob("*.json")):
             try:
                 await self._discard_unused(msgspec.json.decode(note.read_bytes(), type=Worktree))
@@ -66,6 +67,8 @@ class Isolating:
                 self._notes.mkdir(mode=0o700, exist_ok=True)
                 self._note(session).write_bytes(msgspec.json.encode(worktree))
 
+        if sweep := engine.sessions.sweep:  # which may be freeing the very same name
+            await asyncio.wait([sweep])
         name, folder = record.title or record.subagent, engine.home / "worktrees"
         # As a launch, so that the next engine can end a checkout or a hook that outlives this one.
         launch_id = await engine.launches.register()
@@ -80,8 +83,11 @@ class Isolating:
 
     async def _discard_unused(self, worktree: Worktree) -> None:
         engine, env = self._engine, dict(os.environ)
-        users = engine.sessions.where(lambda record: record.worktree == worktree, worktree=worktree)
-        if any(users) or engine.store.damage:
+
+        def uses_it(record: SessionRecord) -> bool:
+            return record.worktree is not None and record.worktree.path == worktree.path
+
+        if any(engine.sessions.where(uses_it)) or engine.store.damage:
             return
         if work := await asyncio.to_thread(worktrees.unmerged, worktree, env):
             logger.warning("%s It is kept, though its session never opened.", work)

@@ -75,7 +75,9 @@ class Roster:
 
     def add(self, record: SessionRecord) -> Session:
         self._count += 1
-        return self._load(record)
+        session = self._load(record)
+        session.stopping = None  # no earlier engine has left anything of it
+        return session
 
     def give_id(self, session: Session, native_id: str) -> None:
         wanted = session_id = f"{session.record.adapter}_{one_line(native_id, 128)}"
