@@ -90,6 +90,16 @@ class Cockpit:
         """All in one bunch, as a slow link delivers them."""
         self._post(events.Key(key, key if len(key) == 1 else None) for key in keys)
 
+    def press_at(self, key, times):
+        """As if it had arrived at each of these past times, so that no load can stretch a gap."""
+        presses = [events.Key(key, key) for _ in times]
+        for press, at in zip(presses, times, strict=True):
+            press.time = at
+        self._post(presses)
+
+    def focus_window(self):
+        self._post([events.AppFocus()])
+
     def type(self, text):
         self._post(KeyReader().feed(text, time.monotonic()))
 

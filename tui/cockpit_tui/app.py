@@ -67,9 +67,9 @@ class CockpitApp(App[None], inherit_bindings=False):
         self.mirror, self.spent_today = Mirror(), Spend()
         self.drafts = Drafts(link.home, read_only=link.read_only)
         self.transcripts = Transcripts(link.call, now=self.now, name_of=self.mirror.name_of)
-        self.keymap, notify, self._problems = read_preferences(link.home)
+        self.keymap, repeat_delay, notify, self._problems = read_preferences(link.home)
         self.attention = Attention(notify, self.write, env)
-        self.keyboard, self.feed = Keyboard(self), Feed(self)
+        self.keyboard, self.feed = Keyboard(self, repeat_delay), Feed(self)
         self.deciding, self.writing, self.creating = Deciding(self), Writing(self), Creating(self)
         others = (Moving(self), Tending(self), Finding(self), Records(self), General(self))
         self.performers: dict[str, Callable[..., Any]] = {
@@ -191,6 +191,9 @@ class CockpitApp(App[None], inherit_bindings=False):
         # A dialog may show the screen behind it, whose hints are not its own.
         if (name := event.style.meta.get("action")) and event.widget is not self.screen:
             await self.keyboard.click(name, event.time)
+
+    def on_app_focus(self) -> None:
+        self.main.sessions.update_ages()
 
     def on_tools_pane_opened(self, event: ToolsPane.Opened) -> None:
         self.act("open_call", event.session, event.position)

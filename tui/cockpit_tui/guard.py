@@ -8,6 +8,7 @@ from cockpit_tui.terminal.probes import Probe
 SEEN_FOR = 0.3
 QUIET_BEFORE = 0.7  # longer than the delay before a held key repeats
 QUIET_AFTER = 0.2
+_JITTER = 0.05  # by which a repeat may come late
 
 
 class Refusal(Enum):
@@ -42,9 +43,19 @@ class Sight:
 class Guard:
     """Tell it of every key with `key`; then, for a deciding one, call `press`."""
 
-    def __init__(self) -> None:
+    def __init__(self, repeat_delay: float = 0) -> None:
+        """Until its first repeat a held key looks like a press, so a known delay is waited out."""
+        self._first_repeat = repeat_delay + _JITTER if repeat_delay else 0
         self._last = self._before_last = float("-inf")
         self.due: float | None = None  # when the press that waits will count
+
+    @property
+    def quiet_before(self) -> float:
+        return max(QUIET_BEFORE, self._first_repeat)
+
+    @property
+    def quiet_after(self) -> float:
+        return max(QUIET_AFTER, self._first_repeat)
 
     def key(self, at: float, *, typing: bool) -> bool:
         """Note a character or a paste. Returns whether it spoils the press that waits.
@@ -61,11 +72,11 @@ class Guard:
 
     def press(self, at: float, shown_since: float | None) -> Refusal | None:
         """Judge the key just noted. Unless it is refused, it waits until `due`."""
-        if at - self._before_last < QUIET_BEFORE:
+        if at - self._before_last < self.quiet_before:
             return Refusal.AMID_TYPING
         if shown_since is None or at - shown_since < SEEN_FOR:
             return Refusal.UNSEEN
-        self.due = at + QUIET_AFTER
+        self.due = at + self.quiet_after
         return None
 
     def prolong(self, until: float) -> None:

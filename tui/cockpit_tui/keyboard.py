@@ -28,9 +28,9 @@ _STEPPING = ("down", "up", "next")
 
 
 class Keyboard:
-    def __init__(self, app: "CockpitApp") -> None:
+    def __init__(self, app: "CockpitApp", repeat_delay: float) -> None:
         self._app = app
-        self._guard = Guard()
+        self._guard = Guard(repeat_delay)
         self._waiting: tuple[str, Callable[[], None]] | None = None
         self._all_in: Probe | None = None  # answered once the keys that follow a press are in
         self._at = 0.0  # when the key being handled arrived
@@ -56,7 +56,7 @@ class Keyboard:
         app = self._app
         before = self._at
         await self._take_turn(at)
-        if label(key) != self._counted or at - before >= guard.QUIET_BEFORE:
+        if label(key) != self._counted or at - before >= self._guard.quiet_before:
             self._counted = ""
         dialog = app.screen if isinstance(app.screen, Dialog) else None
         action = app.keymap.find(key, writing=app.main.writing and not dialog)
@@ -112,6 +112,8 @@ class Keyboard:
             self._app.say(refusal.message(key), "warning")
         else:
             self._waiting, self._all_in = (key, then), None
+            if (wait := self._guard.quiet_after) > guard.QUIET_AFTER:  # long enough to wonder
+                self._app.say(f"{key} counts in {wait:.1f} s, unless it is held or more is typed…")
             left = (self._guard.due or 0) - time.monotonic()
             if (terminal := self._app.terminal) and (trip := terminal.probes.round_trip):
                 # Timed to reach the terminal as the quiet after the press ends there.
@@ -148,6 +150,7 @@ class Keyboard:
                 await asyncio.wait_for(self._free.wait(), _HOLD_AT_MOST)
             self._free.set()
         self._app.main.lay_out_now()
+        self._app.main.sessions.update_ages()
         self._at = at
 
     def _read_receipts(self) -> None:

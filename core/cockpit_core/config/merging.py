@@ -52,6 +52,7 @@ def merge(layers: Sequence[Layer], adapters: Collection[str]) -> Config:
         log_message_bytes=_log_bound(found, "truncate_message_size", default.log_message_bytes),
         web_port=found.get("webui.port", default.web_port),
         keys={action: keys for layer in layers for action, keys in layer.keys.items()},
+        repeat_delay_ms=found.get("keyboard.repeat_delay_ms", default.repeat_delay_ms),
         notify=Notify(
             **{key.split(".")[1]: value for key, value in found.items() if "notify." in key}
         ),

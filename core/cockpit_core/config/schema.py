@@ -49,6 +49,7 @@ _LOG: Readers = {"max_message_count": values.count, "truncate_message_size": val
 
 SECTIONS: dict[str, Readers] = {
     "idle": {"timeout": values.seconds},
+    "keyboard": {"repeat_delay_ms": values.repeat_delay},
     "limits": {"sessions": values.count},
     "notify": {
         "bell": values.flag,

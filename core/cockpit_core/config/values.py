@@ -100,6 +100,10 @@ def count(value: object) -> int:
     return _whole(value, 1, _LARGEST, "a whole number above 0")
 
 
+def repeat_delay(value: object) -> int:
+    return _whole(value, 0, 2000, "milliseconds from 0 to 2000, such as 660")
+
+
 def port(value: object) -> int:
     return _whole(value, 0, 65535, "a port from 0 to 65535")
 

@@ -27,6 +27,8 @@ class Field:
     default: object
     least: float | None  # of a number, or of the length of a text or list
     most: float | None
+    pattern: str = ""
+    secret: bool = False
 
     def missed_bound(self, value: object) -> str:
         """Words such as "at least 3" if the value is out of bounds."""
@@ -76,7 +78,14 @@ def _field(name: str, schema: Json, required: bool) -> Field:
         schema.get("default"),
         as_float(schema.get(least)),
         as_float(schema.get(most)),
+        as_text(schema.get("pattern")),
+        _is_secret(schema),
     )
+
+
+def _is_secret(schema: Json) -> bool:
+    flags = [as_dict(vendor).get("isSecret") for vendor in as_dict(schema.get("_meta")).values()]
+    return schema.get("format") == "password" or True in (schema.get("writeOnly"), *flags)
 
 
 def _choices(schema: Json) -> tuple[Choice, ...]:

@@ -67,6 +67,11 @@ def short_pauses(monkeypatch):
 
 
 @pytest.fixture
-def bench(_shared_bench, short_pauses):
+def bench_with_full_pauses(_shared_bench):
     yield _shared_bench
     _shared_bench.clear()
+
+
+@pytest.fixture
+def bench(bench_with_full_pauses, short_pauses):
+    return bench_with_full_pauses

@@ -139,6 +139,38 @@ def test_a_question_can_be_left_waiting_declined_or_cancelled(bench):
     assert [each["action"] for each in bench.coder.answers()] == ["decline", "decline", "cancel"]
 
 
+def test_a_form_keeps_its_entries_over_esc_hides_secrets_and_checks_patterns(bench):
+    properties = {
+        "colour": {"enum": ["red", "blue"]},
+        "more": {"items": {"enum": ["x", "y"]}},
+        "ticket": {"type": "string", "pattern": "^[A-Z]+-[0-9]+$"},
+        "password": {"type": "string", "format": "password"},
+        "key": {"type": "string", "writeOnly": True},
+        "token": {"type": "string", "_meta": {"codex": {"isSecret": True}}},
+    }
+    question = {"message": "Log in?", "requestedSchema": {"properties": properties}}
+    bench.start(script({"question": question}, {"ask": "make"}))
+    cockpit = bench.cockpit()
+    cockpit.decide("o")
+    cockpit.press("j", "enter", "j", "space", "enter", *"AB-", "enter")
+    cockpit.sees("ticket: Write something that matches ^[A-Z]+-[0-9]+$")
+    cockpit.press("7", "enter", *"hush1", "enter", *"hush22", "enter", *"hush333", "escape")
+    cockpit.decide("o")
+    text = cockpit.sees("(●) blue", "[x] y", "AB-7", "•" * 7, without="hush")
+    assert re.findall("•{2,}", text) == ["•" * 5, "•" * 6, "•" * 7]
+    assert not list(bench.lab.home.glob("drafts/*"))
+    cockpit.press("shift+tab", "enter")
+    secrets = {"password": "hush1", "key": "hush22", "token": "hush333"}
+    content = {"colour": "blue", "more": ["y"], "ticket": "AB-7", **secrets}
+    assert until(bench.coder.answers) == [{"action": "accept", "content": content}]
+    cockpit.sees("ticket: AB-7", "token: ••••••••", "$ make")
+
+    cockpit.decide("R")
+    cockpit.press(*"not yet", "escape")
+    cockpit.decide("R")
+    cockpit.sees("not yet")
+
+
 def test_the_inbox_follows_the_selection_and_n_visits_each_request_then_what_is_done(bench):
     bench.start("&ask first; &ask second", "older")
     until(lambda: len(bench.engine.call(Pending())) == 2)

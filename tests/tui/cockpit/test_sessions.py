@@ -91,6 +91,21 @@ def test_a_row_shows_context_use_silence_and_what_is_unread(bench):
     assert not bench.session("slow").unread
 
 
+def test_a_resting_sessions_age_catches_up_at_a_key_or_the_windows_focus(bench):
+    bench.start()
+    now = [bench.session().active_at]
+    cockpit = bench.cockpit((80, 24), now=lambda: now[0])
+    cockpit.press("i")
+    cockpit.sees(re.compile(r"ready +0m\+"))
+    now[0] += 330_000
+    cockpit.press("x")
+    cockpit.sees(re.compile(r"ready +5m\+"))
+    now[0] += 2 * 3_600_000
+    cockpit.focus_window()
+    cockpit.sees(re.compile(r"ready +2h\+"))
+    assert cockpit.main.writing
+
+
 def test_m_changes_a_setting_from_the_agents_own_list(bench):
     bench.start()
     cockpit = bench.cockpit()

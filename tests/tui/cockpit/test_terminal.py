@@ -36,6 +36,7 @@ def is_restored(terminal):
         (b"?25l", b"?25h"),
         (b"?1000h", b"?1000l"),
         (b"?2004h", b"?2004l"),
+        (b"?1004h", b"?1004l"),
     ]
     undone = all(output.rfind(off) > output.rfind(on) >= 0 for on, off in pairs)
     return undone and modes & termios.ECHO and modes & termios.ICANON

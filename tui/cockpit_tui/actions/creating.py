@@ -111,18 +111,19 @@ class Creating(Actions):
             raise CockpitError(Code.SUBAGENT_NOT_FOUND, "There is nobody to forward to.")
         own = ("subagent", source.subagent)
         what = [Alternative("reply", "The last reply"), Alternative("diff", "The diff so far")]
-        fields = {
-            "to": ChoiceField(
-                "To", targets, next((t.value for t in targets if t.value != own), None)
-            ),
-            "what": ChoiceField("Send", what),
-            "note": TextField(
-                "Note", app.drafts.read(note_name(source)), note="optional", lines=True
-            ),
-        }
-        values = await app.ask(Form(f"Forward · {full_name(source)}", fields, verb="forward"))
-        if values:
-            app.drafts.write(note_name(source), values["note"])
+        first = next((target.value for target in targets if target.value != own), None)
+        note = TextField("Note", app.drafts.read(note_name(source)), note="optional", lines=True)
+        form = Form(
+            f"Forward · {full_name(source)}",
+            {
+                "to": ChoiceField("To", targets, first),
+                "what": ChoiceField("Send", what),
+                "note": note,
+            },
+            verb="forward",
+            on_change=lambda: app.drafts.write(note_name(source), note.editor.text),
+        )
+        if values := await app.ask(form):
             to = dict([values["to"]])
             app.spawn(
                 self._forward(source, Forward(source.ref, values["what"], values["note"], **to))

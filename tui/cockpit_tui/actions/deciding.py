@@ -27,6 +27,7 @@ class Deciding(Actions):
         super().__init__(app)
         self.decided: set[str] = set()  # requests that this cockpit has answered
         self.outcome = ""  # what the latest deciding key did
+        self._unsent: dict[tuple[str, int, str], Values] = {}  # never on disk: some are secrets
 
     def can_cancel(self, session: SessionSummary) -> bool:
         return session.state not in (State.IDLE, State.CLOSED)
@@ -73,7 +74,10 @@ class Deciding(Actions):
 
         fields = {"reason": TextField("Why, or what to do instead", lines=True)}
         title, intro = self._title("Reject", request), self._intro(request)
-        await self.app.ask(Form(title, fields, verb="reject", intro=intro, submit=submit))
+        kept = self._kept(request, "reason")
+        await self.app.ask(
+            Form(title, fields, verb="reject", intro=intro, submit=submit, kept=kept)
+        )
 
     async def action_widen(self, request: Request) -> None:
         if isinstance(request, Question) or request.plain_option is None:
@@ -95,7 +99,8 @@ class Deciding(Actions):
             "save": ChoiceField("For how long", scopes),
         }
         title, intro = self._title("Allow", request), self._intro(request)
-        await self.app.ask(Form(title, fields, verb="allow", intro=intro, submit=submit))
+        kept = self._kept(request, "pattern")
+        await self.app.ask(Form(title, fields, verb="allow", intro=intro, submit=submit, kept=kept))
 
     async def action_choices(self, request: Request) -> None:
         if isinstance(request, Question):
@@ -125,6 +130,7 @@ class Deciding(Actions):
             intro=Text(plain(question.message[:4000]), self.look.text),
             exits=_QUESTION_EXITS,
             submit=submit,
+            kept=self._kept(question, "answer"),
         )
         await self.app.ask(form)
         if form.exit_key:
@@ -150,6 +156,12 @@ class Deciding(Actions):
         else:
             self.outcome = said
             self.app.say(said)
+
+    def _kept(self, request: Request, form: str) -> Values:
+        """What was left in that form of a request, for as long as the request waits unchanged."""
+        waiting = self.app.mirror.requests
+        self._unsent = {key: left for key, left in self._unsent.items() if key[0] in waiting}
+        return self._unsent.setdefault((request.id, request.revision, form), {})
 
     def _title(self, word: str, request: Request) -> str:
         session = self.app.mirror.sessions.get(request.session)

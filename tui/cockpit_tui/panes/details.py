@@ -68,6 +68,7 @@ def _session(summary: SessionSummary, detail: SessionDetail, source: str) -> Fac
         ("Forwarded from", source),
         ("Created", figures.clock(summary.created_at, _TIME)),
         ("Last prompt", figures.clock(summary.last_at, _TIME) if summary.last_prompt else ""),
+        ("Last active", figures.clock(summary.active_at, _TIME)),
     ]
 
 

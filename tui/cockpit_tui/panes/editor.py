@@ -1,9 +1,11 @@
 """A text box that takes its keys by call, in the order in which they came."""
 
+from rich.text import Text
 from textual.binding import Binding
 from textual.widgets import TextArea
 
 from cockpit_core.model.text import plain
+from cockpit_tui.render import glyphs
 
 _EDITING = {
     binding.key: binding.action
@@ -15,11 +17,12 @@ _EDITING = {
 class Editor(TextArea):
     ALLOW_SELECT = False
 
-    def __init__(self, text: str = "", *, lines: bool = False, id: str | None = None) -> None:
-        super().__init__(highlight_cursor_line=False, soft_wrap=True, id=id)
+    def __init__(self, text: str = "", *, lines: bool = False, secret: bool = False) -> None:
+        super().__init__(highlight_cursor_line=False, soft_wrap=True)
         self.cursor_blink = False
         self.match_cursor_bracket = False
         self._many_lines = lines
+        self._secret = secret
         self._first_text = text
 
     def on_mount(self) -> None:
@@ -28,6 +31,12 @@ class Editor(TextArea):
 
     def on_resize(self) -> None:
         self.call_later(self.scroll_cursor_visible)
+
+    def get_line(self, line_index: int) -> Text:
+        line = super().get_line(line_index)
+        if self._secret:
+            line.plain = glyphs.BULLET * len(line)
+        return line
 
     def put(self, text: str) -> None:
         self.load_text(self._cleaned(text))

@@ -11,7 +11,7 @@ from cockpit_tui.render import figures, glyphs
 from cockpit_tui.render.look import Look
 
 SILENCE = 120_000  # milliseconds without a sign of life before a row says so
-_DAY = 86_400_000
+MINUTE = 60_000
 
 LEGEND = (
     (glyphs.ASKING, "waits for an approval"),
@@ -26,6 +26,7 @@ LEGEND = (
     (glyphs.UNREAD, "not looked at since it finished"),
     (glyphs.HELD, "held: it outlives its caller"),
     (glyphs.CONFLICT, "another session has edited the same file"),
+    ("5m+", "at rest for five minutes or more"),
 )
 
 
@@ -80,7 +81,7 @@ def session_lines(
     if not roomy:
         if silent:
             when = Text(f"silent {figures.age(quiet)}", look.warning)
-        elif session.turn_id is None and name.cell_len + marks.cell_len + 7 > width:
+        elif session.turn_id is None and name.cell_len + marks.cell_len + 2 + when.cell_len > width:
             when = Text()
         elif context and width >= 30:
             when = Text(" · ", look.muted).join([context, when])
@@ -98,6 +99,6 @@ def session_lines(
 def _when(session: SessionSummary, now: int, since: int | None) -> str:
     if started := since or session.turn_started_at:
         return figures.age(now - started)
-    # A time of day stays true while nothing is redrawn; an age would not.
+    # Nothing is redrawn while all is quiet, so this is a least age, which stays true.
     resting = now - session.active_at
-    return figures.clock(session.active_at) if resting < _DAY else figures.age(resting)
+    return f"{figures.age(resting) if resting >= MINUTE else '0m'}+"

@@ -9,7 +9,7 @@ from textual import events
 from cockpit_core.model.sessions import SessionSummary, State
 from cockpit_core.model.text import one_line
 from cockpit_tui.panes.canvas import Canvas, hint, spread
-from cockpit_tui.panes.session_rows import session_lines, standing
+from cockpit_tui.panes.session_rows import MINUTE, session_lines, standing
 from cockpit_tui.render import glyphs
 
 _LINGER = 120.0  # seconds that a closed session keeps its row, so that none goes under the cursor
@@ -27,6 +27,7 @@ class SessionsPane(Canvas, can_focus=True):
         self._wanted_at: dict[int, float] = {}
         self._hidden = 0
         self._top = 0
+        self._aged_at = 0
         self._followed: object = None
         self._targets: list[int | str] = []  # by line: a session's key or a group's name
         self._drawn: dict[int, tuple[object, list[Text]]] = {}  # what each row was drawn from
@@ -50,6 +51,12 @@ class SessionsPane(Canvas, can_focus=True):
         self.show_closed = not self.show_closed
         self._wanted_at.clear()
         self.regroup()
+
+    def update_ages(self) -> None:
+        """For whenever the operator shows up, since no timer runs while all is quiet."""
+        if abs((now := self.cockpit.now()) - self._aged_at) >= 1000:
+            self._aged_at = now
+            self.redraw()
 
     def step(self, selected: SessionSummary | None, by: int) -> int | None:
         """The session `by` rows on. A folded group is one row."""
@@ -138,8 +145,9 @@ class SessionsPane(Canvas, can_focus=True):
         return spread(left, inside, width)
 
     def _as_of(self, key: int) -> object:
-        session = self.cockpit.mirror.sessions[key]
-        return session, self.cockpit.now() // (60_000 if session.turn_id is None else 1000)
+        session, now = self.cockpit.mirror.sessions[key], self.cockpit.now()
+        resting = session.turn_id is None and not session.requests
+        return session, (now - session.active_at) // MINUTE if resting else now // 1000
 
     def _session(self, key: int, width: int, roomy: bool) -> list[Text]:
         mirror = self.cockpit.mirror

@@ -160,6 +160,8 @@ def _answer(name: str, value: object, field: Field | None) -> str:
     """In the words that the form used."""
 
     def said(one: object) -> str:
+        if field and field.secret:
+            return glyphs.BULLET * 8
         if isinstance(one, bool):
             return "yes" if one else "no"
         titles = (

@@ -52,6 +52,13 @@ class Field:
         """Raises InvalidError."""
         raise NotImplementedError
 
+    def entered(self) -> Any:
+        """What is there, valid or not, for `restore` to put back."""
+        raise NotImplementedError
+
+    def restore(self, entered: Any) -> None:
+        raise NotImplementedError
+
     def hints(self) -> Hints:
         return []
 
@@ -85,14 +92,21 @@ class TextField(Field):
         *,
         note: str = "",
         lines: bool = False,
+        secret: bool = False,
         read: Callable[[str], Any] = str.strip,
     ) -> None:
         super().__init__(title, note)
-        self.control = self.editor = Editor(text, lines=lines)
+        self.control = self.editor = Editor(text, lines=lines, secret=secret)
         self._lines, self._read = lines, read
 
     def value(self) -> Any:
         return self._read(self.editor.text)
+
+    def entered(self) -> Any:
+        return self.editor.text
+
+    def restore(self, entered: Any) -> None:
+        self.editor.put(entered)
 
     def hints(self) -> Hints:
         return [("ctrl+j", "new line")] * self._lines
@@ -124,7 +138,7 @@ class DirectoryField(TextField):
     async def key(self, key: str) -> bool:
         typed = self.editor.text
         if key == "tab" and self._found:
-            shared = os.path.commonprefix(self._found)  # noqa: RUF071 - by letters, as shells do
+            shared = completion.shared_start(self._found)
             self.editor.put(shared if shared != typed else self._found[0])
         elif not await super().key(key):
             return False
@@ -191,6 +205,13 @@ class ChoiceField(Field):
 
     def value(self) -> Any:
         return self.alternatives[self.index].value
+
+    def entered(self) -> Any:
+        return self.index
+
+    def restore(self, entered: Any) -> None:
+        self.index = entered
+        self._redraw()
 
     def hints(self) -> Hints:
         return [("j", "down"), ("k", "up")]
@@ -260,6 +281,12 @@ class ManyField(ChoiceField):
 
     def value(self) -> Any:
         return self._read([self.alternatives[index].value for index in sorted(self.ticked)])
+
+    def entered(self) -> Any:
+        return self.ticked
+
+    def restore(self, entered: Any) -> None:
+        self.tick(entered)
 
     def hints(self) -> Hints:
         return [("space", "tick"), *(super().hints() if len(self.alternatives) > 1 else [])]

@@ -29,6 +29,7 @@ class Form(Dialog[Values]):
         exits: Mapping[str, str] | None = None,  # other keys that end it, and their words
         on_change: Callable[[], None] | None = None,
         submit: Callable[[Values], Awaitable[object]] | None = None,  # a refusal keeps it open
+        kept: Values | None = None,  # takes what was entered, and gives it back the next time
         classes: str = "",
     ) -> None:
         super().__init__(title, classes=classes)
@@ -37,6 +38,7 @@ class Form(Dialog[Values]):
         self._fields = list(fields.values())
         self._verb, self._intro, self._exits = verb, intro, exits or {}
         self._changed, self._submit = on_change, submit
+        self._kept = {} if kept is None else kept
         self._index = 0
         self._shown: object = None
         self._scroller = VerticalScroll(can_focus=False)
@@ -62,7 +64,13 @@ class Form(Dialog[Values]):
     def on_mount(self) -> None:
         self.screen_layout_refresh_signal.subscribe(self, lambda _: self._show_cursor())
         self.on_resize()
+        for name, entered in self._kept.items():
+            self._named[name].restore(entered)
         self._go_to(0)
+
+    def finish(self, result: Values | None) -> None:
+        self._kept.update((name, field.entered()) for name, field in self._named.items())
+        super().finish(result)
 
     def on_resize(self) -> None:
         self._scroller.styles.max_height = max(1, self.app.size.height - 7)

@@ -6,6 +6,8 @@ from typing import Any
 
 from cockpit_core.model import forms
 from cockpit_core.model.loose import Json, as_list
+from cockpit_core.model.text import one_line
+from cockpit_tui import patterns
 from cockpit_tui.screens.fields import (
     Alternative,
     ChoiceField,
@@ -41,11 +43,13 @@ def _field(asked: forms.Field) -> Field:
         return ChoiceField(title, choices + [_NO_ANSWER] * (not asked.required), start, note=note)
     note = " · ".join(filter(None, (note, _expected(asked), "required" * asked.required)))
     text = "" if asked.default is None else forms.written(asked.default)
-    lines = asked.type not in _NUMBERS
-    return TextField(title, text, note=note, lines=lines, read=partial(_typed, asked))
+    lines, read = asked.type not in _NUMBERS, partial(_typed, asked)
+    return TextField(title, text, note=note, lines=lines, secret=asked.secret, read=read)
 
 
 def _expected(asked: forms.Field) -> str:
+    if asked.pattern and asked.type == "string":
+        return f"matching {one_line(asked.pattern, 80)}"
     if asked.type not in _NUMBERS:
         return "as JSON" * (asked.type in _JSON_EXAMPLES)
     bounds = (("from", asked.least), ("up to", asked.most))
@@ -71,6 +75,8 @@ def _typed(asked: forms.Field, text: str) -> Any:
             return json.loads(text)
         except (ValueError, RecursionError):
             raise InvalidError(f"Enter JSON, such as {_JSON_EXAMPLES[asked.type]}.") from None
+    if asked.pattern and patterns.misses(asked.pattern, text):
+        raise InvalidError(f"Write something that matches {one_line(asked.pattern, 200)}")
     return _bounded(asked, text, "Write {} characters.")
 
 

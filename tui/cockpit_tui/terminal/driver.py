@@ -23,13 +23,16 @@ from cockpit_tui.terminal.keys import KeyReader
 from cockpit_tui.terminal.probes import QUESTION, Probe, Probes
 
 _IN, _OUT = 0, 1
-# The title stack, the other screen, clicks and drags, marked pastes, no cursor and no wrapping.
-# Mouse motion, focus reports and the kitty keyboard protocol stay off: they cost traffic on a
-# slow link, and the last garbles input methods.
-_ENTER = "\x1b[22;0t\x1b[?1049h\x1b[?2004h\x1b[?25l\x1b[?7l"
+# The title stack, the other screen, marked pastes, focus reports, no cursor and no wrapping.
+# Mouse motion stays off, since it costs traffic on a slow link, and so does the kitty keyboard
+# protocol, which garbles input methods.
+_ENTER = "\x1b[22;0t\x1b[?1049h\x1b[?2004h\x1b[?1004h\x1b[?25l\x1b[?7l"
 _MOUSE = "\x1b[?1000h\x1b[?1002h\x1b[?1006h"
 _POINTER_SHAPE = "\x1b]22;"  # Textual sets it on any terminal, and the Linux console has none
-_LEAVE = "\x1b[0m\x1b[?7h\x1b[?2004l\x1b[?1006l\x1b[?1002l\x1b[?1000l\x1b[?1049l\x1b[?25h\x1b[23;0t"
+_LEAVE = (
+    "\x1b[0m\x1b[?7h\x1b[?1004l\x1b[?2004l\x1b[?1006l\x1b[?1002l\x1b[?1000l"
+    "\x1b[?1049l\x1b[?25h\x1b[23;0t"
+)
 _SYNC_QUERY, _SYNC_START, _SYNC_END = "\x1b[?2026$p", "\x1b[?2026h", "\x1b[?2026l"
 _PROBE_EVERY = 1024  # bytes
 _SLACK = 0.06  # seconds of drawing that may be under way beyond the link's own delay
@@ -187,7 +190,7 @@ class TerminalDriver(Driver):
             for event in keys.feed(decode(data), time.monotonic()) if ready else keys.flush():
                 if isinstance(event, events.CursorPosition):
                     self.probes.hear(time.monotonic())
-                elif not isinstance(event, events.AppBlur | events.AppFocus):
+                elif not isinstance(event, events.AppBlur):  # Textual would take the focus away
                     self.process_message(event)
 
 
