@@ -20,7 +20,7 @@ class Client:
             stdout=subprocess.PIPE,
             env={PACE_VARIABLE: "0", "PATH": os.environ["PATH"], "HOME": str(cwd.parent)},
         )
-        self.said, self.asked = "", []
+        self.said, self.asked, self.cost, self.usage = "", [], None, None
         schema.InitializeResponse.model_validate(self.call("initialize", protocolVersion=1))
         created = self.call("session/new", cwd=str(cwd), mcpServers=[])
         self.session = schema.NewSessionResponse.model_validate(created).session_id
@@ -42,7 +42,9 @@ class Client:
         self.said, self.asked = "", []
         prompt = [{"type": "text", "text": text}]
         reply = self.call("session/prompt", decide, sessionId=self.session, prompt=prompt)
-        return schema.PromptResponse.model_validate(reply).stop_reason
+        response = schema.PromptResponse.model_validate(reply)
+        self.usage = response.usage
+        return response.stop_reason
 
     def _take(self, message, decide):
         params = message["params"]
@@ -50,6 +52,8 @@ class Client:
             update = schema.SessionNotification.model_validate(params).update
             if update.session_update == "agent_message_chunk":
                 self.said += update.content.text
+            elif update.session_update == "usage_update":
+                self.cost = update.cost
         elif message["method"] == "elicitation/create":
             schema.ElicitationSchema.model_validate(params["requestedSchema"])
             choice = {"choice": decide(params["message"])}
@@ -99,6 +103,15 @@ def test_the_coder_really_fails_a_test_fixes_the_bug_and_passes(agent, folder):
     assert subprocess.run([sys.executable, "-m", "unittest"], cwd=folder).returncode == 0
     agent.prompt(team.REVIEW)
     assert "Looks good" in agent.said
+
+
+def test_make_believe_spend_is_reported_only_in_the_demos_own_project(agent, folder):
+    agent.prompt("anything", rejecting(""))
+    assert (agent.cost, agent.usage) == (None, None)
+    project.create(folder)
+    agent.prompt(team.REVIEW)
+    assert agent.cost.amount == pytest.approx(agent.usage.total_tokens * 3e-6)
+    assert agent.cost.amount > 0.01
 
 
 def test_rejecting_the_edit_takes_another_path_that_also_works(agent, folder):

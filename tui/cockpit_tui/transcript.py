@@ -6,6 +6,8 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Awaitable, Callable
 from typing import Protocol, TypeVar
 
+import msgspec
+
 from cockpit_core.model.commands import Command, History
 from cockpit_core.model.errors import CockpitError
 from cockpit_core.model.feed import TranscriptChange
@@ -15,6 +17,9 @@ R = TypeVar("R")
 
 PAGE = 150
 MOST_ITEMS = 1200
+MOST_BYTES = 12 * 2**20  # beside what is in view
+_TAIL_BYTES = 2**20
+_HEAVY_PAGE = 20
 _MOST_STREAMS = 50
 _MOST_SESSIONS = 24
 _WHOLE_SESSIONS = 3  # the others keep only their tail, which shows at once on a return
@@ -60,6 +65,10 @@ class Items:
         self._transcript = transcript
         self._kind = kind
         self._held: dict[int, Item] = {}
+        self._weights: dict[int, int] = {}  # the bytes of each that is held
+        self._heavy = False  # they did not all fit, so only what is asked for is fetched
+        self._read: set[int] = set()  # since they were last weighed down
+        self._spared: set[int] = set()
         self._order: list[int] | None = None
         self._known = Stretches()
         self._fresh = Stretches()  # the known positions that the feed is keeping up to date
@@ -76,17 +85,22 @@ class Items:
     def held(self, position: int) -> Item | None:
         return self._held.get(position)
 
+    def weight_of(self, position: int) -> int:
+        return self._weights.get(position, 0)
+
     def get(self, position: int) -> Item | None:
         """The item if it is here. What is missing or stale, at or near it, is sent for."""
-        self._focus = position
+        self._focus, reach = position, 0 if self._heavy else _LOOK_AHEAD
+        self._read.add(position)
         for direction in (-1, 1):
             missing = self._fresh.beyond(position, direction)
-            if abs(missing - position) <= _LOOK_AHEAD and 0 <= missing < self._transcript.count:
+            if abs(missing - position) <= reach and 0 <= missing < self._transcript.count:
                 self._send_for(missing)
         return self._held.get(position)
 
     async def load(self, position: int) -> None:
         self._focus = position
+        self._read.add(position)
         if self._loading:
             await asyncio.wait([self._loading])
         if position not in self._fresh:
@@ -106,12 +120,15 @@ class Items:
         for item in items:
             at, held = item.position, self._held.get(item.position)
             if self._kind not in (None, item.kind):
-                self._held.pop(at, None)
+                self._let_go(at)
             elif not (held and held.rev > item.rev and at in self._fresh):
-                self._held[at] = item
+                self._held[at], self._weights[at] = item, len(msgspec.json.encode(item.data))
             self._mark(at, at + 1)
         if len(self._held) > MOST_ITEMS:
             self._trim()
+        if sum(self._weights.values()) > MOST_BYTES:
+            self._heavy, self._spared, self._read = True, self._read or self._spared, set()
+            self._shed(MOST_BYTES // 2, self._focus, self._spared)
 
     def expire(self) -> None:
         """Go on showing what is held, so that nothing flickers, until it has come again."""
@@ -120,10 +137,29 @@ class Items:
     def keep_tail(self) -> None:
         if len(self._held) > PAGE:
             self.drop(0, self._sorted()[-PAGE])
+        self._shed(_TAIL_BYTES, self._transcript.count, set())
+        self._heavy, self._read, self._spared = False, set(), set()
 
     def drop(self, start: int, stop: int) -> None:
         self._mark(start, stop, inside=False)
-        self._held = {at: item for at, item in self._held.items() if not start <= at < stop}
+        self._read = {at for at in self._read if not start <= at < stop}
+        for at in [at for at in self._held if start <= at < stop]:
+            self._let_go(at)
+
+    def _let_go(self, position: int) -> None:
+        self._held.pop(position, None)
+        self._weights.pop(position, None)
+
+    def _shed(self, most: int, centre: int, spared: set[int]) -> None:
+        """Drop items, the furthest from `centre` first, until the rest weigh `most` bytes."""
+        if (excess := sum(self._weights.values()) - most) <= 0:
+            return
+        for at in sorted(self._held.keys() - spared, key=lambda at: -abs(at - centre)):
+            excess -= self._weights[at]
+            self._let_go(at)
+            self._mark(at, at + 1, inside=False)
+            if excess <= 0:
+                return
 
     def _mark(self, start: int, stop: int, inside: bool = True) -> None:
         self._known.mark(start, stop, inside)
@@ -154,9 +190,10 @@ class Items:
         backwards = position + 1 in self._fresh or position + 1 == count
         start, stop = (0, position + 1) if backwards else (position, count)
         kinds = (self._kind,) if self._kind else None
+        limit = _HEAVY_PAGE if self._heavy else PAGE
         try:
             page = await transcript.call(
-                History(f"#{transcript.key}", start, stop, kinds, PAGE, newest=backwards)
+                History(f"#{transcript.key}", start, stop, kinds, limit, newest=backwards)
             )
         except CockpitError as error:
             # Told once: each repaint asks again, so telling every time would never rest.
@@ -171,7 +208,7 @@ class Items:
             elif page.more and page.items:
                 stop = page.items[-1].position + 1
             for at in [at for at in self._held if start <= at < stop and at not in self._fresh]:
-                del self._held[at]
+                self._let_go(at)
             self._mark(start, stop)
             self.put([transcript.streams.get(item.position, item) for item in page.items])
         transcript.tell(True)

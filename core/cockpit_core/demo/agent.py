@@ -64,15 +64,18 @@ class DemoAgent:
             raise RpcError(INVALID_PARAMS, "A turn is already running.")
         text = "\n".join(as_text(block.get("text")) for block in as_dicts(params.get("prompt")))
         script = _script_for(text, session)
-        session.introduced = True
+        session.introduced, before, stop = True, session.tokens, "end_turn"
         turn = self._turns[session.id] = asyncio.ensure_future(script(Stage(self._peer, session)))
         try:
             await turn
         except asyncio.CancelledError:
-            return {"stopReason": "cancelled"}
+            stop = "cancelled"
         finally:
             del self._turns[session.id]
-        return {"stopReason": "end_turn"}
+        if not (tokens := session.tokens - before):
+            return {"stopReason": stop}
+        usage = {"totalTokens": tokens, "inputTokens": tokens, "outputTokens": 0}
+        return {"stopReason": stop, "usage": usage}
 
     async def _cancel(self, params: Json) -> Json:
         if turn := self._turns.get(as_text(params.get("sessionId"))):

@@ -13,12 +13,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from textwrap import dedent
 
+from cockpit_core.demo import project
 from cockpit_core.demo.rpc import Peer, RpcError
 from cockpit_core.model.loose import Json, as_dict, as_text, dig
 
 PACE_VARIABLE = "SUBAGENT_COCKPIT_DEMO_PACE"  # 1 is reading speed; 0 leaves out every pause
 
 _CONTEXT_SIZE = 32_000
+_STANDING_TOKENS = 3_000  # what a real agent's instructions and tools would take
+_DOLLARS_PER_TOKEN = 3e-6
 _READ_CHARACTERS = 20_000
 _OPTIONS = [
     {"optionId": "allow", "name": "Allow once", "kind": "allow_once"},
@@ -33,6 +36,7 @@ class Session:
     introduced: bool = False
     thinks: bool = True
     characters: int = 0  # said and read so far, which is all the context that a script has
+    tokens: int = 0  # make-believe, so counted only in the demo's own project and home
 
 
 @dataclass(frozen=True)
@@ -210,8 +214,12 @@ class Stage:
 
     def _count(self, text: str) -> None:
         self.session.characters += len(text)
-        used = min(self.session.characters // 4, _CONTEXT_SIZE)
-        self._update("usage_update", used=used, size=_CONTEXT_SIZE)
+        used = min(_STANDING_TOKENS + self.session.characters // 4, _CONTEXT_SIZE)
+        usage: Json = {"used": used, "size": _CONTEXT_SIZE}
+        if project.is_demo(self.cwd):
+            self.session.tokens += used  # a model reads its whole context at each step
+            usage["cost"] = {"amount": self.session.tokens * _DOLLARS_PER_TOKEN, "currency": "USD"}
+        self._update("usage_update", **usage)
 
     def _places(self, name: str) -> list[Json]:
         return [{"path": str(self.cwd / name)}]

@@ -9,6 +9,8 @@ from textual import events
 from cockpit_core.model.errors import CockpitError, Code, Failure
 from cockpit_core.model.items import Kind
 from cockpit_core.model.sessions import State
+from cockpit_tui import transcript
+from cockpit_tui.panes import lines_session
 from cockpit_tui.panes.conversation import ConversationPane
 from cockpit_tui.transcript import MOST_ITEMS
 from tests.tui.views import scenes
@@ -206,6 +208,37 @@ async def test_search_steps_through_matches_in_unloaded_history_and_folded_outpu
         ]
         assert await app.pane.find("absent") == 0
         assert app.styled(lambda style: style.reverse) == []
+
+
+@pytest.mark.parametrize(
+    ("text", "wanted", "marks"),
+    [
+        ("word " * 6 + "quick brown fox", "QUICK brown", ["quick", "brown"]),
+        ("> " + "word " * 6 + "quick brown fox", "quick brown", ["quick", "brown"]),
+        ("```\n" + "x" * 32 + "needle()\n```", "needle(", ["need", "le("]),
+        ("Ends quick\nBrown begins", "quick brown", []),
+    ],
+)
+async def test_a_match_that_wrapping_cuts_is_marked_on_both_rows(text, wanted, marks):
+    async with running(ConversationPane, Store([said(text)]), (40, 10)) as app:
+        await app.pane.find(wanted)
+        assert app.styled(lambda style: style.reverse and style.underline) == marks
+
+
+async def test_large_items_are_held_only_up_to_a_weight_and_none_is_skipped(monkeypatch):
+    for module in (transcript, lines_session):
+        monkeypatch.setattr(module, "MOST_BYTES", 100_000)
+    store = Store(scenes.shell(f"item-{n}", "x" * 20_000) for n in range(200))
+    async with running(ConversationPane, store, (40, 10)) as app:
+        seen, items = set(), store.transcripts.of(1).everything
+        while 0 not in seen:
+            await app.until(lambda: len(numbers(app)) == 10)
+            seen.update(numbers(app))
+            assert len(items) <= 60
+            assert len(app.pane._laid_out) <= 60
+            await app.press("pageup")
+        assert seen == set(range(200))
+        assert len(store.asked) < 40
 
 
 async def test_a_hit_from_another_session_is_shown_once_its_transcript_arrives():

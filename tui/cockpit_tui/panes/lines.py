@@ -16,7 +16,7 @@ from textual.strip import Strip
 from textual.timer import Timer
 from textual.widget import Widget
 
-from cockpit_tui.panes.lines_paint import Pace, marked, segments
+from cockpit_tui.panes.lines_paint import Pace, segments
 from cockpit_tui.panes.lines_search import Finder
 from cockpit_tui.panes.lines_viewport import END, Line, Place, Viewport
 from cockpit_tui.render import glyphs, rows
@@ -27,7 +27,6 @@ from cockpit_tui.render.rows import Row
 _GUTTERS = 2
 _WHEEL_ROWS = 3
 _ROWS_KEPT = 3000
-_CURRENT_MATCH = Style(bold=True, underline=True)
 _PACES: WeakKeyDictionary[App[Any], Pace] = WeakKeyDictionary()
 
 
@@ -202,6 +201,10 @@ class LinesView(Widget, can_focus=True):
         self._laid_out[block] = drawn
         return drawn
 
+    def forget_rows(self, blocks: Sequence[Block]) -> None:
+        for block in blocks:
+            self._laid_out_rows -= len(self._laid_out.pop(block, ()))
+
     def height_of(self, block: Block) -> int:
         return len(self.rows_of(block))
 
@@ -255,10 +258,9 @@ class LinesView(Widget, can_focus=True):
 
     def _row(self, line: Line, selected: bool, look: Look) -> Row:
         block = self.viewport.block(line.place)
-        row = self.rows_of(block)[line.row]
-        if needle := self.finder.needle:
-            style = look.match + _CURRENT_MATCH if line == self.finder.current else look.match
-            row = marked(row, needle, style)
+        row = (
+            self.finder.marked(line, look) if self.finder.needle else self.rows_of(block)[line.row]
+        )
         if not selected or (block.gap and not line.row):
             return [(" ", rows.NO_STYLE), *row]
         row = [(glyphs.CURSOR, look.primary), *row]

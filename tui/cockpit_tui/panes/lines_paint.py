@@ -1,13 +1,11 @@
 """Turn rows into a terminal's segments, in few bytes and at a pace that a slow link can take."""
 
-import re
 import time
 from functools import lru_cache
 
 from rich.segment import Segment
 from rich.style import Style
 
-from cockpit_tui.render import rows
 from cockpit_tui.render.rows import Row
 
 _BYTES_PER_SECOND = 48_000
@@ -57,8 +55,3 @@ def _resolve(base: Style, own: Style) -> tuple[Style, str]:
     style = base + own
     lined = style.reverse or style.underline or style.strike
     return style, str(style if lined else style.bgcolor and style.bgcolor.name)
-
-
-def marked(row: Row, needle: re.Pattern[str], style: Style) -> Row:
-    found = [match.span() for match in needle.finditer(rows.text_of(row))]
-    return rows.restyle(row, found, style)

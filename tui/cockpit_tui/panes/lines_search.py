@@ -1,36 +1,55 @@
 """Find text in a view, and step from match to match."""
 
-import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
+from rich.style import Style
+
 from cockpit_tui.panes.lines_viewport import END, Line, Place, Viewport
 from cockpit_tui.render import rows
+from cockpit_tui.render.blocks import Block
+from cockpit_tui.render.look import Look
+from cockpit_tui.render.matches import Needle, Part
+from cockpit_tui.render.rows import Row
 
 if TYPE_CHECKING:
     from cockpit_tui.panes.lines import LinesView
 
+_CURRENT = Style(bold=True, underline=True)
+
 
 class Finder:
     def __init__(self, view: "LinesView", viewport: Viewport) -> None:
-        self.needle: re.Pattern[str] | None = None
+        self.needle: Needle | None = None
         self.current: Line | None = None
         self._view = view
         self._viewport = viewport
         self._text = ""
         self._entries: Sequence[int] | None = None
+        self._latest: tuple[list[Row], dict[int, list[Part]]] | None = None  # a block's matches
 
     def look_for(self, text: str) -> None:
         self._text, self._entries, self.current = text, None, None
-        self.needle = re.compile(re.escape(text), re.IGNORECASE) if text else None
+        self.needle = Needle(text) if text else None
+        self._latest = None
 
     def matches(self, entry: int) -> bool:
         """Whether the entry, as it is folded now, holds the text."""
         needle = self.needle
         return needle is not None and any(
-            needle.search(block.text) for block in self._view.blocks(entry)
+            needle.is_in(block.text) for block in self._view.blocks(entry)
         )
+
+    def marked(self, line: Line, look: Look) -> Row:
+        """The row at `line`, with its share of each match marked."""
+        block = self._viewport.block(line.place)
+        row, parts = self._view.rows_of(block)[line.row], self._parts(block).get(line.row, [])
+        if parts:
+            current = [part for part in parts if Line(line.place, part.first_row) == self.current]
+            for marked, style in ((parts, look.match), (current, _CURRENT)):
+                row = rows.restyle(row, [(part.start, part.end) for part in marked], style)
+        return row
 
     async def find(self, text: str) -> int:
         self.look_for(text)
@@ -69,6 +88,14 @@ class Finder:
                     self._show(found)
                     return
 
+    def _parts(self, block: Block) -> dict[int, list[Part]]:
+        if self.needle is None:
+            return {}
+        drawn = self._view.rows_of(block)
+        if self._latest is None or self._latest[0] is not drawn:
+            self._latest = drawn, self.needle.parts(block.text, [*map(rows.text_of, drawn)])
+        return self._latest[1]
+
     def _start(self, direction: int) -> Line:
         frame = self._viewport.frame()
         if self.current and self.current in frame:
@@ -83,11 +110,10 @@ class Finder:
         for index in range(len(blocks))[::direction]:
             place, block = Place(entry, index), blocks[index]
             passed = place < start.place if direction > 0 else place > start.place
-            if passed or not needle or not needle.search(block.text):
+            if passed or not needle or not needle.is_in(block.text):
                 continue
-            drawn = self._view.rows_of(block)
-            found = [n for n, row in enumerate(drawn) if needle.search(rows.text_of(row))]
-            # A match may span two rows, or lie in marks that are not drawn.
+            found = sorted({part.first_row for row in self._parts(block).values() for part in row})
+            # A match may lie in marks that are not drawn.
             for row in (found or [int(block.gap)])[::direction]:
                 line = Line(place, row)
                 if line > start if direction > 0 else line < start:

@@ -17,7 +17,7 @@ from cockpit_tui.panes.lines_viewport import Bookmark, Line
 from cockpit_tui.render import blocks, figures
 from cockpit_tui.render.blocks import Block, Copy
 from cockpit_tui.render.items import Drawn, item_copy
-from cockpit_tui.transcript import Items, Transcript, Transcripts
+from cockpit_tui.transcript import MOST_BYTES, Items, Transcript, Transcripts
 
 _BOOKMARKS_KEPT = 200
 _ITEMS_KEPT = 600
@@ -128,15 +128,11 @@ class ItemsView(SessionView):
             return [blocks.note(items.problem)] if items.problem else _NOT_HERE_YET
         drawn = self._drawn.pop((transcript.key, entry), None) or Drawn(self.changed)
         self._drawn[transcript.key, entry] = drawn
-        if len(self._drawn) > _ITEMS_KEPT:
-            del self._drawn[next(iter(self._drawn))]
         key = (item.id, item.rev, self.running(item), self.variant(item))
         if drawn.key != key:
             drawn.key, drawn.blocks = key, self.draw_item(item, drawn)
-            if drawn.is_large:
-                large = [place for place, other in self._drawn.items() if other.is_large]
-                for place in large[:-_LARGE_ITEMS_KEPT]:
-                    del self._drawn[place]
+            drawn.weight = items.weight_of(entry)
+            self._forget_oldest(drawn)
         return drawn.blocks
 
     def running(self, item: Item) -> str:
@@ -183,6 +179,18 @@ class ItemsView(SessionView):
         shown = (self.held(entry) for entry in {line.place.entry for line in frame})
         if self._clock is None and any(item and self._is_running_call(item) for item in shown):
             self._clock = self.set_timer(1, self._tick)
+
+    def _forget_oldest(self, newest: Drawn) -> None:
+        kept = self._drawn
+        if newest.is_large:
+            for place in [place for place in kept if kept[place].is_large][:-_LARGE_ITEMS_KEPT]:
+                self.forget_rows(kept.pop(place).blocks)
+        excess = sum([drawn.weight for drawn in kept.values()]) - MOST_BYTES
+        in_view = 2 * self.viewport.height + 2  # at most, and those next to them
+        while len(kept) > _ITEMS_KEPT or (excess > 0 and len(kept) > in_view):
+            oldest = kept.pop(next(iter(kept)))
+            excess -= oldest.weight
+            self.forget_rows(oldest.blocks)
 
     def _tick(self) -> None:
         self._clock = None

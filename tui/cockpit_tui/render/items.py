@@ -35,6 +35,7 @@ class Drawn:
     def __init__(self, ready: Callable[[], None]) -> None:
         self.key: object = None
         self.blocks: list[Block] = []
+        self.weight = 0  # the bytes of the item, which its blocks keep alive
         self._ready = ready
         self._markdown: Markdown | None = None
         self._compared: tuple[tuple[Diff, ...], Comparing] | None = None
