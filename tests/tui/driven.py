@@ -3,6 +3,7 @@
 import asyncio
 import gc
 import inspect
+import itertools
 import re
 import threading
 import time
@@ -92,10 +93,7 @@ class Cockpit:
 
     def press_at(self, key, times):
         """As if it had arrived at each of these past times, so that no load can stretch a gap."""
-        presses = [events.Key(key, key) for _ in times]
-        for press, at in zip(presses, times, strict=True):
-            press.time = at
-        self._post(presses)
+        self._post([events.Key(key, key) for _ in times], times)
 
     def focus_window(self):
         self._post([events.AppFocus()])
@@ -129,11 +127,17 @@ class Cockpit:
         self.type(f":{words}\r")
 
     def click(self, text):
-        """On the last place where the text is."""
+        self._point(text, events.MouseDown, events.MouseUp)
+
+    def wheel_down(self, text):
+        self._point(text, events.MouseScrollDown)
+
+    def _point(self, text, *kinds):
+        """At the last place where the text is."""
         rows = self.sees(text).split("\n")
         y = max(index for index, row in enumerate(rows) if text in row)
         at = (rows[y].index(text), y, 0, 0, 1, False, False, False)
-        self._post(kind(None, *at) for kind in (events.MouseDown, events.MouseUp))
+        self._post(kind(None, *at) for kind in kinds)
 
     def resize(self, columns, rows):
         size = Size(columns, rows)
@@ -191,9 +195,11 @@ class Cockpit:
             time.sleep(0.01)
         return value
 
-    def _post(self, messages):
+    def _post(self, messages, times=None):
         """Returns once the cockpit has handled them."""
         messages, handled = list(messages), Future()
+        for message, at in zip(messages, times or itertools.repeat(time.monotonic()), strict=False):
+            message.time = at
 
         def post():
             for message in messages:

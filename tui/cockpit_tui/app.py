@@ -17,9 +17,11 @@ from textual.screen import Screen
 from cockpit_core.model.commands import Command
 from cockpit_core.model.errors import CockpitError
 from cockpit_core.model.results import Spend
+from cockpit_tui.actions.copying import Copying
 from cockpit_tui.actions.creating import Creating
 from cockpit_tui.actions.deciding import Deciding
 from cockpit_tui.actions.finding import Finding
+from cockpit_tui.actions.forwarding import Forwarding
 from cockpit_tui.actions.general import General
 from cockpit_tui.actions.moving import Moving
 from cockpit_tui.actions.records import Records
@@ -39,6 +41,7 @@ from cockpit_tui.screens.dialog import Dialog
 from cockpit_tui.screens.main import MainScreen
 from cockpit_tui.terminal.attention import Attention
 from cockpit_tui.terminal.driver import TerminalDriver
+from cockpit_tui.terminal.pacing import Pacing
 from cockpit_tui.themes import Themes
 from cockpit_tui.transcript import Transcripts
 
@@ -69,9 +72,14 @@ class CockpitApp(App[None], inherit_bindings=False):
         self.transcripts = Transcripts(link.call, now=self.now, name_of=self.mirror.name_of)
         self.keymap, repeat_delay, notify, self._problems = read_preferences(link.home)
         self.attention = Attention(notify, self.write, env)
-        self.keyboard, self.feed = Keyboard(self, repeat_delay), Feed(self)
+        self.keyboard, self.feed, self.pacing = (
+            Keyboard(self, repeat_delay),
+            Feed(self),
+            Pacing(self),
+        )
         self.deciding, self.writing, self.creating = Deciding(self), Writing(self), Creating(self)
-        others = (Moving(self), Tending(self), Finding(self), Records(self), General(self))
+        kinds = (Moving, Tending, Forwarding, Finding, Copying, Records, General)
+        others = [kind(self) for kind in kinds]
         self.performers: dict[str, Callable[..., Any]] = {
             name.removeprefix("action_"): getattr(performer, name)
             for performer in (self.deciding, self.writing, self.creating, *others)
@@ -203,10 +211,10 @@ class CockpitApp(App[None], inherit_bindings=False):
 
     def post_display_hook(self) -> None:
         if self._batch_count:
-            self.feed.dropped_a_frame = True
+            self.pacing.dropped_a_frame = True
         elif self.screen_stack:
             self.keyboard.frame_drawn(self.terminal.lag if self.terminal else 0.0)
-            self.feed.pace_frames()
+            self.pacing.frame_drawn()
 
     def _acted(self) -> None:
         self.keyboard.release()

@@ -1,4 +1,4 @@
-"""Take the engine's changes at the terminal's pace, and react to what is news."""
+"""Take the engine's changes, and react to what is news."""
 
 import asyncio
 from contextlib import suppress
@@ -11,29 +11,16 @@ from cockpit_core.model.requests import Approval, Request
 from cockpit_core.model.sessions import Role, SessionSummary
 from cockpit_tui.drafts import UNADDRESSED
 from cockpit_tui.mirror import News, full_name
+from cockpit_tui.render.remarks import DECIDED
 
 if TYPE_CHECKING:
     from cockpit_tui.app import CockpitApp
-
-_BREATH = 0.003  # seconds between batches, in which keys get the loop to themselves
-_DISTANT_BREATH = 0.15  # over a network, so that the frame a key causes finds the link free
-_ENDINGS = {
-    "approve": "approved",
-    "auto": "approved",
-    "allow": "allowed",
-    "reject": "rejected",
-    "deny": "denied",
-    "accept": "answered",
-    "decline": "declined",
-}
 
 
 class Feed:
     def __init__(self, app: "CockpitApp") -> None:
         self._app = app
         self._busy = asyncio.Event()
-        self.dropped_a_frame = False  # Textual composed one while frames were held
-        self._holding_frames = False
         self._told_role = False
 
     async def follow(self) -> None:
@@ -46,28 +33,6 @@ class Feed:
             if self._busy.is_set():
                 self._app.main.footer.expire()
                 self._app.main.update()
-
-    def pace_frames(self) -> None:
-        """After a frame: while the terminal is behind, let changes pile into the next one."""
-        terminal = self._app.terminal
-        if terminal and terminal.behind and not self._holding_frames:
-            self._holding_frames = True
-            self._app.spawn(self._hold_frames())
-
-    async def _hold_frames(self) -> None:
-        await asyncio.sleep(0.004)  # a terminal that keeps up has taken the frame by then
-        if self._app.terminal and self._app.terminal.behind:
-            self.dropped_a_frame = False
-            with self._app.batch_update():
-                await self._caught_up()
-            if self.dropped_a_frame:
-                self._app.screen.refresh()
-            self._app.screen.check_idle()
-        self._holding_frames = False
-
-    async def _caught_up(self) -> None:
-        while self._app.terminal and self._app.terminal.behind:
-            await asyncio.sleep(0.01 if self._app.terminal.lag < 1 else 0.1)
 
     def _connection_changed(self) -> None:
         app = self._app
@@ -96,7 +61,7 @@ class Feed:
         if changes.reset or news.finished:
             app.spawn(self._read_spending())
         if changes.reset:
-            app.spawn(app.creating.read_subagents())
+            app.spawn(app.creating.invite())
         else:
             self._call_for_attention(news)
         if len(changes.transcripts) != 1 or changes != _only_transcripts(changes):
@@ -104,9 +69,7 @@ class Feed:
             app.attention.entitle(len(app.mirror.requests))
             busy = app.mirror.requests or app.mirror.working()
             self._busy.set() if busy else self._busy.clear()
-        distant = app.terminal is not None and app.terminal.distant and not news.asked
-        await asyncio.sleep(_DISTANT_BREATH if distant else _BREATH)
-        await self._caught_up()
+        await app.pacing.breathe(urgent=bool(news.asked))
 
     def _keep_selection(self, news: News, *, first: bool) -> None:
         app, main = self._app, self._app.main
@@ -130,7 +93,7 @@ class Feed:
         app = self._app
         ours = request.id in app.deciding.decided and settled.decider in ("operator", "script")
         app.deciding.decided.discard(request.id)
-        ending = _ENDINGS.get(settled.resolution, "cancelled")
+        ending = DECIDED.get(settled.resolution, "cancelled")
         who = "you" if ours else settled.by or settled.decider
         if not ours and settled.decider == "operator":
             who = "the operator, elsewhere"

@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from bisect import bisect_left, bisect_right
+from bisect import bisect_left
 from collections.abc import Awaitable, Callable
 from typing import Protocol, TypeVar
 
@@ -12,6 +12,7 @@ from cockpit_core.model.commands import Command, History
 from cockpit_core.model.errors import CockpitError
 from cockpit_core.model.feed import TranscriptChange
 from cockpit_core.model.items import Item, Kind
+from cockpit_tui.stretches import Stretches
 
 R = TypeVar("R")
 
@@ -32,29 +33,6 @@ Listener = Callable[[int, bool], None]  # a session's key, and whether someone w
 
 class Call(Protocol):
     def __call__(self, command: Command[R], /) -> Awaitable[R]: ...
-
-
-class Stretches:
-    """A set of positions, kept as sorted half-open ranges."""
-
-    def __init__(self) -> None:
-        self._edges: list[int] = []
-
-    def __contains__(self, position: int) -> bool:
-        return bisect_right(self._edges, position) % 2 == 1
-
-    def mark(self, start: int, stop: int, inside: bool = True) -> None:
-        if start < stop:
-            low, high = bisect_left(self._edges, start), bisect_right(self._edges, stop)
-            edges = ((start, low), (stop, high))
-            self._edges[low:high] = [edge for edge, index in edges if index % 2 != inside]
-
-    def beyond(self, position: int, direction: int) -> int:
-        """The first position outside the set, from `position` on in that direction."""
-        index = bisect_right(self._edges, position)
-        if index % 2 == 0:
-            return position
-        return self._edges[index] if direction > 0 else self._edges[index - 1] - 1
 
 
 class Items:

@@ -4,7 +4,7 @@ import re
 import shutil
 import time
 
-from cockpit_core.model.commands import Close, Pending, Prompt, Sessions
+from cockpit_core.model.commands import Close, GetStatus, Pending, Prompt, Sessions
 from cockpit_core.model.sessions import Role, State
 from tests.support.lab import script, until
 
@@ -115,6 +115,48 @@ def test_m_changes_a_setting_from_the_agents_own_list(bench):
     cockpit.sees("Set model to large")
     cockpit.type("iconfig\r")
     cockpit.sees('"large"')
+    cockpit.press("escape")
+    _, effort, mode = bench.engine.call(GetStatus(bench.session().ref)).detail.options[:3]
+    for option in (effort, mode):
+        other = next(each for each in option.options if each.value != option.current_value)
+        cockpit.press("m")
+        cockpit.click(f"  {other.name}  ")
+        cockpit.sees(f"▌   {other.name}")
+        cockpit.press("enter")
+        cockpit.sees(f"Set {option.id} to {other.value}")
+        assert bench.session().config[option.id] == other.value
+
+
+def test_the_mouse_folds_a_group_picks_from_a_list_and_fills_in_a_form(bench):
+    bench.start()
+    cockpit = bench.cockpit((80, 24), env={"COLORTERM": "truecolor"})
+    cockpit.click("▾ coder")
+    cockpit.sees("▸ coder", without="○ task")
+    cockpit.press("T")
+    cockpit.wheel_down("high-contrast")
+    cockpit.sees("▌ light")
+    cockpit.click("Enter choose")
+    cockpit.sees(without="high-contrast")
+    assert cockpit.app.theme == "light"
+    cockpit.click("c new")
+    cockpit.click("( ) reviewer")
+    cockpit.sees("(●) reviewer")
+    cockpit.press("enter", "enter")
+    cockpit.click("Enter create")
+    cockpit.sees("reviewer / new session")
+
+
+def test_a_session_that_finishes_out_of_sight_calls_unless_that_is_turned_off(bench):
+    told = bench.lab.root / "events"
+    bench.lab.configure(f"[notify]\nbell = false\ncommand = 'echo $COCKPIT_EVENT >> {told}'\n")
+    bench.start("gate go", "away")
+    bench.start(title="watched")
+    cockpit = bench.cockpit((80, 24))
+    cockpit.press("G")
+    bench.coder.release()
+    until(lambda: "\x1b]9;Cockpit: coder / away: finished\a" in cockpit.app.written)
+    until(lambda: told.exists() and told.read_text() == "done\n")
+    assert "\a" not in cockpit.app.written
 
 
 def test_the_palette_closes_revives_and_deletes_only_once_confirmed(bench):

@@ -3,6 +3,7 @@
 import pytest
 from syrupy.extensions.single_file import SingleFileSnapshotExtension, WriteMode
 
+from cockpit_tui.themes import BUILT_IN
 from tests.tui import scenes
 from tests.tui.pictures import svg
 
@@ -37,6 +38,14 @@ def cockpit(sized, short_pauses):
 def test_main(cockpit, name, snapshot):
     cockpit.press(*VIEWS[name])
     assert svg(cockpit.still()) == snapshot(extension_class=Picture)
+
+
+@pytest.mark.parametrize("theme", [name for name in BUILT_IN if name != "dark"])
+def test_theme(cockpit, theme, snapshot):
+    cockpit.press("T", *"j" * list(BUILT_IN).index(theme), "enter")
+    picture = svg(cockpit.still())
+    cockpit.press("T", "g", "enter")
+    assert picture == snapshot(extension_class=Picture)
 
 
 @pytest.mark.parametrize("name", scenes.DIALOGS)

@@ -56,7 +56,7 @@ def test_typing_holding_and_pasting_never_decide_and_a_lone_key_does(bench):
 
     terminal.send("and")
     terminal.wait_for("a did not count")
-    type_slowly(terminal, "aaaaaaaaaa", 0.05)
+    type_slowly(terminal, ["aa"] * 5, 0.05)  # in pairs, so that no stall leaves one standing alone
     terminal.pump(PAUSE)
     terminal.send("a" + ENTER)
     terminal.pump(PAUSE)
@@ -255,7 +255,7 @@ def test_copying_uses_osc_52_and_offers_other_ways(bench):
 
 
 @pytest.mark.skipif(not shutil.which("tmux"), reason="needs tmux")
-def test_copying_in_default_tmux_fills_its_buffer(bench):
+def test_in_tmux_copying_fills_its_buffer_and_clicks_and_notifications_pass_through(bench):
     bench.start(script({"ask": "make it so"}))
     tmux = ["tmux", "-u", "-S", bench.lab.root / "tmux", "-f", os.devnull]
     terminal = bench.terminal(command=[*tmux, "new-session", COCKPIT], columns=80, rows=24)
@@ -264,6 +264,15 @@ def test_copying_in_default_tmux_fills_its_buffer(bench):
         terminal.send(ENTER + "y")
         terminal.wait_for("tmux's buffer")
         assert bench.lab.execute(*tmux, "show-buffer").stdout == "make it so"
+
+        row = next(y for y, line in enumerate(terminal.text().split("\n"), 1) if "? help" in line)
+        terminal.send(f"\x1b[<0;76;{row}M\x1b[<0;76;{row}m")
+        terminal.wait_for("Approve once")
+
+        bench.lab.execute(*tmux, "set", "-g", "allow-passthrough", "on")
+        bench.start("ask make more", "other")
+        notification = b"\x1b]9;Cockpit: coder / other: make more\a"
+        terminal.wait_until(lambda: notification in terminal.output)
     finally:
         bench.lab.execute(*tmux, "kill-server")
 

@@ -1,23 +1,17 @@
-"""Starting sessions, and handing one session's work to another."""
+"""Starting sessions."""
 
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
-from cockpit_core.model.commands import Forward, Open, Subagents
+from cockpit_core.model.commands import Open, Subagents
 from cockpit_core.model.errors import CockpitError, Code
 from cockpit_core.model.results import SubagentInfo
-from cockpit_core.model.sessions import SessionSummary, State
+from cockpit_core.model.sessions import SessionSummary
 from cockpit_tui.actions.base import Actions
-from cockpit_tui.drafts import FIRST_PROMPT, note_name
-from cockpit_tui.mirror import full_name
+from cockpit_tui.drafts import FIRST_PROMPT
 from cockpit_tui.render.figures import short_path
-from cockpit_tui.screens.fields import (
-    Alternative,
-    ChoiceField,
-    DirectoryField,
-    ManyField,
-    TextField,
-)
+from cockpit_tui.screens.choices import Alternative, ChoiceField, ManyField
+from cockpit_tui.screens.fields import DirectoryField, TextField
 from cockpit_tui.screens.form import Form
 
 if TYPE_CHECKING:
@@ -31,9 +25,14 @@ class Creating(Actions):
         self._expected: list[str] = []  # subagents whose new sessions are to be selected
         self._last: Open | None = None
 
-    async def read_subagents(self) -> None:
+    async def read_subagents(self) -> dict[str, SubagentInfo]:
+        self.subagents = {each.name: each for each in await self.app.link.call(Subagents())}
+        return self.subagents
+
+    async def invite(self) -> None:
+        """Say in the empty conversation what to do first."""
         with suppress(CockpitError):  # a broken config is among the engine's problems
-            await self._read_subagents()
+            await self.read_subagents()
         self.main.conversation.empty = self._first_words()
         self.main.update()
 
@@ -61,11 +60,11 @@ class Creating(Actions):
 
     async def action_create(self) -> None:
         app = self.app
-        await self._read_subagents()
-        if not self.subagents:
+        if not await self.read_subagents():
             message = f"No subagent is set up. Add one to {app.link.home / 'config.toml'}."
             raise CockpitError(Code.SUBAGENT_NOT_FOUND, message)
-        subagent = ChoiceField("Subagent", self._alternatives(), self._last and self._last.subagent)
+        offered = subagent_alternatives(self.subagents)
+        subagent = ChoiceField("Subagent", offered, self._last and self._last.subagent)
         prompt = TextField(
             "First prompt", app.drafts.read(FIRST_PROMPT), lines=True, note="optional"
         )
@@ -92,65 +91,6 @@ class Creating(Actions):
             self._last = Open(**values, wait=False)
             app.spawn(self._open_from_form(self._last))
 
-    async def action_forward(self) -> None:
-        app, source = self.app, self.session()
-        await self._read_subagents()
-        others = [
-            session
-            for session in app.mirror.sessions.values()
-            if session.key != source.key
-            and (session.state is not State.CLOSED or session.id == source.forwarded_from)
-        ]
-        targets = [
-            Alternative(("subagent", each.value), f"new {each.name}", each.note)
-            for each in self._alternatives()
-            if self.subagents[each.value].installed
-        ]
-        targets += [Alternative(("to_session", each.ref), full_name(each)) for each in others]
-        if not targets:
-            raise CockpitError(Code.SUBAGENT_NOT_FOUND, "There is nobody to forward to.")
-        own = ("subagent", source.subagent)
-        what = [Alternative("reply", "The last reply"), Alternative("diff", "The diff so far")]
-        first = next((target.value for target in targets if target.value != own), None)
-        note = TextField("Note", app.drafts.read(note_name(source)), note="optional", lines=True)
-        form = Form(
-            f"Forward · {full_name(source)}",
-            {
-                "to": ChoiceField("To", targets, first),
-                "what": ChoiceField("Send", what),
-                "note": note,
-            },
-            verb="forward",
-            on_change=lambda: app.drafts.write(note_name(source), note.editor.text),
-        )
-        if values := await app.ask(form):
-            to = dict([values["to"]])
-            app.spawn(
-                self._forward(source, Forward(source.ref, values["what"], values["note"], **to))
-            )
-
-    def action_send_back(self) -> None:
-        session = self.session()
-        if not session.forwarded_from:
-            key = self.app.keymap.key("forward")
-            self.app.say(f"Nothing was forwarded to this session. {key} forwards to any other.")
-        elif session.turn_id is not None:
-            self.app.say("It has not answered yet. Send it back when the turn ends.", "warning")
-        else:
-            command = Forward(session.ref, to_session=session.forwarded_from)
-            self.app.spawn(self._forward(session, command))
-
-    async def _forward(self, source: SessionSummary, command: Forward) -> None:
-        app = self.app
-        app.say("Forwarding…")
-        target = await app.link.call(command)
-        app.drafts.write(note_name(source), "")
-        app.mirror.sessions.setdefault(target.key, target)
-        if self.main.selected == source.key and not self.main.writing:
-            self.main.reveal(target.key)
-            self.main.show_conversation()
-        app.say(f"Forwarded the {command.what} to {full_name(target)}.")
-
     async def _open_from_form(self, command: Open) -> None:
         self.app.drafts.write(FIRST_PROMPT, "")
         try:
@@ -159,15 +99,6 @@ class Creating(Actions):
             self.app.drafts.write(FIRST_PROMPT, command.text or "")
             kept = f" {self.app.keymap.key('create')} has kept your prompt." * bool(command.text)
             self.app.say(error.message + kept, "error")
-
-    async def _read_subagents(self) -> None:
-        self.subagents = {each.name: each for each in await self.app.link.call(Subagents())}
-
-    def _alternatives(self) -> list[Alternative]:
-        usable_first = sorted(
-            self.subagents.values(), key=lambda each: bool(each.problem) or not each.installed
-        )
-        return [Alternative(each.name, each.name, _about(each)) for each in usable_first]
 
     def _first_words(self) -> str:
         if self.app.link.read_only:
@@ -180,6 +111,13 @@ class Creating(Actions):
             "To let a main agent delegate to subagents, run `cockpit setup`.\n\n"
             "For a tour that needs no account, run `cockpit demo`."
         )
+
+
+def subagent_alternatives(subagents: dict[str, SubagentInfo]) -> list[Alternative]:
+    usable_first = sorted(
+        subagents.values(), key=lambda each: bool(each.problem) or not each.installed
+    )
+    return [Alternative(each.name, each.name, _about(each)) for each in usable_first]
 
 
 def _about(subagent: SubagentInfo) -> str:

@@ -11,7 +11,8 @@ from cockpit_core.model.sessions import SessionSummary, State
 from cockpit_core.model.text import one_line, plain, visible
 from cockpit_tui.actions.base import Actions
 from cockpit_tui.mirror import full_name
-from cockpit_tui.screens.fields import Alternative, ChoiceField, InvalidError, TextField
+from cockpit_tui.screens.choices import Alternative, ChoiceField
+from cockpit_tui.screens.fields import InvalidError, TextField
 from cockpit_tui.screens.form import Form, Values
 from cockpit_tui.screens.picker import Picker, Row
 from cockpit_tui.screens.question import fields_of

@@ -1,27 +1,17 @@
-"""Searching one session or all of them, filtering the list, and copying."""
-
-import os
-import sys
-import tempfile
-from contextlib import suppress
+"""Searching one session or all of them, and filtering the list."""
 
 from rich.text import Text
 from textual.content import Content
 
 from cockpit_core.model.commands import Search
-from cockpit_core.model.errors import CockpitError, Code
 from cockpit_core.model.results import Hit
-from cockpit_core.model.text import one_line, plain
+from cockpit_core.model.text import one_line
 from cockpit_tui.actions.base import Actions
 from cockpit_tui.mirror import full_name
-from cockpit_tui.panes.lines import LinesView
 from cockpit_tui.render import figures
-from cockpit_tui.render.blocks import Copy
 from cockpit_tui.screens.fields import TextField
 from cockpit_tui.screens.form import Form
 from cockpit_tui.screens.picker import Picker, Row, heading
-from cockpit_tui.terminal import clipboard
-from cockpit_tui.terminal.lifetime import lent
 
 _MOST_HITS = 200
 
@@ -109,26 +99,6 @@ class Finding(Actions):
         if not await self.app.ask(form):
             show("")
 
-    async def action_copy(self, view: LinesView | None = None, whole: bool = False) -> None:
-        await self._to_clipboard(self._copyable(view, whole=whole))
-
-    async def action_copy_as(self) -> None:
-        copy = self._copyable(None, whole=True)
-        ways = {"clipboard": "Copy it to the clipboard"}
-        if self.app.terminal:
-            ways["print"] = "Print it plainly, to select with the mouse"
-        if not self.app.link.read_only:
-            ways["file"] = "Save it to a file"
-        rows = [Row(way, Text(words, self.look.text)) for way, words in ways.items()]
-        size = figures.plural(len(copy.text.splitlines()), "line")
-        match await self.app.ask(Picker(f"Copy the whole {copy.what}: {size}", rows)):
-            case "clipboard":
-                await self._to_clipboard(copy)
-            case "print":
-                self._print(copy.text)
-            case "file":
-                self._save(copy)
-
     def _searching(self) -> bool:
         if not self.main.searched:
             self.app.say(f"Search first, with {self.app.keymap.key('search')}.")
@@ -147,46 +117,3 @@ class Finding(Actions):
             line.highlight_words([text], look.match, case_sensitive=False)
             rows.append(Row(hit, line, Text(one_line(hit.kind), look.muted)))
         return rows
-
-    def _copyable(self, view: LinesView | None, *, whole: bool) -> Copy:
-        main, request = self.main, self.main.inbox.request
-        if view is None and main.pane is main.sessions and request:
-            view = main.inbox.body if request.session == main.selected else None
-        if copy := (view or main.view).copyable(whole=whole):
-            return copy
-        raise CockpitError(Code.ITEM_NOT_FOUND, "There is nothing to copy here.")
-
-    async def _to_clipboard(self, copy: Copy) -> None:
-        app = self.app
-        places = []
-        if sequence := clipboard.osc52(copy.text, app.env):
-            app.write(sequence)
-            places.append("the terminal")
-        if not app.link.read_only:
-            places += await clipboard.copy_by_programs(copy.text, app.env)
-        other = f"{app.keymap.key('copy_as')} has other ways."
-        if places:
-            app.say(
-                f"Copied the {copy.what} to {' and '.join(places)}. If it is not there, {other}"
-            )
-        else:
-            app.say(f"This terminal has no clipboard. {other}", "warning")
-
-    def _print(self, text: str) -> None:
-        with lent(self.app), suppress(OSError):
-            page = f"\n{plain(text)}\n\n-- Select the text above, then press Enter. --"
-            os.write(1, page.encode(sys.getfilesystemencoding(), "replace"))
-            os.read(0, 4096)
-
-    def _save(self, copy: Copy) -> None:
-        folder = self.app.link.home / "copies"
-        try:
-            folder.mkdir(mode=0o700, exist_ok=True)
-            with tempfile.NamedTemporaryFile(
-                dir=folder, prefix="", suffix=".txt", delete=False
-            ) as file:
-                file.write(copy.text.encode(errors="replace"))
-        except OSError as error:
-            self.app.say(f"Cannot save in {folder}: {error.strerror}.", "error")
-        else:
-            self.app.say(f"Saved the {copy.what} as {figures.short_path(file.name)}")

@@ -15,7 +15,7 @@ from cockpit_core.client import dial
 from cockpit_core.client.home import HOME_VARIABLE
 from cockpit_tui.cli.printing import examples, note
 
-_NOTICE = "This is a demo: scripted agents, acting for real in a scratch repository."
+_NOTICE = "This is a demo: scripted agents, made-up costs, a scratch project."
 
 
 @click.command(epilog=examples("cockpit demo"))

@@ -9,6 +9,7 @@ from textual.geometry import Region, Size
 from textual.strip import Strip
 
 from cockpit_tui.panes.frame import Still
+from cockpit_tui.render import glyphs
 from cockpit_tui.render.look import Look, look_of
 
 if TYPE_CHECKING:
@@ -89,6 +90,11 @@ def flowed(pieces: Iterable[Text], width: int, gap: int = 2) -> list[Text]:
         else:
             lines.append(Text().append(piece))
     return lines
+
+
+def out_of_view(above: int, below: int) -> str:
+    hidden = ((glyphs.ABOVE, above), (glyphs.BELOW, below))
+    return "  ".join(f"{arrow} {number} more" for arrow, number in hidden if number)
 
 
 def spread(left: Text, right: Text, width: int) -> Text:

@@ -42,8 +42,8 @@ class LinesView(Widget, can_focus=True):
     has_cursor: ClassVar[bool] = True
     shades_cursor: ClassVar[bool] = False  # as a list does, on the first row of a stop
 
-    def __init__(self, *, id: str | None = None, classes: str | None = None) -> None:
-        super().__init__(id=id, classes=classes)
+    def __init__(self, *, id: str | None = None) -> None:
+        super().__init__(id=id)
         self.auto_links = False
         self.viewport = Viewport(self, follows=self.follows)
         self.finder = Finder(self, self.viewport)

@@ -30,10 +30,8 @@ _NOT_HERE_YET = [blocks.note("")]
 class SessionView(LinesView):
     """Remembers where the reader was in each session."""
 
-    def __init__(
-        self, transcripts: Transcripts, *, id: str | None = None, classes: str | None = None
-    ) -> None:
-        super().__init__(id=id, classes=classes)
+    def __init__(self, transcripts: Transcripts, *, id: str | None = None) -> None:
+        super().__init__(id=id)
         self.transcripts = transcripts
         self.summary: SessionSummary | None = None
         self.detail: SessionDetail | None = None
@@ -85,10 +83,8 @@ class ItemsView(SessionView):
     follows = True
     kind: ClassVar[Kind | None] = None
 
-    def __init__(
-        self, transcripts: Transcripts, *, id: str | None = None, classes: str | None = None
-    ) -> None:
-        super().__init__(transcripts, id=id, classes=classes)
+    def __init__(self, transcripts: Transcripts, *, id: str | None = None) -> None:
+        super().__init__(transcripts, id=id)
         self._drawn: dict[tuple[int, int], Drawn] = {}
         self._clock: Timer | None = None
 

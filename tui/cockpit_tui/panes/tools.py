@@ -44,10 +44,8 @@ class ToolsPane(ItemsView):
 class CallDetails(LinesView):
     """Everything about one tool call, kept up to date while it runs."""
 
-    def __init__(
-        self, transcripts: Transcripts, session: int, position: int, *, id: str | None = None
-    ) -> None:
-        super().__init__(id=id)
+    def __init__(self, transcripts: Transcripts, session: int, position: int) -> None:
+        super().__init__()
         self._transcripts = transcripts
         self._session = session
         self._position = position

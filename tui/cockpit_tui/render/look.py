@@ -28,7 +28,6 @@ class Look:
         self.warning = Style(color=colors["warning"])
         self.error = Style(color=colors["error"])
         self.surface = _ground(colors["surface"])
-        self.panel = _ground(colors["panel"])
         self.selection = _ground(colors["selection"])
         self.match = Style(color=colors["warning"], bgcolor=colors["background"], reverse=True)
         self.syntax = {name: Style(color=color) for name, color in palette["syntax"].items()}

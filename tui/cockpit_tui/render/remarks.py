@@ -26,7 +26,7 @@ from cockpit_tui.render.rows import Row
 from cockpit_tui.render.steps import step_block
 
 _DOT = f" {glyphs.DOT} "
-_DECISIONS = {
+DECIDED = {
     "approve": "approved",
     "allow": "allowed",
     "auto": "allowed",
@@ -104,7 +104,7 @@ def link(words: str, session_id: str, name_of: Callable[[str], str]) -> Block:
 
 
 def _decision(resolution: str, data: Json, waiting: str, about: str, copy: blocks.Copy) -> Block:
-    verb = _DECISIONS.get(resolution, rows.label(resolution, 20))
+    verb = DECIDED.get(resolution, rows.label(resolution, 20))
     rule, by = as_text(data.get("rule")), as_text(data.get("by"))
     who = f"rule {rule}" if rule and resolution in ("auto", "deny") else by
     words = rows.label(f"{verb} by {who}" if who else verb, 120)

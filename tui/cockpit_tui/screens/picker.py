@@ -10,7 +10,7 @@ from rich.text import Text
 from textual import events
 from textual.widget import Widget
 
-from cockpit_tui.panes.canvas import Canvas, spread
+from cockpit_tui.panes.canvas import Canvas, out_of_view, spread
 from cockpit_tui.panes.editor import Editor
 from cockpit_tui.render import glyphs
 from cockpit_tui.screens.dialog import Dialog, Hints, Words
@@ -59,8 +59,7 @@ class _Rows(Canvas):
         if not shown:
             lines.append(Text(f"  {picker.empty}", look.muted))
         elif fits < room:
-            hidden = ((glyphs.ABOVE, self.top), (glyphs.BELOW, len(shown) - self.top - fits))
-            counts = "  ".join(f"{arrow} {number} more" for arrow, number in hidden if number)
+            counts = out_of_view(self.top, len(shown) - self.top - fits)
             lines.append(Text(f"  {counts}", look.muted))
         return lines + [Text()] * (room - len(lines))
 

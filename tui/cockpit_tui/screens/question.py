@@ -8,14 +8,8 @@ from cockpit_core.model import forms
 from cockpit_core.model.loose import Json, as_list
 from cockpit_core.model.text import one_line
 from cockpit_tui import patterns
-from cockpit_tui.screens.fields import (
-    Alternative,
-    ChoiceField,
-    Field,
-    InvalidError,
-    ManyField,
-    TextField,
-)
+from cockpit_tui.screens.choices import Alternative, ChoiceField, ManyField
+from cockpit_tui.screens.fields import Field, InvalidError, TextField
 
 _YES_OR_NO = [Alternative(True, "Yes"), Alternative(False, "No")]
 _NO_ANSWER = Alternative(None, "No answer")

@@ -6,9 +6,8 @@ from rich.text import Text
 from textual.geometry import Size
 from textual.widget import Widget
 
-from cockpit_tui.panes.canvas import Canvas
+from cockpit_tui.panes.canvas import Canvas, out_of_view
 from cockpit_tui.panes.lines import LinesView
-from cockpit_tui.render import glyphs
 from cockpit_tui.screens.dialog import Dialog, Hints
 
 _MOVES = ("down", "up", "page_down", "page_up", "top", "bottom")
@@ -35,8 +34,7 @@ class TextView(Canvas):
         if len(lines) <= self._room:
             return lines
         self._top = max(0, min(self._top, len(lines) - fits))
-        hidden = ((glyphs.ABOVE, self._top), (glyphs.BELOW, len(lines) - self._top - fits))
-        counts = "  ".join(f"{arrow} {number} more" for arrow, number in hidden if number)
+        counts = out_of_view(self._top, len(lines) - self._top - fits)
         return [*lines[self._top : self._top + fits], Text(counts, self.look.muted)]
 
     def move(self, action: str) -> None:

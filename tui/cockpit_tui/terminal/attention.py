@@ -8,6 +8,7 @@ from cockpit_core.config.settings import Notify
 from cockpit_core.model.sessions import SessionSummary
 from cockpit_core.model.text import one_line
 from cockpit_tui.mirror import full_name
+from cockpit_tui.terminal.clipboard import takes_osc
 
 _CALM = 2.0  # seconds; ten requests at once ring once
 _COMMAND_TIMEOUT = 30.0
@@ -22,8 +23,7 @@ class Attention:
         self._env = env
         self._title = ""
         self._rang_at = float("-inf")
-        # The Linux console and hardware terminals would print these sequences, or hang on them.
-        self._has_osc = not env.get("TERM", "").startswith(("linux", "vt", "dumb"))
+        self._has_osc = takes_osc(env)
 
     def entitle(self, needing: int, *, again: bool = False) -> None:
         title = f"({needing}) cockpit: needs you" if needing else "cockpit"

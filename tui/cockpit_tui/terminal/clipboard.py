@@ -8,9 +8,14 @@ from collections.abc import Mapping
 _SCREEN_PIECE = 700  # GNU screen drops a longer string
 
 
+def takes_osc(env: Mapping[str, str]) -> bool:
+    """The Linux console and hardware terminals would print these sequences, or hang on them."""
+    return not env.get("TERM", "").startswith(("linux", "vt", "dumb"))
+
+
 def osc52(text: str, env: Mapping[str, str]) -> str:
     """The sequence that sets the terminal's clipboard, or "" where there is none."""
-    if env.get("TERM", "").startswith(("linux", "vt", "dumb")):
+    if not takes_osc(env):
         return ""
     sequence = f"\x1b]52;c;{base64.b64encode(text.encode(errors='replace')).decode()}\x07"
     if env.get("STY") and not env.get("TMUX"):

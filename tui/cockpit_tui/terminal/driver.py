@@ -187,9 +187,11 @@ class TerminalDriver(Driver):
                 self.probes.forget()
                 self.on_vanish()
                 return
-            for event in keys.feed(decode(data), time.monotonic()) if ready else keys.flush():
+            now = time.monotonic()
+            for event in keys.feed(decode(data), now) if ready else keys.flush():
+                event.time = now  # keys that came together stay so, however busy the machine is
                 if isinstance(event, events.CursorPosition):
-                    self.probes.hear(time.monotonic())
+                    self.probes.hear(now)
                 elif not isinstance(event, events.AppBlur):  # Textual would take the focus away
                     self.process_message(event)
 
