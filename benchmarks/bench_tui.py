@@ -7,6 +7,7 @@ import statistics
 import time
 from contextlib import suppress
 
+from benchmarks import stores
 from benchmarks.figure import Figure
 from cockpit_core.model.commands import Cancel, Open, Output, Prompt, Wait
 from tests.support.lab import Lab
@@ -18,6 +19,12 @@ STREAM = "flood 1000000 200"
 
 
 def measure(scratch):
+    for name, sizes in (("usual", usual_sizes), ("tenfold", tenfold_sizes)):
+        (scratch / name).mkdir()
+        yield from sizes(scratch / name)
+
+
+def usual_sizes(scratch):
     with Lab(scratch) as lab:
         agent = lab.scripted("coder")
         client = lab.client()
@@ -38,6 +45,22 @@ def measure(scratch):
             for session in (long, *others):
                 client.call(Prompt(session, STREAM, wait=False))
             yield from deciding(terminal, client, start, agent)
+
+
+def tenfold_sizes(scratch):
+    """At most ten times each time, and no more memory or output."""
+    with Lab(scratch) as lab:
+        lab.scripted("coder")
+        stores.fill(lab.home, lab.project, 1, 500_000)
+        client = lab.client()
+        yield from first_frame(lab, "pytest", times=10)
+        opening = Open("coder", str(lab.project), text="say ready", title="bench")
+        session = client.call(opening).turn.session
+        with lab.terminal() as terminal:
+            terminal.wait_for("END-OF-TURN-1")
+            yield from flood(terminal, client, session, times=10)
+            yield from echo(terminal, client, session, times=10)
+            yield Figure("Memory after those", terminal.usage().rss, "MiB")
 
 
 def p95(samples):
@@ -67,14 +90,14 @@ def timed(terminal, keys, wanted):
     return (arrival(terminal, wanted) - sent) * 1000
 
 
-def first_frame(lab):
+def first_frame(lab, last="item-49999", times=1):
     seconds, usages = [], []
     for _ in range(5):
         with lab.terminal() as terminal:
-            seconds.append(arrival(terminal, "item-49999") - terminal.started)
+            seconds.append(arrival(terminal, last) - terminal.started)
             usages.append(terminal.usage())
-    name = "First frame that shows the end of 50,000 items"
-    yield Figure(name, statistics.median(seconds), "s", at_most=0.6)
+    name = f"First frame that shows the end of {50_000 * times:,} items"
+    yield Figure(name, statistics.median(seconds), "s", at_most=0.6 * times)
     yield Figure("CPU time until then", statistics.median(used.cpu for used in usages), "s")
     yield Figure("Memory then", max(used.rss for used in usages), "MiB", at_most=70)
 
@@ -86,23 +109,25 @@ def idle(terminal):
     yield Figure("Output while idle", (terminal.bytes_written - before) / 3, "B/s", at_most=0)
 
 
-def flood(terminal, client, session):
+def flood(terminal, client, session, times=1):
+    text = f"flood {20_000 * times}"
     cpu, sent = terminal.usage().cpu, time.monotonic()
-    client.call(Prompt(session, "flood 20000", wait=False))
+    client.call(Prompt(session, text, wait=False))
     terminal.wait_for("END-OF-TURN-2")
-    yield Figure("`flood 20000` to its end on screen", terminal.read_at - sent, "s", at_most=2)
+    yield Figure(f"`{text}` to its end on screen", terminal.read_at - sent, "s", at_most=2 * times)
     yield Figure("The cockpit's CPU time for it", terminal.usage().cpu - cpu, "s")
     client.call(Wait((session,)))
 
 
-def echo(terminal, client, session):
-    client.call(Prompt(session, STREAM, wait=False))
+def echo(terminal, client, session, times=1):
+    client.call(Prompt(session, f"flood 1000000 {200 * times}", wait=False))
     terminal.pump(1)
     written, cpu, began = terminal.bytes_written, terminal.usage().cpu, time.monotonic()
     terminal.pump(5)
     seconds = time.monotonic() - began
     rate = (terminal.bytes_written - written) / seconds / 1000
-    yield Figure("Output while the shown agent streams 200 chunks/s", rate, "kB/s", at_most=60)
+    name = f"Output while the shown agent streams {200 * times:,} chunks/s"
+    yield Figure(name, rate, "kB/s", at_most=60)
     yield Figure("CPU meanwhile", (terminal.usage().cpu - cpu) / seconds * 100, "% of a core")
     terminal.send("i")
     terminal.pump(0.5)
@@ -112,8 +137,8 @@ def echo(terminal, client, session):
         typed = letter if letter.isupper() else typed + letter
         delays.append(timed(terminal, f" {letter}" if letter.isupper() else letter, typed))
         terminal.pump(0.04 + index % 7 / 100)  # out of step with the frames
-    yield Figure("Key echo meanwhile, p50", statistics.median(delays), "ms", at_most=25)
-    yield Figure("Key echo meanwhile, p95", p95(delays), "ms", at_most=80)
+    yield Figure("Key echo meanwhile, p50", statistics.median(delays), "ms", at_most=25 * times)
+    yield Figure("Key echo meanwhile, p95", p95(delays), "ms", at_most=80 * times)
     terminal.send(ESCAPE)
     client.call(Cancel(session))
     terminal.wait_for("END-OF-TURN-3")

@@ -3,6 +3,7 @@
 import inspect
 from pathlib import Path
 
+import pytest
 from textual.app import App
 
 from cockpit_core.model.router import RoutedServer, RoutedTool
@@ -54,14 +55,15 @@ class Scene(App):
         self.push_screen(RouterScreen(self))
 
 
+@pytest.mark.parametrize("size", [(120, 40), (80, 24), (60, 20)], ids="{0[0]}x{0[1]}".format)
 def test_each_state_has_its_own_sign_and_the_selected_server_says_what_to_do(
-    snap_compare, tmp_path
+    snap_compare, tmp_path, size
 ):
     async def loaded(pilot):
         while not getattr(pilot.app.screen, "selected", None):
             await pilot.pause()
 
-    assert snap_compare(Scene(tmp_path), terminal_size=(80, 24), run_before=loaded)
+    assert snap_compare(Scene(tmp_path), terminal_size=size, run_before=loaded)
 
 
 def test_from_the_palette_a_server_is_started_read_and_disabled(lab, plain):

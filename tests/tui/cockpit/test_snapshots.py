@@ -40,12 +40,13 @@ def test_main(cockpit, name, snapshot):
     assert svg(cockpit.still()) == snapshot(extension_class=Picture)
 
 
-@pytest.mark.parametrize("theme", [name for name in BUILT_IN if name != "dark"])
-def test_theme(cockpit, theme, snapshot):
-    cockpit.press("T", *"j" * list(BUILT_IN).index(theme), "enter")
-    picture = svg(cockpit.still())
-    cockpit.press("T", "g", "enter")
-    assert picture == snapshot(extension_class=Picture)
+def test_themes(cockpit, snapshot):
+    pictures = {}
+    for theme in (*BUILT_IN[1:], BUILT_IN[0]):  # the default last, for the tests that follow
+        cockpit.app.call_from_thread(setattr, cockpit.app, "theme", theme)
+        pictures[theme] = svg(cockpit.still())
+    for theme in BUILT_IN[1:]:
+        assert pictures[theme] == snapshot(extension_class=Picture, name=theme)
 
 
 @pytest.mark.parametrize("name", scenes.DIALOGS)

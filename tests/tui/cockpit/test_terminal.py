@@ -11,6 +11,7 @@ import psutil
 import pytest
 
 from cockpit_core.model.commands import Pending, Prompt
+from tests.policy.keys import press
 from tests.support.lab import COCKPIT, alive, script, until
 from tests.support.scripted import write_program
 from tests.support.terminal import ENTER, ESCAPE, TAB
@@ -112,9 +113,7 @@ def test_control_codes_never_reach_the_terminal_and_idle_is_silent(bench):
     assert b"\a\x1b]9;Cockpit: coder / " in terminal.output
     terminal.wait_until(lambda: marker.exists() and "two" in marker.read_text())
     assert marker.read_text() == "approval\necho one echo $(two)\n"
-    terminal.pump(PAUSE)
-    terminal.send("o")
-    terminal.wait_for("allows once")
+    press(terminal, "o", until=lambda: "allows once" in terminal.text())
     terminal.send(ENTER)
     terminal.wait_for("all quiet")
     terminal.send("i")

@@ -76,23 +76,17 @@ def session_lines(
         (glyphs.HELD * (session.held and session.owner not in ("", "operator")), look.secondary),
         (glyphs.UNREAD * unread, look.success),
     )
-    when = Text(_when(session, now, since), look.muted)
-    context = Text(context_use(session), look.muted)
+    when, context = _when(session, now, since), context_use(session)
+    alone, both = Text(when, look.muted), Text(f"{context:>3} {when:>4}", look.muted)  # in columns
     if not roomy:
+        right = both if width >= 30 and context else alone
         if silent:
-            when = Text(f"silent {figures.age(quiet)}", look.warning)
-        elif session.turn_id is None and name.cell_len + marks.cell_len + 2 + when.cell_len > width:
-            when = Text()
-        elif context and width >= 30:
-            when = Text(" · ", look.muted).join([context, when])
-        parts = [marks, when]
-        return [spread(name, Text(" ").join(part for part in parts if part), width)]
+            right = Text(f"silent {figures.age(quiet)}", look.warning)
+        return [spread(name, Text(" ").join(part for part in (marks, right) if part), width)]
     doing = Text(f"  {words}", look.muted)
+    right = both if context and min(doing.cell_len, 14) + both.cell_len < width else alone
     if silent:
-        doing = Text(f"  silent for {figures.age(quiet)}", look.warning)
-        when = context = Text()
-    fits = min(doing.cell_len, 14) + context.cell_len + when.cell_len + 4 <= width
-    right = Text(" · ", look.muted).join(part for part in (context if fits else None, when) if part)
+        doing, right = Text(f"  silent for {figures.age(quiet)}", look.warning), Text()
     return [spread(name, marks, width), spread(doing, right, width)]
 
 
