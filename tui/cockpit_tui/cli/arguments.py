@@ -4,16 +4,12 @@ import os
 import re
 import select
 import sys
-from collections.abc import Callable
-from typing import Any, TypeVar
 
 import click
 
 from cockpit_core.model.limits import PROMPT_CHARACTERS
 from cockpit_tui.cli.completion import complete_session
-from cockpit_tui.cli.printing import note, warn
-
-F = TypeVar("F", bound=Callable[..., Any])
+from cockpit_tui.cli.printing import F, note, warn
 
 _UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
 _SILENT_PIPE_SECONDS = 2

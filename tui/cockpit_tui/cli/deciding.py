@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import click
 
@@ -22,6 +22,7 @@ from cockpit_tui.cli.completion import complete_request
 from cockpit_tui.cli.engine_call import connected
 from cockpit_tui.cli.entries import exact_line
 from cockpit_tui.cli.printing import (
+    F,
     Styled,
     examples,
     fields,
@@ -33,7 +34,6 @@ from cockpit_tui.cli.printing import (
 )
 from cockpit_tui.cli.request_lines import waiting_lines
 
-F = TypeVar("F", bound=Callable[..., Any])
 Asked = TypeVar("Asked", Approval, Question)
 
 

@@ -16,7 +16,7 @@ import msgspec
 
 from cockpit_core.model.text import one_line, plain
 
-F = TypeVar("F", bound=Callable[..., Any])
+F = TypeVar("F", bound=Callable[..., Any])  # a command's function, for its decorators
 Style = Literal["", "bold", "dim", "good", "warning", "error", "accent", "added", "removed"]
 
 WANTS_JSON = "cockpit.json"  # a key of the click context's `meta`

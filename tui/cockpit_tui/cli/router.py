@@ -2,8 +2,7 @@
 
 import os
 import shlex
-from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 import click
 
@@ -13,6 +12,7 @@ from cockpit_core.model.loose import Json
 from cockpit_core.model.router import RoutedServer
 from cockpit_tui.cli.engine_call import call
 from cockpit_tui.cli.printing import (
+    F,
     Style,
     Styled,
     examples,
@@ -24,8 +24,6 @@ from cockpit_tui.cli.printing import (
     warn,
 )
 from cockpit_tui.cli.wording import count
-
-F = TypeVar("F", bound=Callable[..., Any])
 
 _STATE_STYLES: dict[str, Style] = {
     "running": "good",

@@ -1,16 +1,13 @@
 """Ask before changing anything, or take the answer that the command line has given."""
 
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, TypeVar
 
 import click
 
 from cockpit_tui.cli.failures import Exit
-from cockpit_tui.cli.printing import Styled, note
-
-F = TypeVar("F", bound=Callable[..., Any])
+from cockpit_tui.cli.printing import F, Styled, note
 
 
 def consent_options(command: F) -> F:
@@ -37,7 +34,7 @@ class Consent:
     def _ask(self, prompt: str, choices: Sequence[str], default: str) -> str:
         while not (self.yes or self.dry_run):
             note(Styled(prompt, "accent"), end=" ")
-            line = sys.stdin.readline() if sys.stdin else ""
+            line = sys.stdin.readline()
             if not line:
                 note("\nThere was no answer, so this was not done. Use --yes to be asked nothing.")
                 raise click.exceptions.Exit(Exit.NEEDS_ANSWER)

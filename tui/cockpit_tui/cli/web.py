@@ -44,7 +44,6 @@ def web(port: int | None) -> None:
             say(f"Read-only cockpit: http://{_LOOPBACK}:{port}/?token={site.token}")
             say(f"From another machine, first: {_tunnel(port)}")
             say("Whoever has this URL can read every session. ctrl+c stops serving.")
-            sys.stdout.flush()
 
         asyncio.run(site.serve(listener, announce))
 
