@@ -6,7 +6,7 @@ from pathlib import Path
 from cockpit_core.agents.catalog import ADAPTERS
 from cockpit_core.agents.child import Command
 from cockpit_core.agents.reader import Reader
-from cockpit_core.agents.vendor import text_block
+from cockpit_core.agents.shapes import text_block
 from cockpit_core.model.items import Kind
 from tests.agents.recorder import Recorder, brief
 

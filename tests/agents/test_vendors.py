@@ -1,6 +1,7 @@
 """What is particular to each vendor, as far as it can be seen without the real program."""
 
 import json
+from pathlib import Path
 
 import pytest
 
@@ -62,6 +63,19 @@ def test_what_a_vendor_cannot_apply_is_a_warning():
     assert "all of Bash" in scoped and "-v" in dropped
 
 
+def test_a_flag_that_claude_is_given_twice_keeps_its_last_value_and_warns_of_the_other():
+    claude = vendor("claude", subagent={"args": ("--add-dir", "a", "--add-dir=b", "--debug")})
+    flags = claude.session_fields()["_meta"]["claudeCode"]["options"]["extraArgs"]
+    assert flags == {"add-dir": "b", "debug": None}
+    (dropped,) = claude.warnings()
+    assert "--add-dir a is dropped" in dropped
+
+
+def test_an_empty_variable_counts_as_no_inline_config(tmp_path):
+    env = environment("codex", tmp_path, {"CODEX_CONFIG": ""}, nested_agents=False)
+    assert json.loads(env["CODEX_CONFIG"]) == {"agents": {"enabled": False}}
+
+
 def test_the_users_own_inline_config_is_added_to_and_a_broken_one_is_named(tmp_path):
     theirs = {"OPENCODE_CONFIG_CONTENT": '{permissions: [{action: "shell"}], /* mine */ a: 1,}'}
     merged = environment("opencode", tmp_path, theirs, nested_agents=False)
@@ -71,6 +85,33 @@ def test_the_users_own_inline_config_is_added_to_and_a_broken_one_is_named(tmp_p
     with pytest.raises(CockpitError, match="CODEX_CONFIG") as raised:
         environment("codex", tmp_path, {"CODEX_CONFIG": "[1"}, nested_agents=False)
     assert raised.value.code is Code.CONFIG_INVALID
+
+
+def test_a_rule_that_the_user_removes_leaves_codexs_isolated_home_too(tmp_path):
+    rules = tmp_path / ".codex" / "rules"
+    rules.mkdir(parents=True)
+    for name in ("kept", "removed"):
+        (rules / f"{name}.rules").write_text(name)
+
+    def copies():
+        env = environment("codex", tmp_path / "home", {"HOME": str(tmp_path)}, isolate=True)
+        return {path.read_text() for path in Path(env["CODEX_HOME"], "rules").iterdir()}
+
+    assert copies() == {"kept", "removed"}
+    (rules / "removed.rules").unlink()
+    assert copies() == {"kept"}
+
+
+@pytest.mark.parametrize(
+    ("adapter", "name"), [("codex", ".codex/config.toml"), ("claude", ".claude/settings.json")]
+)
+def test_an_isolated_home_takes_an_empty_config_and_names_a_broken_one(tmp_path, adapter, name):
+    (path := tmp_path / name).parent.mkdir()
+    path.write_text("\n")
+    environment(adapter, tmp_path / "home", {"HOME": str(tmp_path)}, isolate=True)
+    path.write_text("[1")
+    with pytest.raises(CockpitError, match=f"{name}.*Correct it"):
+        environment(adapter, tmp_path / "home", {"HOME": str(tmp_path)}, isolate=True)
 
 
 def test_only_codexs_request_for_permissions_widens_access_and_it_has_a_plain_yes():

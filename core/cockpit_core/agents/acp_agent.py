@@ -15,7 +15,8 @@ from cockpit_core.agents.installation import dotted, locate
 from cockpit_core.agents.instructions import Preface
 from cockpit_core.agents.port import Ask
 from cockpit_core.agents.reader import Reader
-from cockpit_core.agents.vendor import Vendor, text_block
+from cockpit_core.agents.shapes import text_block
+from cockpit_core.agents.vendor import Vendor
 from cockpit_core.model.errors import CockpitError, Code, Failure
 from cockpit_core.model.loose import Json, as_dict, as_text
 from cockpit_core.model.requests import Action, Option

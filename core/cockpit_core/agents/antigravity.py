@@ -7,11 +7,12 @@ from dataclasses import replace
 from pathlib import Path
 
 from cockpit_core.agents.antigravity_bridge import AntigravityBridge
-from cockpit_core.agents.bridge import prompt_text
+from cockpit_core.agents.bridge import BridgedChannel
 from cockpit_core.agents.channel import Channel, Receiver
 from cockpit_core.agents.child import Command, run
 from cockpit_core.agents.port import Brief, Listener
-from cockpit_core.agents.vendor import UNGUARDED, Installation, Vendor, notice
+from cockpit_core.agents.shapes import notice, prompt_text
+from cockpit_core.agents.vendor import UNGUARDED, Installation, Vendor
 from cockpit_core.config.text_files import write_atomically
 from cockpit_core.model.errors import CockpitError, Failure
 from cockpit_core.model.loose import Json, as_text, dig
@@ -86,7 +87,7 @@ class Antigravity(Vendor):
             )
 
 
-class _StreamChannel(Channel):
+class _StreamChannel(BridgedChannel):
     """A process is one conversation with fixed settings, so a cancel or a change needs another."""
 
     def __init__(
@@ -102,9 +103,6 @@ class _StreamChannel(Channel):
         self._aliases = brief.home / "agents" / "conversations"
         self._task: asyncio.Task[None] | None = None
 
-    def open(self) -> None:
-        pass
-
     def send(self, message: Json) -> None:
         if message.get("method") == "initialize":
             self._task = asyncio.create_task(self._list_models(message))
@@ -113,9 +111,6 @@ class _StreamChannel(Channel):
 
     def heard(self, message: Json) -> None:
         self._bridge.from_agy(message)
-
-    def heard_overlong(self, envelope: Json, size: int) -> None:
-        self.receiver.receive_overlong({}, size)
 
     def ended(self, failure: Failure) -> None:
         if not self._bridge.exited():

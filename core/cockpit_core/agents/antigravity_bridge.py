@@ -4,10 +4,17 @@ from collections import Counter
 from dataclasses import dataclass, field
 from typing import Protocol
 
-from cockpit_core.agents.bridge import METHOD_NOT_FOUND, Bridge, Send, prompt_text, text_content
+from cockpit_core.agents.bridge import Bridge, Send
 from cockpit_core.agents.options import select
 from cockpit_core.agents.port import Listener
-from cockpit_core.agents.vendor import AUTH_REQUIRED, notice, text_block
+from cockpit_core.agents.shapes import (
+    AUTH_REQUIRED,
+    METHOD_NOT_FOUND,
+    notice,
+    prompt_text,
+    text_block,
+    text_content,
+)
 from cockpit_core.model.loose import Json, as_dict, as_dicts, as_int, as_text, dig
 
 _HELLO = {"protocolVersion": 1, "agentCapabilities": {"sessionCapabilities": {"resume": {}}}}

@@ -2,15 +2,22 @@
 
 from collections.abc import Callable
 
+from cockpit_core.agents.channel import Channel
 from cockpit_core.agents.port import Listener
-from cockpit_core.agents.vendor import text_block, text_of
-from cockpit_core.model.loose import Json, as_dicts, as_text
+from cockpit_core.agents.shapes import INTERNAL_ERROR, text_block
+from cockpit_core.model.loose import Json, as_text
 
 Send = Callable[[Json], None]
 
-INTERNAL_ERROR = -32603
-INVALID_PARAMS = -32602
-METHOD_NOT_FOUND = -32601
+
+class BridgedChannel(Channel):
+    """To a program that a bridge starts when it needs it, and whose ids are not the client's."""
+
+    def open(self) -> None:
+        pass
+
+    def heard_overlong(self, envelope: Json, size: int) -> None:
+        self.receiver.receive_overlong({}, size)
 
 
 class Bridge:
@@ -36,11 +43,3 @@ class Bridge:
     def unknown(self, method: object, event: Json) -> None:
         """Pass on what has no translation, to be kept as a raw item."""
         self.to_client({"method": f"_{as_text(method) or 'event'}", "params": event})
-
-
-def prompt_text(params: Json) -> str:
-    return text_of(as_dicts(params.get("prompt")))
-
-
-def text_content(text: str) -> list[Json]:
-    return [{"type": "content", "content": text_block(text)}] if text else []

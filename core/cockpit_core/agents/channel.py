@@ -75,8 +75,7 @@ class Channel:
         line = lines.encode(message)
         if self.child:
             self.child.write(line + b"\n")
-        secret = lines.may_hold_secrets(line)
-        self.listener.on_line("out", lines.encode(lines.masked(message)) if secret else line)
+        self.listener.on_line("out", lines.for_the_log(line, message))
 
     def take(self, line: bytes | lines.Overlong) -> None:
         """Handle one line from the program. This does no I/O of its own."""
@@ -85,8 +84,7 @@ class Channel:
             self.listener.on_line("in", lines.encode(envelope | {"truncated": True}))
             self.heard_overlong(envelope, line.size)
         elif (message := lines.decode(line)) is not None:
-            secret = lines.may_hold_secrets(line)
-            self.listener.on_line("in", lines.encode(lines.masked(message)) if secret else line)
+            self.listener.on_line("in", lines.for_the_log(line, message))
             self.heard(message)
         elif line.strip():
             self.listener.on_line("in", line)

@@ -11,10 +11,10 @@ from cockpit_core.agents.asking import in_words, own_tool_names, ruled_kinds
 from cockpit_core.agents.child import Command
 from cockpit_core.agents.isolation import IsolatedHome, users_home
 from cockpit_core.agents.port import Brief, Listener
-from cockpit_core.agents.vendor import UNGUARDED, Installation, Vendor, mark_mcp
-from cockpit_core.config.text_files import FileError, read_text
+from cockpit_core.agents.shapes import mark_mcp
+from cockpit_core.agents.vendor import UNGUARDED, Installation, Vendor
 from cockpit_core.model.errors import Code, Failure
-from cockpit_core.model.loose import Json, as_dict, as_dicts, as_list, as_text, dig
+from cockpit_core.model.loose import Json, as_dicts, as_list, as_text, dig
 
 # An ask rule beats the user's allow rules, and yields to their deny rules.
 _ASK_RULES = {
@@ -74,7 +74,8 @@ class Claude(Vendor):
 
     def warnings(self) -> list[str]:
         return super().warnings() + [
-            f"The argument {word} is dropped: Claude Code takes only --name and --name value."
+            f"The argument {word} is dropped: Claude Code takes only --name and --name value, "
+            "once each."
             for word in _flags(self.subagent.args)[1]
         ]
 
@@ -175,6 +176,8 @@ def _flags(args: tuple[str, ...]) -> tuple[dict[str, str | None], list[str]]:
     for word in args:
         if word.startswith("--") and len(word) > 2:
             name, equals, value = word[2:].partition("=")
+            if flags.get(name) is not None:
+                dropped.append(f"--{name} {flags[name]}")
             flags[name], waiting = (value, "") if equals else (None, name)
         elif waiting and not word.startswith("-"):
             flags[waiting], waiting = word, ""
@@ -185,11 +188,7 @@ def _flags(args: tuple[str, ...]) -> tuple[dict[str, str | None], list[str]]:
 
 
 def _furnish(home: IsolatedHome) -> None:
-    path = home.original / "settings.json"
-    try:
-        theirs = as_dict(json5.loads(read_text(path).strip() or "{}")) if path.exists() else {}
-    except ValueError as error:
-        raise FileError(path, f"{error}. Correct it, then open the session again.") from None
+    theirs = home.read_original("settings.json", json5.loads)
     settings = {key: theirs[key] for key in _KEPT_SETTINGS if key in theirs}
     # What the user forbids stays forbidden.
     settings["permissions"] = {"deny": as_list(dig(theirs, "permissions", "deny"))}

@@ -9,16 +9,14 @@ import tomli_w
 from cockpit_core.agents.child import Command
 from cockpit_core.agents.isolation import IsolatedHome, users_home
 from cockpit_core.agents.port import Ask, Ending
+from cockpit_core.agents.shapes import retrying, text_of
 from cockpit_core.agents.vendor import (
     MCP_START_SECONDS,
     UNGUARDED,
     Installation,
     Vendor,
     json_variable,
-    notice,
-    text_of,
 )
-from cockpit_core.config.text_files import FileError, read_text
 from cockpit_core.model.errors import Code, Failure
 from cockpit_core.model.loose import Json, as_dict, as_dicts, as_text, dig
 from cockpit_core.model.requests import Option
@@ -92,9 +90,9 @@ class Codex(Vendor):
         return _GUARDS.get(mode, UNGUARDED)
 
     def update(self, update: Json) -> Json | None:
-        while self._unreported:
-            self.listener.on_update(self._unreported[0])
-            self._unreported = self._unreported[1:]
+        unreported, self._unreported = self._unreported, ()
+        for ending in unreported:
+            self.listener.on_update(ending)
         kind = update.get("sessionUpdate")
         if kind == "session_info_update" and "title" not in update:
             return self._status(as_dict(dig(update, "_meta", "codex")))
@@ -120,13 +118,12 @@ class Codex(Vendor):
     def reply(self, method: str, params: Json, result: Json) -> Json:
         if _asks_for_permissions(params):
             granted = as_text(dig(result, "outcome", "optionId")).startswith("allow")
-            call_id, status = (
-                params["toolCall"].get("toolCallId"),
-                "completed" if granted else "failed",
-            )
-            self._unreported += (
-                {"sessionUpdate": "tool_call_update", "toolCallId": call_id, "status": status},
-            )
+            update = {
+                "sessionUpdate": "tool_call_update",
+                "toolCallId": params["toolCall"].get("toolCallId"),
+                "status": "completed" if granted else "failed",
+            }
+            self._unreported += (update,)
         return result
 
     def plain_option(self, options: tuple[Option, ...]) -> str | None:
@@ -158,7 +155,7 @@ class Codex(Vendor):
         if status in ("active", "idle", "systemError"):
             self.listener.on_working(status == "active")
         if dig(meta, "error", "willRetry"):
-            return notice("warning", "Retrying the model", as_text(dig(meta, "error", "message")))
+            return retrying(dig(meta, "error", "message"))
         return None
 
 
@@ -168,14 +165,9 @@ def _asks_for_permissions(params: Json) -> bool:
 
 
 def _furnish(home: IsolatedHome) -> None:
-    path = home.original / "config.toml"
-    try:
-        theirs = tomllib.loads(read_text(path)) if path.exists() else {}
-    except tomllib.TOMLDecodeError as error:
-        raise FileError(path, f"{error}. Correct it, then open the session again.") from None
+    theirs = home.read_original("config.toml", tomllib.loads)
     config = {key: theirs[key] for key in _KEPT_KEYS if key in theirs}
     config["features"] = as_dict(config.get("features")) | dict.fromkeys(_EXTENSIONS, False)
     home.write("config.toml", tomli_w.dumps(config | {"check_for_update_on_startup": False}))
-    for rules in home.original.glob("rules/*.rules"):  # what the user forbids stays forbidden
-        home.write(f"rules/{rules.name}", read_text(rules))
+    home.mirror("rules/*.rules")  # what the user forbids stays forbidden
     home.sync_login()

@@ -7,26 +7,16 @@ import shlex
 from contextlib import suppress
 from dataclasses import replace
 
-from cockpit_core.agents import forms
+from cockpit_core.agents import grok_requests
 from cockpit_core.agents.asking import asked_kinds, in_words, own_tool_names, ruled_kinds
 from cockpit_core.agents.child import Command
 from cockpit_core.agents.kit import write_kit
 from cockpit_core.agents.port import Brief, Ending, Listener
-from cockpit_core.agents.vendor import (
-    MCP_START_SECONDS,
-    Call,
-    Installation,
-    Vendor,
-    mark_mcp,
-    notice,
-    once_options,
-)
+from cockpit_core.agents.shapes import mark_mcp, retrying
+from cockpit_core.agents.vendor import MCP_START_SECONDS, Call, Installation, Vendor
 from cockpit_core.model.errors import CockpitError, Failure
 from cockpit_core.model.items import Kind
 from cockpit_core.model.loose import Json, as_dict, as_dicts, as_int, as_text, dig
-
-_QUESTION = "_x.ai/ask_user_question"
-_PLAN = "_x.ai/exit_plan_mode"
 
 _TOOLS = {
     "shell": ("run_terminal_cmd",),
@@ -206,8 +196,7 @@ class Grok(Vendor):
             self.listener.on_working(False)
         elif kind == "retry_state":
             if update.get("type") == "retrying":
-                why = as_text(update.get("reason"))
-                self.listener.on_update(notice("warning", "Retrying the model", why))
+                self.listener.on_update(retrying(update.get("reason")))
         elif kind in _SUMMARIES:
             event, key = _SUMMARIES[kind]
             self.listener.on_item(Kind.EVENT, {"event": event, "text": as_text(update.get(key))})
@@ -230,30 +219,15 @@ class Grok(Vendor):
         return bool(update)
 
     def request(self, method: str, params: Json) -> tuple[str, Json]:
-        ids = {key: params.get(key) for key in ("sessionId", "toolCallId")}
-        if method == _QUESTION:
-            return "elicitation/create", ids | _form(as_dicts(params.get("questions")))
-        if method != _PLAN:
-            return method, params
-        call = {
-            "toolCallId": ids["toolCallId"],
-            "title": "Approve the plan",
-            "kind": "switch_mode",
-            "rawInput": {"plan": as_text(params.get("planContent"))},
-        }
-        options = once_options("Yes, carry out the plan", "No, keep planning")
-        return "session/request_permission", ids | {"toolCall": call, "options": options}
+        return grok_requests.in_acp(method, params)
 
     def reply(self, method: str, params: Json, result: Json) -> Json:
-        if method == _PLAN:
-            approved = dig(result, "outcome", "optionId") == "allow"
-            return {"outcome": "approved" if approved else "cancelled"}
-        if method == _QUESTION:
-            return _answers(as_dicts(params.get("questions")), as_dict(result.get("content")))
-        return result
+        return grok_requests.reply(method, params, result)
 
     def with_reason(self, method: str, result: Json, reason: str) -> Json | None:
-        return None if method == _PLAN else result | {"_meta": {"followup_message": reason}}
+        if method == grok_requests.PLAN:
+            return None
+        return result | {"_meta": {"followup_message": reason}}
 
     def ending(self, result: Json) -> Ending:
         meta = as_dict(result.get("_meta"))
@@ -303,32 +277,3 @@ class Grok(Vendor):
 
 def _is_our_hook(run: Json) -> bool:
     return _PLUGIN in as_text(run.get("name")) and dig(run, "status", "status") != "failed"
-
-
-def _form(questions: list[Json]) -> Json:
-    fields: Json = {}
-    for number, question in enumerate(questions):
-        choices = {
-            as_text(option.get("label")): as_text(option.get("description"))
-            for option in as_dicts(question.get("options"))
-        }
-        text, many = as_text(question.get("question")), bool(question.get("multiSelect"))
-        fields |= forms.choice_fields(f"question_{number}", text, choices, many)
-    only = as_text(questions[0].get("question")) if len(questions) == 1 else ""
-    return forms.form(only or "Grok has questions", fields)
-
-
-def _answers(questions: list[Json], content: Json) -> Json:
-    answers, notes = {}, {}
-    for number, question in enumerate(questions):
-        text = as_text(question.get("question"))
-        labels, written = forms.chosen(content, f"question_{number}")
-        offered = [option.get("label") for option in as_dicts(question.get("options"))]
-        note = "; ".join(filter(None, [*(w for w in labels if w not in offered), written]))
-        if note:
-            notes[text] = {"notes": note}
-        if labels or note:
-            answers[text] = [label for label in labels if label in offered] or ["Other"]
-    if not answers:
-        return {"outcome": "cancelled"}
-    return {"outcome": "accepted", "answers": answers} | ({"annotations": notes} if notes else {})

@@ -4,11 +4,12 @@ import hashlib
 import json
 import re
 import threading
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from cockpit_core.agents.port import Brief
-from cockpit_core.config.text_files import write_atomically
+from cockpit_core.config.text_files import FileError, read_text, write_atomically
+from cockpit_core.model.loose import Json, as_dict
 
 _syncing = threading.Lock()  # sessions of several subagents share one original
 
@@ -25,6 +26,23 @@ class IsolatedHome:
     def write(self, name: str, text: str) -> None:
         if _read(self.path / name) != text.encode():
             write_atomically(self.path / name, text)
+
+    def read_original(self, name: str, parse: Callable[[str], object]) -> Json:
+        """One of the user's own config files, which may be missing or empty."""
+        path = self.original / name
+        text = read_text(path) if path.exists() else ""
+        try:
+            return as_dict(parse(text)) if text.strip() else {}
+        except ValueError as error:
+            raise FileError(path, f"{error}. Correct it, then open the session again.") from None
+
+    def mirror(self, pattern: str) -> None:
+        """Copy the user's files that match, and drop the copies of those that they removed."""
+        for copy in self.path.glob(pattern):
+            if not (self.original / copy.relative_to(self.path)).exists():
+                copy.unlink(missing_ok=True)
+        for path in self.original.glob(pattern):
+            self.write(str(path.relative_to(self.original)), read_text(path))
 
     def sync_login(self) -> None:
         """Bring in the user's login, or write a refreshed one back if theirs has not changed.

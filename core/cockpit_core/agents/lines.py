@@ -90,8 +90,9 @@ def decode(line: bytes) -> Json | None:
     return value
 
 
-def may_hold_secrets(data: bytes) -> bool:
-    return b'"env"' in data or b'"headers"' in data
+def for_the_log(line: bytes, message: Json) -> bytes:
+    """The line as it was on the wire, unless its message may need to be `masked`."""
+    return encode(masked(message)) if b'"env"' in line or b'"headers"' in line else line
 
 
 def masked(value: Any) -> Any:

@@ -12,6 +12,7 @@ from cockpit_core.agents.child import Command
 from cockpit_core.agents.kit import packaged, write_kit
 from cockpit_core.agents.lines import decode
 from cockpit_core.agents.port import Ask, Listener
+from cockpit_core.agents.shapes import retrying
 from cockpit_core.agents.vendor import (
     MCP_START_SECONDS,
     UNGUARDED,
@@ -19,7 +20,6 @@ from cockpit_core.agents.vendor import (
     Installation,
     Vendor,
     json_variable,
-    notice,
 )
 from cockpit_core.model.errors import Failure
 from cockpit_core.model.loose import Json, as_dict, as_dicts, as_list, as_text, dig
@@ -109,8 +109,7 @@ class OpenCode(Vendor):
             update["child_session"] = {"id": child.get("id"), "title": child.get("title")}
         if "opencode/retry" in meta and "title" not in update:
             error = as_dict(dig(meta, "opencode/retry", "error"))
-            why = as_text(error.get("message"))
-            return notice("warning", "Retrying the model", why) if error else None
+            return retrying(error.get("message")) if error else None
         return update
 
     def tool(self, call: Json) -> None:

@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from cockpit_core.agents.asking import asked_kinds, in_words, own_tool_names
+from cockpit_core.agents.bridge import BridgedChannel
 from cockpit_core.agents.channel import Channel, Receiver
 from cockpit_core.agents.child import Command
 from cockpit_core.agents.kit import packaged, write_kit
@@ -75,16 +76,13 @@ class Pi(Vendor):
         return result | {"_meta": {"reason": reason}}
 
 
-class _PiChannel(Channel):
+class _PiChannel(BridgedChannel):
     """Pi takes its session on the command line, so it starts when the session is known."""
 
     def __init__(self, command: Command, listener: Listener, receiver: Receiver) -> None:
         super().__init__(command, listener, receiver)
         self._bridge = PiBridge(self.write, receiver.receive, listener, self._remove)
         self._removal: asyncio.Task[None] | None = None
-
-    def open(self) -> None:
-        pass
 
     def send(self, message: Json) -> None:
         if self.child is None and as_text(message.get("method")).startswith("session/"):
@@ -94,9 +92,6 @@ class _PiChannel(Channel):
 
     def heard(self, message: Json) -> None:
         self._bridge.from_pi(message)
-
-    def heard_overlong(self, envelope: Json, size: int) -> None:
-        self.receiver.receive_overlong({}, size)
 
     def _remove(self, wire_id: object, path: str) -> None:
         self._removal = asyncio.create_task(self._stop_and_remove(wire_id, path))

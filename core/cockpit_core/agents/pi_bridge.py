@@ -7,10 +7,20 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from cockpit_core.agents import pi_calls
-from cockpit_core.agents.bridge import INVALID_PARAMS, METHOD_NOT_FOUND, Bridge, Send, prompt_text
+from cockpit_core.agents.bridge import Bridge, Send
 from cockpit_core.agents.options import select
 from cockpit_core.agents.port import Listener
-from cockpit_core.agents.vendor import AUTH_REQUIRED, notice, once_options
+from cockpit_core.agents.shapes import (
+    AUTH_REQUIRED,
+    INVALID_PARAMS,
+    METHOD_NOT_FOUND,
+    PERMISSION,
+    QUESTION,
+    notice,
+    once_options,
+    prompt_text,
+    retrying,
+)
 from cockpit_core.model.loose import Json, as_dict, as_dicts, as_int, as_list, as_text, dig
 
 _HELLO = {
@@ -116,8 +126,7 @@ class PiBridge(Bridge):
             case "agent_settled":
                 self._settled(event)
             case "auto_retry_start":
-                why = as_text(event.get("errorMessage"))
-                self.update(notice("warning", "Retrying the model", why))
+                self.update(retrying(event.get("errorMessage")))
             case "extension_error":
                 self.update(notice("error", "An extension failed", as_text(event.get("error"))))
             case "compaction_end":
@@ -244,12 +253,9 @@ class PiBridge(Bridge):
         call = pi_calls.approval(event)
         self._dialogs[dialog_id] = {"method": method, "call": call and call["toolCallId"]}
         if call:
-            name, params = (
-                "session/request_permission",
-                {"toolCall": call, "options": once_options()},
-            )
+            name, params = PERMISSION, {"toolCall": call, "options": once_options()}
         else:
-            name, params = "elicitation/create", pi_calls.question(event)
+            name, params = QUESTION, pi_calls.question(event)
         params = {"sessionId": self.session_id} | params
         self.to_client({"id": dialog_id, "method": name, "params": params})
 

@@ -1,8 +1,7 @@
 """Pi's tool calls and dialogs in ACP's shapes."""
 
 from cockpit_core.agents import forms, lines
-from cockpit_core.agents.bridge import text_content
-from cockpit_core.agents.vendor import mark_mcp, text_of
+from cockpit_core.agents.shapes import mark_mcp, text_content, text_of
 from cockpit_core.model.loose import Json, as_dict, as_dicts, as_list, as_text, dig
 
 DIALOGS = ("select", "confirm", "input", "editor")

@@ -6,14 +6,19 @@ from typing import Any, NamedTuple
 from cockpit_core.agents.lines import masked
 from cockpit_core.agents.options import Options
 from cockpit_core.agents.port import Ask, Ending, Listener
+from cockpit_core.agents.shapes import (
+    INVALID_PARAMS,
+    INVALID_REQUEST,
+    METHOD_NOT_FOUND,
+    PERMISSION,
+    QUESTION,
+)
 from cockpit_core.agents.vendor import Vendor
 from cockpit_core.model.errors import Code, Failure
 from cockpit_core.model.items import Direction, Kind
 from cockpit_core.model.limits import LINE_BYTES
 from cockpit_core.model.loose import Json, as_dict, as_text
 
-PERMISSION = "session/request_permission"
-QUESTION = "elicitation/create"
 # Known, and of no use in a transcript.
 UNSHOWN = frozenset({"auth/status_update", "_auth/status_update", "elicitation/complete"})
 
@@ -94,9 +99,11 @@ class Reader:
         marker = {"direction": "in", "truncated": True, "bytes": size}
         self._listener.on_item(Kind.RAW, marker | {"method": method, "id": wire_id})
         if "id" in envelope and method is not None:
-            self._refuse(envelope, -32600, _TOO_LONG)
+            self._refuse(envelope, INVALID_REQUEST, _TOO_LONG)
         elif type(wire_id) is int and wire_id in self._sent:
-            self._response({"id": wire_id, "error": {"code": -32600, "message": _TOO_LONG}})
+            self._response(
+                {"id": wire_id, "error": {"code": INVALID_REQUEST, "message": _TOO_LONG}}
+            )
 
     def reply(self, ask: Ask, result: Json, reason: str = "") -> bool:
         """Answer a request unless it has had its answer. True if the reason went along."""
@@ -160,12 +167,12 @@ class Reader:
             self._write({"jsonrpc": "2.0", "id": message["id"], "result": {}})
         else:
             self._raw("in", message)
-            self._refuse(message, -32601, "Method not found")
+            self._refuse(message, METHOD_NOT_FOUND, "Method not found")
 
     def _question(self, message: Json, original: _Request, params: Json) -> None:
         if params.get("mode", "form") != "form":
             self._listener.on_item(Kind.QUESTION, params)
-            self._refuse(message, -32602, "Only questions in form mode are supported")
+            self._refuse(message, INVALID_PARAMS, "Only questions in form mode are supported")
             return
         ask = Ask("question", params, message["id"])
         self._asks[ask] = original

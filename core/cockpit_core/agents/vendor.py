@@ -1,6 +1,6 @@
 """Any ACP program, and every point at which a particular vendor's adapter may differ from it."""
 
-from collections.abc import Awaitable, Callable, Iterable, Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
 from typing import ClassVar, Literal
 
@@ -12,13 +12,13 @@ from cockpit_core.agents.child import Command
 from cockpit_core.agents.isolation import IsolatedHome
 from cockpit_core.agents.lines import encode
 from cockpit_core.agents.port import Ask, Brief, Ending, Listener
+from cockpit_core.agents.shapes import AUTH_REQUIRED, text_block, text_of
 from cockpit_core.model.calls import FINISHED
 from cockpit_core.model.errors import CockpitError, Code, Failure
 from cockpit_core.model.loose import Json, as_dict, as_dicts, as_text, dig
 from cockpit_core.model.requests import Option
 from cockpit_core.model.sessions import Setting
 
-AUTH_REQUIRED = -32000
 MCP_START_SECONDS = 15
 UNGUARDED = "the agent decides by itself"
 
@@ -228,37 +228,10 @@ class Vendor:
         return Failure(Code.AUTH_REQUIRED, message)
 
 
-def text_block(text: str) -> Json:
-    return {"type": "text", "text": text}
-
-
-def text_of(blocks: Iterable[Json]) -> str:
-    return "\n".join(filter(None, (as_text(block.get("text")) for block in blocks)))
-
-
-def notice(severity: str, title: str, description: str = "") -> Json:
-    update = {"sessionUpdate": "notice", "severity": severity, "title": title}
-    return update | {"description": description} if description else update
-
-
-def once_options(yes: str = "Yes", no: str = "No") -> list[Json]:
-    return [
-        {"optionId": "allow", "name": yes, "kind": "allow_once"},
-        {"optionId": "reject", "name": no, "kind": "reject_once"},
-    ]
-
-
-def mark_mcp(call: Json, joined_name: str, arguments: object) -> None:
-    """Name the MCP tool of a call, from the usual `server__tool`."""
-    call["mcp_tool"] = joined_name.replace("__", "/", 1)
-    if arguments is not None:
-        call["mcp_arguments"] = arguments
-
-
 def json_variable(env: Mapping[str, str], name: str) -> Json:
     """The user's own settings in a variable that we are about to add to."""
     try:
-        value = json5.loads(env.get(name, "{}"))
+        value = json5.loads(env.get(name, "").strip() or "{}")
     except ValueError:
         value = None
     if not isinstance(value, dict):
