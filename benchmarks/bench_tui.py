@@ -60,7 +60,7 @@ def tenfold_sizes(scratch):
             terminal.wait_for("END-OF-TURN-1")
             yield from flood(terminal, client, session, times=10)
             yield from echo(terminal, client, session, times=10)
-            yield Figure("Memory after those", terminal.usage().rss, "MiB")
+            yield from levelling(terminal, client, session)
 
 
 def p95(samples):
@@ -142,6 +142,18 @@ def echo(terminal, client, session, times=1):
     terminal.send(ESCAPE)
     client.call(Cancel(session))
     terminal.wait_for("END-OF-TURN-3")
+
+
+def levelling(terminal, client, session):
+    """Memory grows until the bounds on what is held are reached."""
+    for turn in range(4, 8):
+        before = terminal.usage().rss
+        client.call(Prompt(session, "flood 200000", wait=False))
+        terminal.wait_for(f"END-OF-TURN-{turn}")
+        client.call(Wait((session,)))
+    after = terminal.usage().rss
+    yield Figure("Memory after five floods of 200,000 chunks", after, "MiB")
+    yield Figure("Of that, added by the last", after - before, "MiB", at_most=5)
 
 
 def switching(terminal):

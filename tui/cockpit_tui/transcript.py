@@ -22,6 +22,7 @@ MOST_BYTES = 12 * 2**20  # beside what is in view
 _TAIL_BYTES = 2**20
 _HEAVY_PAGE = 20
 _MOST_STREAMS = 50
+_OPEN_STREAMS = 4
 _MOST_SESSIONS = 24
 _WHOLE_SESSIONS = 3  # the others keep only their tail, which shows at once on a return
 _LOOK_AHEAD = 60
@@ -226,6 +227,10 @@ class Transcript:
                 self.everything.put([stream])
             else:
                 self._drop(append.position, append.position + 1)
+        # What was too heavy to hold is not kept here either. An append to it has it fetched.
+        for position in list(self.streams)[:-_OPEN_STREAMS]:
+            if position not in self.everything:
+                del self.streams[position]
         self.tell(change.reset)
 
     def tell(self, awaited: bool) -> None:

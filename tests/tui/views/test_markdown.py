@@ -1,5 +1,7 @@
 """Markdown as it is drawn, whole and while it streams."""
 
+import weakref
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -75,6 +77,15 @@ def test_a_long_code_block_is_copied_whole_from_any_part_of_it():
     blocks = Markdown().blocks(f"```\n{code}\n```\n")
     assert len(blocks) > 5
     assert {block.copy() for block in blocks} == {("code block", code)}
+
+
+def test_a_block_that_is_kept_does_not_keep_the_rest_of_its_message():
+    markdown = Markdown()
+    _, code, _ = markdown.blocks("one\n\n```\ntwo\n```\nthree")
+    alive = weakref.ref(markdown)
+    del markdown
+    assert alive() is None
+    assert code.copy().text == "two"
 
 
 def test_what_is_finished_is_never_cut_or_drawn_again():

@@ -201,9 +201,9 @@ class LinesView(Widget, can_focus=True):
         self._laid_out[block] = drawn
         return drawn
 
-    def forget_rows(self, blocks: Sequence[Block]) -> None:
-        for block in blocks:
-            self._laid_out_rows -= len(self._laid_out.pop(block, ()))
+    def forget_rows(self) -> None:
+        """Let go of every block that has been laid out, and so of what it was made from."""
+        self._laid_out, self._laid_out_rows = {}, 0
 
     def height_of(self, block: Block) -> int:
         return len(self.rows_of(block))
@@ -229,7 +229,8 @@ class LinesView(Widget, can_focus=True):
         ground = look.text + Style(bgcolor=self.background_colors[1].rich_color)
         if (look, width, ground) != (self._look, self.viewport.width, self._ground):
             self._look, self.viewport.width, self._ground = look, width, ground
-            self._laid_out, self._laid_out_rows, self._stale = {}, 0, True
+            self._stale = True
+            self.forget_rows()
 
     def _lay_out(self) -> list[list[Segment]]:
         viewport, look, height = self.viewport, look_of(self.app), self.size.height

@@ -178,15 +178,16 @@ class ItemsView(SessionView):
 
     def _forget_oldest(self, newest: Drawn) -> None:
         kept = self._drawn
-        if newest.is_large:
-            for place in [place for place in kept if kept[place].is_large][:-_LARGE_ITEMS_KEPT]:
-                self.forget_rows(kept.pop(place).blocks)
-        excess = sum([drawn.weight for drawn in kept.values()]) - MOST_BYTES
-        in_view = 2 * self.viewport.height + 2  # at most, and those next to them
-        while len(kept) > _ITEMS_KEPT or (excess > 0 and len(kept) > in_view):
-            oldest = kept.pop(next(iter(kept)))
-            excess -= oldest.weight
-            self.forget_rows(oldest.blocks)
+        if len(kept) > _ITEMS_KEPT:
+            del kept[next(iter(kept))]
+        large = [place for place in kept if kept[place].is_large] if newest.is_large else []
+        gone = large[:-_LARGE_ITEMS_KEPT]
+        if sum([drawn.weight for drawn in kept.values()]) > MOST_BYTES:
+            gone += list(kept)[: -2 * self.viewport.height - 2]  # all that cannot be near the view
+        for place in gone:
+            kept.pop(place, None)
+        if gone:
+            self.forget_rows()
 
     def _tick(self) -> None:
         self._clock = None

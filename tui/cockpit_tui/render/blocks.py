@@ -160,7 +160,7 @@ def spaced(blocks: list[Block], gap: bool = True) -> list[Block]:
     return [_first(blocks[0], gap), *blocks[1:]] if blocks else []
 
 
-@lru_cache(16)
+@lru_cache(4)
 def _first(block: Block, gap: bool) -> Block:
     """Cached, so that the opening of a streaming message keeps its identity and its rows."""
     return replace(block, gap=gap, joined=False)

@@ -16,20 +16,37 @@ _MOST_PIECES = 60_000
 _MOST_JOINED = 200  # the cursor walks back to the start of a list at each frame
 
 
+class _Source:
+    """All that a block holds of its message, since a cached one would keep every other alive."""
+
+    def __init__(self, what: str) -> None:
+        self.what, self.text = what, ""
+
+    def whole(self) -> Copy:
+        return Copy(self.what, self.text)
+
+    def code(self, fence: Fence) -> Copy:
+        text, parts = self.text[fence.start :], []
+        piece = next_piece(text, None)
+        while piece:
+            parts.append(piece.text + ("" if piece.mid_line else "\n"))
+            piece = next_piece(text, piece) if piece.cut_short else None
+        return Copy("code block", "".join(parts).removesuffix("\n"))
+
+
 class Markdown:
     def __init__(self, what: str = "message", tone: Tone = lambda look: look.text) -> None:
-        self._what = what
+        self._source = _Source(what)
         self._tone = tone
-        self._text = ""
         self._final: list[Piece] = []
         self._open: list[Piece] = []
         self._blocks: list[Block] = []
 
     def blocks(self, text: str) -> list[Block]:
         """The blocks of `text`. When it extends the last one, only its open end is cut again."""
-        if not text.startswith(self._text):
+        if not text.startswith(self._source.text):
             self._final, self._blocks = [], []
-        self._text, self._open = text, []
+        self._source.text, self._open = text, []
         piece = self._final[-1] if self._final else None
         while len(self._final) < _MOST_PIECES and (piece := next_piece(text, piece)):
             if piece.final and not self._open:
@@ -38,27 +55,16 @@ class Markdown:
             else:
                 self._open.append(piece)
         if len(self._final) == _MOST_PIECES:
-            return self._blocks + prose(text[self._final[-1].end :], self._tone, self._what)
+            return self._blocks + prose(text[self._final[-1].end :], self._tone, self._source.what)
         return self._blocks + [self._block(piece) for piece in self._open]
 
     def _block(self, piece: Piece) -> Block:
-        copy: Callable[[], Copy] = self._whole
+        copy: Callable[[], Copy] = self._source.whole
         if piece.fence:
-            copy = partial(self._code, piece.fence)
+            copy = partial(self._source.code, piece.fence)
         draw = partial(_draw, piece, self._tone)
         joined = not piece.gap and (len(self._blocks) + 1) % _MOST_JOINED != 0
         return Block(draw, piece.text, copy, gap=piece.gap, joined=joined)
-
-    def _whole(self) -> Copy:
-        return Copy(self._what, self._text)
-
-    def _code(self, fence: Fence) -> Copy:
-        parts = [
-            piece.text + ("" if piece.mid_line else "\n")
-            for piece in self._final + self._open
-            if piece.fence == fence
-        ]
-        return Copy("code block", "".join(parts).removesuffix("\n"))
 
 
 def _draw(piece: Piece, tone: Tone, look: Look, width: int) -> list[Row]:
