@@ -52,7 +52,7 @@ class Shell:
         terminal.wait_until(lambda: terminal.output.count(b"ready>") > self._prompts)
         assert self._modes() == self.modes
         switches = dict(SWITCH.findall(terminal.output))
-        assert switches == AS_AT_FIRST | {b"2004": b"l"}
+        assert switches == AS_AT_FIRST | {b"2004": b"l", b"1004": b"l"}
         assert not re.search(rb"\^\[", terminal.output), "a late answer was typed at the prompt"
         self._prompts = terminal.output.count(b"ready>")
 
