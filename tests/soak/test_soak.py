@@ -137,4 +137,4 @@ def test_fifty_agents_under_random_kills(lab):
         f"{early:.1f} MiB in the second fifth, {late:.1f} in the last, {max(memory):.0f} at most"
     )
     assert max(memory) < 150
-    assert late - early < 2
+    assert late - early < 3  # room for bounded caches: SQLite has 2 MiB a connection
