@@ -29,7 +29,9 @@ class Wire:
         self.channel = self.vendor.channel(Command((adapter,), "/", {}), self)
         self.channel.spawn = lambda command: None
         self.channel.child = self
-        self.reader = Reader(self.vendor, self.recorder, self.channel.send, self.settle, self.lost)
+        self.reader = Reader(
+            self.vendor, self.recorder, self.channel.send, self.settled.append, self.lost
+        )
         self._next_id = 5000
 
     def write(self, data):
@@ -40,9 +42,6 @@ class Wire:
 
     def receive_overlong(self, envelope, size):
         self.reader.receive_overlong(envelope, size)
-
-    def settle(self, wire_id, outcome):
-        self.settled.append(outcome)
 
     def lost(self, failure):
         self.recorder.on_exit(failure)

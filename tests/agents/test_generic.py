@@ -112,8 +112,8 @@ def test_the_built_in_subagent_takes_the_first_agent_on_the_clients_path(lab):
     assert catalog.first_installed(lab.env) == "antigravity"
 
 
-def test_running_an_agent_does_not_load_the_slow_acp_package():
-    check = "import sys, cockpit_core.agents.launch; sys.exit('acp' in sys.modules)"
+def test_the_catalog_does_not_load_the_slow_acp_package():
+    check = "import sys, cockpit_core.agents.catalog; sys.exit('acp' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", check]).returncode == 0
 
 

@@ -216,7 +216,7 @@ def test_text_that_misses_pis_run_is_taken_back_from_its_queue():
     wire.hear({"type": "agent_settled"})
     wire.hear({"type": "response", "id": steer["id"], "success": True})
     assert wire.written[-1]["type"] == "clear_queue"
-    assert not wire.vendor.steered(wire.settled[-1])
+    assert not wire.vendor.steered(wire.settled[-1]["result"])
 
 
 def test_opencode_with_no_provider_is_not_logged_in():

@@ -1,13 +1,14 @@
-"""Drive one agent through ACP: what we send, and what it means when no answer comes.
-
-The messages are plain dicts, since importing the `acp` SDK would add half a second to the engine's
-start. The tests check each of them against the SDK's schema.
-"""
+"""Drive one agent through ACP: what we send, and what it means when no answer comes."""
 
 import asyncio
 import itertools
 import logging
 from collections.abc import Mapping
+from typing import Any
+
+from acp import RequestError, schema
+from acp.connection import Connection
+from pydantic import BaseModel
 
 from cockpit_core import __version__
 from cockpit_core.agents.channel import Channel
@@ -15,7 +16,6 @@ from cockpit_core.agents.installation import dotted, locate
 from cockpit_core.agents.instructions import Preface
 from cockpit_core.agents.port import Ask
 from cockpit_core.agents.reader import Reader
-from cockpit_core.agents.shapes import text_block
 from cockpit_core.agents.vendor import Vendor
 from cockpit_core.model.errors import CockpitError, Code, Failure
 from cockpit_core.model.loose import Json, as_dict, as_text
@@ -28,16 +28,49 @@ log = logging.getLogger(__name__)
 REPLY_SECONDS = 30.0  # for the whole handshake, and for each later request but a prompt
 _LOGIN_SYNC_SECONDS = 30.0
 
-_INITIALIZE = {
-    "protocolVersion": 1,
-    "clientInfo": {"name": "subagent-cockpit", "version": __version__},
-    "clientCapabilities": {
-        "fs": {"readTextFile": False, "writeTextFile": False},
-        "terminal": False,
-        "elicitation": {"form": {}},
-        "session": {"notices": {}},  # without this, adapters mix their warnings into the reply
-    },
-}
+# A prompt is written at once and its reply goes to the listener inline, so `Connection`, which
+# counts from zero, never sees it.
+_FIRST_PROMPT_ID = 1_000_001
+
+
+def _dump(model: BaseModel) -> Json:
+    return model.model_dump(mode="json", by_alias=True, exclude_none=True, exclude_unset=True)
+
+
+_INITIALIZE = _dump(
+    schema.InitializeRequest(
+        protocol_version=1,
+        client_info=schema.Implementation(name="subagent-cockpit", version=__version__),
+        client_capabilities=schema.ClientCapabilities(
+            fs=schema.FileSystemCapabilities(read_text_file=False, write_text_file=False),
+            terminal=False,
+            elicitation=schema.ElicitationCapabilities(form=schema.ElicitationFormCapabilities()),
+            # Without this, adapters mix their warnings into the reply.
+            session=schema.ClientSessionCapabilities(notices=schema.NoticeCapabilities()),
+        ),
+    )
+)
+
+
+class _Transport:
+    """What `Connection` runs over. It is given only the responses that it waits for."""
+
+    def __init__(self, agent: "AcpAgent") -> None:
+        self._agent = agent
+        self.responses: asyncio.Queue[Json | None] = asyncio.Queue()
+
+    async def send(self, message: Json) -> None:
+        self._agent.send(message)
+
+    async def receive(self) -> Json | None:
+        return await self.responses.get()
+
+    async def close(self) -> None:
+        self.responses.put_nowait(None)
+
+
+async def _no_requests(method: str, params: Any, is_notification: bool) -> None:
+    raise RequestError.method_not_found(method)
 
 
 class AcpAgent:
@@ -46,15 +79,18 @@ class AcpAgent:
     def __init__(self, vendor: Vendor) -> None:
         self._vendor = vendor
         self._brief = vendor.brief
-        self._reader = Reader(vendor, vendor.listener, self._write, self._settle, self.lost)
+        self._transport = _Transport(self)
+        self._reader = Reader(
+            vendor, vendor.listener, self._write, self._transport.responses.put_nowait, self.lost
+        )
         self.receive = self._reader.receive
         self.receive_overlong = self._reader.receive_overlong
         self._channel: Channel | None = None
+        self._connection: Connection | None = None
         self._version = ""
         self._handshake_seconds = REPLY_SECONDS
         self._preface = Preface()
-        self._ids = itertools.count(1)
-        self._waiting: dict[int, asyncio.Future[Json | Failure]] = {}
+        self._prompt_ids = itertools.count(_FIRST_PROMPT_ID)
         self._gone: Failure | None = None
         self._syncing: asyncio.Task[None] | None = None
         self._stopping: asyncio.Task[None] | None = None
@@ -101,11 +137,13 @@ class AcpAgent:
             self._syncing = asyncio.create_task(self._keep_login_in_step())
         self._channel = self._vendor.channel(command, self)
         self._channel.open()
+        self._connection = Connection(_no_requests, self._transport)
         await self._handshake("initialize", _INITIALIZE)
 
     async def begin(self, native_id: str | None) -> str:
         vendor, brief = self._vendor, self._brief
-        params = {"cwd": brief.cwd, "mcpServers": list(brief.mcp_servers)} | vendor.session_fields()
+        params = _dump(schema.NewSessionRequest(cwd=brief.cwd, mcp_servers=[]))
+        params |= {"mcpServers": list(brief.mcp_servers), **vendor.session_fields()}
         if native_id is None:
             await self._handshake("session/new", params)
         else:
@@ -136,19 +174,30 @@ class AcpAgent:
         return self._vendor.guard(self._reader.options.mode)
 
     async def set_option(self, option_id: str, value: Setting) -> None:
-        session: Json = {"sessionId": self._session}
-        if isinstance(value, bool) or not self._reader.options.is_legacy(option_id):
-            kind = {"type": "boolean"} if isinstance(value, bool) else {}
-            params = session | {"configId": option_id, "value": value} | kind
-            await self._call("session/set_config_option", params)
-        else:
-            await self._call(f"session/set_{option_id}", session | {f"{option_id}Id": value})
+        session = self._session
+        method = "session/set_config_option"
+        if isinstance(value, bool):
+            params = _dump(
+                schema.SetSessionConfigOptionBooleanRequest(
+                    session_id=session, config_id=option_id, type="boolean", value=value
+                )
+            )
+        elif not self._reader.options.is_legacy(option_id):
+            params = _dump(
+                schema.SetSessionConfigOptionSelectRequest(
+                    session_id=session, config_id=option_id, value=value
+                )
+            )
+        else:  # the current schema has lost session/set_model
+            method = f"session/set_{option_id}"
+            params = {"sessionId": session, f"{option_id}Id": value}
+        await self._call(method, params)
 
     def prompt(self, text: str, goal: str) -> None:
-        """Its reply goes to the listener inline, so nothing here waits for it."""
-        blocks = [text_block(self._preface.add_to(text, goal))]
-        params = {"sessionId": self._session, "prompt": blocks}
-        self._send("session/prompt", params, id=next(self._ids))
+        block = schema.TextContentBlock(type="text", text=self._preface.add_to(text, goal))
+        params = _dump(schema.PromptRequest(session_id=self._session, prompt=[block]))
+        wire_id = next(self._prompt_ids)
+        self.send({"jsonrpc": "2.0", "id": wire_id, "method": "session/prompt", "params": params})
 
     async def steer(self, text: str) -> bool:
         if not self.steers:
@@ -160,7 +209,8 @@ class AcpAgent:
         return self._vendor.steered(result)
 
     def cancel(self) -> None:
-        self._send("session/cancel", {"sessionId": self._session})
+        params = _dump(schema.CancelNotification(session_id=self._session))
+        self.send({"jsonrpc": "2.0", "method": "session/cancel", "params": params})
 
     def plain_option(self, options: tuple[Option, ...]) -> str | None:
         return self._vendor.plain_option(options)
@@ -169,10 +219,13 @@ class AcpAgent:
         return self._vendor.widens_access(ask)
 
     def choose(self, ask: Ask, option_id: str | None, reason: str = "") -> bool:
-        if option_id is None:
-            return self._reader.reply(ask, {"outcome": {"outcome": "cancelled"}})
-        outcome = {"outcome": "selected", "optionId": option_id}
-        return self._reader.reply(ask, {"outcome": outcome}, reason)
+        outcome = (
+            schema.DeniedOutcome(outcome="cancelled")
+            if option_id is None
+            else schema.AllowedOutcome(outcome="selected", option_id=option_id)
+        )
+        result = _dump(schema.RequestPermissionResponse(outcome=outcome))
+        return self._reader.reply(ask, result, reason if option_id is not None else "")
 
     def answer(self, ask: Ask, action: Action, content: Json) -> None:
         result: Json = {"action": action}
@@ -182,7 +235,7 @@ class AcpAgent:
         method = self._vendor.delete_method
         if method is None:
             return "unsupported"
-        result = await self._call(method, {"sessionId": native_id})
+        result = await self._call(method, _dump(schema.DeleteSessionRequest(session_id=native_id)))
         if result.get("success", method == "session/delete") is not True:
             message = f"{self._vendor.title} refused to delete its session {native_id}. Try again."
             raise CockpitError(Code.AGENT_ERROR, message)
@@ -190,27 +243,27 @@ class AcpAgent:
 
     async def stop(self) -> None:
         if self._stopping is None:
-            self._give_up(self._gone or Failure(Code.SUBAGENT_EXITED, "The session was closed."))
+            self._gone = self._gone or Failure(Code.SUBAGENT_EXITED, "The session was closed.")
             self._stopping = asyncio.create_task(self._stop())
         await asyncio.shield(self._stopping)
+
+    def send(self, message: Json) -> None:
+        if not self._gone:
+            self._reader.sent(message)
+            self._write(message)
 
     def lost(self, failure: Failure) -> None:
         """Before there is a session, the exit is raised by `start` or `begin` alone."""
         if self._gone:
             return
-        self._give_up(failure)
+        self._gone = failure
+        self._transport.responses.put_nowait(None)
         if self._reader.session_id is not None:
             self._vendor.listener.on_exit(failure)
 
     @property
     def _session(self) -> str:
         return self._reader.session_id or ""
-
-    def _send(self, method: str, params: Json, **envelope: int) -> None:
-        if not self._gone:
-            message = {"jsonrpc": "2.0", **envelope, "method": method, "params": params}
-            self._reader.sent(message)
-            self._write(message)
 
     def _write(self, message: Json) -> None:
         if self._channel and not self._gone:
@@ -231,33 +284,18 @@ class AcpAgent:
         self._handshake_seconds -= clock() - started
 
     async def _call(self, method: str, params: Json, seconds: float | None = None) -> Json:
-        if self._gone or self._channel is None:
-            raise (self._gone or Failure(Code.SUBAGENT_EXITED, "The agent is not running.")).error()
-        wire_id = next(self._ids)
-        reply = self._waiting[wire_id] = asyncio.get_running_loop().create_future()
         try:
+            if self._gone or self._connection is None:
+                raise ConnectionError
             async with asyncio.timeout(REPLY_SECONDS if seconds is None else seconds):
-                self._send(method, params, id=wire_id)
-                outcome: Json | Failure = await reply
+                return as_dict(await self._connection.send_request(method, params))
+        except RequestError as error:
+            raise self._vendor.failure(method, error.to_error_obj()).error() from None
+        except ConnectionError:
+            gone = self._gone or Failure(Code.SUBAGENT_EXITED, "The agent is not running.")
+            raise gone.error() from None
         except TimeoutError:
             raise CockpitError(Code.AGENT_ERROR, self._silence(method)) from None
-        finally:
-            del self._waiting[wire_id]
-            if reply.cancelled():
-                self._send("$/cancel_request", {"requestId": wire_id})
-        if isinstance(outcome, Failure):
-            raise outcome.error()
-        return outcome
-
-    def _settle(self, wire_id: int, outcome: Json | Failure) -> None:
-        reply = self._waiting.get(wire_id)
-        if reply and not reply.done():
-            reply.set_result(outcome)
-
-    def _give_up(self, failure: Failure) -> None:
-        self._gone = failure
-        for wire_id in self._waiting:
-            self._settle(wire_id, failure)
 
     def _silence(self, method: str) -> str:
         child = self._channel and self._channel.child
@@ -281,6 +319,8 @@ class AcpAgent:
 
     async def _stop(self) -> None:
         try:
+            if self._connection:
+                await self._connection.close()
             if self._channel:
                 await self._channel.close()
             if self._syncing:

@@ -1,4 +1,4 @@
-"""The adapters, and which of their programs are installed."""
+"""The adapters, and which of their programs are installed. Importing this does not load `acp`."""
 
 from collections.abc import Mapping
 from pathlib import Path

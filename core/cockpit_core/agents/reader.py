@@ -50,8 +50,8 @@ class _Request(NamedTuple):
 class Reader:
     """Reads for one session.
 
-    `write` takes replies for the agent, `settle` takes the outcome of a request of ours once the
-    listener has heard, and `lose` hears that the agent behind a still-running adapter is gone.
+    `write` takes replies for the agent, `settle` takes responses after the listener has, and
+    `lose` hears that the agent behind a still-running adapter is gone.
     """
 
     def __init__(
@@ -59,7 +59,7 @@ class Reader:
         vendor: Vendor,
         listener: Listener,
         write: Callable[[Json], None],
-        settle: Callable[[int, Json | Failure], None],
+        settle: Callable[[Json], None],
         lose: Callable[[Failure], None],
     ) -> None:
         self.session_id: str | None = None
@@ -208,10 +208,10 @@ class Reader:
         if request.method == "session/prompt":
             self._end_turn(result, error)
         elif error is not None:
-            self._settle(wire_id, self._vendor.failure(request.method, error))
+            self._settle({"id": wire_id, "error": error})
         else:
             self._succeeded(request, result)
-            self._settle(wire_id, result)
+            self._settle({"id": wire_id, "result": result})
 
     def _end_turn(self, result: Json, error: Json | None) -> None:
         if error is None:
