@@ -7,7 +7,7 @@ script travels in the user's prompt, as `SCRIPT:` followed by a JSON list of ste
 
 and the number of tool results after that prompt picks the step. A step may also carry
 "think" (reasoning text), "gate" (a name to wait at) or "status" (an HTTP error).
-An argument such as "$0.session" stands for that field of the first tool result.
+In an argument, "$0.session" stands for that field of the first tool result.
 For Responses, a string "input" makes a freeform tool call and "namespace" names the tool's group.
 A request for a session title gets "Scripted title". Without a script the answer is `unscripted`.
 """
@@ -107,10 +107,11 @@ def json_in(text):
 
 
 def filled(value, body):
-    if not (isinstance(value, str) and re.fullmatch(r"\$\d+(\.\w+)+", value)):
-        return value
-    number, *keys = value[1:].split(".")
-    return reduce(getitem, keys, json_in(tool_results(body)[int(number)]))
+    def field(match):
+        number, *keys = match[0][1:].split(".")
+        return reduce(getitem, keys, json_in(tool_results(body)[int(number)]))
+
+    return re.sub(r"\$\d+(\.\w+)+", field, value) if isinstance(value, str) else value
 
 
 def pieces(text):

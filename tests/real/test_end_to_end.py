@@ -2,13 +2,14 @@
 
 import json
 import subprocess
+import tempfile
 from contextlib import contextmanager
 
 import pytest
 
 from tests.real.conversation import PATIENCE
 from tests.real.vendors import VENDORS, script
-from tests.support.lab import RELAY
+from tests.support.lab import RELAY, until
 
 GUARD_SECONDS = 1  # a deciding key counts only once the request has been on screen for a while
 
@@ -16,7 +17,7 @@ GUARD_SECONDS = 1  # a deciding key counts only once the request has been on scr
 def main_agent_command(real, host, prompt):
     if host == "claude":
         servers = json.dumps({"mcpServers": {"cockpit": {"command": str(RELAY)}}})
-        flags = ["--permission-mode", "default", "--allowedTools", "mcp__cockpit"]
+        flags = ["--permission-mode", "default", "--allowedTools", "mcp__cockpit,Bash"]
         return ["claude", "-p", prompt, "--strict-mcp-config", "--mcp-config", servers, *flags]
     # Codex gives a server only the variables that are named.
     passed = [name for name in real.env if name not in ("HOME", "PATH")]
@@ -34,22 +35,38 @@ def main_agent_command(real, host, prompt):
 @contextmanager
 def main_agent(real, host, *steps):
     """Run it for the length of the block, and then to its last words."""
-    with subprocess.Popen(
-        main_agent_command(real, host, script(*steps, "ALL-DONE")),
-        stdin=subprocess.DEVNULL,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
-        env=real.env,
-        cwd=real.project,
-        text=True,
-        start_new_session=True,
-    ) as process:
+    with (
+        tempfile.TemporaryFile("w+") as output,
+        subprocess.Popen(
+            main_agent_command(real, host, script(*steps, "ALL-DONE")),
+            stdin=subprocess.DEVNULL,
+            stdout=output,
+            stderr=output,
+            env=real.env,
+            cwd=real.project,
+            start_new_session=True,
+        ) as process,
+    ):
         try:
-            yield
-            printed, _ = process.communicate(timeout=PATIENCE)
+            yield process
+            follow(real.model, lambda: process.poll() is not None)
         finally:
             process.terminate()
+        output.seek(0)
+        printed = output.read()
     assert process.returncode == 0 and printed.split()[-1] == "ALL-DONE", printed
+
+
+def follow(model, is_done):
+    """The time limit is on each step, since on busy cores a whole script can take any time."""
+    calls = 0
+
+    def has_moved():
+        return len(model.requests) > calls or is_done()
+
+    while not is_done():
+        calls = len(model.requests)
+        until(has_moved, PATIENCE)
 
 
 def decide(cockpit, shown, key):
@@ -109,11 +126,14 @@ def test_a_main_agent_runs_a_coder_two_reviewers_a_fix_and_a_merge(real):
         call("cockpit", "wait", timeout=PATIENCE),
         call("cockpit", "wait", timeout=PATIENCE),
         call("cockpit", "prompt", session="$0.session", text=fixing),
+        VENDORS["claude"].shell("cockpit merge $0.session --json") | {"gate": "merging"},
     )
-    with main_agent(real, "claude", *steps):
-        pass
+    with main_agent(real, "claude", *steps) as process:
+        follow(real.model, lambda: "merging" in real.model.reached or process.poll() is not None)
+        assert not (real.project / "limit.py").exists()
+        real.model.release("merging")
 
-    results = real.model.results_given_to("ALL-DONE")
+    *results, merged = real.model.results_given_to("ALL-DONE")
     statuses = [each.get("status") for each in results]
     assert statuses == ["done", "running", "running", "done", "done", "done"], results
     written, _, _, *reviews, fixed = results
@@ -124,9 +144,6 @@ def test_a_main_agent_runs_a_coder_two_reviewers_a_fix_and_a_merge(real):
         seen = [turn for turn in real.model.turns() if verdict in turn and "ALL-DONE" not in turn]
         assert "LIMIT = -1" in seen[-1]
     assert fixed["output"] == "Fixed."
-    assert not (real.project / "limit.py").exists()
-
-    merged = real.run("merge", written["session"])
-    assert merged.returncode == 0, merged.stderr
+    assert (merged["branch"], merged["files"]) == ("main", ["limit.py"])
     assert (real.project / "limit.py").read_text() == "LIMIT = 10\n"
     assert real.git("ls-files").split() == ["README.md", "limit.py"]
