@@ -67,7 +67,7 @@ class Themes:
             try:
                 files[path.stem] = read_users(path, built_in)
             except ThemeError as error:
-                message = f"The theme {path} is left out: {error}. Fix it and start again."
+                message = f"Theme {path.stem} is left out: {error}. Fix {path} and start again."
                 self.problems.append(one_line(message, 600))
         return files
 
