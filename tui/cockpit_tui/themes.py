@@ -67,7 +67,8 @@ class Themes:
             try:
                 files[path.stem] = read_users(path, built_in)
             except ThemeError as error:
-                message = f"Theme {path.stem} is left out: {error}. Fix {path} and start again."
+                advice = f"Fix it in {folder} and start again."
+                message = f"The theme {path.name} is left out: {error}. {advice}"
                 self.problems.append(one_line(message, 600))
         return files
 
