@@ -4,6 +4,7 @@ import asyncio
 import itertools
 import os
 import subprocess
+import time
 import uuid
 
 import psutil
@@ -12,7 +13,7 @@ import pytest
 from cockpit_core.agents import acp_agent
 from cockpit_core.agents.child import Child, Command
 from cockpit_core.agents.launch import create
-from cockpit_core.agents.process import members, started, sweep
+from cockpit_core.agents.process import members, sweep
 from cockpit_core.client.home import AGENT_VARIABLE
 from cockpit_core.model.errors import CockpitError, Code
 from tests.agents.running import Running, brief_in, in_loop, running
@@ -102,15 +103,25 @@ async def test_a_sweep_ends_its_own_launch_and_no_other():
 
 
 @in_loop
-async def test_a_search_leaves_out_the_sessions_that_are_older_than_the_launch():
-    launch_id = uuid.uuid4().hex
-    env = {AGENT_VARIABLE: launch_id}
-    with subprocess.Popen(["/bin/sleep", "300"], env=env, start_new_session=True) as sleeper:
+async def test_a_search_leaves_out_only_the_processes_that_were_seen_before_the_launch():
+    launch_id, before = uuid.uuid4().hex, time.monotonic()
+    with subprocess.Popen(["/bin/sleep", "300"], env={AGENT_VARIABLE: launch_id}) as sleeper:
         process = psutil.Process(sleeper.pid)
-        moments = started(process) + 60, started(process), 0
-        found = [await members([launch_id], (), since) for since in moments]
+        assert await members([launch_id], (), before) == {process}
+        found = [await members([launch_id], (), since) for since in (time.monotonic(), before, 0)]
         sleeper.kill()
     assert found == [set(), {process}, {process}]
+
+
+@in_loop
+async def test_stop_ends_a_job_that_an_older_server_runs_with_the_agents_environment():
+    child = shell(f"echo ${AGENT_VARIABLE}; cat")
+    (launch_id,) = await first_lines(child, 1)
+    with subprocess.Popen(["/bin/sleep", "300"], env={AGENT_VARIABLE: launch_id}) as job:
+        await child.stop()
+        left = alive(job.pid)
+        job.kill()
+    assert not left
 
 
 @in_loop

@@ -8,13 +8,14 @@ import signal
 import subprocess
 import termios
 import threading
+import time
 from collections.abc import AsyncIterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 
 import psutil
 
-from cockpit_core.agents.process import members, started, sweep
+from cockpit_core.agents.process import members, sweep
 from cockpit_core.client.home import AGENT_VARIABLE
 from cockpit_core.model.errors import CockpitError, Code
 from cockpit_core.model.limits import LINE_BYTES
@@ -43,12 +44,11 @@ class Child:
     def __init__(self, command: Command) -> None:
         self._loop = asyncio.get_running_loop()
         self._launch_id = command.env.get(AGENT_VARIABLE, "")
+        self._started = time.monotonic()
         self._popen = _spawn(command)
         self._known: set[psutil.Process] = set()
-        self._started = 0.0
         with suppress(psutil.Error):
-            self._known.add(process := psutil.Process(self._popen.pid))
-            self._started = started(process)
+            self._known.add(psutil.Process(self._popen.pid))
         assert self._popen.stdin and self._popen.stdout and self._popen.stderr
         self._stdin, self._stdout, self._stderr = (
             self._popen.stdin,

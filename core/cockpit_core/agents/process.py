@@ -1,13 +1,12 @@
 """Find and end every process that a launch started, wherever in the process table it went."""
 
 import asyncio
-import functools
 import math
 import os
 import signal
 import threading
 import time
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -18,7 +17,6 @@ from cockpit_core.client.home import AGENT_VARIABLE
 _TERM_SECONDS = 3.0
 _KILL_SECONDS = 1.0
 _KILL_ROUNDS = 5  # a process may fork between the search and the signal
-_SLACK_SECONDS = 1.0  # in comparing when two processes started
 
 
 class _Entry(NamedTuple):
@@ -36,56 +34,37 @@ class _Census:
         self._begun = -math.inf
         self._since = math.inf
         self._entries: list[_Entry] = []
+        self._first_seen: dict[psutil.Process, float] = {}  # start times move with the wall clock
 
     def read(self, asked_at: float, since: float) -> list[_Entry]:
-        """Sessions older than `since` may be left out: no process can join one from outside."""
+        """Processes that an earlier reading saw before `since` may be left out."""
         with self._lock:
             if self._begun < asked_at or since < self._since:
                 self._begun, self._since = time.monotonic(), since
-                self._entries = [
-                    entry
-                    for session, pids in _sessions().items()
-                    if not _is_older(session, since)
-                    for pid in pids
-                    if (entry := _read(pid, session))
-                ]
+                self._first_seen = {
+                    process: self._first_seen.get(process) or time.monotonic()
+                    for process in _processes()
+                }
+                recent = [process for process, seen in self._first_seen.items() if seen >= since]
+                self._entries = [entry for process in recent if (entry := _read(process))]
             return self._entries
 
 
 _census = _Census()
 
 
-@functools.lru_cache(maxsize=4096)
-def started(process: psutil.Process) -> float:
-    """In seconds after boot, which a change of the clock leaves alone."""
-    booted = psutil.boot_time()
-    return process.create_time() - booted
+def _processes() -> Iterator[psutil.Process]:
+    for pid in set(psutil.pids()) - {os.getpid()}:
+        with suppress(psutil.Error, OSError):
+            yield psutil.Process(pid)
 
 
-def _sessions() -> dict[int, list[int]]:
-    found: dict[int, list[int]] = {}
-    for pid in psutil.pids():
-        with suppress(OSError):
-            found.setdefault(os.getsid(pid), []).append(pid)
-    return found
-
-
-def _is_older(session: int, since: float) -> bool:
-    if session == 0:  # the kernel's, or one from outside this container
-        return since > 0
+def _read(process: psutil.Process) -> _Entry | None:
     try:
-        return started(psutil.Process(session)) < since - _SLACK_SECONDS
-    except (psutil.Error, OSError):  # its leader is gone
-        return False
-
-
-def _read(pid: int, session: int) -> _Entry | None:
-    try:
-        process = psutil.Process(pid)
         with process.oneshot():
-            if pid == os.getpid() or process.status() == psutil.STATUS_ZOMBIE:
+            if process.status() == psutil.STATUS_ZOMBIE:
                 return None
-            parent = process.ppid()
+            parent, session = process.ppid(), os.getsid(process.pid)
     except (psutil.Error, OSError):
         return None
     try:
@@ -101,7 +80,7 @@ async def members(
     """The live processes that carry one of the ids or are known, and all that they started.
 
     A child that cleared its environment is found through its parent or its session's leader.
-    `since` is when the launch `started`, in a session of its own, or 0 if that is not known.
+    `since` is a `time.monotonic()` from before the launch, or 0 if there is none.
     """
     entries = await asyncio.to_thread(_census.read, time.monotonic(), since)
     live = {entry.process.pid for entry in entries}
