@@ -10,6 +10,7 @@ import pytest
 
 from cockpit_core.model import commands as c
 from cockpit_core.model.errors import CockpitError
+from cockpit_core.workspace.worktrees import create
 from tests.engine.crash_loop import CrashLoop
 from tests.support.lab import RpcError, ToolError, alive, script, until
 from tests.support.scripted import write_program
@@ -62,7 +63,7 @@ def test_a_crash_keeps_streamed_text_and_queued_prompts_and_sends_nothing_again(
     assert agent.prompts() == [steps, "say again"]
 
 
-def test_a_crash_while_worktree_sessions_open_leaves_only_the_worktrees_that_hold_work(lab):
+def test_a_crash_while_worktree_sessions_open_removes_only_its_own_unused_worktrees(lab):
     lab.repository()
     lab.scripted("coder")
     slow, client = lab.scripted("slow", variant={"before": {"new": "gate"}}), lab.client()
@@ -70,9 +71,12 @@ def test_a_crash_while_worktree_sessions_open_leaves_only_the_worktrees_that_hol
     client.call(c.Open("coder", ".", title="stored", worktree=True))
     stored_too = msgspec.json.encode(client.call(c.GetStatus("stored")).summary.worktree)
     (lab.home / "opening" / "1.json").write_bytes(stored_too)  # as if killed just after its commit
-    for title in ("empty", "worked"):
+    for title in ("empty", "visited", "worked"):
         client.start(c.Open("slow", ".", title=title, worktree=True))
-    until(lambda: len(slow.launches()) == 2)
+    until(lambda: len(slow.launches()) == 3)
+    client.call(c.Open("coder", str(worktrees / "visited")))
+    elsewhere, *_ = create(str(lab.project), lab.root / "other-home", "theirs", lab.env)
+    (lab.home / "opening" / "99.json").write_bytes(msgspec.json.encode(elsewhere))
     (worktrees / "worked" / "notes.md").write_text("Mine")
     hook.parent.mkdir(exist_ok=True)
     write_program(hook, "touch half-made; exec sleep 600")
@@ -84,10 +88,12 @@ def test_a_crash_while_worktree_sessions_open_leaves_only_the_worktrees_that_hol
 
     lab.start_engine()
     until(lambda: not os.listdir(lab.home / "opening"))
-    assert sorted(os.listdir(worktrees)) == ["stored", "worked"]
+    assert sorted(os.listdir(worktrees)) == ["stored", "visited", "worked"]
     branches = lab.git("branch", "--format=%(refname:short)").split()
-    assert branches == ["cockpit/stored", "cockpit/worked", "main"]
-    assert len(lab.git("worktree", "list").splitlines()) == 3
+    assert branches == [f"cockpit/{n}" for n in ("stored", "theirs", "visited", "worked")] + [
+        "main"
+    ]
+    assert len(lab.git("worktree", "list").splitlines()) == 5
     assert "1 uncommitted file (notes.md). It is kept" in lab.engine_log()
     assert not [process for process in lab.processes() if "600" in process.cmdline()]
 

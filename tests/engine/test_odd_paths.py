@@ -9,6 +9,7 @@ from cockpit_core.engine.peers import Peer
 from cockpit_core.model import commands as c
 from cockpit_core.model.errors import CockpitError, Code
 from cockpit_core.model.sessions import Role
+from cockpit_core.store import queries
 from tests.engine.puppet import Stage
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="macOS allows no such name")
@@ -43,10 +44,12 @@ def test_an_edit_through_a_link_to_such_a_name_is_stored(stage):
 
 def test_a_record_that_holds_such_a_name_after_all_is_stored(stage):
     session = stage.engine.sessions.with_id(stage.turn(SCRIPT, "done").session)
-    session.detail.warnings = (f"No {ODD}",)
+    session.detail.warnings, session.record.title = (f"No {ODD}",), ODD
     stage.engine.changed(session, detail=True)
     stage.run(stage.engine.journal.commit())
     assert session.load_detail().warnings == ("No caf?",)
+    found = stage.engine.store.look_up(queries.sessions, 0, {"cwd": str(stage.home)})
+    assert [record.title for record in found] == ["caf?"]
 
 
 @pytest.mark.parametrize(("text", "spelt"), [(ODD, "caf\\xe9"), ("\ud83d", "\\ud83d")], ids=ascii)

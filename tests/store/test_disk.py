@@ -1,6 +1,8 @@
 import os
+import sqlite3
 import subprocess
 import sys
+from contextlib import closing
 
 import psutil
 import pytest
@@ -105,3 +107,30 @@ def test_a_damaged_database_is_reported_and_never_written_to(lab, where):
         assert "Traceback" not in done.stderr
     lab.stop_engine()
     assert file.read_bytes() == damaged
+
+
+def test_open_sessions_can_still_be_stopped_when_the_list_of_sessions_is_damaged(lab):
+    agent, caller, client = lab.scripted("coder"), lab.caller(), lab.client()
+    opening = {"subagent": "coder", "cwd": str(lab.project), "wait": False}
+    caller.call("close", session=(closed := caller.call("open", **opening)["session"]))
+    caller.call("open", **opening, text="hang")
+    client.call(c.Open("coder", ".", text="hang", title="Stuck", wait=False))
+    asked = client.call(c.Open("coder", ".", text="ask")).turn
+    asker = client.call(c.GetStatus(asked.session)).summary
+    with closing(sqlite3.connect(lab.home / "cockpit.db", timeout=60)) as database, database:
+        database.execute("PRAGMA writable_schema = ON")
+        (version,) = database.execute("PRAGMA schema_version").fetchone()
+        database.execute("UPDATE sqlite_schema SET rootpage = 99999 WHERE tbl_name = 'sessions'")
+        database.execute(f"PRAGMA schema_version = {version + 1}")
+
+    def is_unreadable():  # once it has left memory
+        return "cockpit.db is damaged" in lab.run("set", closed).stderr
+
+    until(is_unreadable)
+    client.call(c.Reject(asker.ref, asked.request.id, wait=False))
+    assert client.call(c.Close("stuck"))
+    caller.close()
+    until(lambda: len(agent.running()) == 1)
+    assert "cockpit.db is damaged" in dial.status(str(lab.home))["problems"][0]
+    assert client.call(c.Close()) == [asker.id]
+    assert not agent.running()

@@ -22,8 +22,12 @@ class Directory(Roster):
         self._home = home
 
     def find(self, peer: Peer, name: str) -> Session:
-        if session := self.with_id(name):
-            return session
+        unreadable = None
+        try:
+            if session := self.with_id(name):
+                return session
+        except CockpitError as error:  # it may still name an open session, to be stopped
+            unreadable = error.failure
         found = [] if peer.role is Role.CALLER else self._like(name)
         if len(found) == 1:
             return found[0]
@@ -31,6 +35,8 @@ class Directory(Roster):
             found.sort(key=lambda session: (session.is_open, session.key), reverse=True)
             listed = ", ".join(f"{s.id} ({one_line(s.name, 30)})" for s in found[:5])
             problem = f"{name!r} fits {len(found)} sessions: {listed}. Give more of the id."
+        elif failure := unreadable or (self._store.damage and self._store.damage.failure):
+            raise failure.error()
         else:
             lister = "The `sessions` tool" if peer.role is Role.CALLER else "`cockpit ls`"
             problem = f"There is no session {name[:200]!r}. {lister} lists them."

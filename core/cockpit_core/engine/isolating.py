@@ -29,6 +29,7 @@ class Isolating:
 
     def __init__(self, engine: "Engine") -> None:
         self._engine = engine
+        self._folder = engine.home / "worktrees"
         self._notes = engine.home / "opening"
 
     async def make(self, peer: Peer, session: Session) -> None:
@@ -69,13 +70,13 @@ class Isolating:
 
         if sweep := engine.sessions.sweep:  # which may be freeing the very same name
             await asyncio.wait([sweep])
-        name, folder = record.title or record.subagent, engine.home / "worktrees"
+        name = record.title or record.subagent
         # As a launch, so that the next engine can end a checkout or a hook that outlives this one.
         launch_id = await engine.launches.register()
         env = peer.env | {AGENT_VARIABLE: launch_id}
         try:
             made = await asyncio.to_thread(
-                worktrees.create, record.cwd, folder, name, env, announce
+                worktrees.create, record.cwd, self._folder, name, env, announce
             )
         finally:
             engine.launches.forget(launch_id)
@@ -85,9 +86,12 @@ class Isolating:
         engine, env = self._engine, dict(os.environ)
 
         def uses_it(record: SessionRecord) -> bool:
-            return record.worktree is not None and record.worktree.path == worktree.path
+            owns = record.worktree is not None and record.worktree.path == worktree.path
+            return owns or Path(os.path.realpath(record.cwd)).is_relative_to(worktree.path)
 
-        if any(engine.sessions.where(uses_it)) or engine.store.damage:
+        if os.path.dirname(worktree.path) != os.path.realpath(self._folder):
+            return  # the note came with a copy of another home
+        if engine.store.damage or any(engine.sessions.all_where(uses_it)):
             return
         if work := await asyncio.to_thread(worktrees.unmerged, worktree, env):
             logger.warning("%s It is kept, though its session never opened.", work)

@@ -53,21 +53,30 @@ class Roster:
         return self._by_key.get(session.key) is session
 
     def get(self, key: int) -> Session | None:
-        return self._by_key.get(key) or self._read("key", key)
+        """None also if it cannot be read, which must not stop the work on other sessions."""
+        with suppress(CockpitError):
+            return self._by_key.get(key) or self._read("key", key)
+        return None
 
     def with_id(self, session_id: str) -> Session | None:
         return self._by_id.get(session_id) or self._read("id", session_id)
 
     def where(self, test: Callable[[SessionRecord], bool], **fields: object) -> Iterator[Session]:
+        """As much of `all_where` as can be read, so that open sessions stay in reach."""
+        with suppress(CockpitError):
+            yield from self.all_where(test, **fields)
+
+    def all_where(
+        self, test: Callable[[SessionRecord], bool], **fields: object
+    ) -> Iterator[Session]:
         """In no order. `fields` are values that `test` demands, and only make the scan quicker."""
         loaded = dict(self._by_key)
         yield from [session for session in loaded.values() if test(session.record)]
         after = 0
-        with suppress(CockpitError):  # the open sessions stay in reach when the file is damaged
-            while page := self._store.look_up(queries.sessions, after, fields):
-                after = page[-1].key
-                # A page at once, so that no record goes stale while its reader awaits something.
-                yield from [self._load(r) for r in page if r.key not in loaded and test(r)]
+        while page := self._store.look_up(queries.sessions, after, fields):
+            after = page[-1].key
+            # A page at once, so that no record goes stale while its reader awaits something.
+            yield from [self._load(r) for r in page if r.key not in loaded and test(r)]
 
     def last_owned_by(self, owner: Peer) -> list[Session]:
         keys = sorted(key for key, claim in self._claims.items() if claim.last_owner is owner)
