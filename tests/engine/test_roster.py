@@ -12,7 +12,7 @@ from cockpit_core.model import commands as c
 from cockpit_core.model.errors import CockpitError
 from cockpit_core.model.sessions import Role
 from cockpit_core.store import queries
-from tests.engine.puppet import Stage
+from tests.engine.puppet import CONFIG, Stage
 
 OPERATOR = Peer(Role.OPERATOR, "operator")
 
@@ -68,6 +68,13 @@ def test_a_resting_session_that_left_memory_keeps_its_caller_and_its_hold(stage)
     assert (summary.owner, summary.held) == ("caller", True)
     assert rest(stage, session, "idle")
     assert stage.call(caller, c.Close()) == [session]
+
+
+def test_a_session_that_left_memory_still_says_that_only_the_operator_approves(tmp_path):
+    with Stage(tmp_path, CONFIG.replace("\npath", '\napprover = "operator"\npath')) as stage:
+        session = stage.turn(OPERATOR, "done").session
+        assert rest(stage, session, "idle")
+        assert stage.call(OPERATOR, c.GetStatus(session)).summary.approver == "operator"
 
 
 def test_a_result_that_is_still_owed_keeps_its_session_in_memory(stage):

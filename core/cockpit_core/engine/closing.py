@@ -88,6 +88,7 @@ class Closing:
             session.transcript.end_stream()
             session.fold = Fold(session.transcript)  # the next process's ids owe nothing to these
             session.settled.clear()
+            record.approver = session.subagent.approver if session.subagent else ""
             session.move(Event.CLOSE)
             del engine.sessions.open[session.key]
             engine.edits.forget(session)

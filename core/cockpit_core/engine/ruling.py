@@ -206,13 +206,12 @@ class Ruling:
 
 
 def _configured(subagents: Collection[Subagent]) -> list[RuleEntry]:
-    """A rule that every subagent has comes once, with no subagent's name."""
     entries = []
     for subagent, effect in itertools.product(subagents, _EFFECTS):
         for text in getattr(subagent, effect):
             common = all(text in getattr(other, effect) for other in subagents)
-            entries.append(RuleEntry(effect, text, "config", "" if common else subagent.name))
-    return list(dict.fromkeys(entries))
+            entries.append(RuleEntry(effect, text, "config", subagent.name, common=common))
+    return entries
 
 
 def _doubted(verdict: Explanation, problem: str | None) -> Explanation:

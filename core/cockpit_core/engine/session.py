@@ -156,8 +156,8 @@ class Session:
 
     @property
     def operator_approves(self) -> bool:
-        configured = self.subagent is not None and self.subagent.approver == "operator"
-        return (configured and self.is_open) or self.record.approvals_taken
+        approver = self.subagent.approver if self.subagent else self.record.approver
+        return approver == "operator" or self.record.approvals_taken
 
     def move(self, event: states.Event) -> None:
         self.state = states.after(self.state, event)

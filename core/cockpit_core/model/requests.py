@@ -70,3 +70,9 @@ class RuleEntry(Struct, frozen=True):
     source: Literal["config", "saved", "session"]  # only the last two can be revoked
     subagent: str = ""  # "" for a rule that holds for every subagent
     session: str = ""
+    common: bool = False  # in the config, and listed for each of the other subagents too
+
+    @property
+    def shown(self) -> "RuleEntry":
+        """Equal for all the entries of a common rule, which a person should see once."""
+        return RuleEntry(self.effect, self.text, self.source) if self.common else self

@@ -58,6 +58,7 @@ class SessionRecord(Struct, kw_only=True, omit_defaults=True):
     worktree: Worktree | None = None
     first_snapshot: str | None = None  # the working tree before its first prompt
     forwarded_from: str = ""
+    approver: str = ""  # as its subagent had it when the session last closed
     imported: bool = False  # from a folder of subagent-cockpit-mcp
 
     @property

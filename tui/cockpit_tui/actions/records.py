@@ -65,7 +65,7 @@ class Records(Actions):
         look, rows = self.look, []
         titles = {"session": "For a session", "saved": "Saved", "config": "In the config"}
         for source, title in titles.items():
-            group = [rule for rule in rules if rule.source == source]
+            group = dict.fromkeys(rule.shown for rule in rules if rule.source == source)
             rows += [heading(title, look.secondary)] * bool(group)
             for rule in group:
                 effect = look.success if rule.effect == "allow" else look.error

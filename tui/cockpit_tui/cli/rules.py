@@ -51,7 +51,7 @@ def list_rules(as_json: bool) -> None:
         print_json(entries)
     elif entries:
         scopes: dict[tuple[str, str, str], list[str]] = {}  # several may have the same rule
-        for entry in entries:
+        for entry in dict.fromkeys(entry.shown for entry in entries):
             key = entry.effect, entry.source, exact_line(entry.text)
             scopes.setdefault(key, []).append(_scope(entry))
         rows = [
@@ -98,7 +98,9 @@ def revoke(rule: str, scope: str | None, as_json: bool) -> None:
 
     async def work(client: Client) -> list[RuleEntry]:
         entries = [
-            entry for entry in await client.call(Rules()) if not scope or _is_for(scope, entry)
+            entry
+            for entry in await client.call(Rules())
+            if not scope or scope == entry.subagent or entry.session.startswith(scope)
         ]
         chosen = _revocable(rule, entries)
         for entry in chosen:
@@ -111,12 +113,6 @@ def revoke(rule: str, scope: str | None, as_json: bool) -> None:
         return
     for entry in revoked:
         say(f"Revoked for {_scope(entry)}: {exact_line(entry.text)}")
-
-
-def _is_for(scope: str, entry: RuleEntry) -> bool:
-    """Not a saved rule for everyone, which cannot be revoked for one alone."""
-    configured_for_all = entry.source == "config" and not entry.subagent
-    return configured_for_all or scope == entry.subagent or entry.session.startswith(scope)
 
 
 def _revocable(wanted: str, entries: list[RuleEntry]) -> list[RuleEntry]:

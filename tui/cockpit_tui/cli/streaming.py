@@ -46,6 +46,7 @@ class Started(NamedTuple):
     session: SessionSummary
     turn: TurnResult
     position: int  # of the first item that can belong to the turn
+    looks_own: Callable[[Item], bool] = bool  # for an older engine, which gives no ticket
 
 
 class _OwnTurn:
@@ -56,6 +57,7 @@ class _OwnTurn:
         self.end: Item | None = None
         self.last_ended = 0  # whoever's turn it was
         self.ticket = started.turn.ticket  # "" from an older engine
+        self._looks_own = started.looks_own
         self._ahead = started.turn.turn_id or 0
         self._narrator = narrator
 
@@ -77,7 +79,8 @@ class _OwnTurn:
         if prompt.data.get("origin") == "rule":
             return self.end is not None and prompt.position == self.end.position + 1
         awaited = not self.ids and turn_id > self._ahead
-        return awaited and prompt.data.get("ticket", "") == self.ticket
+        own = prompt.data.get("ticket") == self.ticket if self.ticket else self._looks_own(prompt)
+        return awaited and own
 
 
 class Stream:
