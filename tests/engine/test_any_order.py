@@ -14,6 +14,7 @@ from cockpit_core.engine.peers import Peer
 from cockpit_core.model import commands as c
 from cockpit_core.model.errors import CockpitError, Code
 from cockpit_core.model.sessions import Role, State
+from cockpit_core.store import queries
 from tests.engine.puppet import Stage
 
 PICK = st.integers(0, 3)
@@ -74,7 +75,7 @@ class AnyOrder(RuleBasedStateMachine):
     def open(self, who, name, reuse, pace):
         self.send(who, c.Open(name, str(self.home), reuse=reuse, text=self.text()), pace)
 
-    @rule(who=PICK, pick=PICK, verb=st.integers(0, 11), pace=PACE)
+    @rule(who=PICK, pick=PICK, verb=st.integers(0, 15), pace=PACE)
     def command(self, who, pick, verb, pace):
         if session := self.session(pick):
             ref = session.id or f"#{session.key}"
@@ -88,6 +89,10 @@ class AnyOrder(RuleBasedStateMachine):
                 c.Wait(),
                 c.Hold(ref),
                 c.Snapshot(ref),
+                c.Rename(ref, self.text()),
+                c.MarkSeen(ref),
+                c.TakeApprovals(ref),
+                c.Prune(0, preview=False),
             ]
             self.send(who, choices[verb], pace)
 
@@ -117,6 +122,11 @@ class AnyOrder(RuleBasedStateMachine):
         if waiting := [call for call in self.calls if not call.done()]:
             self.step(waiting[pick % len(waiting)].cancel, pace)
 
+    @rule(pick=PICK, pace=PACE)
+    def a_session_rests(self, pick, pace):
+        if (session := self.session(pick)) and session.state is State.IDLE:
+            self.step(lambda: self.engine.closing.shut(session, "idle"), pace)
+
     @rule(pace=PACE)
     def caller_is_replaced(self, pace):
         gone, self.peers[1] = self.peers[1], Peer(Role.CALLER, "caller")
@@ -138,6 +148,20 @@ class AnyOrder(RuleBasedStateMachine):
             assert (asked or session.state is State.RUNNING) == bool(session.turn)
             assert session.is_open == (session.key in self.engine.sessions.open)
             assert session.is_open or not (session.agent or session.owner or session.queue)
+
+    @invariant()
+    def a_closed_session_could_leave_memory_and_lose_nothing(self):
+        roster, journal = self.engine.sessions, self.engine.journal
+        if journal._lock.locked():
+            return
+        for session in set(roster) - journal._dirty - set(roster.active.values()):
+            if session.id and not session.erased:
+                assert (
+                    self.engine.store.look_up(queries.session, "id", session.id) == session.record
+                )
+                assert not (session.is_open or session.grants or list(session.transcript.held()))
+                claim = roster._claims.get(session.key, (None, False))
+                assert claim == (session.last_owner, session.held)
 
     @invariant()
     def no_request_is_answered_twice_and_no_prompt_sent_twice(self):
