@@ -12,7 +12,7 @@ from cockpit_core.client import dial
 from cockpit_core.client.home import find_home
 from cockpit_core.model import wire
 from cockpit_core.model.commands import Command
-from cockpit_core.model.errors import CockpitError, Code
+from cockpit_core.model.errors import CockpitError, Code, EngineGoneError
 from cockpit_core.model.feed import Changes
 from cockpit_core.model.limits import LINE_BYTES
 from cockpit_core.model.sessions import Role
@@ -20,15 +20,6 @@ from cockpit_core.model.sessions import Role
 R = TypeVar("R")
 
 _decode = msgspec.json.Decoder(wire.ToClient).decode
-
-
-class EngineGoneError(CockpitError):
-    def __init__(self) -> None:
-        super().__init__(
-            Code.INTERNAL_ERROR,
-            "The engine stopped before it answered. Check whether the action took effect, "
-            "then try again; `cockpit engine log` says why it stopped.",
-        )
 
 
 class Client:

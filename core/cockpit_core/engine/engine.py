@@ -42,7 +42,7 @@ from cockpit_core.engine.turns import Turns
 from cockpit_core.engine.waiting import Waiting
 from cockpit_core.model import commands
 from cockpit_core.model.commands import Command
-from cockpit_core.model.errors import CockpitError, Code
+from cockpit_core.model.errors import CockpitError, Code, EngineGoneError
 from cockpit_core.model.results import TurnResult
 from cockpit_core.model.sessions import Role, SessionSummary
 from cockpit_core.store import queries
@@ -153,6 +153,8 @@ class Engine:
 
     async def call(self, peer: Peer, command: Command[R]) -> R:
         """Run a command for a client. Cancelling the call ends only the waiting."""
+        if self.store.closed:  # clients stay connected for a moment longer
+            raise EngineGoneError
         if peer.role is Role.AGENT:
             raise CockpitError(
                 Code.RECURSION_DENIED,

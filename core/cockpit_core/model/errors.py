@@ -53,3 +53,12 @@ class CockpitError(Exception):
     @property
     def failure(self) -> Failure:
         return Failure(self.code, self.message)
+
+
+class EngineGoneError(CockpitError):
+    def __init__(self) -> None:
+        super().__init__(
+            Code.INTERNAL_ERROR,
+            "The engine stopped before it answered. Check whether the action took effect, "
+            "then try again; `cockpit engine log` says why it stopped.",
+        )

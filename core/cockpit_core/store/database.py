@@ -11,7 +11,7 @@ from typing import Concatenate, ParamSpec, TypeVar
 
 import msgspec
 
-from cockpit_core.model.errors import CockpitError, Code
+from cockpit_core.model.errors import CockpitError, Code, EngineGoneError
 from cockpit_core.store import schema, writes
 from cockpit_core.store.records import Batch
 
@@ -26,6 +26,7 @@ class Store:
     def __init__(self, home: Path) -> None:
         self.path = home / "cockpit.db"
         self.damage: CockpitError | None = None  # once set, nothing more is written
+        self.closed = False
         self._reserve = home / "cockpit.reserve"
         with self._explained():
             try:
@@ -71,6 +72,7 @@ class Store:
         return sum(file.stat().st_size for file in files if file.exists())
 
     def close(self) -> None:
+        self.closed = True
         self._inline.close()
         self._scanner.close()
         self._reader.close()
@@ -96,6 +98,8 @@ class Store:
 
     @contextmanager
     def _explained(self) -> Iterator[None]:
+        if self.closed:
+            raise EngineGoneError
         try:
             yield
         except (sqlite3.OperationalError, OSError) as error:

@@ -3,9 +3,9 @@
 from collections.abc import AsyncIterator
 from typing import Protocol
 
-from cockpit_core.client.connection import Client, EngineGoneError
+from cockpit_core.client.connection import Client
 from cockpit_core.model.commands import History, Watch
-from cockpit_core.model.errors import CockpitError, Code
+from cockpit_core.model.errors import CockpitError, Code, EngineGoneError
 from cockpit_core.model.feed import Changes, TranscriptChange
 from cockpit_core.model.items import Item
 from cockpit_core.model.requests import Request
