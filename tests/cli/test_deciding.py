@@ -150,6 +150,27 @@ def test_odd_choices_and_a_form_can_be_answered_inline_by_wait(desk):
     assert '{"colour": "r", "count": 4}' in terminal.text()
 
 
+def test_a_secret_is_checked_against_its_pattern_and_never_shown(desk):
+    token = {"type": "string", "format": "password", "pattern": "^sk-", "default": "sk-usual"}
+    schema = {"properties": {"token": token, "note": {"type": "string"}}}
+    session, question = asking(desk, script({"question": {"requestedSchema": schema}}))
+    assert "matches ^sk-" in desk.run("answer", question, "wrong", code=2).stderr
+    assert "wrong" not in desk.run("answer", question, "wrong", "note=x", code=2).stderr
+    terminal = desk.lab.terminal("wait", session)
+    terminal.wait_for(re.compile(r"matching \^sk-, secret.*token:\s*\Z", re.DOTALL))
+    terminal.send("wrong" + ENTER)
+    terminal.wait_for(re.compile(r"matches \^sk-.*token:\s*\Z", re.DOTALL))
+    terminal.send("sk-mine" + ENTER)
+    terminal.wait_for(re.compile(r"note:\s*\Z"))
+    terminal.send("plain")
+    terminal.wait_for("note: plain")
+    assert not re.search("wrong|sk-mine|sk-usual", terminal.text())
+    terminal.send(ENTER)
+    assert terminal.wait_exit() == 0
+    assert '"token": "sk-mine"' in reply(desk, session)
+    assert re.search(r'token: \(secret\)\n.*note: "plain"', desk.run("show", session).stdout)
+
+
 def test_a_request_decided_elsewhere_stops_being_asked(desk):
     terminal = desk.lab.terminal("run", "coder", "ask ls", "--title", "elsewhere")
     terminal.wait_for(CHOOSE)

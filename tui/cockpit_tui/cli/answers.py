@@ -2,6 +2,8 @@
 
 from cockpit_core.model.forms import Choice, Field
 from cockpit_core.model.loose import Json
+from cockpit_core.model.text import one_line
+from cockpit_tui import patterns
 
 _BOOLEANS = {"y": True, "yes": True, "true": True, "n": False, "no": False, "false": False}
 _UNITS = {"string": " characters", "array": " values"}
@@ -19,7 +21,8 @@ def parse_answers(fields: list[Field], words: tuple[str, ...]) -> Json:
             field, text = fields[0], word
         else:
             known = f"Its fields are {', '.join(named)}." if named else "It has no fields."
-            raise ValueError(f"{word!r} is not FIELD=VALUE for this question. {known}")
+            given = "A value" if any(field.secret for field in fields) else repr(word)
+            raise ValueError(f"{given} is not FIELD=VALUE for this question. {known}")
         value = parse_answer(field, text)
         earlier = content.get(field.name, [])
         content[field.name] = earlier + value if isinstance(value, list) else value
@@ -58,6 +61,8 @@ def _one(field: Field, text: str) -> object:
     elif field.type in ("integer", "number"):
         value = field.number(text)
         wanted = "a whole number" if field.type == "integer" else "a number"
+    elif field.type == "string" and field.pattern and patterns.misses(field.pattern, text):
+        value, wanted = None, f"text that matches {one_line(field.pattern, 200)}"
     if value is None:
         raise ValueError(f"{field.name} takes {wanted}.")
     return value

@@ -8,7 +8,8 @@ import asyncio
 import os
 import sys
 import termios
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from typing import Self
 
 from cockpit_core.model.commands import Allow, Answer, Approve, Reject
@@ -25,6 +26,7 @@ from cockpit_tui.cli.request_lines import field_lines, own_choices, request_line
 Verdict = Approve | Allow | Reject | Answer
 
 _READING_SECONDS = 0.3  # an answer that comes sooner was meant for something else
+_LOCAL_MODES = 3  # the place of lflag among a terminal's attributes
 
 
 class Keyboard:
@@ -51,6 +53,23 @@ class Keyboard:
     async def drop_what_was_typed(self) -> None:
         await asyncio.sleep(_READING_SECONDS)
         termios.tcflush(self._descriptor, termios.TCIFLUSH)
+
+    async def ask_secret(self, prompt: str) -> str:
+        """One line, which the terminal does not show."""
+        with self._unechoed():
+            return await self.ask(prompt)
+
+    @contextmanager
+    def _unechoed(self) -> Iterator[None]:
+        before, quiet = termios.tcgetattr(self._descriptor), termios.tcgetattr(self._descriptor)
+        quiet[_LOCAL_MODES] = quiet[_LOCAL_MODES] & ~termios.ECHO | termios.ECHONL
+        termios.tcsetattr(self._descriptor, termios.TCSANOW, quiet)
+        try:
+            yield
+        finally:
+            with suppress(termios.error):  # the terminal may have gone
+                # A secret that was left half typed must not reach the shell.
+                termios.tcsetattr(self._descriptor, termios.TCSAFLUSH, before)
 
     async def ask(self, prompt: str) -> str:
         """One line. Raises EOFError at ctrl+d."""
@@ -137,7 +156,8 @@ async def _fill_in(keyboard: Keyboard, question: Question, session: str) -> Answ
 
 async def _fill_field(keyboard: Keyboard, field: Field, content: Json) -> bool:
     """False if the person declines."""
-    while (typed := await keyboard.ask(f"{one_line(field.name, 40)}:")) != "-":
+    ask = keyboard.ask_secret if field.secret else keyboard.ask
+    while (typed := await ask(f"{one_line(field.name, 40)}:")) != "-":
         try:
             if typed or field.default is not None:
                 content[field.name] = parse_answer(field, typed) if typed else field.default

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from cockpit_core.model.calls import Diff, ToolCall
+from cockpit_core.model.forms import fields_of
 from cockpit_core.model.items import Item, Kind
 from cockpit_core.model.loose import Json, as_dict, as_dicts, as_float, as_int, as_text, dig
 from cockpit_core.model.sessions import Money
@@ -145,7 +146,11 @@ def _approval(data: Json, cwd: str) -> Entry:
 def _question(data: Json) -> Entry:
     heading, style = _decided(as_text(data.get("action")), data)
     answers = as_dict(dig(data, "result", "content"))
-    lines = (f"{name}: {json.dumps(value, ensure_ascii=False)}" for name, value in answers.items())
+    secrets = {each.name for each in fields_of(as_dict(data.get("requestedSchema"))) if each.secret}
+    lines = (
+        f"{name}: {'(secret)' if name in secrets else json.dumps(value, ensure_ascii=False)}"
+        for name, value in answers.items()
+    )
     blocks = (Block(plain("\n".join(lines))),) if answers else ()
     subject = one_line(as_text(data.get("message")), 1000)
     return Entry("step", f"{heading}:", subject, blocks=blocks, sign="?", style=style, folded=False)

@@ -31,8 +31,12 @@ def request_lines(request: Request, session: SessionSummary) -> list[Line]:
 def field_lines(field: Field) -> Iterator[Line]:
     kinds = {"array": "several, with commas", "boolean": "yes or no", "string": ""}
     notes = [kinds.get(field.type, field.type), "" if field.required else "optional"]
+    if field.pattern and field.type == "string":
+        notes.append(f"matching {one_line(field.pattern, 80)}")
+    if field.secret:
+        notes.append("secret")
     if field.default is not None:
-        notes.append(f"default {field.default}")
+        notes.append("has a default" if field.secret else f"default {field.default}")
     noted = f" ({', '.join(filter(None, notes))})" if any(notes) else ""
     title = "" if field.title.casefold() == field.name.casefold() else field.title
     about = " · ".join(filter(None, [title, field.description]))
