@@ -216,6 +216,8 @@ async def test_search_steps_through_matches_in_unloaded_history_and_folded_outpu
         ("word " * 6 + "quick brown fox", "QUICK brown", ["quick", "brown"]),
         ("> " + "word " * 6 + "quick brown fox", "quick brown", ["quick", "brown"]),
         ("```\n" + "x" * 32 + "needle()\n```", "needle(", ["need", "le("]),
+        (f"|a|b|\n|-|-|\n|one|{'word ' * 5}a quick brown|", "quick brown", ["quick", "brown"]),
+        (f"|a|b|\n|-|-|\n|{'word ' * 5}a quick brown|two|", "quick brown", ["quick", "brown"]),
         ("Ends quick\nBrown begins", "quick brown", []),
     ],
 )
@@ -223,6 +225,14 @@ async def test_a_match_that_wrapping_cuts_is_marked_on_both_rows(text, wanted, m
     async with running(ConversationPane, Store([said(text)]), (40, 10)) as app:
         await app.pane.find(wanted)
         assert app.styled(lambda style: style.reverse and style.underline) == marks
+
+
+async def test_a_match_that_wraps_in_one_side_of_a_diff_is_marked_there_alone():
+    edit = scenes.edit("old\n", "x" * 48 + "needle()\n", "notes.txt")
+    async with running(ConversationPane, Store([edit]), (120, 10)) as app:
+        await app.pane.find("needle(")
+        marks = app.styled(lambda style: style.reverse and style.underline)
+        assert len(marks) == 2 and "".join(marks) == "needle("
 
 
 async def test_large_items_are_held_only_up_to_a_weight_and_none_is_skipped(monkeypatch):
