@@ -8,9 +8,10 @@ from cockpit_core.model.commands import GetSpending
 from cockpit_core.model.errors import CockpitError
 from cockpit_core.model.feed import Changes, Settled
 from cockpit_core.model.requests import Approval, Request
-from cockpit_core.model.sessions import Role, SessionSummary
+from cockpit_core.model.sessions import Role, SessionSummary, State
 from cockpit_tui.drafts import UNADDRESSED
-from cockpit_tui.mirror import News, full_name
+from cockpit_tui.mirror import Mirror, News, full_name
+from cockpit_tui.render.figures import plural
 from cockpit_tui.render.remarks import DECIDED
 
 if TYPE_CHECKING:
@@ -50,7 +51,10 @@ class Feed:
     async def _take(self, changes: Changes) -> None:
         app = self._app
         first = not app.mirror.loaded
+        were_open = _open(app.mirror) if changes.reset else set()
         news = app.mirror.apply(changes)
+        if changes.reset and not first:
+            self._report_restart(len((were_open - _open(app.mirror)) & app.mirror.sessions.keys()))
         for change in changes.transcripts:
             app.transcripts.apply(change)
         self._keep_selection(news, first=first)
@@ -70,6 +74,11 @@ class Feed:
             busy = app.mirror.requests or app.mirror.working()
             self._busy.set() if busy else self._busy.clear()
         await app.pacing.breathe(urgent=bool(news.asked))
+
+    def _report_restart(self, closed: int) -> None:
+        if closed:
+            lost = f"The engine's restart closed {plural(closed, 'session')}."
+            self._app.say(f"{lost} Writing to one revives it.", "warning")
 
     def _keep_selection(self, news: News, *, first: bool) -> None:
         app, main = self._app, self._app.main
@@ -134,6 +143,10 @@ class Feed:
         with suppress(CockpitError):
             self._app.spent_today = (await self._app.link.call(GetSpending())).today
             self._app.main.header.redraw()
+
+
+def _open(mirror: Mirror) -> set[int]:
+    return {key for key, session in mirror.sessions.items() if session.state is not State.CLOSED}
 
 
 def _only_transcripts(changes: Changes) -> Changes:

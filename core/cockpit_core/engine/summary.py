@@ -1,9 +1,12 @@
 """What a client is shown of a session."""
 
+from copy import copy
+
 from cockpit_core.engine.peers import Peer
+from cockpit_core.engine.progress import count_cost
 from cockpit_core.engine.session import Session
 from cockpit_core.model.requests import Approval
-from cockpit_core.model.sessions import Role, SessionSummary, State
+from cockpit_core.model.sessions import Money, Role, SessionSummary, State
 from cockpit_core.model.text import one_line
 
 
@@ -44,13 +47,20 @@ def summarise(
         queued=tuple(text[:1000] for text in record.queued),
         usage=record.usage,
         tokens=record.tokens,
-        cost=record.cost,
+        cost=_cost_so_far(session),
         worktree=record.worktree,
         conflicts=conflicts,
         forwarded_from=record.forwarded_from,
         config=record.config,
         reuse_failed=record.reuse_failed,
     )
+
+
+def _cost_so_far(session: Session) -> Money | None:
+    """With what the agent has reported since the last turn's end, when the record counts it."""
+    record = copy(session.record)
+    count_cost(record)
+    return record.cost
 
 
 def activity(session: Session) -> str:

@@ -197,7 +197,7 @@ def test_a_long_command_is_counted_and_all_reachable_while_the_keys_stay(bench):
     cockpit = bench.cockpit((80, 24))
     cockpit.sees("echo line-0", re.compile(r"29\d more lines"), "a approve", "Enter read all")
     cockpit.press("1")
-    cockpit.sees("← Enter read all", "A covers exactly this command")
+    cockpit.sees("← then Enter read all", "A covers exactly this command")
     cockpit.press("left")
     cockpit.press("enter")
     cockpit.sees("echo line-12", "a approve", without="Sessions")

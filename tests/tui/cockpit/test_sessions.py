@@ -7,6 +7,7 @@ import time
 from cockpit_core.model.commands import Close, GetStatus, Pending, Prompt, Sessions
 from cockpit_core.model.sessions import Role, State
 from tests.support.lab import script, until
+from tests.support.scripted import Scripted
 
 
 def test_the_first_run_says_what_to_do_and_c_creates_a_session_from_one_bunch_of_keys(bench):
@@ -209,6 +210,75 @@ def test_spend_is_summed_and_what_nobody_reported_is_unknown(bench):
     cockpit.sees(
         re.compile(r"coder / paid .*\$1.25"), re.compile("reviewer / free +unknown +unknown")
     )
+
+
+def test_a_running_turns_cost_shows_at_once_and_is_counted_once_with_the_dearest_first(bench):
+    bench.start(script({"usage": 1000, "cost": 1.25}, {"gate": "go"}), "paid")
+    bench.coder.reached()
+    bench.start(title="later")
+    cockpit = bench.cockpit()
+    cockpit.press("g")
+    cockpit.sees("1 working", "context · $1.25")
+    bench.coder.release()
+    cockpit.sees("context · $1.25", re.compile(r"✓ done .* \$1.25"))
+    cockpit.sees(re.compile(r"\$[\d.]+ today"))
+    bench.start(script({"usage": 1000, "cost": 0.5}, {"gate": "more"}), "cheap")
+    cockpit.sees("● cheap", re.compile(r"\$[\d.]+\+ today"))
+    cockpit.press("$")
+    cockpit.sees(re.compile(r"By session.*\n.*coder / paid .*\$1.25"))
+
+
+def test_a_list_too_long_for_its_pane_counts_the_rest_and_says_what_is_among_them(bench):
+    bench.start("fail -32603", "broken")
+    for number in range(4):
+        bench.engine.call(Close(bench.start(title=f"old-{number}")))
+    bench.start("ask", "asking")
+    until(lambda: bench.engine.call(Pending()))
+    cockpit = bench.cockpit((60, 15))
+    cockpit.press("z")
+    cockpit.sees("1 needs you · 1 failed", re.compile("↑ 4 more +✗-"), "▌ ! asking", without="↓")
+    cockpit.press("g")
+    cockpit.sees("▌ ✗ broken", re.compile("↓ 3 more +!-"), without="↑")
+    cockpit.press("j", "j", "enter")
+    cockpit.sees("Closed. Press i to write, which revives it")
+
+
+def test_long_names_leave_the_filter_a_requests_age_and_the_columns_in_place(bench):
+    name = "a-subagent-with-a-long-name"
+    bench.lab.configure(f'[subagents.{name}]\nadapter = "acp"\npath = "{bench.coder.program}"\n')
+    bench.start("ask", "a title that goes on and on and on", name)
+    cockpit = bench.cockpit((60, 20))
+    cockpit.sees(re.compile(r"Approvals 1 of 1 · a-sub.*… / a tit.*… · waiting \d+s"))
+    cockpit.resize(80, 24)
+    cockpit.type("Ftitle\r")
+    cockpit.sees("─ With title ─")
+    cockpit.press("c")
+    rows = [row for row in cockpit.sees("New session").split("\n") if re.search(r"\) .*acp", row)]
+    assert len(rows) == 3 and len({row.index(" acp") for row in rows}) == 1
+
+
+def test_m_starts_on_the_model_whatever_the_agents_order_and_a_cancel_is_told(bench, tmp_path):
+    options = {"mode": ["mode", ["default", "plan"]], "model": ["model", ["small", "large"]]}
+    agent = Scripted(tmp_path, options=options)
+    bench.lab.configure(f'[subagents.backwards]\nadapter = "acp"\npath = "{agent.program}"\n')
+    bench.start("gate go", subagent="backwards")
+    agent.reached()
+    cockpit = bench.cockpit()
+    cockpit.decide("x")
+    cockpit.sees("the agent was asked to end its turn", "⊘ cancelled")
+    cockpit.press("m")
+    cockpit.sees(re.compile("▌ +Small"))
+
+
+def test_a_question_reads_before_its_choices_and_before_its_answer(bench):
+    asked = {"title": "Which colour?", "description": "For the logo", "enum": ["red", "blue"]}
+    bench.start(script({"question": {"requestedSchema": {"properties": {"c": asked}}}}))
+    cockpit = bench.cockpit()
+    cockpit.sees("Which colour?  For the logo  red / blue")
+    cockpit.decide("o")
+    cockpit.sees("(●) red")
+    cockpit.press("enter")
+    cockpit.sees("Which colour? red")
 
 
 def test_a_theme_is_tried_on_live_and_remembered_only_when_chosen(bench):

@@ -230,6 +230,7 @@ def test_when_the_engine_dies_it_says_so_keeps_the_draft_and_reconnects(lab):
     os.kill(first, signal.SIGKILL)
     terminal.wait_for("The engine has stopped. Reconnecting")
     terminal.wait_gone("no engine")
+    terminal.wait_for("restart closed 1 session. Writing to one revives it.")
     assert not alive(first)
     terminal.send(ENTER)
     terminal.wait_for("END-OF-TURN-2")

@@ -50,12 +50,20 @@ class Records(Actions):
 
     async def action_spend(self) -> None:
         spending, look = await self.app.link.call(GetSpending()), self.look
-        sessions = sorted(self.app.mirror.sessions.values(), key=lambda each: -each.active_at)
+        sessions = sorted(
+            self.app.mirror.sessions.values(),
+            key=lambda each: (
+                each.cost.amount if each.cost else 0,
+                each.tokens or 0,
+                each.active_at,
+            ),
+            reverse=True,
+        )
         subagents = {each.subagent: Spend() for each in sessions} | spending.subagents
         rows: list[Row[str]] = [Row(None, Text(), Text(f"Tokens{'Cost':>11}", look.muted))]
         rows += [self._spend("Today", spending.today), heading("By subagent", look.secondary)]
         rows += [self._spend(f"  {name}", spend) for name, spend in sorted(subagents.items())]
-        rows.append(heading("By session", look.secondary))
+        rows.append(heading("By session, with running turns", look.secondary))
         for each in sessions:
             spend = Spend(each.tokens, (each.cost,) if each.cost else ())
             rows.append(self._spend(f"  {full_name(each)}", spend))

@@ -14,13 +14,15 @@ from cockpit_tui.screens.fields import TextField
 from cockpit_tui.screens.form import Form
 from cockpit_tui.screens.picker import Picker, Row, heading
 
+_FIRST: dict[str | None, int] = {"model": 0, "thought_level": 1, "mode": 2}
+
 
 class Tending(Actions):
     async def action_settings(self) -> None:
         session = self.session()
         detail = (await self.app.link.call(commands.GetStatus(session.ref))).detail
         rows: list[Row[tuple[str, str]]] = []
-        for option in detail.options:
+        for option in sorted(detail.options, key=lambda each: _FIRST.get(each.category, 3)):
             pinned = " (pinned: only you can change it)" * (option.id in detail.pinned)
             rows.append(heading(one_line(option.name) + pinned, self.look.secondary))
             rows += self._values(option)

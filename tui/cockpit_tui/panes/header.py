@@ -33,11 +33,13 @@ class Header(Canvas):
         if not mirror.loaded:
             return Text("connecting…", look.muted)
         needing = len(mirror.requests)
+        failed = sum(bool(session.error) for session in mirror.done())
         urgent = look.warning + Style(bold=True) + clicking("next")
         counts = (
             (needing, "needs you" if needing == 1 else "need you", urgent),
             (len(mirror.working()), "working", look.primary),
-            (len(mirror.done()), "done", look.success + clicking("next")),
+            (failed, "failed", look.error + clicking("next")),
+            (len(mirror.done()) - failed, "done", look.success + clicking("next")),
         )
         parts = [Text(f"{number} {words}", style) for number, words, style in counts if number]
         if not parts:
@@ -50,7 +52,10 @@ class Header(Canvas):
         parts = [figures.money(cost) for cost in today.costs]
         if not parts and today.tokens:
             parts = [f"{figures.count(today.tokens)} tokens"]
-        words = one_line(f"{' + '.join(parts)} today") if parts else ""
+        # A running turn's cost is in its session's figure, but not yet in the day's.
+        more = any(each.cost and each.turn_id for each in self.cockpit.mirror.sessions.values())
+        at_least = "+" if more and today.costs else ""
+        words = one_line(f"{' + '.join(parts)}{at_least} today") if parts else ""
         return Text(words, self.look.muted + clicking("spend"))
 
 

@@ -7,7 +7,7 @@ from rich.text import Text
 
 from cockpit_core.model.requests import Approval, Request
 from cockpit_core.model.text import one_line, visible
-from cockpit_tui.mirror import full_name
+from cockpit_tui.mirror import full_name, short_name
 from cockpit_tui.panes.canvas import Canvas, flowed, hint
 from cockpit_tui.panes.frame import Frame
 from cockpit_tui.panes.request_body import RequestBody
@@ -102,7 +102,7 @@ class Inbox(Frame):
             return None
         if app.main.pane in (app.main.sessions, self.body):
             return hint(look, app.keymap.key("expand"), "read all", "expand")
-        return hint(look, f"{app.keymap.key('left')} {app.keymap.key('expand')}", "read all")
+        return hint(look, f"{app.keymap.key('left')} then {app.keymap.key('expand')}", "read all")
 
     def _title(self, request: Request | None) -> Text:
         app, look = self.keys.cockpit, self.keys.look
@@ -116,10 +116,15 @@ class Inbox(Frame):
         if isinstance(request, Approval) and request.operator_only and app.size.width >= 100:
             waiting += " · only you can approve"
         session = app.mirror.sessions[request.session]
-        room = app.size.width - len(kind + place + waiting) - len(session.subagent) - 16
+        room = app.size.width - len(kind + place + waiting) - 13
+        name = Text(full_name(session, 48), look.strong)
+        if name.cell_len > room:  # the subagent keeps at most half, and the age stays in view
+            subagent = one_line(session.subagent, max(room // 2, 8))
+            name.plain = f"{subagent} / {short_name(session, 48)}"
+            name.truncate(max(room, 16), overflow="ellipsis")
         return Text.assemble(
             (kind + place, look.warning + Style(bold=True)),
             (" · ", look.muted),
-            (full_name(session, max(8, min(room, 48))), look.strong),
+            name,
             (f" · {waiting}", look.muted),
         )

@@ -148,14 +148,14 @@ def _question(question: Question) -> list[Block]:
         kind = "yes / no" if field.type == "boolean" else choices
         about = "" if field.description == question.message else field.description
         if len(title + about + kind) <= blocks.MOST_CHARACTERS:
-            shown.append(Block(partial(_field, title, kind, about), f"{title} {kind} {about}"))
+            shown.append(Block(partial(_field, title, kind, about), f"{title} {about} {kind}"))
         else:
-            shown += blocks.exact_note(f"{title}\n{kind}\n{about}", lambda look: look.text)
+            shown += blocks.exact_note(f"{title}\n{about}\n{kind}", lambda look: look.text)
     return shown
 
 
 def _field(title: str, kind: str, about: str, look: Look, width: int) -> list[Row]:
-    parts = [(title, look.text), (kind, look.secondary), (about, look.muted)]
+    parts = [(title, look.text), (about, look.muted), (kind, look.secondary)]
     row = rows.exact(
         [(text.replace("\n", " ") + "  ", style) for text, style in parts if text], look
     )

@@ -83,8 +83,9 @@ class SessionsPane(Canvas, can_focus=True):
                 targets += [each.key for each in group for _ in range(1 + roomy)]
         cursor = session and (session.subagent if session.subagent in self.folded else session.key)
         notes = self._notes(width, spaced=bool(targets))
-        if (cursor, height, roomy) != self._followed and cursor in targets:
-            self._followed, at = (cursor, height, roomy), targets.index(cursor)
+        at = targets.index(cursor) if cursor in targets else None
+        if at is not None and (cursor, at, height, roomy) != self._followed:
+            self._followed = cursor, at, height, roomy
             self._top = min(max(self._top, at + 2 + len(notes) - height), max(at - 1, 0))
             self._top = max(self._top, at + 1 - height)
         self._top = max(0, min(self._top, len(targets) + len(notes) - height))
@@ -103,7 +104,9 @@ class SessionsPane(Canvas, can_focus=True):
                 kept = stamp, [self._marked(row, target == cursor, indent=True) for row in rows]
             self._drawn[target] = kept
             lines.append(kept[1][y > 0 and targets[y - 1] == target])
-        return (lines + notes)[:height]
+        lines = (lines + notes)[:height]
+        self._count_the_rest(lines, targets, cursor, width)
+        return lines
 
     def on_click(self, event: events.Click) -> None:
         at = event.get_content_offset(self)
@@ -122,6 +125,34 @@ class SessionsPane(Canvas, can_focus=True):
         self._top -= 2
         self.redraw()
 
+    def _count_the_rest(
+        self, lines: list[Text], targets: list[int | str], cursor: object, width: int
+    ) -> None:
+        """Give the first and the last line to a count of the sessions beyond them."""
+        shown, last = set(self._targets), len(lines) - 1
+        above, below = targets[: self._top + 1], targets[self._top + last :]
+        for y, arrow, beyond in ((0, glyphs.ABOVE, above), (last, glyphs.BELOW, below)):
+            if last < 3 or not self._sessions_of(set(beyond) - shown):
+                continue
+            if self._targets[y] != cursor:
+                self._targets[y] = ""
+                sessions = self._sessions_of(set(beyond) - set(self._targets))
+                left = Text(f" {arrow} {len(sessions)} more", self.look.muted)
+                lines[y] = spread(left, self._signs(sessions), width - 1)
+
+    def _sessions_of(self, targets: set[int | str]) -> list[SessionSummary]:
+        return [
+            session
+            for name, group in self.groups.items()
+            for session in group
+            if (name if name in self.folded else session.key) in targets
+        ]
+
+    def _signs(self, sessions: list[SessionSummary]) -> Text:
+        urgent_first = sorted(sessions, key=lambda each: (not each.requests, not each.error))
+        signs = dict(standing(session, self.look)[:2] for session in urgent_first)
+        return Text.assemble(*list(signs.items())[:3])
+
     def _matches(self, session: SessionSummary) -> bool:
         if not self.filter:
             return True
@@ -137,11 +168,7 @@ class SessionsPane(Canvas, can_focus=True):
         left = Text.assemble(
             (f"{sign} ", look.muted), (one_line(name, 60), look.secondary + Style(bold=True))
         )
-        inside = Text()
-        if folded:
-            urgent_first = sorted(group, key=lambda session: not session.requests)
-            signs = dict(standing(session, look)[:2] for session in urgent_first)
-            inside = Text.assemble(*list(signs.items())[:3], (f" {len(group)}", look.muted))
+        inside = self._signs(group).append(f" {len(group)}", look.muted) if folded else Text()
         return spread(left, inside, width)
 
     def _as_of(self, key: int) -> object:

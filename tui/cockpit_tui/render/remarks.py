@@ -170,7 +170,8 @@ def _answer(name: str, value: object, field: Field | None) -> str:
         return next(titles, written(one))
 
     values = value if isinstance(value, list) else [value]
-    return f"{(field and field.title) or name}: {', '.join(map(said, values))}"
+    title = (field and field.title) or name
+    return f"{title}{':' * (not title.endswith(('?', ':')))} {', '.join(map(said, values))}"
 
 
 def _turn(data: Json) -> list[Block]:
@@ -215,9 +216,11 @@ def _summary(item: Item) -> tuple[str, str]:
         step = as_text(next(current, {}).get("content"))
         return "plan", f"{done}/{len(entries)}{_DOT if step else ''}{step}"
     if item.kind is Kind.ERROR:
-        return "raw", "the agent's reply to the prompt"
+        return "raw", "the error as the agent sent it"
     if item.kind is Kind.EVENT and data.get("event") == "config":
         return "set", f"{written(data.get('configId'))} {glyphs.TO} {written(data.get('value'))}"
+    if data.get("method") == "session/cancel" and data.get("direction") == "out":
+        return "stop", "the agent was asked to end its turn"
     said = ("text", "title", "name", "line", "method", "status", "state", "sessionUpdate")
     words = item.text or next(filter(None, (as_text(data.get(key)) for key in said)), "")
     kind = as_text(data.get("event")) or item.kind.value

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
+from rich.cells import cell_len
 from rich.text import Text
 from textual import events
 from textual.geometry import Region
@@ -86,10 +87,12 @@ class ChoiceField(Field):
 
     def draw(self, canvas: Canvas, width: int) -> list[Text]:
         look, lines, self._rows = canvas.look, [], []
-        column = min(24, max(len(each.name) * bool(each.note) for each in self.alternatives))
+        named = (cell_len(one_line(each.name, 400)) for each in self.alternatives if each.note)
+        column = max((size for size in named if size <= width // 2), default=0)
         for index, alternative in enumerate(self.alternatives):
             here, chosen = self.active and index == self.index, self._is_chosen(index)
-            words = Text(one_line(alternative.name, 400).ljust(column), look.text)
+            words = Text(one_line(alternative.name, 400), look.text)
+            words.pad_right(max(column - words.cell_len, 0))
             words.append(f"  {one_line(alternative.note, 400)}", look.muted)
             for row, part in enumerate(canvas.wrapped(words, width - 6, 4 if here else 1)):
                 line = Text.assemble(

@@ -10,7 +10,7 @@ from textual.widget import Widget
 
 from cockpit_core.model.commands import MarkSeen
 from cockpit_core.model.requests import Request
-from cockpit_core.model.sessions import SessionDetail, SessionSummary
+from cockpit_core.model.sessions import SessionDetail, SessionSummary, State
 from cockpit_core.model.text import one_line
 from cockpit_tui.drafts import draft_name
 from cockpit_tui.mirror import is_done
@@ -267,16 +267,22 @@ class MainScreen(Screen[None], inherit_bindings=False):
             self._sides.get(self.tab, self._centre).caption(tabs, guard)
         title = Text("Sessions", look.strong)
         if self.sessions.filter:
-            title = Text.assemble(title, (f" with {one_line(self.sessions.filter)}", look.accent))
+            wanted = one_line(self.sessions.filter)
+            title.append(f" with {wanted}", look.accent)
+            if app.size.width >= MEDIUM and title.cell_len > self._list_width() - 6:
+                title = Text(f"With {wanted}", look.strong + look.accent)
         self._list.caption(title)
         for frame in (self._list, self._centre, *self._sides.values(), self.inbox):
             frame.light(self.pane.parent is frame)
-        invitation = f"Press {app.keymap.key('write')} to write" + ": @subagent task" * (
-            not session
-        )
+        self.composer.placeholder = self._invitation().replace("[", "\\[")
+
+    def _invitation(self) -> str:
+        session, press = self.session, f"Press {self._app.keymap.key('write')} to write"
+        if session is None:
+            return "@subagent task" if self.writing else f"{press}: @subagent task"
         if self.writing:
-            invitation = "Write a prompt, /command or @path" if session else "@subagent task"
-        self.composer.placeholder = invitation.replace("[", "\\[")
+            return "Write a prompt, /command or @path"
+        return f"Closed. {press}, which revives it" if session.state is State.CLOSED else press
 
     def _mark_seen(self) -> None:
         session = self.session
