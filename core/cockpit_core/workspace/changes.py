@@ -12,6 +12,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Literal
 
+from cockpit_core.config.text_files import FileError, write_atomically
 from cockpit_core.model.results import FileChange
 from cockpit_core.model.text import readable
 from cockpit_core.workspace.git import Git, GitError, GitTimeoutError
@@ -50,7 +51,7 @@ def snapshot(cwd: str, scratch: Path) -> str | None:
     except GitTimeoutError:
         with suppress(OSError):
             too_slow.touch()
-    except (GitError, OSError):
+    except (GitError, FileError, OSError):
         pass
     return None
 
@@ -110,10 +111,10 @@ def _write_tree(cwd: str, scratch: Path, timeout: float) -> str:
     checkout = _checkout(cwd, timeout)
     alternates = scratch / "objects" / "info" / "alternates"
     if not alternates.exists():
-        objects = os.fsencode(checkout.own_path("objects"))
-        alternates.parent.mkdir(parents=True, exist_ok=True)
-        (scratch / ".gitignore").write_text("*\n")  # the home may lie inside the repository
-        alternates.write_bytes(objects + b"\n")
+        # Each whole or absent, since another snapshot may be reading them. Latin-1 keeps any bytes.
+        objects = os.fsencode(checkout.own_path("objects")).decode("latin-1")
+        write_atomically(scratch / ".gitignore", "*\n")  # the home may lie inside the repository
+        write_atomically(alternates, f"{objects}\n", encoding="latin-1")
     borrowing = _borrowing(cwd, scratch, timeout)
     with borrowing.private_index(checkout.own_path("index"), scratch) as git:
         # An unreadable file or an empty nested repository must not hide every other change.
