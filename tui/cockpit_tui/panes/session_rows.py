@@ -12,6 +12,7 @@ from cockpit_tui.render.look import Look
 
 SILENCE = 120_000  # milliseconds without a sign of life before a row says so
 MINUTE = 60_000
+_FULL = 0.7
 
 LEGEND = (
     (glyphs.ASKING, "waits for an approval"),
@@ -79,7 +80,8 @@ def session_lines(
     when, context = _when(session, now, since), context_use(session)
     alone, both = Text(when, look.muted), Text(f"{context:>3} {when:>4}", look.muted)  # in columns
     if not roomy:
-        right = both if width >= 30 and context else alone
+        fits = width >= 30 or name.cell_len + marks.cell_len + both.cell_len + 2 <= width
+        right = both if context and (fits or _is_filling_up(session)) else alone
         if silent:
             right = Text(f"silent {figures.age(quiet)}", look.warning)
         return [spread(name, Text(" ").join(part for part in (marks, right) if part), width)]
@@ -88,6 +90,11 @@ def session_lines(
     if silent:
         doing, right = Text(f"  silent for {figures.age(quiet)}", look.warning), Text()
     return [spread(name, marks, width), spread(doing, right, width)]
+
+
+def _is_filling_up(session: SessionSummary) -> bool:
+    """Then its context use matters more than the end of its name."""
+    return session.usage is not None and session.usage.used >= _FULL * session.usage.size
 
 
 def _when(session: SessionSummary, now: int, since: int | None) -> str:
