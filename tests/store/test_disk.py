@@ -127,6 +127,9 @@ def test_open_sessions_can_still_be_stopped_when_the_list_of_sessions_is_damaged
         return "cockpit.db is damaged" in lab.run("set", closed).stderr
 
     until(is_unreadable)
+    listed = lab.run("ls")
+    assert "Stuck" in listed.stdout
+    assert "Sessions may be missing" in listed.stderr and "is damaged" in listed.stderr
     client.call(c.Reject(asker.ref, asked.request.id, wait=False))
     assert client.call(c.Close("stuck"))
     caller.close()

@@ -138,6 +138,7 @@ class Door:
             "done": sessions.count_unread(),
             "tasks": len(asyncio.all_tasks()),
             "problems": self._engine.problems(),
+            "damage": damage.message if (damage := self._engine.store.damage) else None,
         }
 
 

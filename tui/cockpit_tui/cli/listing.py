@@ -6,7 +6,9 @@ import sys
 
 import click
 
+from cockpit_core.client import dial
 from cockpit_core.client.connection import Client
+from cockpit_core.client.home import find_home
 from cockpit_core.model.commands import GetSpending, Sessions
 from cockpit_core.model.results import Spending
 from cockpit_core.model.sessions import SessionSummary, State
@@ -22,7 +24,9 @@ from cockpit_tui.cli.printing import (
     print_table,
     say,
     say_lines,
+    warn,
 )
+from cockpit_tui.completion import shared_start
 
 _CLOSED_ON_A_TERMINAL = 15
 _ID_LETTERS = 6  # after the adapter's name, so that an id seldom stops being unique
@@ -58,8 +62,7 @@ def ls(
         print_json(counts) if as_json else say(summary.summary_line(counts))
         return
     if spend:
-        spending = call(GetSpending())
-        print_json(spending) if as_json else _print_spending(spending)
+        (print_json if as_json else _print_spending)(call(GetSpending()))
         return
     stored, spending = connected(_read)
     sessions = [
@@ -78,7 +81,8 @@ def ls(
         print_sessions(shown, stored)
         if left_out := len(sessions) - len(shown):
             say(Styled(f"and {wording.count(left_out, 'older session')}; -a lists them", "dim"))
-        _print_totals(spending)
+        if spending:
+            _print_totals(spending)
 
 
 def print_sessions(sessions: list[SessionSummary], stored: list[SessionSummary]) -> None:
@@ -104,14 +108,18 @@ def short_ids(stored: list[SessionSummary]) -> dict[int, str]:
         return {session.key: wording.handle(session) for session in stored}
     lengths = {session.id: len(session.adapter) + 1 + _ID_LETTERS for session in stored}
     for pair in itertools.pairwise(sorted(lengths)):
-        shared = len(os.path.commonprefix(pair))  # noqa: RUF071 (these are not paths)
+        shared = len(shared_start(pair))
         for name in pair:
             lengths[name] = max(lengths[name], shared + 1)
     return {session.key: session.id[: lengths[session.id]] or session.ref for session in stored}
 
 
-async def _read(client: Client) -> tuple[list[SessionSummary], Spending]:
-    return await client.call(Sessions()), await client.call(GetSpending())
+async def _read(client: Client) -> tuple[list[SessionSummary], Spending | None]:
+    sessions = await client.call(Sessions())
+    if damage := (dial.status(find_home()) or {}).get("damage"):
+        warn(f"Sessions may be missing from this list. {damage}")
+        return sessions, None
+    return sessions, await client.call(GetSpending())
 
 
 def _is_here(session: SessionSummary) -> bool:
