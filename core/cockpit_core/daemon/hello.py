@@ -6,7 +6,7 @@ import logging
 import os
 import re
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
@@ -18,9 +18,12 @@ from cockpit_core.daemon.roles import Roles
 from cockpit_core.engine import clock, ssh_agent
 from cockpit_core.engine.engine import Engine
 from cockpit_core.engine.peers import Peer
+from cockpit_core.mcp.greeting import greet
+from cockpit_core.mcp.lines import Lines
 from cockpit_core.model.errors import CockpitError, Code
 from cockpit_core.model.loose import Json, as_dict, as_text
 from cockpit_core.model.sessions import Role, State
+from cockpit_core.router.saved import SavedServers
 
 if TYPE_CHECKING:
     from cockpit_core.daemon.wiring import Wiring
@@ -34,7 +37,7 @@ class Door:
     def __init__(
         self,
         engine: Engine,
-        wiring: Callable[[], Awaitable["Wiring"]],
+        wiring: Callable[[], "asyncio.Future[Wiring]"],
         stop: Callable[[str], None],
     ) -> None:
         self.peers: set[Peer] = set()
@@ -92,7 +95,7 @@ class Door:
                 reply(role=peer.role, note=peer.note)
                 if isinstance(options := hello.get("mcp"), dict):
                     self._engine.sessions.recognise(peer, as_text(options.get("caller")))
-                    await (await self._wiring()).serve_mcp(peer, options, reader, writer)
+                    await self._serve_mcp(peer, options, Lines(reader, writer))
                 else:
                     await Connection(self._engine, peer, writer, self._wiring).serve(reader)
         finally:
@@ -100,6 +103,12 @@ class Door:
             await self._engine.peer_left(peer)
             self.peers.discard(peer)
             self.last_seen = time.monotonic()
+
+    async def _serve_mcp(self, peer: Peer, options: Json, lines: Lines) -> None:
+        wiring = self._wiring()
+        if peer.role is Role.CALLER and not options.get("router"):
+            await greet(lines, wiring, SavedServers(self._engine.home).path.exists)
+        await (await wiring).serve_mcp(peer, options, lines)
 
     def _makes_way_for(self, hello: Json) -> bool:
         """A newer client replaces an engine that has no open session."""

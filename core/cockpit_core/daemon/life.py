@@ -88,8 +88,8 @@ class _Life:
 
         return Wiring(self._engine)
 
-    async def _wired(self) -> "Wiring":
-        return await asyncio.shield(self._wiring)
+    def _wired(self) -> "asyncio.Future[Wiring]":
+        return asyncio.shield(self._wiring)
 
     async def _load_the_rest(self) -> None:
         await asyncio.wait([self._wiring])

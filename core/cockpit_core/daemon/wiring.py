@@ -1,6 +1,5 @@
 """Join the engine to the parts that need the MCP SDK."""
 
-import asyncio
 from collections.abc import Awaitable, Callable
 from functools import partial
 from pathlib import Path
@@ -9,6 +8,7 @@ from typing import Any
 from cockpit_core.engine.engine import Engine
 from cockpit_core.engine.peers import Peer
 from cockpit_core.engine.routed import RoutedAccess
+from cockpit_core.mcp.lines import Lines
 from cockpit_core.mcp.routed import RoutedTools
 from cockpit_core.mcp.server import serve
 from cockpit_core.model.loose import Json, as_text
@@ -26,21 +26,19 @@ class Wiring:
         for command, handler in HANDLERS.items():
             engine.handlers[command] = partial(self._keep_up, handler)
 
-    async def serve_mcp(
-        self, peer: Peer, options: Json, reader: asyncio.StreamReader, writer: asyncio.StreamWriter
-    ) -> None:
+    async def serve_mcp(self, peer: Peer, options: Json, lines: Lines) -> None:
         """`options` are the relay's: `router` for the router's tools alone, and its `config`."""
         if peer.role is Role.AGENT:  # whatever it asks for
             access = RoutedAccess(self._engine, peer)
             asker = Asker(access.env, access.cwd, only=access.servers)
             routes = Routes(self._pool, asker, access.permit)
             routed = RoutedTools(routes, alone=bool(access.servers))
-            await serve(self._engine, peer, reader, writer, routed, own_tools=False)
+            await serve(self._engine, peer, lines, routed, own_tools=False)
             return
         alone, file = bool(options.get("router")), as_text(options.get("config"))
         asker = Asker(peer.env, peer.cwd, Path(peer.cwd, file) if file else None, drop_in=alone)
         routed = RoutedTools(Routes(self._pool, asker), alone=alone)
-        await serve(self._engine, peer, reader, writer, routed, own_tools=not alone)
+        await serve(self._engine, peer, lines, routed, own_tools=not alone)
 
     async def close(self) -> None:
         """Called as the engine stops, while it can still record the end of a launch."""

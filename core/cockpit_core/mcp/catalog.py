@@ -10,6 +10,8 @@ from cockpit_core.mcp.snapshot import Snapshot
 from cockpit_core.mcp.tool import Tool
 from cockpit_core.model.loose import Json
 
+NAME = "subagent-cockpit-mcp"
+
 # Some hosts show a model only the first line until it looks the tools up, so that stands alone.
 INSTRUCTIONS = """\
 Delegate coding tasks to other agents: `subagents` lists them and `open(subagent, cwd, text)` \

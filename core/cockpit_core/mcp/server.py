@@ -25,8 +25,6 @@ from cockpit_core.model.loose import Json
 from cockpit_core.model.sessions import Role
 from cockpit_core.model.text import one_line
 
-NAME = "subagent-cockpit-mcp"
-
 log = logging.getLogger(__name__)
 
 _OWN_TOOLS = [types.Tool.model_validate(entry) for entry in catalog.listing()]
@@ -35,14 +33,13 @@ _OWN_TOOLS = [types.Tool.model_validate(entry) for entry in catalog.listing()]
 async def serve(
     engine: Engine,
     peer: Peer,
-    reader: asyncio.StreamReader,
-    writer: asyncio.StreamWriter,
+    lines: Lines,
     extra: ExtraTools | None = None,
     *,
     own_tools: bool = True,
 ) -> None:
     """Returns when the relay's input ends. Closing the socket is left to whoever opened it."""
-    await _Connection(engine, peer, Lines(reader, writer), extra, own_tools).run()
+    await _Connection(engine, peer, lines, extra, own_tools).run()
 
 
 class _Connection:
@@ -65,7 +62,7 @@ class _Connection:
 
     async def run(self) -> None:
         server: Server[Any] = Server(
-            NAME,
+            catalog.NAME,
             version=__version__,
             instructions=catalog.INSTRUCTIONS if self._own_tools else None,
             on_list_tools=self._list_tools,
