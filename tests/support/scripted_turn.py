@@ -41,7 +41,9 @@ class Turn:
     def run(self, script):
         beside = []
         for index, (name, value, options) in enumerate(script):
-            if self.cancelled.is_set():
+            # A test cannot see a hang begin, so it is deaf from the last thing that a test can see.
+            deaf = name == "hang" and (index == 0 or script[index - 1][0] in ("say", "spawn"))
+            if self.cancelled.is_set() and not deaf:
                 break
             if name == "late":
                 self.late = script[index + 1 :]
