@@ -9,9 +9,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from cockpit_core.agents.antigravity_bridge import AntigravityBridge
 from cockpit_core.agents.catalog import ADAPTERS
 from cockpit_core.agents.lines import decode
+from cockpit_core.agents.vendors.antigravity_bridge import AntigravityBridge
 from cockpit_core.model.calls import ToolCall
 from cockpit_core.model.items import Item, Kind
 from tests.agents.antigravity_stand_in import TURN

@@ -3,8 +3,8 @@
 import re
 from pathlib import Path
 
+from cockpit_cli.main import ENTRIES
 from cockpit_core.model.commands import Sessions
-from cockpit_tui.cli.main import ENTRIES
 from tests.support.scripted import write_program
 
 DOCS = Path(__file__).parents[2] / "docs"

@@ -8,7 +8,7 @@ import sys
 import click
 import pytest
 
-from cockpit_tui.cli.main import ENTRIES, cockpit
+from cockpit_cli.main import ENTRIES, cockpit
 from tests.support.lab import COCKPIT, until
 
 
@@ -21,8 +21,8 @@ def imported_by(lab, *arguments):
 def test_help_lists_every_command_and_imports_none(lab):
     printed, modules = imported_by(lab, "--help")
     assert all(f"\n  {name} " in printed for name in ENTRIES)
-    ours = {module for module in modules if module.startswith("cockpit_tui.cli.")}
-    assert ours == {"cockpit_tui.cli.entry", "cockpit_tui.cli.main"}
+    ours = {module for module in modules if module.startswith("cockpit_cli.")}
+    assert ours == {"cockpit_cli.entry", "cockpit_cli.main"}
     assert not modules & {"asyncio", "msgspec", "rich", "textual"}
 
 

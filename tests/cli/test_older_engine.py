@@ -2,9 +2,9 @@
 
 from unittest.mock import Mock
 
+from cockpit_cli.streaming import Started, _OwnTurn
 from cockpit_core.model.items import Item, Kind
 from cockpit_core.model.results import TurnResult
-from cockpit_tui.cli.streaming import Started, _OwnTurn
 
 
 def test_a_queued_prompt_with_no_ticket_is_not_taken_for_another_ahead_of_it():

@@ -10,12 +10,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from cockpit_cli import printing
+from cockpit_cli.answers import parse_answers
+from cockpit_cli.narrator import Narrator, Telling
 from cockpit_core.model.forms import fields_of
 from cockpit_core.model.items import Item, Kind
 from cockpit_core.model.text import plain
-from cockpit_tui.cli import printing
-from cockpit_tui.cli.answers import parse_answers
-from cockpit_tui.cli.narrator import Narrator, Telling
 
 PIECES = [
     "a",

@@ -2,7 +2,7 @@
 
 import pytest
 
-from cockpit_tui.cli.doctor_logout import check_logout
+from cockpit_cli.doctor_logout import check_logout
 
 MAIN = "etc/systemd/logind.conf"
 KILLS = {MAIN: "[Login]\nKillUserProcesses=yes\n"}

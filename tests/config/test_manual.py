@@ -6,9 +6,9 @@ from pathlib import Path
 
 import msgspec
 
+from cockpit_cli.hosts import DECIDING_TOOLS, WORKING_TOOLS
 from cockpit_core.config import schema
 from cockpit_core.config.starter import STARTER
-from cockpit_tui.cli.hosts import DECIDING_TOOLS, WORKING_TOOLS
 
 MANUAL = (Path(__file__).parents[2] / "docs" / "config.md").read_text()
 

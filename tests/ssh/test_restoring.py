@@ -15,7 +15,7 @@ SWITCH = re.compile(rb"\x1b\[\?(\d+)([hl])")
 AS_AT_FIRST = {b"1049": b"l", b"1000": b"l", b"1002": b"l", b"1006": b"l", b"25": b"h", b"7": b"h"}
 CRASHING = """python -c '
 from cockpit_tui.actions.general import General
-from cockpit_tui.cli.entry import main
+from cockpit_cli.entry import main
 General.action_redraw = lambda self: 1 / 0
 main()'"""
 

@@ -13,7 +13,7 @@ from tests.web.served import serving
 VARIABLE = "SUBAGENT_COCKPIT_WEBUI_PORT"
 WITHOUT_THE_EXTRA = (
     "import sys; sys.modules['textual_serve'] = sys.modules['aiohttp'] = None; "
-    "from cockpit_tui.cli.entry import main; main()"
+    "from cockpit_cli.entry import main; main()"
 )
 
 

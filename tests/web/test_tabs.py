@@ -12,8 +12,7 @@ from tests.support.waiting import PATIENCE
 from tests.web.served import Tab, serving
 
 WITH_ONE_TAB = (
-    "from cockpit_tui.web import tabs; tabs.MOST_TABS = 1; "
-    "from cockpit_tui.cli.entry import main; main()"
+    "from cockpit_web import tabs; tabs.MOST_TABS = 1; from cockpit_cli.entry import main; main()"
 )
 
 

@@ -4,15 +4,15 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from cockpit_core.agents import installation
-from cockpit_core.agents.antigravity import Antigravity
-from cockpit_core.agents.claude import Claude
-from cockpit_core.agents.codex import Codex
-from cockpit_core.agents.demo import Demo
-from cockpit_core.agents.grok import Grok
-from cockpit_core.agents.opencode import OpenCode
-from cockpit_core.agents.pi import Pi
 from cockpit_core.agents.port import Brief
 from cockpit_core.agents.vendor import Vendor
+from cockpit_core.agents.vendors.antigravity import Antigravity
+from cockpit_core.agents.vendors.claude import Claude
+from cockpit_core.agents.vendors.codex import Codex
+from cockpit_core.agents.vendors.demo import Demo
+from cockpit_core.agents.vendors.grok import Grok
+from cockpit_core.agents.vendors.opencode import OpenCode
+from cockpit_core.agents.vendors.pi import Pi
 from cockpit_core.config.environment import overlay
 from cockpit_core.config.settings import Subagent
 from cockpit_core.model.errors import CockpitError, Code

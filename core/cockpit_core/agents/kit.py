@@ -31,4 +31,4 @@ def _kits(home: Path) -> Path:
 
 
 def packaged(name: str) -> str:
-    return resources.files(__package__).joinpath(name).read_text(encoding="utf-8")
+    return resources.files("cockpit_core.agents.vendors").joinpath(name).read_text(encoding="utf-8")

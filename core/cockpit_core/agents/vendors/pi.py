@@ -1,0 +1,115 @@
+"""Pi, which speaks its own RPC. It gets approvals and questions from our extension."""
+
+import asyncio
+import json
+import uuid
+from dataclasses import replace
+from pathlib import Path
+
+from cockpit_core.agents.asking import asked_kinds, in_words, own_tool_names
+from cockpit_core.agents.bridge import BridgedChannel
+from cockpit_core.agents.channel import Channel, Receiver
+from cockpit_core.agents.child import Command
+from cockpit_core.agents.kit import packaged, write_kit
+from cockpit_core.agents.port import Listener
+from cockpit_core.agents.vendor import UNGUARDED, Installation, Vendor
+from cockpit_core.agents.vendors.pi_bridge import PiBridge
+from cockpit_core.model.loose import Json, as_dicts, as_text
+
+_TOOLS = {
+    "shell": ("bash",),
+    "read": ("read",),
+    "edit": ("edit",),
+    "write": ("write",),
+    "grep": ("grep",),
+    "glob": ("find",),
+    "list": ("ls",),
+    "question": ("question",),
+}
+_READING = ("read", "grep", "find", "ls")
+# The calls that a codemode script makes are asked about one by one.
+_HARMLESS = ("question", "codemode", "tool_search")
+
+
+class Pi(Vendor):
+    name = "pi"
+    title = "Pi"
+    program = "pi"
+    minimum = "1.4.0"
+    install = "npm install -g @earendil-works/pi-coding-agent"
+    login = "run `pi` and type /login, or set your provider's API key"
+    features = frozenset({"args", "mcp_servers", "nested_agents", "tools"})  # it nests no agents
+    rereads_instructions = True
+    opening_proves_login = True
+
+    def command(self, found: Installation) -> Command:
+        home, subagent = self.brief.home, self.subagent
+        kit = write_kit(home, {"extension.js": packaged("pi_extension.js")})
+        # Ours comes after the user's extensions, so that it sees a call as they have left it.
+        argv = [found.program, "--mode", "rpc", *subagent.args, "-e", str(kit / "extension.js")]
+        if self.instructions:  # as text, a role that names a file would be read as that file
+            role = write_kit(home, {"role.md": self.instructions}) / "role.md"
+            argv += ["--append-system-prompt", str(role)]
+        if subagent.tools is not None:
+            argv += ["--tools", ",".join([*own_tool_names(subagent.tools, _TOOLS), "question"])]
+        kinds = asked_kinds(subagent)
+        settings = {
+            "asks": bool(kinds),
+            "unasked": _HARMLESS + (() if "read" in kinds else _READING),
+            "servers": {server["name"]: _server(server) for server in self.brief.mcp_servers},
+        }
+        env = found.env | {"SUBAGENT_COCKPIT_PI": json.dumps(settings)}
+        return Command(tuple(argv), self.brief.cwd, env)
+
+    def channel(self, command: Command, receiver: Receiver) -> Channel:
+        return _PiChannel(command, self.listener, receiver)
+
+    @property
+    def takes_instructions(self) -> bool:
+        return True
+
+    def guard(self, mode: str) -> str:
+        kinds = asked_kinds(self.subagent)
+        return f"asks for {in_words(kinds)}" if kinds else UNGUARDED
+
+    def with_reason(self, method: str, result: Json, reason: str) -> Json:
+        return result | {"_meta": {"reason": reason}}
+
+
+class _PiChannel(BridgedChannel):
+    """Pi takes its session on the command line, so it starts when the session is known."""
+
+    def __init__(self, command: Command, listener: Listener, receiver: Receiver) -> None:
+        super().__init__(command, listener, receiver)
+        self._bridge = PiBridge(self.write, receiver.receive, listener, self._remove)
+        self._removal: asyncio.Task[None] | None = None
+
+    def send(self, message: Json) -> None:
+        if self.child is None and as_text(message.get("method")).startswith("session/"):
+            session_id = message["params"].get("sessionId") or str(uuid.uuid4())
+            self.spawn(replace(self.command, argv=(*self.command.argv, "--session-id", session_id)))
+        self._bridge.from_client(message)
+
+    def heard(self, message: Json) -> None:
+        self._bridge.from_pi(message)
+
+    def _remove(self, wire_id: object, path: str) -> None:
+        self._removal = asyncio.create_task(self._stop_and_remove(wire_id, path))
+
+    async def _stop_and_remove(self, wire_id: object, path: str) -> None:
+        await self.stop_child()  # a running Pi could write the file again
+        try:
+            await asyncio.to_thread(Path(path).unlink, missing_ok=True)
+        except (OSError, ValueError) as error:
+            self._bridge.fail(wire_id, f"Cannot remove {path}: {error}")
+        else:
+            self._bridge.succeed(wire_id, {})
+
+
+def _server(server: Json) -> Json:
+    """An ACP server entry as Pi's mcp.json has it."""
+    entry: Json = {key: server[key] for key in ("command", "args", "url") if key in server}
+    for key in ("env", "headers"):
+        if pairs := as_dicts(server.get(key)):
+            entry[key] = {pair["name"]: pair["value"] for pair in pairs}
+    return entry

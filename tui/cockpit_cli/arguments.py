@@ -1,0 +1,76 @@
+"""Arguments that several commands share: sessions, lengths of time, and text that may be piped."""
+
+import os
+import re
+import select
+import sys
+
+import click
+
+from cockpit_cli.completion import complete_session
+from cockpit_cli.printing import F, note, warn
+from cockpit_core.model.limits import PROMPT_CHARACTERS
+
+_UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
+_SILENT_PIPE_SECONDS = 2
+
+
+def duration(given: object) -> float:
+    """A click type: seconds, from `90`, `90s`, `5m`, `12h`, `30d` or `2w`."""
+    match = re.fullmatch(r"([0-9]{0,9}\.[0-9]+|[0-9]{1,9}) ?([smhdw]?)", str(given).strip())
+    if not match:
+        raise click.BadParameter(f"{given!r} is not a length of time such as 90s, 5m, 12h or 30d.")
+    return float(match[1]) * _UNITS[match[2] or "s"]
+
+
+def age(given: object) -> float:
+    """A duration that needs its unit, since a `30` meant as days would delete too much."""
+    if (seconds := duration(given)) and str(given).strip()[-1] not in _UNITS:
+        raise click.BadParameter(f"{given} needs a unit, as in {given}d or {given}h.")
+    return seconds
+
+
+def session_argument(command: F) -> F:
+    return click.argument("session", callback=_named, shell_complete=complete_session)(command)
+
+
+def sessions_argument(command: F) -> F:
+    argument = click.argument(
+        "sessions", nargs=-1, callback=_named, shell_complete=complete_session
+    )
+    return argument(command)
+
+
+def read_prompt(words: tuple[str, ...]) -> str:
+    """The words, followed by whatever is piped in."""
+    typed = " ".join(word for word in words if word != "-")
+    piped = _read_stdin() if "-" in words or not os.isatty(0) else ""
+    text = "\n\n".join(part for part in (typed, piped.rstrip("\n")) if part.strip())
+    if not text:
+        raise click.UsageError("There is no prompt. Give it as TEXT, or pipe it in.")
+    return text
+
+
+def _named(_: click.Context, __: click.Parameter, value: str | tuple[str, ...]) -> object:
+    """An unset shell variable gives "", which is a prefix of every id."""
+    if not all(name.strip() for name in ([value] if isinstance(value, str) else value or ())):
+        raise click.BadParameter("it is empty. `cockpit ls` lists the sessions.")
+    return value
+
+
+def _read_stdin() -> str:
+    if not select.select([0], [], [], _SILENT_PIPE_SECONDS)[0]:
+        note("Reading the prompt from stdin. If nothing is to come, add `</dev/null`.")
+    most = 4 * PROMPT_CHARACTERS  # the engine counts characters; this only stops an endless pipe
+    data = sys.stdin.buffer.read(most + 1)
+    if len(data) > most:
+        raise click.UsageError("The input is too long. Put it in a file, and name the file.")
+    if data.startswith((b"\xff\xfe", b"\xfe\xff")):
+        return data.decode("utf-16", errors="replace")
+    if b"\0" in data:
+        raise click.UsageError("The input is binary. Put it in a file, and name the file.")
+    try:
+        return data.decode("utf-8-sig")
+    except UnicodeDecodeError:
+        warn("The input is not all UTF-8. The other bytes are sent spelt out, as in \\xe9.")
+        return data.decode(errors="backslashreplace")

@@ -1,0 +1,211 @@
+"""Commands for the approvals and questions that wait: list them and decide them."""
+
+import json
+from collections.abc import Callable
+from typing import TypeVar
+
+import click
+
+from cockpit_cli import wording
+from cockpit_cli.answers import parse_answers
+from cockpit_cli.arguments import sessions_argument
+from cockpit_cli.completion import complete_request
+from cockpit_cli.engine_call import connected
+from cockpit_cli.entries import exact_line
+from cockpit_cli.printing import (
+    F,
+    Styled,
+    examples,
+    fields,
+    json_option,
+    note,
+    print_json,
+    say,
+    say_lines,
+)
+from cockpit_cli.request_lines import waiting_lines
+from cockpit_core.client.connection import Client
+from cockpit_core.model import commands
+from cockpit_core.model.errors import CockpitError, Code
+from cockpit_core.model.forms import fields_of
+from cockpit_core.model.loose import Json
+from cockpit_core.model.requests import Action, Approval, Question, Request
+from cockpit_core.model.results import TurnResult
+from cockpit_core.model.sessions import SessionSummary
+from cockpit_core.model.text import one_line
+
+Asked = TypeVar("Asked", Approval, Question)
+
+
+def _request_arguments(command: F) -> F:
+    revision = click.option(
+        "--revision",
+        type=click.IntRange(1, 2**31),
+        metavar="N",
+        help="Refuse if the request has changed since this revision.",
+    )
+    named = click.argument("request_id", metavar="ID", shell_complete=complete_request)
+    return named(revision(json_option(command)))
+
+
+@click.command(epilog=examples("cockpit pending", "cockpit pending --json | jq -r '.[].id'"))
+@sessions_argument
+@json_option
+def pending(sessions: tuple[str, ...], as_json: bool) -> None:
+    """Show the approvals and questions that wait, oldest first, each in full."""
+
+    async def read(client: Client) -> list[tuple[Request, SessionSummary]]:
+        requests = await client.call(commands.Pending())
+        names = sessions or {f"#{request.session}" for request in requests}
+        statuses = [await client.call(commands.GetStatus(name)) for name in names]
+        chosen = {status.summary.key: status.summary for status in statuses}
+        return [(each, chosen[each.session]) for each in requests if each.session in chosen]
+
+    waiting = connected(read)
+    if as_json:
+        print_json([request_data(request, session) for request, session in waiting])
+    elif not waiting:
+        note("Nothing is waiting.")
+    else:
+        lines = [line for pair in waiting for line in [*waiting_lines(*pair), []]]
+        say_lines(lines[:-1])
+
+
+@click.command(epilog=examples("cockpit approve ap_12", "cockpit approve ap_12 --option sqlite"))
+@_request_arguments
+@click.option("--option", metavar="OPTION", help="Pick this one of the agent's own choices.")
+def approve(request_id: str, revision: int | None, as_json: bool, option: str | None) -> None:
+    """Approve a request once. `cockpit pending` shows what it would do."""
+
+    def verdict(session: str, approval: Approval) -> commands.Approve:
+        seen = revision or approval.revision
+        return commands.Approve(session, approval.id, option, seen, wait=False)
+
+    _decide(request_id, Approval, verdict, "Approved" if option is None else "Decided", as_json)
+
+
+@click.command(
+    epilog=examples(
+        "cockpit allow ap_12", "cockpit allow ap_12 --pattern 'shell(git diff *)' --save"
+    )
+)
+@_request_arguments
+@click.option("--pattern", metavar="RULE", help="Keep this wider rule instead.")
+@click.option("--save", is_flag=True, help="Keep the rule for later sessions too.")
+def allow(
+    request_id: str, revision: int | None, as_json: bool, pattern: str | None, save: bool
+) -> None:
+    """Approve a request, and the same call for the rest of the session."""
+
+    def verdict(session: str, approval: Approval) -> commands.Allow:
+        seen = revision or approval.revision
+        return commands.Allow(session, approval.id, pattern, save, seen, wait=False)
+
+    _decide(request_id, Approval, verdict, "Allowed", as_json)
+
+
+@click.command(epilog=examples("cockpit reject ap_12", 'cockpit reject ap_12 "keep the cache"'))
+@_request_arguments
+@click.argument("words", nargs=-1, metavar="[REASON]")
+@click.option("--reason", default="", hidden=True)
+def reject(
+    request_id: str, revision: int | None, as_json: bool, words: tuple[str, ...], reason: str
+) -> None:
+    """Reject a request. The agent is told the reason, if there is one."""
+
+    def verdict(session: str, approval: Approval) -> commands.Reject:
+        why = " ".join([reason, *words]).strip()
+        return commands.Reject(session, approval.id, why, revision, wait=False)
+
+    _decide(request_id, Approval, verdict, "Rejected", as_json)
+
+
+@click.command(
+    epilog=examples(
+        "cockpit answer qu_3 red",
+        "cockpit answer qu_3 colour=red sizes=small,large",
+        "cockpit answer qu_3 --decline",
+    )
+)
+@_request_arguments
+@click.argument("words", nargs=-1, metavar="[FIELD=VALUE]...")
+@click.option("--content", metavar="JSON", help="Send this object as it is.")
+@click.option("--decline", is_flag=True, help="Decline to answer.")
+@click.option("--cancel", is_flag=True, help="Dismiss the question.")
+def answer(
+    request_id: str,
+    revision: int | None,
+    as_json: bool,
+    words: tuple[str, ...],
+    content: str | None,
+    decline: bool,
+    cancel: bool,
+) -> None:
+    """Answer a question. A single value goes to its first field."""
+    if sum([bool(words), content is not None, decline, cancel]) > 1:
+        raise click.UsageError("Give only one of: values, --content, --decline and --cancel.")
+    action: Action = "decline" if decline else "cancel" if cancel else "accept"
+
+    def verdict(session: str, question: Question) -> commands.Answer:
+        given = _content(question, words, content) if action == "accept" else None
+        seen = revision or question.revision
+        return commands.Answer(session, question.id, action, given, seen, wait=False)
+
+    verb = {"accept": "Answered", "decline": "Declined", "cancel": "Dismissed"}[action]
+    _decide(request_id, Question, verdict, verb, as_json)
+
+
+def request_data(request: Request, session: SessionSummary) -> Json:
+    """For `--json`, where a session is always named by its id."""
+    return fields(request) | {"session": wording.handle(session), "subagent": session.subagent}
+
+
+def _content(question: Question, words: tuple[str, ...], content: str | None) -> Json:
+    try:
+        if content is None:
+            return parse_answers(fields_of(question.schema), words)
+        if isinstance(given := json.loads(content), dict):
+            return given
+        raise ValueError('--content takes a JSON object, such as {"colour": "red"}.')
+    except json.JSONDecodeError as error:
+        raise click.UsageError(f"--content is not JSON: {error}.") from None
+    except ValueError as error:
+        raise click.UsageError(exact_line(str(error))) from None
+
+
+def _decide(
+    request_id: str,
+    kind: type[Asked],
+    verdict: Callable[[str, Asked], commands.Command[TurnResult]],
+    verb: str,
+    as_json: bool,
+) -> None:
+    async def send(client: Client) -> tuple[Request, TurnResult]:
+        waiting = await client.call(commands.Pending())
+        request = next((each for each in waiting if each.id == request_id), None)
+        if request is None:
+            raise await _not_waiting(client, request_id)
+        if not isinstance(request, kind):
+            verbs = "answer" if isinstance(request, Question) else "approve, allow or reject"
+            raise click.UsageError(f"{request_id} is of the other kind of request. Use {verbs}.")
+        result = await client.call(verdict(f"#{request.session}", request))
+        if result.sent is False:
+            raise await _not_waiting(client, request_id)
+        return request, result
+
+    request, result = connected(send)
+    if as_json:
+        print_json({"id": request.id, "session": result.session, "status": result.status})
+    else:
+        subject = request.call.label if isinstance(request, Approval) else request.message
+        say(Styled(f"{verb} {request.id}: ", "bold"), one_line(exact_line(subject)))
+
+
+async def _not_waiting(client: Client, request_id: str) -> CockpitError:
+    for decision in await client.call(commands.Audit()):
+        if decision.request and decision.request == request_id:
+            settled = f"{decision.resolution}, by {decision.by or decision.decider}"
+            message = f"{request_id} has been settled already ({settled}). Nothing was sent."
+            return CockpitError(Code.INVALID_STATE, message)
+    message = f"No request {request_id!r} is waiting. `cockpit pending` shows those that are."
+    return CockpitError(Code.INVALID_OPTION, message)

@@ -1,0 +1,111 @@
+"""`cockpit engine`: look at the engine, run it in the foreground, stop it or read its log."""
+
+import os
+import sys
+import time
+from collections import deque
+from typing import Any
+
+import click
+
+from cockpit_cli import wording
+from cockpit_cli.failures import Exit
+from cockpit_cli.printing import Styled, examples, json_option, note, print_json, say, warn
+from cockpit_cli.summary import summary_line
+from cockpit_core.client import dial
+from cockpit_core.client.home import find_home, log_path
+from cockpit_core.model.sessions import Role
+
+
+@click.group(epilog=examples("cockpit engine status --json", "cockpit engine log -f"))
+def engine() -> None:
+    """Inspect, stop or restart the engine.
+
+    The engine owns the agents and the store. The first command that needs it starts it, and it
+    exits after five minutes with no client and no open session.
+    """
+
+
+@engine.command(epilog=examples("cockpit engine status --json"))
+@json_option
+def status(as_json: bool) -> None:
+    """Say whether the engine runs, without starting it."""
+    home = find_home()
+    found = dial.status(home)
+    if as_json:
+        print_json({"running": found is not None, "pid": None, "home": home, **(found or {})})
+    elif found is None and dial.has_died(home):
+        say("The engine died, and its agents may still run. `cockpit engine stop` ends them.")
+    elif found is None:
+        say(f"No engine is running in {home}. The next command that needs one starts it.")
+    else:
+        _describe(home, found)
+
+
+@engine.command(epilog=examples("cockpit engine run"))
+def run() -> None:
+    """Run the engine in the foreground, as a service does."""
+    module = ["-m", "cockpit_core.daemon", find_home(), "--foreground"]
+    # With -P, a file in the current folder cannot stand in for one of the engine's modules.
+    os.execv(sys.executable, [sys.executable, "-P", "-X", "utf8", *module])
+
+
+@engine.command(epilog=examples("cockpit engine stop"))
+def stop() -> None:
+    """Stop the engine and its agents. Transcripts are kept."""
+    last = dial.stop(find_home())
+    say(_stopped(last) if last else "No engine was running.")
+
+
+@engine.command(epilog=examples("cockpit engine restart"))
+def restart() -> None:
+    """Stop the engine and start a new one, as after an upgrade."""
+    home = find_home()
+    if last := dial.stop(home):
+        say(_stopped(last))
+    link, welcome = dial.connect(home, dial.hello(Role.OBSERVER))
+    link.close()
+    say(f"Started engine {welcome['pid']}.")
+
+
+@engine.command(epilog=examples("cockpit engine log -n 200", "cockpit engine log -f"))
+@click.option("-n", "--lines", type=click.IntRange(0, 10**9), default=50, show_default=True,
+              metavar="N", help="How many of the last lines.")  # fmt: skip
+@click.option("-f", "--follow", is_flag=True, help="Keep printing what is added.")
+def log(lines: int, follow: bool) -> None:
+    """Print the end of the engine's log."""
+    path = log_path(find_home())
+    if not os.path.exists(path):
+        note(f"There is no log yet at {path}.")
+        sys.exit(Exit.FAILED if follow else Exit.DONE)
+    with open(path, "rb") as file:
+        say(b"".join(deque(file, lines)).decode(errors="replace"), end="")
+        offset = file.tell()
+    while follow:
+        time.sleep(0.25)
+        with open(path, "rb") as file:  # opened afresh, since a new engine may replace it
+            file.seek(offset if offset <= os.fstat(file.fileno()).st_size else 0)
+            say(file.read().decode(errors="replace"), end="")
+            offset = file.tell()
+
+
+def _describe(home: str, found: dict[str, Any]) -> None:
+    rows = {
+        "Engine": f"running for {wording.age(found['started_at'])}, pid {found['pid']}",
+        "Version": f"{found['version']}, protocol {found['protocol']}",
+        "Home": home,
+        "Sessions": f"{found['open_sessions']:,} open, {found['stored_sessions']:,} stored",
+        "Now": summary_line(found),
+        "Clients": str(found["clients"]),
+    }
+    for label, value in rows.items():
+        say(Styled(f"{label:<10}", "dim"), value)
+    for problem in found["problems"]:
+        warn(problem)
+
+
+def _stopped(last: dict[str, Any]) -> str:
+    if not last["open_sessions"]:
+        return f"Stopped engine {last['pid']}."
+    closed = wording.count(last["open_sessions"], "session")
+    return f"Stopped engine {last['pid']} and closed {closed}. A prompt revives a closed session."

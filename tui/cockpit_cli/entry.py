@@ -1,0 +1,25 @@
+"""The `cockpit` executable: the two commands that must start fastest skip the argument parser."""
+
+import gc
+import sys
+
+
+def main() -> None:
+    if sys.platform == "win32":
+        sys.exit("Subagent Cockpit needs Linux or macOS. On Windows, install it inside WSL.")
+    arguments = sys.argv[1:]
+    if arguments[:1] == ["mcp"]:
+        from cockpit_core.client.relay import main as relay
+
+        relay()
+    elif arguments == ["ls", "--summary"]:
+        from cockpit_cli.summary import print_summary
+
+        print_summary()
+    else:
+        from cockpit_cli.main import cockpit
+
+        try:
+            cockpit(prog_name="cockpit")
+        finally:
+            gc.freeze()  # Python's collection at exit is a sixth of a short command's time

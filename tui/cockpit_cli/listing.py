@@ -1,0 +1,164 @@
+"""`cockpit ls`: the sessions, and what they have spent."""
+
+import itertools
+import os
+import sys
+
+import click
+
+from cockpit_cli import summary, wording
+from cockpit_cli.engine_call import call, connected
+from cockpit_cli.printing import (
+    Part,
+    Styled,
+    examples,
+    json_option,
+    note,
+    print_json,
+    print_table,
+    say,
+    say_lines,
+    warn,
+)
+from cockpit_core.client import dial
+from cockpit_core.client.connection import Client
+from cockpit_core.client.home import find_home
+from cockpit_core.model.commands import GetSpending, Sessions
+from cockpit_core.model.results import Spending
+from cockpit_core.model.sessions import SessionSummary, State
+from cockpit_tui.completion import shared_start
+
+_CLOSED_ON_A_TERMINAL = 15
+_ID_LETTERS = 6  # after the adapter's name, so that an id seldom stops being unique
+
+
+@click.command(
+    epilog=examples(
+        "cockpit ls --open",
+        "cockpit ls --spend",
+        "cockpit ls --json | jq -r '.[] | select(.state == \"IDLE\") | .id'",
+        "tmux set -g status-right '#(cockpit ls --summary)'",
+    )
+)
+@click.option("--open", "only_open", is_flag=True, help="Leave out closed sessions.")
+@click.option("--here", is_flag=True, help="Only sessions in or under this directory.")
+@click.option("-a", "--all", "everything", is_flag=True, help="On a terminal, list old ones too.")
+@click.option("-q", "--quiet", is_flag=True, help="Print only the ids.")
+@click.option("--spend", is_flag=True, help="Print tokens and cost per subagent and for today.")
+@click.option("--summary", "brief", is_flag=True, help="Print one line, and start no engine.")
+@json_option
+def ls(
+    only_open: bool,
+    here: bool,
+    everything: bool,
+    quiet: bool,
+    spend: bool,
+    brief: bool,
+    as_json: bool,
+) -> None:
+    """List sessions, the last prompted first, with the tokens and cost that agents report."""
+    if brief:
+        counts = summary.counts()
+        print_json(counts) if as_json else say(summary.summary_line(counts))
+        return
+    if spend:
+        (print_json if as_json else _print_spending)(call(GetSpending()))
+        return
+    stored, spending = connected(_read)
+    sessions = [
+        session
+        for session in stored
+        if not (only_open and session.state is State.CLOSED) and (not here or _is_here(session))
+    ]
+    if as_json:
+        print_json(sessions)
+    elif quiet:
+        say_lines([wording.handle(session)] for session in sessions)
+    elif not sessions:
+        note("No sessions match." if stored else "No sessions yet. Try: cockpit run SUBAGENT TEXT")
+    else:
+        shown = sessions if everything or not sys.stdout.isatty() else _recent(sessions)
+        print_sessions(shown, stored)
+        if left_out := len(sessions) - len(shown):
+            say(Styled(f"and {wording.count(left_out, 'older session')}; -a lists them", "dim"))
+        if spending:
+            _print_totals(spending)
+
+
+def print_sessions(sessions: list[SessionSummary], stored: list[SessionSummary]) -> None:
+    ids = short_ids(stored)
+    rows = [
+        [
+            ids.get(session.key, session.id),
+            session.subagent,
+            wording.state(session),
+            Styled(wording.age(session.active_at), "dim"),
+            *_spend_cells(wording.tokens(session.tokens), wording.cost([session.cost])),
+            _marks(session) + session.name,
+        ]
+        for session in sessions
+    ]
+    headers = ["Session", "Subagent", "State", "Ago", "Tokens", "Cost", "Name"]
+    print_table(headers, rows, right=["Ago", "Tokens", "Cost"], shrink=["Name", "Subagent"])
+
+
+def short_ids(stored: list[SessionSummary]) -> dict[int, str]:
+    """By key. A terminal gets a unique prefix; a pipe gets the id, which stays unique."""
+    if not sys.stdout.isatty():
+        return {session.key: wording.handle(session) for session in stored}
+    lengths = {session.id: len(session.adapter) + 1 + _ID_LETTERS for session in stored}
+    for pair in itertools.pairwise(sorted(lengths)):
+        shared = len(shared_start(pair))
+        for name in pair:
+            lengths[name] = max(lengths[name], shared + 1)
+    return {session.key: session.id[: lengths[session.id]] or session.ref for session in stored}
+
+
+async def _read(client: Client) -> tuple[list[SessionSummary], Spending | None]:
+    sessions = await client.call(Sessions())
+    if damage := (dial.status(find_home()) or {}).get("damage"):
+        warn(f"Sessions may be missing from this list. {damage}")
+        return sessions, None
+    return sessions, await client.call(GetSpending())
+
+
+def _is_here(session: SessionSummary) -> bool:
+    here = os.path.join(os.getcwd(), "")
+    places = [session.cwd, session.worktree.repository] if session.worktree else [session.cwd]
+    return any(os.path.join(os.path.realpath(place), "").startswith(here) for place in places)
+
+
+def _recent(sessions: list[SessionSummary]) -> list[SessionSummary]:
+    closed = [session.key for session in sessions if session.state is State.CLOSED]
+    old = set(closed[_CLOSED_ON_A_TERMINAL:])
+    return [session for session in sessions if session.key not in old]
+
+
+def _marks(session: SessionSummary) -> str:
+    marks = {"conflict": session.conflicts, "worktree": session.worktree}
+    return "".join(f"[{mark}] " for mark, applies in marks.items() if applies)
+
+
+def _spend_cells(*amounts: str) -> list[Part]:
+    return [Styled(amount, "dim" if amount == wording.UNKNOWN else "") for amount in amounts]
+
+
+def _print_totals(spending: Spending) -> None:
+    totals = {"Today": spending.today}
+    totals |= {f"{name}, in all": spend for name, spend in spending.subagents.items()}
+    width = max(map(len, totals))
+    lines = (
+        [Styled(f"{label:<{width}}  {wording.spend(spend.tokens, spend.costs)}", "dim")]
+        for label, spend in totals.items()
+        if label == "Today" or spend.tokens is not None or spend.costs
+    )
+    say_lines([[], *lines])
+
+
+def _print_spending(spending: Spending) -> None:
+    rows = [
+        [name, *_spend_cells(wording.tokens(spend.tokens), wording.cost(spend.costs))]
+        for name, spend in spending.subagents.items()
+    ]
+    print_table(["Subagent", "Tokens", "Cost"], rows, right=["Tokens", "Cost"])
+    say(f"\nToday: {wording.spend(spending.today.tokens, spending.today.costs)}")

@@ -1,0 +1,61 @@
+"""Tell whose turn it is, how it came out and what is left to do."""
+
+import sys
+
+from cockpit_cli import wording
+from cockpit_cli.deciding import request_data
+from cockpit_cli.failures import Exit, complain
+from cockpit_cli.printing import Styled, fields, note, print_json, say, say_lines, warn
+from cockpit_cli.request_lines import waiting_lines
+from cockpit_core.model.results import TurnResult
+from cockpit_core.model.sessions import SessionSummary
+from cockpit_core.model.text import one_line, plain
+from cockpit_tui.render import figures
+
+
+def introduce(session: SessionSummary) -> None:
+    tree = session.worktree
+    place = f"on branch {tree.branch}" if tree else f"in {figures.short_path(session.cwd)}"
+    about = f"· {wording.handle(session)} · {place}"
+    note(Styled(one_line(session.subagent), "bold"), " ", Styled(one_line(about, 4096), "dim"))
+
+
+def print_reply(result: TurnResult, session: SessionSummary | None, quiet: bool) -> None:
+    if session is None or result.turn_id is None:
+        if not quiet:
+            note("No turn is running, and every reply has been given.")
+        return
+    if not quiet:
+        introduce(session)
+    if reply := plain(result.output or "").rstrip().lstrip("\n"):
+        say(reply)
+
+
+def conclude(
+    result: TurnResult, session: SessionSummary | None, as_json: bool, quiet: bool
+) -> Exit:
+    """Say what is left to do, and choose the exit code."""
+    name = wording.handle(session) if session else ""
+    if as_json:
+        request = request_data(result.request, session) if result.request and session else None
+        print_json(fields(result) | {"request": request})
+    if result.request and session:
+        then = Styled(f"The session is waiting. Decide, then: cockpit wait {name}", "dim")
+        say_lines([[], *waiting_lines(result.request, session), [then]], sys.stderr)
+        return Exit.NEEDS_ANSWER
+    if result.status == "running":
+        note(f"Timed out, and the turn goes on. To wait again: cockpit wait {name}".rstrip())
+        return Exit.TIMED_OUT
+    if result.error:
+        complain(result.error)
+    elif result.outcome not in (None, "done"):
+        note(f"The turn was {'cut off' if result.outcome == 'closed' else result.outcome}.")
+    elif result.stop_reason not in (None, "end_turn"):
+        warn(f"The agent stopped early ({result.stop_reason}), so the reply may be incomplete.")
+    if session and result.changed_files and not quiet:
+        shown, more = result.changed_files[:8], len(result.changed_files) - 8
+        files = one_line(", ".join(shown), 1000) + (f" and {more} more" if more > 0 else "")
+        note(Styled("Changed: ", "dim"), files)
+        if session.worktree:
+            note(Styled(f"To bring the work in: cockpit merge {name}", "dim"))
+    return Exit.DONE if result.outcome in (None, "done") and not result.error else Exit.FAILED

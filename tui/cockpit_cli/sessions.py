@@ -1,0 +1,246 @@
+"""Commands that act on sessions: cancel, set, merge, close, delete and prune."""
+
+import os
+import sys
+import time
+from collections.abc import Awaitable, Callable
+
+import click
+
+from cockpit_cli import wording
+from cockpit_cli.arguments import age, session_argument, sessions_argument
+from cockpit_cli.engine_call import call, connected
+from cockpit_cli.failures import Exit, complain
+from cockpit_cli.listing import print_sessions
+from cockpit_cli.printing import (
+    Styled,
+    examples,
+    fields,
+    json_option,
+    print_json,
+    print_table,
+    say,
+    say_lines,
+)
+from cockpit_core.client.connection import Client
+from cockpit_core.model import commands
+from cockpit_core.model.errors import CockpitError
+from cockpit_core.model.loose import Json
+from cockpit_core.model.results import Pruned, Status
+from cockpit_core.model.sessions import ConfigOption
+from cockpit_core.model.text import one_line
+
+
+@click.command(epilog=examples("cockpit cancel rate-limit", "cockpit cancel rate-limit --force"))
+@session_argument
+@click.option("-f", "--force", is_flag=True, help="End the agent's processes. A prompt revives it.")
+@json_option
+def cancel(session: str, force: bool, as_json: bool) -> None:
+    """Cancel a session's turn. What the agent has written so far is kept."""
+
+    async def send(client: Client) -> tuple[Status, str]:
+        before = await client.call(commands.GetStatus(session))
+        return before, await client.call(commands.Cancel(before.summary.ref, force))
+
+    before, status = connected(send)
+    name = wording.handle(before.summary)
+    if as_json:
+        print_json({"session": name, "status": status})
+    elif status == "cancelling":
+        say(f"Asked {name} to stop. If it goes on, cancel again with --force.")
+    else:
+        say(f"Stopped {name}." if before.summary.turn_id else f"{name} has no turn to cancel.")
+
+
+@click.command(
+    "set",
+    epilog=examples(
+        "cockpit set rate-limit",
+        "cockpit set rate-limit model large",
+        "cockpit set rate-limit reasoning_effort=high mode=plan",
+        "cockpit set rate-limit --hold",
+    ),
+)
+@session_argument
+@click.argument("words", nargs=-1, metavar="[OPTION=VALUE]...")
+@click.option("--title", help="Rename the session.")
+@click.option("--hold/--release", default=None, help="Keep it open when its caller exits, or not.")
+@json_option
+def set_(
+    session: str, words: tuple[str, ...], title: str | None, hold: bool | None, as_json: bool
+) -> None:
+    """Change a session's model, reasoning_effort, mode or other options, and list them."""
+    if len(words) == 2 and "=" not in words[0]:
+        words = ("=".join(words),)
+    if bare := [word for word in words if "=" not in word]:
+        raise click.UsageError(f"{bare[0]!r} has no value. Write it as OPTION=VALUE.")
+
+    async def send(client: Client) -> Status:
+        ref = (await client.call(commands.GetStatus(session))).summary.ref
+        for word in words:
+            name, _, value = word.partition("=")
+            await client.call(commands.SetConfig(ref, name, value))
+        if title is not None:
+            await client.call(commands.Rename(ref, title))
+        if hold is not None:
+            await client.call(commands.Hold(ref, hold))
+        return await client.call(commands.GetStatus(ref))
+
+    status = connected(send)
+    summary = status.summary
+    if as_json:
+        named = {"session": wording.handle(summary), "title": summary.title, "held": summary.held}
+        print_json(named | {"options": status.detail.options})
+        return
+    held = ", held" if summary.held else ""
+    say(Styled(one_line(summary.name), "bold"), Styled(f" {wording.handle(summary)}{held}", "dim"))
+    if status.detail.options:
+        rows = [_option_row(option, status.detail.pinned) for option in status.detail.options]
+        print_table(["Option", "Value", "Choices"], rows)
+
+
+@click.command(epilog=examples("cockpit diff rate-limit", "cockpit merge rate-limit"))
+@session_argument
+@json_option
+def merge(session: str, as_json: bool) -> None:
+    """Bring the work in a session's worktree into its original branch.
+
+    Commits, edits and untracked files all come along. On a conflict nothing changes, and the
+    files are named. The worktree stays until the session is deleted.
+    """
+    merged = call(commands.Merge(session))
+    if as_json:
+        print_json(merged)
+    elif merged.commit is None:
+        say(f"Nothing to merge: {merged.branch} has all of this session's work.")
+    else:
+        files = wording.count(len(merged.files), "file")
+        say(f"Merged {files} into {merged.branch}, now at {merged.commit[:10]}.")
+        say_lines([f"  {one_line(path, 4096)}"] for path in merged.files)
+
+
+@click.command(epilog=examples("cockpit close rate-limit", "cockpit close --all"))
+@sessions_argument
+@click.option("-a", "--all", "everything", is_flag=True, help="Close all that the operator owns.")
+@json_option
+def close(sessions: tuple[str, ...], everything: bool, as_json: bool) -> None:
+    """Stop sessions' agents. Transcripts and worktrees are kept, and a prompt revives them."""
+    if everything == bool(sessions):
+        raise click.UsageError("Name the sessions to close, or give --all.")
+
+    async def close_one(client: Client, session: str) -> tuple[str, Json]:
+        name = wording.handle((await client.call(commands.GetStatus(session))).summary)
+        await client.call(commands.Close(name))
+        return f"Closed {name}.", {"session": name}
+
+    if sessions:
+        _for_each(sessions, close_one, as_json)
+    elif as_json:
+        print_json([{"session": name} for name in call(commands.Close())])
+    else:
+        say("\n".join(f"Closed {name}." for name in call(commands.Close())) or "None was open.")
+
+
+@click.command(epilog=examples("cockpit delete rate-limit", "cockpit delete --force failed-idea"))
+@sessions_argument
+@click.option("-f", "--force", is_flag=True, help="Discard unmerged work in its worktree.")
+@json_option
+def delete(sessions: tuple[str, ...], force: bool, as_json: bool) -> None:
+    """Delete sessions for good, with their transcripts and worktrees.
+
+    A session with unmerged work is refused, and the message says where the work is.
+    """
+    if not sessions:
+        raise click.UsageError("Name the sessions to delete. `cockpit prune` deletes old ones.")
+
+    async def delete_one(client: Client, session: str) -> tuple[str, Json]:
+        deleted = await client.call(commands.Delete(session, force))
+        return f"Deleted {deleted.session}.", fields(deleted)
+
+    _for_each(sessions, delete_one, as_json)
+
+
+@click.command(epilog=examples("cockpit prune", "cockpit prune --older-than 7d --yes"))
+@click.option(
+    "--older-than",
+    type=age,
+    default="30d",
+    show_default=True,
+    help="How long a session has been inactive.",
+)
+@click.option("-y", "--yes", is_flag=True, help="Delete without asking.")
+@click.option("-n", "--dry-run", is_flag=True, help="Only list what would go.")
+@json_option
+def prune(older_than: float, yes: bool, dry_run: bool, as_json: bool) -> None:
+    """Delete old closed sessions, sparing any with unmerged work.
+
+    It lists them first and asks. With no terminal it deletes only with --yes.
+    """
+    preview = dry_run or not yes
+    listed_at = time.time()
+    pruned = call(commands.Prune(older_than, preview))
+    if as_json:
+        print_json({"preview": preview} | fields(pruned))
+        return
+    _print_pruned(pruned, older_than)
+    if not pruned.removed:
+        return
+    if preview:
+        sessions = wording.count(len(pruned.removed), "session")
+        if dry_run or not (os.isatty(0) and sys.stderr.isatty() and sys.stdout.isatty()):
+            say(f"This would delete {sessions}. Nothing was deleted; --yes goes ahead.")
+            return
+        if not click.confirm(f"Delete {sessions}?", err=True):
+            return
+        # Nothing may grow old enough to go while the question waits.
+        pruned = call(commands.Prune(older_than + time.time() - listed_at, preview=False))
+    freed = f" and freed {wording.size(pruned.freed_bytes)}" if pruned.freed_bytes >= 1000 else ""
+    say(f"Deleted {wording.count(len(pruned.removed), 'session')}{freed}.")
+
+
+def _print_pruned(pruned: Pruned, older_than: float) -> None:
+    if pruned.removed:
+        print_sessions(list(pruned.removed), list(pruned.removed))
+    for spared in pruned.spared:
+        say(Styled(f"Keeping {spared.session}: ", "warning"), spared.failure.message)
+    if not pruned.removed:
+        say(f"Nothing to delete among sessions inactive for {wording.duration(older_than)}.")
+
+
+def _option_row(option: ConfigOption, pinned: tuple[str, ...]) -> list[Styled]:
+    choices = [choice.value for choice in option.options] or ["true", "false"]
+    value = option.current_value
+    shown = str(value).lower() if isinstance(value, bool) else value
+    return [
+        Styled(option.id, ""),
+        Styled(shown + " (pinned)" * (option.id in pinned), "bold"),
+        Styled(", ".join(choices), "dim"),
+    ]
+
+
+def _for_each(
+    sessions: tuple[str, ...],
+    act: Callable[[Client, str], Awaitable[tuple[str, Json]]],
+    as_json: bool,
+) -> None:
+    """One that fails does not stop the rest."""
+
+    async def act_on_all(client: Client) -> list[Json]:
+        results = []
+        for session in dict.fromkeys(sessions):
+            try:
+                sentence, result = await act(client, session)
+            except CockpitError as error:
+                complain(error.failure)
+                results.append({"session": session, "error": error.failure})
+            else:
+                results.append(result)
+                if not as_json:
+                    say(sentence)
+        return results
+
+    results = connected(act_on_all)
+    if as_json:
+        print_json(results)
+    if any("error" in result for result in results):
+        sys.exit(Exit.FAILED)

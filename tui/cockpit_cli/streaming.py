@@ -1,0 +1,213 @@
+"""See one turn through from the command line: stream it, ask about its requests, cancel it."""
+
+import asyncio
+import signal
+import sys
+import time
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import click
+from msgspec.structs import replace
+
+from cockpit_cli import wording
+from cockpit_cli.asking import Keyboard
+from cockpit_cli.attending import Attendance, Bell, attend
+from cockpit_cli.failures import Exit
+from cockpit_cli.following import Follower
+from cockpit_cli.narrator import Narrator, Telling
+from cockpit_cli.printing import Styled, note
+from cockpit_core.client.connection import Client
+from cockpit_core.model import commands
+from cockpit_core.model.errors import CockpitError, Code
+from cockpit_core.model.items import Item, Kind
+from cockpit_core.model.requests import Approval, Request
+from cockpit_core.model.results import TurnResult
+from cockpit_core.model.sessions import SessionSummary, State
+from cockpit_tui.render import figures
+
+
+@dataclass(frozen=True)
+class Manner:
+    """The options of every command that starts a turn."""
+
+    no_wait: bool
+    timeout: float | None
+    no_input: bool
+    close: bool
+    quiet: bool
+    verbose: bool
+    as_json: bool
+
+
+class Started(NamedTuple):
+    session: SessionSummary
+    turn: TurnResult
+    position: int  # of the first item that can belong to the turn
+    looks_own: Callable[[Item], bool] = bool  # for an older engine, which gives no ticket
+
+
+class _OwnTurn:
+    """Passes on the items of our turn, and of those that carry a rejection's reason after it."""
+
+    def __init__(self, started: Started, narrator: Narrator) -> None:
+        self.ids = [] if started.turn.queued else [started.turn.turn_id or 0]
+        self.end: Item | None = None
+        self.last_ended = 0  # whoever's turn it was
+        self.ticket = started.turn.ticket  # "" from an older engine
+        self._looks_own = started.looks_own
+        self._ahead = started.turn.turn_id or 0
+        self._narrator = narrator
+
+    def take(self, item: Item) -> None:
+        turn_id = item.turn_id or 0
+        if item.kind is Kind.PROMPT and self._is_next(item, turn_id):
+            self.ids.append(turn_id)
+            self.end = None
+        if item.kind is Kind.TURN:
+            self.last_ended = max(self.last_ended, turn_id)
+            self.end = item if turn_id in self.ids[-1:] else self.end
+        if turn_id in self.ids:
+            self._narrator.take(item)
+
+    def append(self, position: int, text: str) -> None:
+        self._narrator.append(position, text)
+
+    def _is_next(self, prompt: Item, turn_id: int) -> bool:
+        if prompt.data.get("origin") == "rule":
+            return self.end is not None and prompt.position == self.end.position + 1
+        awaited = not self.ids and turn_id > self._ahead
+        own = prompt.data.get("ticket") == self.ticket if self.ticket else self._looks_own(prompt)
+        return awaited and own
+
+
+class Stream:
+    """A turn that this command starts. ctrl+c cancels it, and a second one forces that."""
+
+    def __init__(self, client: Client, manner: Manner) -> None:
+        self.interrupts = 0
+        self._client = client
+        self._manner = manner
+        self._obeyed = 0
+        self._bell = Bell(manner.timeout)
+        self._keyboard = None if manner.no_input else Keyboard.find()
+
+    async def start(self, send: Callable[[Client], Awaitable[Started]]) -> Started:
+        """An agent may take long to start, so ctrl+c is noted here and obeyed afterwards."""
+        asyncio.get_running_loop().add_signal_handler(signal.SIGINT, self._interrupt)
+        sending = asyncio.ensure_future(send(self._client))
+        sending.add_done_callback(self._bell.ring)
+        told = False
+        while not sending.done():
+            if self.interrupts > 1:
+                sending.cancel()
+                note("\nLeft while the agent started. `cockpit ls` shows if it got the prompt.")
+                raise click.exceptions.Exit(Exit.INTERRUPTED)
+            if self.interrupts and not told:
+                told = True
+                note("\nThe turn is cancelled once the agent has started. ctrl+c again leaves now.")
+            await self._bell.wait()
+        return sending.result()
+
+    async def see_through(self, started: Started) -> TurnResult:
+        """Returns at the end of the turn, a request that we cannot ask about, or the timeout."""
+        manner = self._manner
+        steps = None if manner.quiet else sys.stderr
+        telling = Telling(messages=not manner.as_json, steps=steps, detail=manner.verbose)
+        narrator = Narrator(telling, started.session.cwd)
+        own = _OwnTurn(started, narrator)
+        follower = Follower(self._client, started.session, started.position, own)
+        try:
+            async with attend(self._client, follower, self._bell) as attendance:
+                while not (result := await self._step(attendance, follower, own, narrator)):
+                    attendance.check()
+                return result
+        finally:
+            narrator.end_line()
+
+    async def _step(
+        self, attendance: Attendance, follower: Follower, own: _OwnTurn, narrator: Narrator
+    ) -> TurnResult | None:
+        session = follower.summary
+        if own.end and not follower.is_reading:
+            return await self._ending(session, own.ids[-1])
+        if not own.ids and _is_at_rest(session, own.last_ended):
+            message = f"The prompt was taken off the queue of {session.id}. Send it again."
+            raise CockpitError(Code.INVALID_STATE, message)
+        if self._obeyed < self.interrupts:
+            narrator.end_line()
+            return await self._cancel(session, own)
+        if not self.interrupts and (request := attendance.undecided()):
+            if self._keyboard:
+                with narrator.paused():
+                    if await attendance.ask(self._keyboard, request, lambda: self.interrupts > 0):
+                        return None
+            return _waiting_on(request, session)
+        if self._bell.is_late:
+            return TurnResult(status="running", session=session.id, turn_id=session.turn_id)
+        if not self._manner.quiet:
+            narrator.show_status(_status_line(session))
+        await self._bell.wait()
+        return None
+
+    async def _cancel(self, session: SessionSummary, own: _OwnTurn) -> TurnResult | None:
+        self._obeyed = self.interrupts
+        if not own.ids:  # the turn that runs is not ours to cancel
+            taken = await self._client.call(commands.Unqueue(session.ref, own.ticket or None))
+            for text in taken:
+                note(Styled("Taken back from the queue: ", "dim"), text)
+            if taken or self.interrupts > 1:
+                return TurnResult(status="done", session=session.id, sent=False)
+            await self._bell.wait()  # it has just left the queue, so look again
+            self._obeyed = 0
+            return None
+        force = self.interrupts > 1
+        note("Ending the agent." if force else "Cancelling the turn. ctrl+c again forces it.")
+        await self._client.call(commands.Cancel(session.ref, force))
+        return None
+
+    async def _ending(self, session: SessionSummary, turn_id: int) -> TurnResult:
+        result = await self._client.call(commands.Output(session.ref, turn_id))
+        with suppress(CockpitError):  # neither `wait` nor the cockpit need bring it up again
+            await self._client.call(commands.MarkSeen(session.ref, turn_id))
+        return await with_whole_output(self._client, result) if self._manner.as_json else result
+
+    def _interrupt(self) -> None:
+        self.interrupts += 1
+        self._bell.ring()
+
+
+async def with_whole_output(client: Client, result: TurnResult) -> TurnResult:
+    pages, offset = [result.output or ""], result.next_offset
+    if offset is None:
+        return result
+    while offset is not None:
+        page = await client.call(commands.Output(result.session, result.turn_id, offset))
+        pages.append(page.output or "")
+        offset = page.next_offset
+    return replace(result, output="".join(pages), next_offset=None)
+
+
+def _is_at_rest(session: SessionSummary, last_ended: int) -> bool:
+    """A summary can be a moment ahead of the transcript."""
+    read = session.last_turn is None or session.last_turn.id <= last_ended
+    return read and session.state in (State.IDLE, State.CLOSED) and not session.queued
+
+
+def _waiting_on(request: Request, session: SessionSummary) -> TurnResult:
+    return TurnResult(
+        status="approval_needed" if isinstance(request, Approval) else "question_needed",
+        session=session.id,
+        turn_id=request.turn_id,
+        request=request,
+        worktree=session.worktree,
+    )
+
+
+def _status_line(session: SessionSummary) -> str:
+    started = session.turn_started_at
+    elapsed = figures.duration(time.time() * 1000 - started) if started else ""
+    words = (wording.state(session).text, elapsed, session.activity)
+    return "● " + " · ".join(dict.fromkeys(filter(None, words)))

@@ -1,0 +1,65 @@
+"""Times, amounts and states in the few words that the command line and exports use."""
+
+import time
+from collections.abc import Iterable
+
+from cockpit_cli.printing import Styled
+from cockpit_core.model.sessions import Money, SessionSummary, State
+from cockpit_tui.render import figures
+
+UNKNOWN = "unknown"
+
+count = figures.plural
+
+
+def duration(seconds: float) -> str:
+    return figures.age(seconds * 1000)
+
+
+def age(at: int) -> str:
+    """How long ago a time in epoch milliseconds was."""
+    return figures.age(time.time() * 1000 - at)
+
+
+def date(at: int) -> str:
+    return figures.clock(at, "%Y-%m-%d %H:%M")
+
+
+def tokens(number: int | None) -> str:
+    return UNKNOWN if number is None else figures.count(number)
+
+
+def cost(amounts: Iterable[Money | None]) -> str:
+    return " + ".join(figures.money(amount) for amount in amounts if amount) or UNKNOWN
+
+
+def spend(used: int | None, amounts: Iterable[Money | None]) -> str:
+    paid = cost(amounts)
+    counted = "tokens unknown" if used is None else f"{tokens(used)} tokens"
+    return f"{counted}, {'cost unknown' if paid == UNKNOWN else paid}"
+
+
+def size(number: int) -> str:
+    return f"{number / 1e6:,.1f} MB" if number >= 1e6 else f"{number / 1e3:.0f} kB"
+
+
+def state(session: SessionSummary) -> Styled:
+    match session.state:
+        case State.ASKING:
+            return Styled("needs approval", "warning")
+        case State.QUESTIONING:
+            return Styled("needs an answer", "warning")
+        case State.OPENING:
+            return Styled("starting", "accent")
+        case State.RUNNING:
+            return Styled("cancelling" if session.cancelling else "working", "accent")
+    if session.error:
+        return Styled("failed", "error")
+    if session.state is State.CLOSED:
+        return Styled("closed", "dim")
+    return Styled("done", "good") if session.unread else Styled("idle", "")
+
+
+def handle(session: SessionSummary) -> str:
+    """What to type to name a session, which has no id while its agent first starts."""
+    return session.id or session.ref
