@@ -36,6 +36,7 @@ class Approval(_Request, frozen=True, kw_only=True, tag="approval"):
     pattern: str  # a wider rule to offer for editing, such as "shell(git diff *)", or ""
     operator_only: bool = False
     conflicts: tuple[str, ...] = ()  # its paths that another live session has edited
+    risks: tuple[str, ...] = ()  # why it is risky, as plain sentences; only the operator approves
 
 
 class Question(_Request, frozen=True, kw_only=True, tag="question"):
