@@ -21,6 +21,7 @@ def table(heading):
 
 def test_the_tables_list_exactly_the_known_keys():
     assert set(table("Subagents")) == set(schema.SUBAGENT)
+    assert set(table("Projects")) == set(schema.PROJECT)
     sections = {f"{name}.{key}" for name, keys in schema.SECTIONS.items() for key in keys}
     assert set(table("Other settings")) == {*schema.POLICY, *sections}
 

@@ -1,5 +1,6 @@
 """Check one config file against the schema, keeping each subagent's faults to itself."""
 
+import os
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from typing import Any
@@ -38,6 +39,7 @@ class Layer:
         self.settings = Table()  # by dotted key, such as "idle.timeout"
         self.keys: dict[str, tuple[str, ...]] = {}
         self.profiles: dict[str, Table] = {}
+        self.projects: dict[str, Table] = {}  # by absolute path
         self.subagents: dict[str, Table] | None = None
         self._read_top()
         if self.settings.faults:
@@ -55,6 +57,8 @@ class Layer:
                     self._read_value(top, f"{name}.{key}", inner, entry, readers[key])
             elif name == "keys":
                 self._read_keys(at, value)
+            elif name == "projects":
+                self._read_projects(at, value)
             elif name == "profiles":
                 self.profiles = self._read_named(at, value, schema.PROFILE)
             else:
@@ -67,6 +71,18 @@ class Layer:
             self._read_value(bindings, action, (*at, action), keys, values.texts)
         self.keys = bindings.values
         self.settings.faults += bindings.faults
+
+    def _read_projects(self, at: KeyPath, value: object) -> None:
+        for written, table in self._read_named(at, value, schema.PROJECT).items():
+            path = os.path.normpath(os.path.expanduser(written))
+            if not os.path.isabs(path):
+                cause = 'name a project by its full path, as in [projects."~/src/app"].'
+                table.faults.insert(0, self._document.error((*at, written), cause))
+            elif os.path.realpath(path) in map(os.path.realpath, self.projects):
+                cause = "another table names the same folder. Keep one of them."
+                table.faults.append(self._document.error((*at, written), cause))
+            self.projects[path] = table
+            self.settings.faults += table.faults
 
     def _read_named(self, at: KeyPath, value: object, readers: schema.Readers) -> dict[str, Table]:
         tables = {}

@@ -5,7 +5,7 @@ from typing import Any
 
 from cockpit_core.config.layer import Layer, Table
 from cockpit_core.config.roles import describe
-from cockpit_core.config.settings import Config, Notify, Subagent
+from cockpit_core.config.settings import Config, Notify, Project, Subagent
 from cockpit_core.config.starter import starter_subagents
 from cockpit_core.config.values import nearest
 from cockpit_core.model.errors import Code, Failure
@@ -25,10 +25,15 @@ def merge(layers: Sequence[Layer], adapters: Collection[str]) -> Config:
     """Later layers overlay earlier ones, key by key."""
     settings = Table()
     profiles: dict[str, Table] = {}
+    projects: dict[str, Table] = {}
     tables: dict[str, Table] = {}
     for layer in layers:
         settings.overlay(layer.settings)
-        for merged, named in ((profiles, layer.profiles), (tables, layer.subagents or {})):
+        for merged, named in (
+            (profiles, layer.profiles),
+            (projects, layer.projects),
+            (tables, layer.subagents or {}),
+        ):
             for name, table in named.items():
                 merged.setdefault(name, Table()).overlay(table)
     found = settings.values
@@ -56,6 +61,7 @@ def merge(layers: Sequence[Layer], adapters: Collection[str]) -> Config:
         notify=Notify(
             **{key.split(".")[1]: value for key, value in found.items() if "notify." in key}
         ),
+        projects={path: Project(path=path, **table.values) for path, table in projects.items()},
         warnings=tuple(warning for layer in layers for warning in layer.warnings),
     )
 

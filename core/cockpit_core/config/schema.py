@@ -45,6 +45,10 @@ SUBAGENT: Readers = {
     "imported_from": values.text,
 }
 
+PROJECT: Readers = {
+    "trust": values.flag,
+}
+
 _LOG: Readers = {"max_message_count": values.count, "truncate_message_size": values.count}
 
 SECTIONS: dict[str, Readers] = {
@@ -62,4 +66,4 @@ SECTIONS: dict[str, Readers] = {
 }
 
 # Tables whose keys are names that the person chooses.
-NAMED = ("subagents", "profiles", "keys")
+NAMED = ("subagents", "profiles", "projects", "keys")

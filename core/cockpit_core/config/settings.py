@@ -1,5 +1,7 @@
 """The configuration as typed data, with profiles and defaults already applied."""
 
+import os
+from pathlib import Path
 from typing import Any, Literal
 
 from msgspec import Struct
@@ -50,6 +52,13 @@ class Notify(Struct, frozen=True, kw_only=True):
     command: str = ""
 
 
+class Project(Struct, frozen=True, kw_only=True):
+    """What a `[projects."PATH"]` table says of a folder and everything in it."""
+
+    path: str = ""  # absolute, with `~` expanded; "" when no table applies
+    trust: bool | None = None  # whether its own programs may run; None if the config does not say
+
+
 class Config(Struct, frozen=True, kw_only=True):
     subagents: dict[str, Subagent] = {}  # in the file's order
     approver: Literal["either", "operator"] = "either"  # the default; each subagent has its own
@@ -61,4 +70,12 @@ class Config(Struct, frozen=True, kw_only=True):
     keys: dict[str, tuple[str, ...]] = {}  # action to keys
     repeat_delay_ms: int = 0  # before a held key repeats; 0 is unknown
     notify: Notify = Notify()
+    projects: dict[str, Project] = {}  # by path
     warnings: tuple[str, ...] = ()  # each names its file, line and key
+
+    def project(self, directory: str | Path) -> Project:
+        """The innermost project that holds a directory, with links resolved as they are now."""
+        by_real_path = {Path(os.path.realpath(path)): one for path, one in self.projects.items()}
+        real = Path(os.path.realpath(os.path.expanduser(directory)))
+        holders = (by_real_path[path] for path in (real, *real.parents) if path in by_real_path)
+        return next(holders, Project())
