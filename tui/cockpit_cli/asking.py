@@ -13,7 +13,6 @@ from contextlib import contextmanager, suppress
 from typing import Self
 
 from cockpit_cli.answers import parse_answer
-from cockpit_cli.entries import exact_line
 from cockpit_cli.printing import Line, Styled, note, say_lines, width_of
 from cockpit_cli.request_lines import field_lines, own_choices, request_lines
 from cockpit_core.model.commands import Allow, Answer, Approve, Reject
@@ -21,7 +20,7 @@ from cockpit_core.model.forms import Field, fields_of
 from cockpit_core.model.loose import Json
 from cockpit_core.model.requests import Approval, Question, Request
 from cockpit_core.model.sessions import SessionSummary
-from cockpit_core.model.text import one_line
+from cockpit_core.model.text import exact_line, one_line
 
 Verdict = Approve | Allow | Reject | Answer
 

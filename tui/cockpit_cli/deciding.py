@@ -11,7 +11,6 @@ from cockpit_cli.answers import parse_answers
 from cockpit_cli.arguments import sessions_argument
 from cockpit_cli.completion import complete_request
 from cockpit_cli.engine_call import connected
-from cockpit_cli.entries import exact_line
 from cockpit_cli.printing import (
     F,
     Styled,
@@ -32,7 +31,7 @@ from cockpit_core.model.loose import Json
 from cockpit_core.model.requests import Action, Approval, Question, Request
 from cockpit_core.model.results import TurnResult
 from cockpit_core.model.sessions import SessionSummary
-from cockpit_core.model.text import one_line
+from cockpit_core.model.text import exact_line, one_line
 
 Asked = TypeVar("Asked", Approval, Question)
 

@@ -10,8 +10,8 @@ from cockpit_core.model.forms import fields_of
 from cockpit_core.model.items import Item, Kind
 from cockpit_core.model.loose import Json, as_dict, as_dicts, as_float, as_int, as_text, dig
 from cockpit_core.model.sessions import Money
-from cockpit_core.model.text import one_line, plain, visible
-from cockpit_tui.render import figures
+from cockpit_core.model.text import exact_line, one_line, plain, visible
+from cockpit_core.views import figures
 
 Shape = Literal["prompt", "message", "thought", "step", "turn"]
 
@@ -83,11 +83,6 @@ def entry_of(item: Item, cwd: str) -> Entry | None:
         case Kind.COMPACTION:
             return Entry("step", "context compacted", sign="·")
     return None
-
-
-def exact_line(text: str) -> str:
-    """On one line, so that two commands are not read as one."""
-    return visible(text).replace("\n", "\\n")
 
 
 def json_block(value: object) -> Block:

@@ -17,7 +17,7 @@ from cockpit_core.model.items import Item
 from cockpit_core.model.loose import Json
 from cockpit_core.model.results import Status
 from cockpit_core.model.text import one_line
-from cockpit_tui.render import figures
+from cockpit_core.views import figures
 
 if TYPE_CHECKING:
     from markdown_it import MarkdownIt

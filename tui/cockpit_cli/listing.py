@@ -26,7 +26,7 @@ from cockpit_core.client.home import find_home
 from cockpit_core.model.commands import GetSpending, Sessions
 from cockpit_core.model.results import Spending
 from cockpit_core.model.sessions import SessionSummary, State
-from cockpit_tui.completion import shared_start
+from cockpit_core.model.text import shared_start
 
 _CLOSED_ON_A_TERMINAL = 15
 _ID_LETTERS = 6  # after the adapter's name, so that an id seldom stops being unique

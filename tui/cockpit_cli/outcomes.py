@@ -10,7 +10,7 @@ from cockpit_cli.request_lines import waiting_lines
 from cockpit_core.model.results import TurnResult
 from cockpit_core.model.sessions import SessionSummary
 from cockpit_core.model.text import one_line, plain
-from cockpit_tui.render import figures
+from cockpit_core.views import figures
 
 
 def introduce(session: SessionSummary) -> None:

@@ -13,7 +13,6 @@ from cockpit_cli import exports, wording
 from cockpit_cli.arguments import session_argument
 from cockpit_cli.completion import complete_session
 from cockpit_cli.engine_call import call, connected
-from cockpit_cli.entries import exact_line
 from cockpit_cli.following import Follower, item_count, stored_items
 from cockpit_cli.listing import short_ids
 from cockpit_cli.narrator import Narrator, Telling, diff_style
@@ -39,7 +38,7 @@ from cockpit_core.model import commands
 from cockpit_core.model.items import Item
 from cockpit_core.model.results import FileChange, Hit, Status
 from cockpit_core.model.sessions import SessionSummary
-from cockpit_core.model.text import one_line, visible
+from cockpit_core.model.text import exact_line, one_line, visible
 
 _SUFFIXES = {".md": "markdown", ".json": "json", ".html": "html", ".htm": "html"}
 

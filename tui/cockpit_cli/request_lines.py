@@ -4,15 +4,15 @@ import shlex
 from collections.abc import Iterator
 
 from cockpit_cli import wording
-from cockpit_cli.entries import Block, diff_block, exact_line, json_block
+from cockpit_cli.entries import Block, diff_block, json_block
 from cockpit_cli.narrator import block_lines
 from cockpit_cli.printing import Line, Styled
 from cockpit_core.model.forms import Field, fields_of
 from cockpit_core.model.loose import as_dict
 from cockpit_core.model.requests import Approval, Question, Request
 from cockpit_core.model.sessions import SessionSummary
-from cockpit_core.model.text import one_line, visible
-from cockpit_tui.render import figures
+from cockpit_core.model.text import exact_line, one_line, visible
+from cockpit_core.views import figures
 
 _GUTTER = Styled("│ ", "warning")
 

@@ -6,7 +6,6 @@ import click
 
 from cockpit_cli.completion import complete_subagent
 from cockpit_cli.engine_call import call, connected
-from cockpit_cli.entries import exact_line
 from cockpit_cli.printing import (
     Style,
     Styled,
@@ -21,7 +20,7 @@ from cockpit_core.client.connection import Client
 from cockpit_core.model.commands import CheckRule, RevokeRule, Rules
 from cockpit_core.model.errors import CockpitError, Code
 from cockpit_core.model.requests import RuleEntry
-from cockpit_core.model.text import visible
+from cockpit_core.model.text import exact_line, visible
 
 _STYLES: dict[str, Style] = {"allow": "good", "deny": "error", "ask": "warning"}
 

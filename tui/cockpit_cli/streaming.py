@@ -26,7 +26,7 @@ from cockpit_core.model.items import Item, Kind
 from cockpit_core.model.requests import Approval, Request
 from cockpit_core.model.results import TurnResult
 from cockpit_core.model.sessions import SessionSummary, State
-from cockpit_tui.render import figures
+from cockpit_core.views import figures
 
 
 @dataclass(frozen=True)

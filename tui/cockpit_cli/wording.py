@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from cockpit_cli.printing import Styled
 from cockpit_core.model.sessions import Money, SessionSummary, State
-from cockpit_tui.render import figures
+from cockpit_core.views import figures
 
 UNKNOWN = "unknown"
 

@@ -34,11 +34,6 @@ def paths(typed: str, cwd: str, *, folders_only: bool = False) -> list[str]:
     return sorted(path for path in found if path.isprintable())
 
 
-def shared_start(texts: Iterable[str]) -> str:
-    columns = itertools.takewhile(lambda letters: len(set(letters)) == 1, zip(*texts, strict=False))
-    return "".join(letters[0] for letters in columns)
-
-
 def offers(
     word: str,
     *,

@@ -9,9 +9,9 @@ from cockpit_core.model.errors import CockpitError
 from cockpit_core.model.feed import Changes, Settled
 from cockpit_core.model.requests import Approval, Request
 from cockpit_core.model.sessions import Role, SessionSummary, State
+from cockpit_core.views.figures import plural
 from cockpit_tui.drafts import UNADDRESSED
 from cockpit_tui.mirror import Mirror, News, full_name
-from cockpit_tui.render.figures import plural
 from cockpit_tui.render.remarks import DECIDED
 
 if TYPE_CHECKING:

@@ -1,6 +1,8 @@
 """Make untrusted text safe to store and to put on a terminal."""
 
+import itertools
 import re
+from collections.abc import Iterable
 
 _CONTROLS = r"\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029"
 _BIDI = r"\u061c\u200e\u200f\u202a-\u202e\u2066-\u2069"
@@ -39,3 +41,13 @@ def readable(text: str) -> str:
 def visible(text: str) -> str:
     """For deciding: nothing goes, and whatever could hide or reorder text is spelt out."""
     return _HIDDEN.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
+
+
+def exact_line(text: str) -> str:
+    """For deciding, on one line, so that two commands are not read as one."""
+    return visible(text).replace("\n", "\\n")
+
+
+def shared_start(texts: Iterable[str]) -> str:
+    columns = itertools.takewhile(lambda letters: len(set(letters)) == 1, zip(*texts, strict=False))
+    return "".join(letters[0] for letters in columns)

@@ -9,9 +9,9 @@ from rich.text import Text
 
 from cockpit_core.model.errors import CockpitError, Code
 from cockpit_core.model.text import plain
+from cockpit_core.views import figures
 from cockpit_tui.actions.base import Actions
 from cockpit_tui.panes.lines import LinesView
-from cockpit_tui.render import figures
 from cockpit_tui.render.blocks import Copy
 from cockpit_tui.screens.picker import Picker, Row
 from cockpit_tui.terminal import clipboard

@@ -7,9 +7,9 @@ from cockpit_core.model.commands import Open, Subagents
 from cockpit_core.model.errors import CockpitError, Code
 from cockpit_core.model.results import SubagentInfo
 from cockpit_core.model.sessions import SessionSummary
+from cockpit_core.views.figures import short_path
 from cockpit_tui.actions.base import Actions
 from cockpit_tui.drafts import FIRST_PROMPT
-from cockpit_tui.render.figures import short_path
 from cockpit_tui.screens.choices import Alternative, ChoiceField, ManyField
 from cockpit_tui.screens.fields import DirectoryField, TextField
 from cockpit_tui.screens.form import Form

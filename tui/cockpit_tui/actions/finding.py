@@ -6,9 +6,9 @@ from textual.content import Content
 from cockpit_core.model.commands import Search
 from cockpit_core.model.results import Hit
 from cockpit_core.model.text import one_line
+from cockpit_core.views import figures
 from cockpit_tui.actions.base import Actions
 from cockpit_tui.mirror import full_name
-from cockpit_tui.render import figures
 from cockpit_tui.screens.fields import TextField
 from cockpit_tui.screens.form import Form
 from cockpit_tui.screens.picker import Picker, Row, heading

@@ -6,9 +6,9 @@ from cockpit_core.model.commands import Audit, GetSpending, RevokeRule, Rules
 from cockpit_core.model.requests import Decision, RuleEntry
 from cockpit_core.model.results import Spend
 from cockpit_core.model.text import one_line, visible
+from cockpit_core.views import figures
 from cockpit_tui.actions.base import Actions
 from cockpit_tui.mirror import full_name
-from cockpit_tui.render import figures
 from cockpit_tui.screens.dialog import Confirm
 from cockpit_tui.screens.picker import Picker, Row, heading
 from cockpit_tui.screens.reader import Reader, TextView

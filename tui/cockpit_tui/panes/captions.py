@@ -8,11 +8,12 @@ from rich.text import Text
 
 from cockpit_core.model.sessions import SessionSummary
 from cockpit_core.model.text import one_line
+from cockpit_core.views import figures
 from cockpit_tui.keymap import Keymap
 from cockpit_tui.mirror import full_name
 from cockpit_tui.panes.canvas import Canvas, clicking, spread
 from cockpit_tui.panes.session_rows import context_use
-from cockpit_tui.render import figures, glyphs
+from cockpit_tui.render import glyphs
 from cockpit_tui.render.look import Look
 
 # Each tab's name in full, shorter and shortest.

@@ -6,9 +6,10 @@ from functools import partial
 from cockpit_core.model.commands import ChangedFiles
 from cockpit_core.model.results import FileChange
 from cockpit_core.model.sessions import SessionSummary
+from cockpit_core.views import figures
 from cockpit_tui.panes.lines_fetched import FetchedView
 from cockpit_tui.panes.lines_viewport import Place
-from cockpit_tui.render import blocks, figures, glyphs, rows
+from cockpit_tui.render import blocks, glyphs, rows
 from cockpit_tui.render.blocks import Block, Copy
 from cockpit_tui.render.compare import read_patch
 from cockpit_tui.render.diffs import Comparing, counts, diff_blocks

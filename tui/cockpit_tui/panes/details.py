@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from cockpit_core.model.sessions import ConfigOption, SessionDetail, SessionSummary, Worktree
+from cockpit_core.views import figures
 from cockpit_tui.panes.lines_session import SessionView
-from cockpit_tui.render import blocks, figures, glyphs, rows
+from cockpit_tui.render import blocks, glyphs, rows
 from cockpit_tui.render.blocks import Block, Tone
 from cockpit_tui.render.look import Look
 from cockpit_tui.render.rows import Row

@@ -6,9 +6,9 @@ from rich.style import Style
 from rich.text import Text
 
 from cockpit_core.model.text import one_line, plain
+from cockpit_core.views import figures
 from cockpit_tui.panes.canvas import Canvas, clicking, hint, spread
 from cockpit_tui.panes.footer import toned
-from cockpit_tui.render import figures
 
 
 class Header(Canvas):

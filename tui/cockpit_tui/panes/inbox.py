@@ -7,11 +7,11 @@ from rich.text import Text
 
 from cockpit_core.model.requests import Approval, Request
 from cockpit_core.model.text import one_line, visible
+from cockpit_core.views import figures
 from cockpit_tui.mirror import full_name, short_name
 from cockpit_tui.panes.canvas import Canvas, flowed, hint
 from cockpit_tui.panes.frame import Frame
 from cockpit_tui.panes.request_body import RequestBody
-from cockpit_tui.render import figures
 
 # An action, and its words for less and less room.
 _FOR_APPROVALS = (

@@ -12,9 +12,10 @@ from cockpit_core.model.errors import CockpitError
 from cockpit_core.model.items import Item, Kind
 from cockpit_core.model.loose import as_text
 from cockpit_core.model.sessions import SessionDetail, SessionSummary
+from cockpit_core.views import figures
 from cockpit_tui.panes.lines import LinesView
 from cockpit_tui.panes.lines_viewport import Bookmark, Line
-from cockpit_tui.render import blocks, figures
+from cockpit_tui.render import blocks
 from cockpit_tui.render.blocks import Block, Copy
 from cockpit_tui.render.items import Drawn, item_copy
 from cockpit_tui.transcript import MOST_BYTES, Items, Transcript, Transcripts

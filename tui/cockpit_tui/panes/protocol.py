@@ -9,9 +9,10 @@ from cockpit_core.model.commands import ProtocolLog
 from cockpit_core.model.items import LogLine
 from cockpit_core.model.loose import as_dict, as_text, dig
 from cockpit_core.model.sessions import SessionSummary
+from cockpit_core.views import figures
 from cockpit_tui.panes.lines_fetched import FetchedView
 from cockpit_tui.panes.lines_viewport import Line, Place
-from cockpit_tui.render import blocks, figures, glyphs, rows
+from cockpit_tui.render import blocks, glyphs, rows
 from cockpit_tui.render.blocks import Block
 from cockpit_tui.render.look import Look
 from cockpit_tui.render.rows import Row

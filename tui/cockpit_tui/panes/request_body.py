@@ -10,9 +10,10 @@ from textual.message import Message
 from cockpit_core.model.forms import fields_of
 from cockpit_core.model.loose import as_dict
 from cockpit_core.model.requests import Approval, Question, Request
+from cockpit_core.views import figures
 from cockpit_tui.panes.lines import LinesView
 from cockpit_tui.panes.lines_viewport import Bookmark, Line, Place
-from cockpit_tui.render import blocks, calls, figures, glyphs, rows
+from cockpit_tui.render import blocks, calls, glyphs, rows
 from cockpit_tui.render.blocks import Block, Copy
 from cockpit_tui.render.diffs import Comparing
 from cockpit_tui.render.look import Look

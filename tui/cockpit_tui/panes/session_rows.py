@@ -5,9 +5,10 @@ from rich.text import Text
 
 from cockpit_core.model.sessions import SessionSummary, State
 from cockpit_core.model.text import one_line
+from cockpit_core.views import figures
 from cockpit_tui.mirror import is_done, short_name
 from cockpit_tui.panes.canvas import spread
-from cockpit_tui.render import figures, glyphs
+from cockpit_tui.render import glyphs
 from cockpit_tui.render.look import Look
 
 SILENCE = 120_000  # milliseconds without a sign of life before a row says so

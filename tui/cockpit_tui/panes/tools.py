@@ -6,10 +6,11 @@ from textual.message import Message
 
 from cockpit_core.model.calls import ToolCall
 from cockpit_core.model.items import Item, Kind
+from cockpit_core.views import figures
 from cockpit_tui.panes.lines import LinesView
 from cockpit_tui.panes.lines_session import ItemsView
 from cockpit_tui.panes.lines_viewport import Place
-from cockpit_tui.render import blocks, calls, figures, glyphs
+from cockpit_tui.render import blocks, calls, glyphs
 from cockpit_tui.render.blocks import Block, Copy
 from cockpit_tui.render.items import Drawn, item_copy
 from cockpit_tui.transcript import Transcripts

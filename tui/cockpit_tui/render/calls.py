@@ -8,7 +8,8 @@ from rich.style import Style
 
 from cockpit_core.model.calls import FINISHED, Diff, ToolCall
 from cockpit_core.model.text import visible
-from cockpit_tui.render import blocks, figures, glyphs, rows
+from cockpit_core.views import figures
+from cockpit_tui.render import blocks, glyphs, rows
 from cockpit_tui.render.blocks import Block, Copy
 from cockpit_tui.render.compare import Comparison
 from cockpit_tui.render.diffs import Comparing, as_patch, counts, diff_blocks

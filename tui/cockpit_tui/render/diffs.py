@@ -9,7 +9,8 @@ from weakref import WeakValueDictionary
 from rich.style import Style
 
 from cockpit_core.model.calls import Diff
-from cockpit_tui.render import figures, glyphs, rows, syntax
+from cockpit_core.views import figures
+from cockpit_tui.render import glyphs, rows, syntax
 from cockpit_tui.render.blocks import Block, Copy
 from cockpit_tui.render.compare import NO_NEWLINE, Comparison, Run, Side, changed_words, compare
 from cockpit_tui.render.look import Look

@@ -8,7 +8,8 @@ from rich.style import Style
 from cockpit_core.model.calls import Diff, ToolCall
 from cockpit_core.model.items import Item, Kind
 from cockpit_core.model.loose import as_dict, as_dicts, as_text, dig
-from cockpit_tui.render import blocks, calls, figures, glyphs, remarks, rows
+from cockpit_core.views import figures
+from cockpit_tui.render import blocks, calls, glyphs, remarks, rows
 from cockpit_tui.render.blocks import Block, Copy, Tone
 from cockpit_tui.render.diffs import Comparing
 from cockpit_tui.render.look import Look

@@ -19,7 +19,8 @@ from cockpit_core.model.loose import (
     dig,
 )
 from cockpit_core.model.sessions import Money
-from cockpit_tui.render import blocks, calls, figures, glyphs, rows
+from cockpit_core.views import figures
+from cockpit_tui.render import blocks, calls, glyphs, rows
 from cockpit_tui.render.blocks import Block, Tone
 from cockpit_tui.render.look import Look
 from cockpit_tui.render.rows import Row

@@ -8,7 +8,7 @@ from rich.text import Text
 from textual.geometry import Region
 from textual.widget import Widget
 
-from cockpit_core.model.text import plain
+from cockpit_core.model.text import plain, shared_start
 from cockpit_tui import completion
 from cockpit_tui.panes.canvas import Canvas
 from cockpit_tui.panes.editor import Editor
@@ -132,7 +132,7 @@ class DirectoryField(TextField):
     async def key(self, key: str) -> bool:
         typed = self.editor.text
         if key == "tab" and self._found:
-            shared = completion.shared_start(self._found)
+            shared = shared_start(self._found)
             self.editor.put(shared if shared != typed else self._found[0])
         elif not await super().key(key):
             return False

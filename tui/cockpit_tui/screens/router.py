@@ -13,9 +13,9 @@ from cockpit_core.model.commands import Command
 from cockpit_core.model.errors import CockpitError
 from cockpit_core.model.router import CheckServer, EnableServer, RoutedServer, RouterServers
 from cockpit_core.model.text import one_line, plain
+from cockpit_core.views.figures import plural
 from cockpit_tui.panes.canvas import Canvas
 from cockpit_tui.render import glyphs
-from cockpit_tui.render.figures import plural
 from cockpit_tui.render.look import Look, look_of
 from cockpit_tui.screens.dialog import Hints
 from cockpit_tui.screens.picker import Picker, Row

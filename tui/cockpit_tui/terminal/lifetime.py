@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING
 
 from cockpit_core.model.errors import CockpitError, Code
 from cockpit_core.model.text import one_line
-from cockpit_tui.render.figures import plural
+from cockpit_core.views.figures import plural
 
 if TYPE_CHECKING:
     from cockpit_tui.app import CockpitApp
