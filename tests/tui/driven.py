@@ -41,13 +41,11 @@ class WatchedApp(CockpitApp):
         super().__init__(link, **options)
         self.drew = threading.Event()
         self.written = []
+        self.cockpit.attention._write = self.written.append
 
     def post_display_hook(self):
         super().post_display_hook()
         self.drew.set()
-
-    def write(self, sequence):
-        self.written.append(sequence)
 
 
 class Cockpit:
@@ -61,16 +59,14 @@ class Cockpit:
         environment = lab.environment(env)
         made = link(lab.home, role, environment, str(lab.project))
         made.closing = self._closing
-        self.app = WatchedApp(made, env=environment)
-        if now:
-            self.app.now = self.app.transcripts.now = now
+        self.app = WatchedApp(made, env=environment, **({"now": now} if now else {}))
         self._pressed_at = 0.0
         self._thread = threading.Thread(
             target=lambda: asyncio.run(self.app.run_async(headless=True, size=size)), daemon=True
         )
         self._thread.start()
         assert self.app.drew.wait(PATIENCE)
-        self.until(lambda: self.app.mirror.loaded)
+        self.until(lambda: self.app.cockpit.mirror.loaded)
 
     def __enter__(self):
         return self
@@ -85,7 +81,7 @@ class Cockpit:
 
     @property
     def main(self):
-        return self.app.main
+        return self.app.cockpit.main
 
     def press(self, *keys):
         """All in one bunch, as a slow link delivers them."""
@@ -107,20 +103,21 @@ class Cockpit:
     def decide(self, key):
         self.pause_before(key)
         self.press(key)
-        self.until(lambda: self.app.keyboard._guard.due is None)
+        self.until(lambda: self.app.countdown.guard.due is None)
 
     def pause_before(self, key):
         """Until the key would stand alone, and what it is about has been seen for long enough."""
-        keyboard, main = self.app.keyboard, self.main
+        sights, main = self.app.cockpit.sights, self.main
 
         def shown_since():
             if self.app.screen is not main:
-                return keyboard.dialog_sight.since(self.app.screen)
-            if self.app.keymap.find(key).name == "cancel":
-                return keyboard.turn_sight.since(main.turn_in_sight())
-            return keyboard.request_sight.since(main.request_in_sight())
+                return sights.dialog.since(self.app.screen)
+            if self.app.cockpit.keymap.find(key).name == "cancel":
+                return sights.turn.since(main.turn_in_sight())
+            return sights.request.since(main.request_in_sight())
 
-        ready = max(self.until(shown_since) + guard.SEEN_FOR, self._pressed_at + guard.QUIET_BEFORE)
+        quiet = self._pressed_at + self.app.countdown.guard.quiet_before
+        ready = max(self.until(shown_since) + guard.SEEN_FOR, quiet)
         time.sleep(max(0, ready - time.monotonic()) + 0.01)
 
     def command(self, words):

@@ -1,6 +1,6 @@
 """The rule that a deciding key counts only when it stands alone. Times are in seconds."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator
 from enum import Enum
 
 from cockpit_tui.terminal.probes import Probe
@@ -14,6 +14,8 @@ _JITTER = 0.05  # by which a repeat may come late
 class Refusal(Enum):
     UNSEEN = "this had only just appeared. Read it, then press {key} again"
     AMID_TYPING = "it came among other keys. Pause, then press {key} on its own"
+    TAKEN_BACK = "what came next took it back. To decide, press {key} on its own"
+    CHANGED = "what it was about has changed or gone"
 
     def message(self, key: str) -> str:
         return f"{key} did not count: {self.value.format(key=key)}."
@@ -40,6 +42,20 @@ class Sight:
         return self._since if subject is not None and subject == self.subject else None
 
 
+class Sights:
+    """One for each kind of thing that a deciding key can be about."""
+
+    def __init__(self) -> None:
+        self.request, self.turn, self.dialog = Sight(), Sight(), Sight()
+
+    def __iter__(self) -> Iterator[Sight]:
+        return iter((self.request, self.turn, self.dialog))
+
+    def lose(self) -> None:
+        for sight in self:
+            sight.drawn(None, 0)
+
+
 class Guard:
     """Tell it of every key with `key`; then, for a deciding one, call `press`."""
 
@@ -58,17 +74,16 @@ class Guard:
         return max(QUIET_AFTER, self._first_repeat)
 
     def key(self, at: float, *, typing: bool) -> bool:
-        """Note a character or a paste. Returns whether it spoils the press that waits.
+        """Note any key, click or paste. Returns whether it takes back the press that waits.
 
-        Keys that only move between requests are not `typing`: they may come just before a
-        press. Just after one they still spoil it, since "an" and "ak" begin words.
+        Keys that only move about are not `typing`: they may come just before a press.
         """
         if typing:
             self._before_last, self._last = self._last, at
-        spoils = self.due is not None and at < self.due
-        if spoils:
+        takes_back = self.due is not None and at < self.due
+        if takes_back:
             self.due = None
-        return spoils
+        return takes_back
 
     def press(self, at: float, shown_since: float | None) -> Refusal | None:
         """Judge the key just noted. Unless it is refused, it waits until `due`."""
@@ -78,6 +93,9 @@ class Guard:
             return Refusal.UNSEEN
         self.due = at + self.quiet_after
         return None
+
+    def drop(self) -> None:
+        self.due = None
 
     def prolong(self, until: float) -> None:
         """Keys typed just after the press may still be on their way."""

@@ -41,7 +41,7 @@ async def _run(link: Link, notice: str) -> int:
     await asyncio.sleep(0)
     gc.disable()  # collecting while Textual loads frees nothing, and takes a tenth of the start
     from cockpit_tui.app import CockpitApp
-    from cockpit_tui.terminal.lifetime import run_to_the_end
+    from cockpit_tui.lifetime import run_to_the_end
 
     app = CockpitApp(link, notice=notice)
     gc.freeze()

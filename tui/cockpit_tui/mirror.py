@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 from cockpit_core.model.feed import Changes, Settled
 from cockpit_core.model.requests import Request
+from cockpit_core.model.results import Spend
 from cockpit_core.model.sessions import SessionDetail, SessionSummary, State
 from cockpit_core.model.text import one_line
 
@@ -28,6 +29,7 @@ class Mirror:
         self.details: dict[int, SessionDetail] = {}
         self.requests: dict[str, Request] = {}  # oldest first
         self.problems: list[str] = []
+        self.spent_today = Spend()
 
     def apply(self, changes: Changes) -> News:
         news = News()

@@ -67,7 +67,9 @@ def short_pauses(monkeypatch):
 
 
 @pytest.fixture
-def bench_with_full_pauses(_shared_bench):
+def bench_with_full_pauses(_shared_bench, monkeypatch):
+    # The project then shows as ~/project, so no layout depends on where the test runs.
+    monkeypatch.setenv("HOME", str(_shared_bench.lab.root))
     yield _shared_bench
     _shared_bench.clear()
 

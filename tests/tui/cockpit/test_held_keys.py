@@ -22,7 +22,7 @@ def hold():
     days = itertools.count(-1000)
 
     def play(cockpit, offset, delay, repeats):
-        sight, appeared = cockpit.app.keyboard.request_sight, time.monotonic() + next(days) * 86400
+        sight, appeared = cockpit.app.cockpit.sights.request, time.monotonic() + next(days) * 86400
         cockpit.until(lambda: sight.since(cockpit.main.request_in_sight()))
         sight.reached_the_screen(appeared)
         cockpit.press_at("a", held(appeared + offset, delay, repeats))
@@ -37,7 +37,7 @@ def test_a_hold_from_before_a_request_could_be_read_decides_nothing(bench_with_f
     for offset, delay, repeats in itertools.product((-0.6, -0.1, 0, 0.29), DELAYS, REPEATS):
         hold(cockpit, offset, delay, repeats)
         cockpit.sees("a did not count")
-    assert not cockpit.app.deciding.decided
+    assert not cockpit.app.actions.deciding.decided
     assert not bench.coder.answers()
 
     hold(cockpit, 5, 0.5, 30)  # the same hold on a request that has been read is one press
@@ -60,7 +60,7 @@ def test_with_the_repeat_delay_given_no_hold_decides_and_a_press_says_that_it_wa
     said, say = [], cockpit.main.footer.say
     cockpit.main.footer.say = lambda message, tone: (said.append(message), say(message, tone))
     cockpit.press("a")
-    assert said[0].startswith("a counts in 0.7 s")
+    assert said[0].startswith("About to approve once: one")
     cockpit.sees("$ two", "Approved once: one")
 
 

@@ -157,8 +157,8 @@ def test_the_docs_example_of_keys_is_valid(tmp_path):
     (example,) = re.findall(r"```toml\n(\[keys\].*?)```", PAGE.read_text(), re.DOTALL)
     (tmp_path / "config.toml").write_text(example)
     app = CockpitApp(Link(tmp_path, Role.OBSERVER))
-    assert app.keymap.find("v").name == "approve"
-    assert app.attention.settings.command
+    assert app.cockpit.keymap.find("v").name == "approve"
+    assert app.cockpit.attention.settings.command
 
 
 def rung(settings, env):
@@ -168,7 +168,7 @@ def rung(settings, env):
         created_at=0, last_at=0, active_at=0,
     )  # fmt: skip
     attention = Attention(settings, written.append, env)
-    attention.entitle(1)
+    attention.set_title(1)
     attention.ring(session, "a;b\x07\x1b[2J")
     attention.ring(session, "too soon after")
     return "".join(written)

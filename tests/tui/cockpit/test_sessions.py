@@ -334,7 +334,7 @@ def test_an_observer_sees_everything_and_can_change_nothing(bench):
 
 def test_a_cockpit_that_is_not_the_operator_says_why(bench):
     cockpit = bench.cockpit((80, 24), role=Role.SCRIPT)
-    assert cockpit.app.link.role is Role.SCRIPT
+    assert cockpit.app.cockpit.link.role is Role.SCRIPT
     cockpit.sees("You act as a script")
     cockpit.press("escape")
     cockpit.sees(without="You act as a script")

@@ -165,8 +165,8 @@ def test_sigterm_restores_the_terminal(bench):
 
 def test_a_crash_restores_the_terminal_and_shows_no_traceback(bench):
     broken = (
-        "from cockpit_tui import app; from cockpit_tui.actions.general import General; "
-        "General.action_redraw = lambda _: 1 / 0; print('EXIT', app.run_cockpit()); input()"
+        "from cockpit_tui import launch; from cockpit_tui.actions.general import General; "
+        "General.action_redraw = lambda _: 1 / 0; print('EXIT', launch.run_cockpit()); input()"
     )
     terminal = bench.terminal(command=[COCKPIT.with_name("python"), "-c", broken], columns=200)
     terminal.wait_for("no sessions yet")

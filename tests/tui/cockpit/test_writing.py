@@ -75,7 +75,7 @@ def test_a_draft_is_not_lost_to_a_refusal_nor_carried_into_another_session(bench
     doomed = bench.start(title="doomed")
     bench.lab.configure('[subagents.absent]\nadapter = "acp"\npath = "/no/such/agent"\n')
     cockpit = bench.cockpit()
-    cockpit.until(lambda: cockpit.app.creating.subagents)
+    cockpit.until(lambda: cockpit.app.actions.creating.subagents)
     cockpit.type("i@absent do it\r")
     cockpit.sees("/no/such/agent", "@absent do it", "│ coder / doomed")
     cockpit.press("ctrl+u", *"for doomed")

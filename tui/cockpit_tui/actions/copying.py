@@ -15,7 +15,7 @@ from cockpit_tui.panes.lines import LinesView
 from cockpit_tui.render.blocks import Copy
 from cockpit_tui.screens.picker import Picker, Row
 from cockpit_tui.terminal import clipboard
-from cockpit_tui.terminal.lifetime import lent
+from cockpit_tui.terminal.driver import write_to_terminal
 
 
 class Copying(Actions):
@@ -25,13 +25,13 @@ class Copying(Actions):
     async def action_copy_as(self) -> None:
         copy = self._copyable(None, whole=True)
         ways = {"clipboard": "Copy it to the clipboard"}
-        if self.app.terminal:
+        if self.cockpit.terminal:
             ways["print"] = "Print it plainly, to select with the mouse"
-        if not self.app.link.read_only:
+        if not self.cockpit.link.read_only:
             ways["file"] = "Save it to a file"
         rows = [Row(way, Text(words, self.look.text)) for way, words in ways.items()]
         size = figures.plural(len(copy.text.splitlines()), "line")
-        match await self.app.ask(Picker(f"Copy the whole {copy.what}: {size}", rows)):
+        match await self.cockpit.ask(Picker(f"Copy the whole {copy.what}: {size}", rows)):
             case "clipboard":
                 await self._to_clipboard(copy)
             case "print":
@@ -48,29 +48,29 @@ class Copying(Actions):
         raise CockpitError(Code.ITEM_NOT_FOUND, "There is nothing to copy here.")
 
     async def _to_clipboard(self, copy: Copy) -> None:
-        app = self.app
+        cockpit = self.cockpit
         places = []
-        if sequence := clipboard.osc52(copy.text, app.env):
-            app.write(sequence)
+        if sequence := clipboard.osc52(copy.text, cockpit.env):
+            write_to_terminal(cockpit.app, sequence)
             places.append("the terminal")
-        if not app.link.read_only:
-            places += await clipboard.copy_by_programs(copy.text, app.env)
-        other = f"{app.keymap.key('copy_as')} has other ways."
+        if not cockpit.link.read_only:
+            places += await clipboard.copy_by_programs(copy.text, cockpit.env)
+        other = f"{cockpit.keymap.key('copy_as')} has other ways."
         if places:
-            app.say(
+            cockpit.say(
                 f"Copied the {copy.what} to {' and '.join(places)}. If it is not there, {other}"
             )
         else:
-            app.say(f"This terminal has no clipboard. {other}", "warning")
+            cockpit.say(f"This terminal has no clipboard. {other}", "warning")
 
     def _print(self, text: str) -> None:
-        with lent(self.app), suppress(OSError):
+        with self.cockpit.lend_terminal(), suppress(OSError):
             page = f"\n{plain(text)}\n\n-- Select the text above, then press Enter. --"
             os.write(1, page.encode(sys.getfilesystemencoding(), "replace"))
             os.read(0, 4096)
 
     def _save(self, copy: Copy) -> None:
-        folder = self.app.link.home / "copies"
+        folder = self.cockpit.link.home / "copies"
         try:
             folder.mkdir(mode=0o700, exist_ok=True)
             with tempfile.NamedTemporaryFile(
@@ -78,6 +78,6 @@ class Copying(Actions):
             ) as file:
                 file.write(copy.text.encode(errors="replace"))
         except OSError as error:
-            self.app.say(f"Cannot save in {folder}: {error.strerror}.", "error")
+            self.cockpit.say(f"Cannot save in {folder}: {error.strerror}.", "error")
         else:
-            self.app.say(f"Saved the {copy.what} as {figures.short_path(file.name)}")
+            self.cockpit.say(f"Saved the {copy.what} as {figures.short_path(file.name)}")

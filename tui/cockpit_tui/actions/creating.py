@@ -1,7 +1,6 @@
 """Starting sessions."""
 
 from contextlib import suppress
-from typing import TYPE_CHECKING
 
 from cockpit_core.model.commands import Open, Subagents
 from cockpit_core.model.errors import CockpitError, Code
@@ -9,24 +8,22 @@ from cockpit_core.model.results import SubagentInfo
 from cockpit_core.model.sessions import SessionSummary
 from cockpit_core.views.figures import short_path
 from cockpit_tui.actions.base import Actions
+from cockpit_tui.cockpit import Cockpit
 from cockpit_tui.drafts import FIRST_PROMPT
 from cockpit_tui.screens.choices import Alternative, ChoiceField, ManyField
 from cockpit_tui.screens.fields import DirectoryField, TextField
 from cockpit_tui.screens.form import Form
 
-if TYPE_CHECKING:
-    from cockpit_tui.app import CockpitApp
-
 
 class Creating(Actions):
-    def __init__(self, app: "CockpitApp") -> None:
-        super().__init__(app)
+    def __init__(self, cockpit: Cockpit) -> None:
+        super().__init__(cockpit)
         self.subagents: dict[str, SubagentInfo] = {}
         self._expected: list[str] = []  # subagents whose new sessions are to be selected
         self._last: Open | None = None
 
     async def read_subagents(self) -> dict[str, SubagentInfo]:
-        self.subagents = {each.name: each for each in await self.app.link.call(Subagents())}
+        self.subagents = {each.name: each for each in await self.cockpit.link.call(Subagents())}
         return self.subagents
 
     async def invite(self) -> None:
@@ -45,28 +42,28 @@ class Creating(Actions):
         """Where the selected session works, else where the cockpit was started."""
         if session := self.main.session:
             return session.worktree.repository if session.worktree else session.cwd
-        return self.app.link.cwd
+        return self.cockpit.link.cwd
 
     async def open(self, command: Open) -> None:
         self._expected.append(command.subagent)
         try:
-            opened = await self.app.link.call(command)
+            opened = await self.cockpit.link.call(command)
         except CockpitError:
             with suppress(ValueError):
                 self._expected.remove(command.subagent)
             raise
         if opened.warnings:
-            self.app.say(" ".join(opened.warnings), "warning")
+            self.cockpit.say(" ".join(opened.warnings), "warning")
 
     async def action_create(self) -> None:
-        app = self.app
+        cockpit = self.cockpit
         if not await self.read_subagents():
-            message = f"No subagent is set up. Add one to {app.link.home / 'config.toml'}."
+            message = f"No subagent is set up. Add one to {cockpit.link.home / 'config.toml'}."
             raise CockpitError(Code.SUBAGENT_NOT_FOUND, message)
         offered = subagent_alternatives(self.subagents)
         subagent = ChoiceField("Subagent", offered, self._last and self._last.subagent)
         prompt = TextField(
-            "First prompt", app.drafts.read(FIRST_PROMPT), lines=True, note="optional"
+            "First prompt", cockpit.drafts.read(FIRST_PROMPT), lines=True, note="optional"
         )
         prompt.sends = True
         worktree = ManyField(
@@ -81,29 +78,33 @@ class Creating(Actions):
             if chosen != (chosen := subagent.value()):
                 worktree.tick({0} if self.subagents[chosen].worktree else set())
             if prompt.active:
-                app.drafts.write(FIRST_PROMPT, prompt.editor.text)
+                cockpit.drafts.write(FIRST_PROMPT, prompt.editor.text)
 
         changed()
-        directory = DirectoryField("Directory", short_path(self.directory()), app.link.cwd)
+        directory = DirectoryField("Directory", short_path(self.directory()), cockpit.link.cwd)
         fields = {"subagent": subagent, "cwd": directory, "text": prompt, "worktree": worktree}
-        if values := await app.ask(Form("New session", fields, verb="create", on_change=changed)):
+        if values := await cockpit.ask(
+            Form("New session", fields, verb="create", on_change=changed)
+        ):
             values["text"] = values["text"] or None
             self._last = Open(**values, wait=False)
-            app.spawn(self._open_from_form(self._last))
+            cockpit.spawn(self._open_from_form(self._last))
 
     async def _open_from_form(self, command: Open) -> None:
-        self.app.drafts.write(FIRST_PROMPT, "")
+        self.cockpit.drafts.write(FIRST_PROMPT, "")
         try:
             await self.open(command)
         except CockpitError as error:
-            self.app.drafts.write(FIRST_PROMPT, command.text or "")
-            kept = f" {self.app.keymap.key('create')} has kept your prompt." * bool(command.text)
-            self.app.say(error.message + kept, "error")
+            self.cockpit.drafts.write(FIRST_PROMPT, command.text or "")
+            kept = f" {self.cockpit.keymap.key('create')} has kept your prompt." * bool(
+                command.text
+            )
+            self.cockpit.say(error.message + kept, "error")
 
     def _first_words(self) -> str:
-        if self.app.link.read_only:
+        if self.cockpit.link.read_only:
             return "No sessions yet. They appear here as they start."
-        start = f"Press {self.app.keymap.key('create')} to start a session."
+        start = f"Press {self.cockpit.keymap.key('create')} to start a session."
         if not any(each.installed for each in self.subagents.values()):
             start = "No coding agent is installed: `cockpit doctor` says how to get one."
         return (

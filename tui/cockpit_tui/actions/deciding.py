@@ -1,7 +1,5 @@
 """Answering requests and cancelling turns. Each action is given what was on screen at its key."""
 
-from typing import TYPE_CHECKING
-
 from rich.text import Text
 
 from cockpit_core.model.commands import Allow, Answer, Approve, Cancel, Reject
@@ -9,7 +7,9 @@ from cockpit_core.model.errors import CockpitError
 from cockpit_core.model.requests import Action, Approval, Option, Question, Request
 from cockpit_core.model.sessions import SessionSummary, State
 from cockpit_core.model.text import one_line, plain, visible
+from cockpit_tui import keymap
 from cockpit_tui.actions.base import Actions
+from cockpit_tui.cockpit import Cockpit
 from cockpit_tui.mirror import full_name
 from cockpit_tui.screens.choices import Alternative, ChoiceField
 from cockpit_tui.screens.fields import InvalidError, TextField
@@ -17,30 +17,30 @@ from cockpit_tui.screens.form import Form, Values
 from cockpit_tui.screens.picker import Picker, Row
 from cockpit_tui.screens.question import fields_of
 
-if TYPE_CHECKING:
-    from cockpit_tui.app import CockpitApp
-
 _QUESTION_EXITS: dict[str, Action] = {"ctrl+r": "decline", "ctrl+x": "cancel"}
+_INTENTIONS = {  # where the action's title would mislead
+    "widen": "ask for a pattern that allows",
+    "reject": "reject",
+    "reject_with_reason": "ask why you reject",
+    "choices": "list the choices for",
+}
 
 
 class Deciding(Actions):
-    def __init__(self, app: "CockpitApp") -> None:
-        super().__init__(app)
+    def __init__(self, cockpit: Cockpit) -> None:
+        super().__init__(cockpit)
         self.decided: set[str] = set()  # requests that this cockpit has answered
         self.outcome = ""  # what the latest deciding key did
         self._unsent: dict[tuple[str, int, str], Values] = {}  # never on disk: some are secrets
 
-    def can_cancel(self, session: SessionSummary) -> bool:
-        return session.state not in (State.IDLE, State.CLOSED)
-
     def action_cancel(self, session: SessionSummary) -> None:
-        now = self.app.mirror.sessions.get(session.key)
+        now = self.cockpit.mirror.sessions.get(session.key)
         if now is None or now.turn_id != session.turn_id:
-            self.app.say("That turn has ended already.")
+            self.cockpit.say("That turn has ended already.")
         elif session.cancelling:
-            self.app.send(Cancel(session.ref, force=True), "Ended the agent's processes.")
+            self.cockpit.send(Cancel(session.ref, force=True), "Ended the agent's processes.")
         else:
-            self.app.send(Cancel(session.ref))
+            self.cockpit.send(Cancel(session.ref))
 
     async def action_approve(self, request: Request) -> None:
         if isinstance(request, Question) or request.plain_option is None:
@@ -76,7 +76,7 @@ class Deciding(Actions):
         fields = {"reason": TextField("Why, or what to do instead", lines=True)}
         title, intro = self._title("Reject", request), self._intro(request)
         kept = self._kept(request, "reason")
-        await self.app.ask(
+        await self.cockpit.ask(
             Form(title, fields, verb="reject", intro=intro, submit=submit, kept=kept)
         )
 
@@ -101,7 +101,9 @@ class Deciding(Actions):
         }
         title, intro = self._title("Allow", request), self._intro(request)
         kept = self._kept(request, "pattern")
-        await self.app.ask(Form(title, fields, verb="allow", intro=intro, submit=submit, kept=kept))
+        await self.cockpit.ask(
+            Form(title, fields, verb="allow", intro=intro, submit=submit, kept=kept)
+        )
 
     async def action_choices(self, request: Request) -> None:
         if isinstance(request, Question):
@@ -115,7 +117,7 @@ class Deciding(Actions):
             empty="The agent offers none.",
             classes="wide",
         )
-        if option := await self.app.ask(picker):
+        if option := await self.cockpit.ask(picker):
             command = Approve(*_address(request), option.option_id, request.revision, wait=False)
             await self._decide(command, f"Chose {one_line(option.name, 60)}.")
 
@@ -133,7 +135,7 @@ class Deciding(Actions):
             submit=submit,
             kept=self._kept(question, "answer"),
         )
-        await self.app.ask(form)
+        await self.cockpit.ask(form)
         if form.exit_key:
             await self._answer(question, _QUESTION_EXITS[form.exit_key])
 
@@ -147,25 +149,25 @@ class Deciding(Actions):
     async def _decide(self, command: Approve | Allow | Reject | Answer, said: str) -> None:
         self.decided.add(command.request)
         try:
-            result = await self.app.link.call(command)
+            result = await self.cockpit.link.call(command)
         except CockpitError:
             self.decided.discard(command.request)
             raise
         if result.settled_by:
             self.decided.discard(command.request)
-            self.app.say(f"Too late: {result.settled_by} had answered already.", "warning")
+            self.cockpit.say(f"Too late: {result.settled_by} had answered already.", "warning")
         else:
             self.outcome = said
-            self.app.say(said)
+            self.cockpit.say(said)
 
     def _kept(self, request: Request, form: str) -> Values:
         """What was left in that form of a request, for as long as the request waits unchanged."""
-        waiting = self.app.mirror.requests
+        waiting = self.cockpit.mirror.requests
         self._unsent = {key: left for key, left in self._unsent.items() if key[0] in waiting}
         return self._unsent.setdefault((request.id, request.revision, form), {})
 
     def _title(self, word: str, request: Request) -> str:
-        session = self.app.mirror.sessions.get(request.session)
+        session = self.cockpit.mirror.sessions.get(request.session)
         return f"{word} · {full_name(session)}" if session else word
 
     def _intro(self, approval: Approval) -> Text:
@@ -180,9 +182,28 @@ class Deciding(Actions):
         if option.lasting:
             aside = Text(f"! lasting: {effect} from now on", look.warning)
         name = Text(visible(option.name[:4000] or option.option_id), look.text)
-        width = max(min(self.app.size.width, 96) - 8 - aside.cell_len, 8)
-        first, *rest = name.wrap(self.app.console, width, overflow="fold", tab_size=4)
+        width = max(min(self.cockpit.app.size.width, 96) - 8 - aside.cell_len, 8)
+        first, *rest = name.wrap(self.cockpit.app.console, width, overflow="fold", tab_size=4)
         return [Row(option, first, aside), *(Row(None, line) for line in rest)]
+
+
+def can_cancel(session: SessionSummary) -> bool:
+    return session.state not in (State.IDLE, State.CLOSED)
+
+
+def cancel_intention(session: SessionSummary) -> str:
+    verb = "end the processes" if session.cancelling else "cancel the turn"
+    return f"{verb} of {full_name(session)}"
+
+
+def intention(action: keymap.Action, request: Request) -> str:
+    """What a deciding key is about to do to a request."""
+    if isinstance(request, Question):
+        return "decline the question" if action.name == "reject" else "open the question"
+    name = action.name
+    if request.plain_option is None and name in ("approve", "allow", "widen"):
+        name = "choices"
+    return f"{_INTENTIONS.get(name) or action.title.lower()}: {_label(request)}"
 
 
 def _address(request: Request) -> tuple[str, str]:

@@ -26,7 +26,7 @@ class Finding(Actions):
         field = TextField("")
         exits = {"tab": "in all sessions"}
         form = Form("Search", {"text": field}, verb="search", exits=exits, classes="line")
-        values = await self.app.ask(form)
+        values = await self.cockpit.ask(form)
         text = field.editor.text.strip()
         if form.exit_key:
             await self.action_search_all(text)
@@ -36,23 +36,23 @@ class Finding(Actions):
             found = await view.find(text)
             main.searched = text if found else ""
             if found:
-                self.app.say(f"Found in {figures.plural(found, 'place')}.")
+                self.cockpit.say(f"Found in {figures.plural(found, 'place')}.")
             else:
-                key = self.app.keymap.key("search_all")
-                self.app.say(f"Not found here. {key} searches all sessions.", "warning")
+                key = self.cockpit.keymap.key("search_all")
+                self.cockpit.say(f"Not found here. {key} searches all sessions.", "warning")
 
     async def action_search_all(self, text: str = "") -> None:
-        app, main = self.app, self.main
+        cockpit, main = self.cockpit, self.main
         if not text:
             field = TextField("")
             field.editor.placeholder = Content(self._last_text)  # Enter alone searches for it again
             form = Form("Search all sessions", {"text": field}, verb="search", classes="line")
-            if not (values := await app.ask(form)) or not (
+            if not (values := await cockpit.ask(form)) or not (
                 text := values["text"] or self._last_text
             ):
                 return
         self._last_text = text
-        hits = await app.link.call(Search(text, limit=_MOST_HITS))
+        hits = await cockpit.link.call(Search(text, limit=_MOST_HITS))
         number = f"The first {len(hits)}" if len(hits) == _MOST_HITS else len(hits)
         picker = Picker(
             f"{number} found for {text}",
@@ -62,7 +62,7 @@ class Finding(Actions):
             empty="No stored session holds that.",
             classes="wide",
         )
-        if (hit := await app.ask(picker)) and hit.session in app.mirror.sessions:
+        if (hit := await cockpit.ask(picker)) and hit.session in cockpit.mirror.sessions:
             self._last_hit = hit
             main.reveal(hit.session)
             main.go_to(main.conversation)
@@ -96,18 +96,18 @@ class Finding(Actions):
             on_change=lambda: show(field.editor.text),
             classes="line",
         )
-        if not await self.app.ask(form):
+        if not await self.cockpit.ask(form):
             show("")
 
     def _searching(self) -> bool:
         if not self.main.searched:
-            self.app.say(f"Search first, with {self.app.keymap.key('search')}.")
+            self.cockpit.say(f"Search first, with {self.cockpit.keymap.key('search')}.")
         return bool(self.main.searched)
 
     def _hit_rows(self, hits: list[Hit], text: str) -> list[Row[Hit]]:
         look, rows, last = self.look, [], None
         for hit in hits:
-            if (session := self.app.mirror.sessions.get(hit.session)) is None:
+            if (session := self.cockpit.mirror.sessions.get(hit.session)) is None:
                 continue
             if hit.session != last:
                 rows.append(heading(full_name(session, 60), look.secondary))

@@ -7,12 +7,13 @@ from rich.text import Text
 
 from cockpit_core.model.text import one_line
 from cockpit_tui.actions.base import Actions
+from cockpit_tui.actions.deciding import can_cancel
 from cockpit_tui.keymap import COMPOSER, GROUPS, MOVE, Action, label
 from cockpit_tui.mirror import full_name
 from cockpit_tui.panes.session_rows import LEGEND, standing
 from cockpit_tui.screens.dialog import Confirm
 from cockpit_tui.screens.picker import Picker, Row, heading
-from cockpit_tui.terminal.lifetime import suspend
+from cockpit_tui.terminal.lending import suspend_job
 
 
 class General(Actions):
@@ -26,13 +27,13 @@ class General(Actions):
             for action in actions
             if action.name != "palette"
         ]
-        for session in self.app.mirror.sessions.values():
+        for session in self.cockpit.mirror.sessions.values():
             text = Text(f"Go to {full_name(session, 60)}", look.text)
             rows.append(Row(session.key, text, Text(*standing(session, look)[:2])))
-        chosen = await self.app.ask(Picker("Commands", rows, verb="run", filtered=True))
+        chosen = await self.cockpit.ask(Picker("Commands", rows, verb="run", filtered=True))
         if isinstance(chosen, Action):
             await self._run(chosen)
-        elif chosen in self.app.mirror.sessions:
+        elif chosen in self.cockpit.mirror.sessions:
             self.main.reveal(chosen)
 
     async def action_help(self) -> None:
@@ -44,50 +45,54 @@ class General(Actions):
                 alone = ": each key counts only when pressed on its own" * actions[0].guarded
                 rows.append(heading(group + alone, look.secondary))
             for action in actions:
-                name = Text(action.name, look.muted) if self.app.size.width >= 100 else None
+                name = Text(action.name, look.muted) if self.cockpit.app.size.width >= 100 else None
                 keys = self._keys(action, 2) or Text.assemble(("palette", look.muted))
                 rows += self._explained(keys, action.title, name)
         rows.append(heading("Signs", look.secondary))
         for sign, words in LEGEND:
             rows += self._explained(Text(sign, look.strong), words, None)
-        await self.app.ask(Picker("Keys", rows, verb="", classes="wide"))
+        await self.cockpit.ask(Picker("Keys", rows, verb="", classes="wide"))
 
     async def action_theme(self) -> None:
-        app, before = self.app, self.app.theme
+        cockpit, before = self.cockpit, self.cockpit.app.theme
 
         def preview(name: str) -> None:
-            app.theme = name
+            cockpit.app.theme = name
 
         # Unstyled, so that the rows take each theme's colours as it is tried on.
         rows = [
-            Row(name, Text(f"{one_line(name, 40):<14} {app.themes.describe(name)}"))
-            for name in app.themes.names
+            Row(name, Text(f"{one_line(name, 40):<14} {cockpit.themes.describe(name)}"))
+            for name in cockpit.themes.names
         ]
-        name = await app.ask(
+        name = await cockpit.ask(
             Picker("Theme", rows, start=before, on_move=preview, classes="clear wide")
         )
-        app.theme = name or before
-        if name and not app.link.read_only and (problem := app.themes.remember(name)):
-            app.say(problem, "warning")
+        cockpit.app.theme = name or before
+        if name and not cockpit.link.read_only and (problem := cockpit.themes.remember(name)):
+            cockpit.say(problem, "warning")
 
     def action_redraw(self) -> None:
-        self.app.redraw()
+        self.cockpit.redraw()
 
     def action_suspend(self) -> None:
-        if not suspend(self.app):
-            key = self.app.keymap.key("detach")
-            self.app.say(f"There is no shell to suspend to. {key} detaches.", "warning")
+        with self.cockpit.lend_terminal():
+            resumed = suspend_job()
+        if not resumed:
+            key = self.cockpit.keymap.key("detach")
+            self.cockpit.say(f"There is no shell to suspend to. {key} detaches.", "warning")
 
     def action_detach(self) -> None:
-        self.app.exit()
+        self.cockpit.app.exit()
 
     def _available(self) -> list[Action]:
-        read_only = self.app.link.read_only
-        return [each for each in self.app.keymap.actions.values() if not (each.acts and read_only)]
+        read_only = self.cockpit.link.read_only
+        return [
+            each for each in self.cockpit.keymap.actions.values() if not (each.acts and read_only)
+        ]
 
     def _explained(self, keys: Text, words: str, aside: Text | None) -> list[Row[object]]:
         keys.truncate(12, pad=True)
-        first, *rest = textwrap.wrap(words, max(20, self.app.size.width - 22))
+        first, *rest = textwrap.wrap(words, max(20, self.cockpit.app.size.width - 22))
         rows: list[Row[object]] = [Row(None, Text.assemble("  ", keys, " ", first), aside)]
         return rows + [Row(None, Text(" " * 15 + line)) for line in rest]
 
@@ -97,20 +102,22 @@ class General(Actions):
 
     async def _run(self, action: Action) -> None:
         """Prose that holds a colon ends up here, so a decision takes one more key, on its own."""
-        app, main = self.app, self.main
+        cockpit, main = self.cockpit, self.main
         if not action.guarded:
-            await app.perform(action.name)
+            await cockpit.perform(action.name)
         elif action.name == "cancel":
             session = self.session()
             verb = "end its processes" if session.cancelling else "cancel the turn"
-            if not app.deciding.can_cancel(session):
-                app.say("There is no turn to cancel here.")
-            elif await app.ask(Confirm(full_name(session), Text(f"{verb.capitalize()}?"), verb)):
-                await app.perform("cancel", session)
+            if not can_cancel(session):
+                cockpit.say("There is no turn to cancel here.")
+            elif await cockpit.ask(
+                Confirm(full_name(session), Text(f"{verb.capitalize()}?"), verb)
+            ):
+                await cockpit.perform("cancel", session)
         elif request := main.inbox.request:
             text = Text(f"{action.title}? The request is in the inbox below.", self.look.text)
-            title = full_name(app.mirror.sessions[request.session])
-            if await app.ask(Confirm(title, text, "go ahead", classes="clear top")):
-                await app.perform(action.name, request)
+            title = full_name(cockpit.mirror.sessions[request.session])
+            if await cockpit.ask(Confirm(title, text, "go ahead", classes="clear top")):
+                await cockpit.perform(action.name, request)
         else:
-            app.say("Nothing waits for a decision.")
+            cockpit.say("Nothing waits for a decision.")

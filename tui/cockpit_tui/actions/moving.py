@@ -1,8 +1,9 @@
 """Moving between sessions, panes and requests, and within a pane."""
 
 from cockpit_tui.actions.base import Actions
+from cockpit_tui.panes.lines import LinesView
 from cockpit_tui.panes.tools import CallDetails
-from cockpit_tui.screens.reader import Reader
+from cockpit_tui.screens.reader import Reader, TextView
 
 _FAR = 10**9
 
@@ -50,7 +51,7 @@ class Moving(Actions):
 
     def action_next(self) -> None:
         """Each other request in turn; with none, what has finished unseen."""
-        main, mirror = self.main, self.app.mirror
+        main, mirror = self.main, self.cockpit.mirror
         requests, shown = list(mirror.requests.values()), main.inbox.request
         if shown in requests and shown.session == main.selected:
             here = requests.index(shown)
@@ -62,7 +63,7 @@ class Moving(Actions):
             main.reveal(done[0].key)
             main.show_conversation()
         else:
-            self.app.say("Nothing else needs you." if shown else "Nothing needs you.")
+            self.cockpit.say("Nothing else needs you." if shown else "Nothing needs you.")
 
     def action_expand(self) -> None:
         main = self.main
@@ -117,15 +118,21 @@ class Moving(Actions):
         self.main.sessions.toggle_closed()
 
     async def action_open_call(self, session: int, position: int) -> None:
-        await self.app.ask(
-            Reader("Tool call", CallDetails(self.app.transcripts, session, position))
-        )
+        details = CallDetails(self.cockpit.transcripts, session, position)
+        await self.action_read("Tool call", details)
+
+    async def action_read(self, title: str, view: LinesView | TextView) -> None:
+        await self.cockpit.ask(Reader(title, view, self.cockpit.keymap))
+
+    def action_select(self, key: int) -> None:
+        if key in self.cockpit.mirror.sessions:
+            self.main.select(key)
 
     def action_follow_link(self, session_id: str) -> None:
-        if session := self.app.mirror.by_id(session_id):
+        if session := self.cockpit.mirror.by_id(session_id):
             self.main.reveal(session.key)
         else:
-            self.app.say("That session has been deleted.", "warning")
+            self.cockpit.say("That session has been deleted.", "warning")
 
     def _show(self, name: str) -> None:
         self.main.go_to(self.main.views[name])

@@ -11,7 +11,7 @@ from cockpit_tui.actions.base import Actions
 from cockpit_tui.mirror import full_name
 from cockpit_tui.screens.dialog import Confirm
 from cockpit_tui.screens.picker import Picker, Row, heading
-from cockpit_tui.screens.reader import Reader, TextView
+from cockpit_tui.screens.reader import TextView
 from cockpit_tui.screens.router import RouterScreen
 
 _REFUSALS = ("reject", "deny", "decline")
@@ -20,19 +20,19 @@ _MOST_SHOWN = 100_000  # characters of one decision; `cockpit audit --json` has 
 
 class Records(Actions):
     async def action_rules(self) -> None:
-        app = self.app
-        while rule := await app.ask(self._rules(await app.link.call(Rules()))):
+        cockpit = self.cockpit
+        while rule := await cockpit.ask(self._rules(await cockpit.link.call(Rules()))):
             if rule.source == "config":
-                app.say("That rule is in the config. Edit config.toml to remove it.", "warning")
+                cockpit.say("That rule is in the config. Edit config.toml to remove it.", "warning")
                 return
             text = Text(_line(f"{rule.effect} {rule.text}", 2000), self.look.text)
-            if await app.ask(Confirm("Revoke this rule?", text, "revoke")):
-                await app.link.call(RevokeRule(rule))
+            if await cockpit.ask(Confirm("Revoke this rule?", text, "revoke")):
+                await cockpit.link.call(RevokeRule(rule))
 
     async def action_audit(self) -> None:
-        rows = [self._decision(each) for each in reversed(await self.app.link.call(Audit()))]
+        rows = [self._decision(each) for each in reversed(await self.cockpit.link.call(Audit()))]
         empty, decision = "Nothing matches." if rows else "Nothing has been decided yet.", None
-        while decision := await self.app.ask(
+        while decision := await self.cockpit.ask(
             Picker(
                 "Audit, newest first",
                 rows,
@@ -43,15 +43,15 @@ class Records(Actions):
                 classes="wide",
             )
         ):
-            await self.app.ask(Reader("Decision", TextView(self._in_full(decision))))
+            await self.cockpit.perform("read", "Decision", TextView(self._in_full(decision)))
 
     async def action_router(self) -> None:
-        await self.app.ask(RouterScreen(self.app.link))
+        await self.cockpit.ask(RouterScreen(self.cockpit.link))
 
     async def action_spend(self) -> None:
-        spending, look = await self.app.link.call(GetSpending()), self.look
+        spending, look = await self.cockpit.link.call(GetSpending()), self.look
         sessions = sorted(
-            self.app.mirror.sessions.values(),
+            self.cockpit.mirror.sessions.values(),
             key=lambda each: (
                 each.cost.amount if each.cost else 0,
                 each.tokens or 0,
@@ -67,7 +67,7 @@ class Records(Actions):
         for each in sessions:
             spend = Spend(each.tokens, (each.cost,) if each.cost else ())
             rows.append(self._spend(f"  {full_name(each)}", spend))
-        await self.app.ask(Picker("Spend, as the agents report it", rows, verb=""))
+        await self.cockpit.ask(Picker("Spend, as the agents report it", rows, verb=""))
 
     def _rules(self, rules: list[RuleEntry]) -> Picker[RuleEntry]:
         look, rows = self.look, []
@@ -78,13 +78,15 @@ class Records(Actions):
             for rule in group:
                 effect = look.success if rule.effect == "allow" else look.error
                 text = Text.assemble((f"  {rule.effect:<6}", effect), (_line(rule.text), look.text))
-                scope = self.app.mirror.name_of(rule.session) or rule.subagent or "every subagent"
+                scope = (
+                    self.cockpit.mirror.name_of(rule.session) or rule.subagent or "every subagent"
+                )
                 rows.append(Row(rule, text, Text(one_line(scope, 24), look.muted)))
-        keys = f"{self.app.keymap.key('allow')} or {self.app.keymap.key('widen')}"
+        keys = f"{self.cockpit.keymap.key('allow')} or {self.cockpit.keymap.key('widen')}"
         return Picker(
             "Rules",
             rows,
-            verb="" if self.app.link.read_only else "revoke",
+            verb="" if self.cockpit.link.read_only else "revoke",
             empty=f"None yet. {keys} on an approval makes one.",
             classes="wide",
         )
@@ -92,7 +94,7 @@ class Records(Actions):
     def _decision(self, decision: Decision) -> Row[Decision]:
         look = self.look
         style = look.error if decision.resolution in _REFUSALS else look.success
-        today = figures.clock(decision.at, "%F") == figures.clock(self.app.now(), "%F")
+        today = figures.clock(decision.at, "%F") == figures.clock(self.cockpit.now(), "%F")
         text = Text.assemble(
             (figures.clock(decision.at, "%H:%M " if today else "%m-%d "), look.muted),
             (
@@ -107,7 +109,7 @@ class Records(Actions):
     def _in_full(self, decision: Decision) -> Text:
         facts = {
             "When": figures.clock(decision.at, "%Y-%m-%d %H:%M:%S"),
-            "Session": self.app.mirror.name_of(decision.session),
+            "Session": self.cockpit.mirror.name_of(decision.session),
             "Decision": decision.resolution,
             "By": " · ".join(filter(None, dict.fromkeys((decision.decider, decision.by)))),
             "Option": decision.option_id,

@@ -20,7 +20,7 @@ _FIRST: dict[str | None, int] = {"model": 0, "thought_level": 1, "mode": 2}
 class Tending(Actions):
     async def action_settings(self) -> None:
         session = self.session()
-        detail = (await self.app.link.call(commands.GetStatus(session.ref))).detail
+        detail = (await self.cockpit.link.call(commands.GetStatus(session.ref))).detail
         rows: list[Row[tuple[str, str]]] = []
         for option in sorted(detail.options, key=lambda each: _FIRST.get(each.category, 3)):
             pinned = " (pinned: only you can change it)" * (option.id in detail.pinned)
@@ -35,66 +35,66 @@ class Tending(Actions):
             empty="Nothing matches." if rows else "This agent offers no settings just now.",
         )
         picker.most = len(rows)
-        if chosen := await self.app.ask(picker):
+        if chosen := await self.cockpit.ask(picker):
             said = f"Set {one_line(chosen[0])} to {one_line(chosen[1])}."
-            self.app.send(commands.SetConfig(session.ref, *chosen), said)
+            self.cockpit.send(commands.SetConfig(session.ref, *chosen), said)
 
     def action_hold(self) -> None:
         session = self.session()
         if session.owner == "operator":
-            self.app.say("This session is your own, so it is always held.")
+            self.cockpit.say("This session is your own, so it is always held.")
             return
         said = "Held: it stays open when its caller exits."
         if session.held:
             said = "Released: it no longer outlives a caller."
-        self.app.send(commands.Hold(session.ref, not session.held), said)
+        self.cockpit.send(commands.Hold(session.ref, not session.held), said)
 
     def action_take_approvals(self) -> None:
         session = self.session()
         taken = session.approver != "operator"
         said = "Only you approve in this session now." if taken else "Its caller may approve again."
-        self.app.send(commands.TakeApprovals(session.ref, taken), said)
+        self.cockpit.send(commands.TakeApprovals(session.ref, taken), said)
 
     async def action_rename(self) -> None:
         session = self.session()
         fields = {"title": TextField("", session.title)}
         title = f"Rename {full_name(session)}"
-        if values := await self.app.ask(Form(title, fields, verb="rename", classes="line")):
-            self.app.send(commands.Rename(session.ref, values["title"]))
+        if values := await self.cockpit.ask(Form(title, fields, verb="rename", classes="line")):
+            self.cockpit.send(commands.Rename(session.ref, values["title"]))
 
     def action_revive(self) -> None:
         session = self.session()
         if session.state is State.CLOSED:
-            self.app.send(commands.Revive(session.ref), f"Revived {full_name(session)}.")
+            self.cockpit.send(commands.Revive(session.ref), f"Revived {full_name(session)}.")
         else:
-            self.app.say("It is open already.")
+            self.cockpit.say("It is open already.")
 
     async def action_close(self) -> None:
         session = self.session()
         if session.state is State.CLOSED:
-            self.app.say("It is closed already.")
+            self.cockpit.say("It is closed already.")
             return
         words = "Its turn is cut short and its agent ends. Writing to it brings it back."
         if session.turn_id is None or await self._confirm("Close", session, words):
-            self.app.send(commands.Close(session.ref), f"Closed {full_name(session)}.")
+            self.cockpit.send(commands.Close(session.ref), f"Closed {full_name(session)}.")
 
     async def action_delete(self) -> None:
         session = self.session()
         words = "Its agent ends and its transcript is gone for good."
         if not await self._confirm("Delete", session, words):
             return
-        self.app.say("Deleting…")
+        self.cockpit.say("Deleting…")
         try:
-            await self.app.link.call(commands.Delete(session.ref))
+            await self.cockpit.link.call(commands.Delete(session.ref))
         except CockpitError as error:
             if error.code in (Code.SESSION_NOT_FOUND, Code.FORBIDDEN, Code.INTERNAL_ERROR):
                 raise
-            self.app.say("")
+            self.cockpit.say("")
             words = f"{error.message}\n\nForce deletes it anyway. Unmerged work is lost."
             if not await self._confirm("Force-delete", session, words):
                 return
-            await self.app.link.call(commands.Delete(session.ref, force=True))
-        self.app.say(f"Deleted {full_name(session)}.")
+            await self.cockpit.link.call(commands.Delete(session.ref, force=True))
+        self.cockpit.say(f"Deleted {full_name(session)}.")
 
     async def action_merge(self) -> None:
         session = self.session()
@@ -106,21 +106,21 @@ class Tending(Actions):
             f"{worktree.base_branch}. On a conflict nothing changes."
         )
         if await self._confirm("Merge", session, words):
-            self.app.say("Merging…")
-            self.app.spawn(self._merge(session))
+            self.cockpit.say("Merging…")
+            self.cockpit.spawn(self._merge(session))
 
     async def _merge(self, session: SessionSummary) -> None:
-        merged = await self.app.link.call(commands.Merge(session.ref))
+        merged = await self.cockpit.link.call(commands.Merge(session.ref))
         if merged.commit is None:
-            self.app.say("There was nothing to merge.")
+            self.cockpit.say("There was nothing to merge.")
         else:
             files = plural(len(merged.files), "file")
-            self.app.say(f"Merged {files} into {merged.branch} as {merged.commit[:8]}.")
+            self.cockpit.say(f"Merged {files} into {merged.branch} as {merged.commit[:8]}.")
 
     async def _confirm(self, verb: str, session: SessionSummary, words: str) -> bool:
         text = Text(plain(words), self.look.text)
         return bool(
-            await self.app.ask(Confirm(f"{verb} {full_name(session)}?", text, verb.lower()))
+            await self.cockpit.ask(Confirm(f"{verb} {full_name(session)}?", text, verb.lower()))
         )
 
     def _values(self, option: ConfigOption) -> list[Row[tuple[str, str]]]:

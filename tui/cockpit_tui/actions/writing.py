@@ -6,7 +6,6 @@ import subprocess
 import tempfile
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from cockpit_core.model.commands import History, Open, Prompt, Unqueue
 from cockpit_core.model.errors import CockpitError, Code
@@ -14,18 +13,17 @@ from cockpit_core.model.items import Kind
 from cockpit_core.model.sessions import SessionSummary
 from cockpit_tui import completion
 from cockpit_tui.actions.base import Actions
+from cockpit_tui.actions.creating import Creating
+from cockpit_tui.cockpit import Cockpit
 from cockpit_tui.drafts import draft_name
-from cockpit_tui.terminal.lifetime import lent
-
-if TYPE_CHECKING:
-    from cockpit_tui.app import CockpitApp
 
 _RECALLED = 100
 
 
 class Writing(Actions):
-    def __init__(self, app: "CockpitApp") -> None:
-        super().__init__(app)
+    def __init__(self, cockpit: Cockpit, creating: Creating) -> None:
+        super().__init__(cockpit)
+        self._creating = creating
         self._sent: list[str] = []
         self._history: list[str] = []  # while recalling: the draft, then prompts, newest first
         self._back = 0
@@ -87,15 +85,13 @@ class Writing(Actions):
         if not text.strip():
             return
         first, *rest = text.split(maxsplit=1)
-        if first.startswith("@") and first[1:] in self.app.creating.subagents:
-            cwd = self.app.creating.directory()
-            work = self.app.creating.open(
-                Open(first[1:], cwd, text="".join(rest) or None, wait=False)
-            )
+        if first.startswith("@") and first[1:] in self._creating.subagents:
+            cwd = self._creating.directory()
+            work = self._creating.open(Open(first[1:], cwd, text="".join(rest) or None, wait=False))
         elif session:
             work = self._prompt(session, text)
         else:
-            names = ", ".join(f"@{name}" for name in self.app.creating.subagents)
+            names = ", ".join(f"@{name}" for name in self._creating.subagents)
             message = f"Begin with the subagent that should do it: {names or 'none is set up'}."
             raise CockpitError(Code.SESSION_NOT_FOUND, message)
 
@@ -103,7 +99,7 @@ class Writing(Actions):
             try:
                 await work
             except CockpitError:
-                deleted = session and session.key not in self.app.mirror.sessions
+                deleted = session and session.key not in self.cockpit.mirror.sessions
                 if session and not deleted and not composer.text:
                     self.main.select(session.key)
                 composer.give_back(composer.draft if deleted else draft, text)
@@ -114,44 +110,48 @@ class Writing(Actions):
         self._edited()
         self.main.show_conversation()
         self.main.conversation.action_bottom()
-        self.app.spawn(send())
+        self.cockpit.spawn(send())
 
     async def action_unqueue(self) -> None:
         session = self.session()
-        if texts := await self.app.link.call(Unqueue(session.ref)):
+        if texts := await self.cockpit.link.call(Unqueue(session.ref)):
             self.main.composer.give_back(draft_name(session), "\n".join(texts))
             self.action_write()
         else:
-            self.app.say("Nothing is queued.")
+            self.cockpit.say("Nothing is queued.")
 
     def action_editor(self) -> None:
-        composer, env = self.main.composer, self.app.env
+        composer, env = self.main.composer, self.cockpit.env
         editor = env.get("VISUAL") or env.get("EDITOR") or "vi"
         try:
-            with tempfile.TemporaryDirectory(prefix="editing-", dir=self.app.link.home) as folder:
+            with tempfile.TemporaryDirectory(
+                prefix="editing-", dir=self.cockpit.link.home
+            ) as folder:
                 path = Path(folder, "prompt.md")
                 path.write_text(composer.text, encoding="utf-8")
-                with lent(self.app):
+                with self.cockpit.lend_terminal():
                     code = subprocess.call(
                         f"{editor} {shlex.quote(str(path))}", shell=True, env=env
                     )
                 text = path.read_text(encoding="utf-8", errors="replace")
         except OSError as error:
-            self.app.say(f"Cannot edit the draft outside: {error.strerror}.", "error")
+            self.cockpit.say(f"Cannot edit the draft outside: {error.strerror}.", "error")
             return
         if code:
             what = "was not found" if code == 127 else f"exited with {code}"
             message = f"{editor} {what}, so the draft is as it was. $EDITOR names the editor."
-            self.app.say(message, "error")
+            self.cockpit.say(message, "error")
         else:
             composer.put(text.removesuffix("\n"))
             self._edited()
 
     async def _prompt(self, session: SessionSummary, text: str) -> None:
-        result = await self.app.link.call(Prompt(session.ref, text, wait=False))
+        result = await self.cockpit.link.call(Prompt(session.ref, text, wait=False))
         if result.queued:
-            key = self.app.keymap.key("unqueue")
-            self.app.say(f"Queued until the turn ends. Outside the composer, {key} takes it back.")
+            key = self.cockpit.keymap.key("unqueue")
+            self.cockpit.say(
+                f"Queued until the turn ends. Outside the composer, {key} takes it back."
+            )
         elif result.sent is False:
             raise CockpitError(Code.INVALID_STATE, "That was not sent. It is back in the draft.")
 
@@ -165,7 +165,7 @@ class Writing(Actions):
             first=first,
             cwd=main.session.cwd if main.session else os.curdir,
             commands=main.detail.commands if main.detail else (),
-            subagents=self.app.creating.subagents.values(),
+            subagents=self._creating.subagents.values(),
         )
         main.completions.offer(offers)
 
@@ -175,7 +175,7 @@ class Writing(Actions):
         if session := self.main.session:
             query = History(session.ref, kinds=(Kind.PROMPT,), limit=_RECALLED, newest=True)
             with suppress(CockpitError):
-                items = (await self.app.link.call(query)).items
+                items = (await self.cockpit.link.call(query)).items
                 texts = [item.text for item in items if item.data.get("origin") != "rule"]
         return list(dict.fromkeys([*reversed(texts), *reversed(self._sent)]))
 

@@ -1,7 +1,7 @@
 """The base of the small panes: they draw whole lines, and only those that differ are repainted."""
 
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, cast
+from typing import cast
 
 from rich.style import Style
 from rich.text import Text
@@ -12,19 +12,12 @@ from cockpit_tui.panes.frame import Still
 from cockpit_tui.render import glyphs
 from cockpit_tui.render.look import Look, look_of
 
-if TYPE_CHECKING:
-    from cockpit_tui.app import CockpitApp
-
 
 class Canvas(Still):
     def __init__(self, *, id: str | None = None, classes: str | None = None) -> None:
         super().__init__(id=id, classes=classes)
         self._lines: list[Text] = []
         self._drawn_for: object = None
-
-    @property
-    def cockpit(self) -> "CockpitApp":
-        return cast("CockpitApp", self.app)
 
     @property
     def look(self) -> Look:

@@ -11,7 +11,8 @@ from cockpit_core.model.text import one_line
 from cockpit_core.views import figures
 from cockpit_tui.keymap import Keymap
 from cockpit_tui.mirror import full_name
-from cockpit_tui.panes.canvas import Canvas, clicking, spread
+from cockpit_tui.panes.canvas import clicking, spread
+from cockpit_tui.panes.selection import Pane
 from cockpit_tui.panes.session_rows import context_use
 from cockpit_tui.render import glyphs
 from cockpit_tui.render.look import Look
@@ -62,9 +63,9 @@ def guard_line(look: Look, session: SessionSummary | None, width: int) -> Text:
     return Text(textwrap.shorten(words, max(min(width - 2, 76), 8), placeholder="…"), look.muted)
 
 
-class SessionLine(Canvas):
+class SessionLine(Pane):
     def draw(self, width: int) -> list[Text]:
-        session, look = self.cockpit.main.session, self.look
+        session, look = self.selection().session, self.look
         if session is None:
             return []
         context = context_use(session)

@@ -1,14 +1,17 @@
 """The bottom line: the keys that matter just now, or a message in their place."""
 
 import time
+from collections.abc import Callable
 from typing import Literal
 
 from rich.text import Text
 
 from cockpit_core.model.sessions import State
 from cockpit_core.model.text import plain
-from cockpit_tui.panes.canvas import Canvas, flowed, hint, spread
+from cockpit_tui.panes.canvas import flowed, hint, spread
+from cockpit_tui.panes.selection import Pane, Selection
 from cockpit_tui.render.look import Look
+from cockpit_tui.sources import Sources
 
 Tone = Literal["info", "warning", "error"]
 
@@ -24,9 +27,9 @@ def toned(look: Look, message: str, tone: Tone) -> Text:
     return Text(sign + plain(message[:2000]), style)
 
 
-class Footer(Canvas):
-    def __init__(self) -> None:
-        super().__init__()
+class Footer(Pane):
+    def __init__(self, sources: Sources, selection: Callable[[], Selection]) -> None:
+        super().__init__(sources, selection)
         self.message = ""
         self._tone: Tone = "info"
         self._said_at = 0.0
@@ -44,7 +47,7 @@ class Footer(Canvas):
             self.message = ""
 
     def draw(self, width: int) -> list[Text]:
-        writing = self.cockpit.main.writing
+        writing = self.selection().focus == "composer"
         hints = self._hints(self._while_writing() if writing else self._offers())
         if self.message:
             said = toned(self.look, self.message, self._tone)
@@ -53,14 +56,14 @@ class Footer(Canvas):
             if len(lines) == 1 and hints and hints[0].cell_len <= room:
                 return [spread(said, flowed(hints, room)[0], width)]
             return lines
-        leaving = "quit" if self.cockpit.notice else "detach"  # the demo ends with its cockpit
+        leaving = "quit" if self.sources.notice else "detach"  # the demo ends with its cockpit
         always = [] if writing else [("palette", "commands"), ("detach", leaving)]
         right = Text("  ").join(self._hints(always))
         left = flowed(hints, width - right.cell_len - 2 * bool(right))
         return [spread(left[0] if left else Text(), right, width)]
 
     def _hints(self, offers: list[tuple[str, str]]) -> list[Text]:
-        keymap, read_only = self.cockpit.keymap, self.cockpit.link.read_only
+        keymap, read_only = self.sources.keymap, self.sources.link.read_only
         return [
             hint(self.look, keymap.key(name), words, name)
             for name, words in offers
@@ -68,32 +71,32 @@ class Footer(Canvas):
         ]
 
     def _while_writing(self) -> list[tuple[str, str]]:
-        main = self.cockpit.main
+        selection = self.selection()
         sending = "send"
-        if main.session and main.session.turn_id is not None:
-            sending = "steer the turn" if main.detail and main.detail.steers else "queue"
-        completing = [("complete", "complete")] * bool(main.completions.offers)
+        if selection.session and selection.session.turn_id is not None:
+            sending = "steer the turn" if selection.detail and selection.detail.steers else "queue"
+        completing = [("complete", "complete")] if selection.completing else []
         rest = [("leave", "leave"), ("newline", "new line"), ("editor", "$EDITOR")]
         return [("send", sending), *completing, *rest, ("older", "history")]
 
     def _offers(self) -> list[tuple[str, str]]:
         """The most useful first, since a narrow terminal drops the last."""
-        main, mirror = self.cockpit.main, self.cockpit.mirror
-        session, pane = main.session, main.pane
+        selection, mirror = self.selection(), self.sources.mirror
+        session = selection.session
         if session is None:
             return [("create", "new session"), ("theme", "theme")]
         running = session.turn_id is not None or session.state is State.OPENING
-        in_view = pane is not main.sessions
+        in_view = selection.focus != "sessions"
         callers = session.owner not in ("", "operator")
         elsewhere = any(request.session != session.key for request in mirror.requests.values())
         others = elsewhere or len(mirror.requests) > 1
         offers = (
-            (bool(main.searched), "next_match", "next match"),
-            (bool(main.searched), "previous_match", "previous"),
-            (in_view or bool(main.searched or main.sessions.filter), "back", "back"),
+            (selection.searched, "next_match", "next match"),
+            (selection.searched, "previous_match", "previous"),
+            (in_view or selection.searched or selection.filtered, "back", "back"),
             (others or bool(mirror.done()), "next", "next request" if others else "next done"),
-            (pane is main.inbox.body, "down", "scroll"),
-            (in_view and not main.expanded, "expand", "expand"),
+            (selection.focus == "request", "down", "scroll"),
+            (in_view and not selection.expanded, "expand", "expand"),
             (bool(session.forwarded_from) and not running, "send_back", "send back"),
             (True, "write", "write"),
             (running, "cancel", "force" if session.cancelling else "cancel"),

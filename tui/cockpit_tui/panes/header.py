@@ -1,24 +1,27 @@
 """The top line, which sums up who needs you, and the notices that stay under it."""
 
 import socket
+from collections.abc import Callable
 
 from rich.style import Style
 from rich.text import Text
 
 from cockpit_core.model.text import one_line, plain
 from cockpit_core.views import figures
-from cockpit_tui.panes.canvas import Canvas, clicking, hint, spread
+from cockpit_tui.panes.canvas import clicking, hint, spread
 from cockpit_tui.panes.footer import toned
+from cockpit_tui.panes.selection import Pane, Selection
+from cockpit_tui.sources import Sources
 
 
-class Header(Canvas):
+class Header(Pane):
     host = socket.gethostname().partition(".")[0]
 
     def draw(self, width: int) -> list[Text]:
-        app, look = self.cockpit, self.look
+        sources, look = self.sources, self.look
         left = self._counts()
-        right = [hint(look, app.keymap.key("help"), "help", "help")]
-        if app.link.read_only:
+        right = [hint(look, sources.keymap.key("help"), "help", "help")]
+        if sources.link.read_only:
             right.insert(0, Text(" read-only ", look.warning + Style(reverse=True, bold=True)))
         for extra in (Text(one_line(self.host, 24), look.muted), self._spend()):
             used = left.cell_len + sum(piece.cell_len + 3 for piece in right)
@@ -27,8 +30,8 @@ class Header(Canvas):
         return [spread(left, Text("   ").join(right), width)]
 
     def _counts(self) -> Text:
-        mirror, look = self.cockpit.mirror, self.look
-        if self.cockpit.link.trouble:
+        mirror, look = self.sources.mirror, self.look
+        if self.sources.link.trouble:
             return Text("no engine", look.error + Style(bold=True))
         if not mirror.loaded:
             return Text("connecting…", look.muted)
@@ -48,36 +51,38 @@ class Header(Canvas):
         return Text().append(" · ", look.muted).join(parts)
 
     def _spend(self) -> Text:
-        today = self.cockpit.spent_today
+        today = self.sources.mirror.spent_today
         parts = [figures.money(cost) for cost in today.costs]
         if not parts and today.tokens:
             parts = [f"{figures.count(today.tokens)} tokens"]
         # A running turn's cost is in its session's figure, but not yet in the day's.
-        more = any(each.cost and each.turn_id for each in self.cockpit.mirror.sessions.values())
+        more = any(each.cost and each.turn_id for each in self.sources.mirror.sessions.values())
         at_least = "+" if more and today.costs else ""
         words = one_line(f"{' + '.join(parts)}{at_least} today") if parts else ""
         return Text(words, self.look.muted + clicking("spend"))
 
 
-class Notices(Canvas):
+class Notices(Pane):
     """What stays true until it is put right, and what the start had to say until Esc."""
 
-    def __init__(self) -> None:
-        super().__init__()
+    def __init__(self, sources: Sources, selection: Callable[[], Selection]) -> None:
+        super().__init__(sources, selection)
         self.passing: list[str] = []
         self._shown = 0  # how many of those there is room for
 
     def draw(self, width: int) -> list[Text]:
-        app, look = self.cockpit, self.look
-        lasting = [*app.mirror.problems, app.drafts.problem]
-        if app.link.trouble:
-            lasting.insert(0, f"{app.link.trouble} Reconnecting; your drafts are kept.")
+        sources, look = self.sources, self.look
+        lasting = [*sources.mirror.problems, sources.drafts.problem]
+        if sources.link.trouble:
+            lasting.insert(0, f"{sources.link.trouble} Reconnecting; your drafts are kept.")
         texts = [toned(look, text, "error") for text in dict.fromkeys(lasting) if text]
         passing = [
-            Text(plain(text), look.accent) if text == app.notice else toned(look, text, "warning")
+            Text(plain(text), look.accent)
+            if text == sources.notice
+            else toned(look, text, "warning")
             for text in self.passing
         ]
-        most = max(1, app.size.height // 3)
+        most = max(1, self.app.size.height // 3)
         lines = self.wrapped(Text("\n").join(texts), width, most) if texts else []
         self._shown = 0
         for text in passing:
@@ -87,7 +92,7 @@ class Notices(Canvas):
             lines, self._shown = lines + more, self._shown + 1
         left = len(passing) - self._shown
         words = f"shows {left} more" if left else "hides"
-        onward = hint(look, app.keymap.key("back"), words, "back")
+        onward = hint(look, sources.keymap.key("back"), words, "back")
         if passing and lines[-1].cell_len + onward.cell_len + 2 <= width:
             lines[-1] = spread(lines[-1], onward, width)
         elif left:

@@ -1,6 +1,6 @@
 """One inbox for the approvals and questions of every session, with the keys that decide them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from rich.style import Style
 from rich.text import Text
@@ -9,9 +9,11 @@ from cockpit_core.model.requests import Approval, Request
 from cockpit_core.model.text import one_line, visible
 from cockpit_core.views import figures
 from cockpit_tui.mirror import full_name, short_name
-from cockpit_tui.panes.canvas import Canvas, flowed, hint
+from cockpit_tui.panes.canvas import flowed, hint
 from cockpit_tui.panes.frame import Frame
 from cockpit_tui.panes.request_body import RequestBody
+from cockpit_tui.panes.selection import Pane, Selection
+from cockpit_tui.sources import Sources
 
 # An action, and its words for less and less room.
 _FOR_APPROVALS = (
@@ -27,33 +29,39 @@ _FOR_PLANS = (_FOR_APPROVALS[0], *_FOR_APPROVALS[3:])
 _FOR_QUESTIONS = (("choices", "answer", "answer", "answer"), ("reject", *["decline"] * 3))
 
 
-class DecidingKeys(Canvas):
+class DecidingKeys(Pane):
     def draw(self, width: int) -> list[Text]:
-        app, look = self.cockpit, self.look
-        request = app.main.inbox.request
+        sources, look = self.sources, self.look
+        request = self.selection().request
         if request is None:
             return []
-        if app.link.read_only:
+        if sources.link.read_only:
             return [Text("Read-only: this is decided in the operator's cockpit.", look.muted)]
         lines: list[Text] = []
         for words in (1, 2, 3):
             lines = flowed(self._hints(request, words), width, gap=3 if words < 3 else 2)
             if len(lines) == 1:
                 break
-        allowing = any(row[0] == "allow" for row in _offers(request)) and app.size.height >= 12
+        allowing = any(row[0] == "allow" for row in _offers(request)) and self.app.size.height >= 12
         if isinstance(request, Approval) and request.covers and allowing:
             covers, command = request.covers, request.call.command
             if command and (len(covers) > width - 10 or "\n" in covers):
                 covers = covers.replace(f"`{command}`", "this command")
             covers = visible(covers[:4000]).replace("\n", "\\n")
-            text = hint(look, app.keymap.key("allow"), f"covers {covers}")
-            most = app.size.height // 4 if app.main.expanded else 1 + (app.size.height >= 30)
+            text = hint(look, sources.keymap.key("allow"), f"covers {covers}")
+            most = (
+                self.app.size.height // 4
+                if self.selection().expanded
+                else 1 + (self.app.size.height >= 30)
+            )
             lines = self.wrapped(text, width, most) + lines
         return lines
 
     def _hints(self, request: Request, words: int) -> list[Text]:
-        app, look = self.cockpit, self.look
-        return [hint(look, app.keymap.key(row[0]), row[words], row[0]) for row in _offers(request)]
+        sources, look = self.sources, self.look
+        return [
+            hint(look, sources.keymap.key(row[0]), row[words], row[0]) for row in _offers(request)
+        ]
 
 
 def _offers(request: Request) -> Sequence[Sequence[str]]:
@@ -65,9 +73,9 @@ def _offers(request: Request) -> Sequence[Sequence[str]]:
 
 
 class Inbox(Frame):
-    def __init__(self) -> None:
+    def __init__(self, sources: Sources, selection: Callable[[], Selection]) -> None:
         self.body = RequestBody(id="request")
-        self.keys = DecidingKeys()
+        self.keys = DecidingKeys(sources, selection)
         super().__init__(self.body, self.keys)
         self.add_class("empty")
         self.request: Request | None = None
@@ -93,30 +101,32 @@ class Inbox(Frame):
         self.caption(self._title(request), self._way_in())
 
     def _way_in(self) -> Text | None:
-        app, look = self.keys.cockpit, self.keys.look
-        if self.request and app.main.writing:
-            return hint(look, app.keymap.key("leave"), "first, then these keys decide", "leave")
-        if app.main.expanded:
-            return hint(look, app.keymap.key("back"), "back", "back")
+        sources, look = self.keys.sources, self.keys.look
+        selection = self.keys.selection()
+        if self.request and selection.focus == "composer":
+            return hint(look, sources.keymap.key("leave"), "first, then these keys decide", "leave")
+        if selection.expanded:
+            return hint(look, sources.keymap.key("back"), "back", "back")
         if not (self.request and self.body.hidden_lines):
             return None
-        if app.main.pane in (app.main.sessions, self.body):
-            return hint(look, app.keymap.key("expand"), "read all", "expand")
-        return hint(look, f"{app.keymap.key('left')} then {app.keymap.key('expand')}", "read all")
+        if selection.focus in ("sessions", "request"):
+            return hint(look, sources.keymap.key("expand"), "read all", "expand")
+        keys = f"{sources.keymap.key('left')} then {sources.keymap.key('expand')}"
+        return hint(look, keys, "read all")
 
     def _title(self, request: Request | None) -> Text:
-        app, look = self.keys.cockpit, self.keys.look
+        sources, look = self.keys.sources, self.keys.look
         if request is None:
             words = f"Approvals · none waiting{' · ' * bool(self.last_word)}{self.last_word}"
             return Text(f" {one_line(words)} ", look.muted)
-        pending = list(app.mirror.requests)
+        pending = list(sources.mirror.requests)
         kind = "Approvals" if isinstance(request, Approval) else "Question"
         place = f" {pending.index(request.id) + 1} of {len(pending)}"
-        waiting = f"waiting {figures.age(app.now() - request.at)}"
-        if isinstance(request, Approval) and request.operator_only and app.size.width >= 100:
+        waiting = f"waiting {figures.age(sources.now() - request.at)}"
+        if isinstance(request, Approval) and request.operator_only and self.app.size.width >= 100:
             waiting += " · only you can approve"
-        session = app.mirror.sessions[request.session]
-        room = app.size.width - len(kind + place + waiting) - 13
+        session = sources.mirror.sessions[request.session]
+        room = self.app.size.width - len(kind + place + waiting) - 13
         name = Text(full_name(session, 48), look.strong)
         if name.cell_len > room:  # the subagent keeps at most half, and the age stays in view
             subagent = one_line(session.subagent, max(room // 2, 8))

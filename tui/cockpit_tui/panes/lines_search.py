@@ -2,7 +2,7 @@
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING
+from typing import Protocol
 
 from rich.style import Style
 
@@ -13,14 +13,22 @@ from cockpit_tui.render.look import Look
 from cockpit_tui.render.matches import Needle, Part
 from cockpit_tui.render.rows import Row
 
-if TYPE_CHECKING:
-    from cockpit_tui.panes.lines import LinesView
-
 _CURRENT = Style(bold=True, underline=True)
 
 
+class Searchable(Protocol):
+    """What a search needs of a view. `LinesView` describes each method."""
+
+    def blocks(self, entry: int) -> Sequence[Block]: ...
+    def rows_of(self, block: Block) -> list[Row]: ...
+    def measure(self) -> bool: ...
+    def paint(self) -> object: ...
+    async def entries_holding(self, text: str) -> Sequence[int]: ...
+    async def uncover(self, entry: int) -> None: ...
+
+
 class Finder:
-    def __init__(self, view: "LinesView", viewport: Viewport) -> None:
+    def __init__(self, view: Searchable, viewport: Viewport) -> None:
         self.needle: Needle | None = None
         self.current: Line | None = None
         self._view = view

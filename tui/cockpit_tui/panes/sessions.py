@@ -1,6 +1,7 @@
 """The list of sessions, grouped by subagent, in an order that never changes."""
 
 import time
+from collections.abc import Callable
 
 from rich.style import Style
 from rich.text import Text
@@ -8,17 +9,20 @@ from textual import events
 
 from cockpit_core.model.sessions import SessionSummary, State
 from cockpit_core.model.text import one_line
-from cockpit_tui.panes.canvas import Canvas, hint, spread
+from cockpit_tui.panes.canvas import hint, spread
+from cockpit_tui.panes.messages import Act
+from cockpit_tui.panes.selection import Pane, Selection
 from cockpit_tui.panes.session_rows import MINUTE, session_lines, standing
 from cockpit_tui.render import glyphs
+from cockpit_tui.sources import Sources
 
 _LINGER = 120.0  # seconds that a closed session keeps its row, so that none goes under the cursor
 _OTHER_ROWS = 16  # what the header, the inbox and the frames may take of the height
 
 
-class SessionsPane(Canvas, can_focus=True):
-    def __init__(self) -> None:
-        super().__init__()
+class SessionsPane(Pane, can_focus=True):
+    def __init__(self, sources: Sources, selection: Callable[[], Selection]) -> None:
+        super().__init__(sources, selection)
         self.filter = ""
         self.show_closed = False
         self.folded: set[str] = set()
@@ -33,11 +37,11 @@ class SessionsPane(Canvas, can_focus=True):
         self._drawn: dict[int, tuple[object, list[Text]]] = {}  # what each row was drawn from
 
     def regroup(self) -> None:
-        now, selected = time.monotonic(), self.cockpit.main.selected
+        now, selected = time.monotonic(), self.selection().session
         groups: dict[str, list[SessionSummary]] = {}
         self._hidden = 0
-        for key, session in sorted(self.cockpit.mirror.sessions.items()):
-            if session.state is not State.CLOSED or session.unread or key == selected:
+        for key, session in sorted(self.sources.mirror.sessions.items()):
+            if session.state is not State.CLOSED or session.unread or session is selected:
                 self._wanted_at[key] = now
             elif now - self._wanted_at.get(key, -_LINGER) >= _LINGER and not self.show_closed:
                 self._hidden += 1
@@ -54,7 +58,7 @@ class SessionsPane(Canvas, can_focus=True):
 
     def update_ages(self) -> None:
         """For whenever the operator shows up, since no timer runs while all is quiet."""
-        if abs((now := self.cockpit.now()) - self._aged_at) >= 1000:
+        if abs((now := self.sources.now()) - self._aged_at) >= 1000:
             self._aged_at = now
             self.redraw()
 
@@ -73,7 +77,7 @@ class SessionsPane(Canvas, can_focus=True):
         return stops[0 if here is None else max(0, min(here + by, len(stops) - 1))]
 
     def draw(self, width: int) -> list[Text]:
-        session, height = self.cockpit.main.session, max(self.size.height, 1)
+        session, height = self.selection().session, max(self.size.height, 1)
         listed = sum(len(group) for name, group in self.groups.items() if name not in self.folded)
         roomy = 2 * (listed + len(self.groups)) <= self.app.size.height - _OTHER_ROWS
         targets: list[int | str] = []
@@ -91,7 +95,7 @@ class SessionsPane(Canvas, can_focus=True):
         self._top = max(0, min(self._top, len(targets) + len(notes) - height))
         self._targets = targets[self._top : self._top + height]
         lines, before, self._drawn = [], self._drawn, {}
-        shared = (self.look, width, roomy, self.cockpit.main.pane is self)
+        shared = (self.look, width, roomy, self.selection().focus == "sessions")
         for y, target in enumerate(self._targets, self._top):
             if isinstance(target, str):
                 line = self._heading(target, width - 2)
@@ -112,7 +116,7 @@ class SessionsPane(Canvas, can_focus=True):
         at = event.get_content_offset(self)
         target = self._targets[at.y] if at is not None and at.y < len(self._targets) else ""
         if isinstance(target, int):
-            self.cockpit.main.select(target)
+            self.post_message(Act("select", target))
         elif target:
             self.folded ^= {target}
             self.redraw()
@@ -172,33 +176,33 @@ class SessionsPane(Canvas, can_focus=True):
         return spread(left, inside, width)
 
     def _as_of(self, key: int) -> object:
-        session, now = self.cockpit.mirror.sessions[key], self.cockpit.now()
+        session, now = self.sources.mirror.sessions[key], self.sources.now()
         resting = session.turn_id is None and not session.requests
         return session, (now - session.active_at) // MINUTE if resting else now // 1000
 
     def _session(self, key: int, width: int, roomy: bool) -> list[Text]:
-        mirror = self.cockpit.mirror
+        mirror = self.sources.mirror
         session = mirror.sessions[key]
         asked = [mirror.requests[each].at for each in session.requests if each in mirror.requests]
-        since, now = min(asked, default=None), self.cockpit.now()
+        since, now = min(asked, default=None), self.sources.now()
         return session_lines(session, self.look, width, now=now, since=since, roomy=roomy)
 
     def _marked(self, line: Text, selected: bool, *, indent: bool) -> Text:
-        look, focused = self.look, self.cockpit.main.pane is self
+        look, focused = self.look, self.selection().focus == "sessions"
         mark = (glyphs.CURSOR if selected else " ", look.primary if focused else look.muted)
         style = look.selection if selected else ""
         return Text.assemble(mark, " " * indent, line, " ", style=style)
 
     def _notes(self, width: int, *, spaced: bool) -> list[Text]:
-        app, look = self.cockpit, self.look
+        sources, look = self.sources, self.look
         notes = []
         if self.filter and not self.groups:
             notes.append(Text("Nothing matches.", look.muted))
-        elif app.mirror.loaded and not app.mirror.sessions:
+        elif sources.mirror.loaded and not sources.mirror.sessions:
             notes.append(Text("None yet.", look.muted))
-            if not app.link.read_only:
-                notes.append(hint(look, app.keymap.key("create"), "creates one", "create"))
+            if not sources.link.read_only:
+                notes.append(hint(look, sources.keymap.key("create"), "creates one", "create"))
         if self._hidden or self.show_closed:
             words = "hides closed" if self.show_closed else f"shows {self._hidden} closed"
-            notes.append(hint(look, app.keymap.key("closed"), words, "closed"))
+            notes.append(hint(look, sources.keymap.key("closed"), words, "closed"))
         return [Text()] * (spaced and bool(notes)) + [Text(" ").append(note) for note in notes]

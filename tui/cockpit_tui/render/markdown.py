@@ -5,7 +5,7 @@ from functools import partial
 
 from rich.style import Style
 
-from cockpit_tui.render import glyphs, rows, syntax
+from cockpit_tui.render import rows, syntax
 from cockpit_tui.render.blocks import Block, Copy, Tone, prose
 from cockpit_tui.render.look import Look
 from cockpit_tui.render.pieces import Fence, Piece, next_piece
@@ -71,21 +71,10 @@ def _draw(piece: Piece, tone: Tone, look: Look, width: int) -> list[Row]:
     indent = min(piece.indent, width // 3)
     text = rows.readable(piece.text)
     if piece.fence:
-        drawn = code_rows(text, piece.fence.language, look, width - indent)
+        drawn = syntax.code_rows(text, piece.fence.language, look, width - indent)
     else:
         from cockpit_tui.render.markdown_prose import prose_rows  # the parser takes 40 ms to load
 
         drawn = prose_rows(text, tone(look), look, width - indent)
     margin = [(" " * indent, Style())]
     return rows.hang(margin, margin, drawn) if indent else drawn
-
-
-def code_rows(text: str, language: str, look: Look, width: int) -> list[Row]:
-    # Where a theme has no shades, a bar sets the code apart.
-    edge = [(" " if look.surface else glyphs.BAR, look.faint), (" ", look.text)]
-    wrapped = [edge[0], (glyphs.WRAPPED, look.muted)]
-    return [
-        rows.pad(row, width, look.surface)
-        for line in syntax.highlight(text, language, look)
-        for row in rows.hang(edge, wrapped, rows.wrap_code(line, width - 2))
-    ]

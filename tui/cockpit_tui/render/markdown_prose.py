@@ -9,8 +9,8 @@ from rich.style import Style
 
 from cockpit_tui.render import glyphs, rows
 from cockpit_tui.render.look import Look
-from cockpit_tui.render.markdown import code_rows
 from cockpit_tui.render.rows import Row, Span
+from cockpit_tui.render.syntax import code_rows
 
 _EMPHASIS = {"strong": rows.BOLD, "em": rows.ITALIC, "s": Style(strike=True)}
 _UNDERLINE = Style(underline=True)

@@ -4,6 +4,7 @@ import os
 from functools import cache, lru_cache
 from typing import Any
 
+from cockpit_tui.render import glyphs, rows
 from cockpit_tui.render.look import Look
 from cockpit_tui.render.rows import Row, split_lines
 
@@ -95,3 +96,14 @@ def _index() -> tuple[set[str], dict[str, str]]:
         for pattern in files if aliases else ():
             patterns.setdefault(pattern, aliases[0])
     return known, patterns
+
+
+def code_rows(text: str, language: str, look: Look, width: int) -> list[Row]:
+    # Where a theme has no shades, a bar sets the code apart.
+    edge = [(" " if look.surface else glyphs.BAR, look.faint), (" ", look.text)]
+    wrapped = [edge[0], (glyphs.WRAPPED, look.muted)]
+    return [
+        rows.pad(row, width, look.surface)
+        for line in highlight(text, language, look)
+        for row in rows.hang(edge, wrapped, rows.wrap_code(line, width - 2))
+    ]

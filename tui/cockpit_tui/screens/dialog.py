@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, Generic, TypeVar, cast
+from typing import Generic, TypeVar, cast
 
 from rich.segment import Segment
 from rich.style import Style
@@ -20,10 +20,7 @@ from cockpit_tui.panes.canvas import Canvas, flowed, hint
 from cockpit_tui.panes.footer import Tone, toned
 from cockpit_tui.panes.frame import Frame
 from cockpit_tui.render.look import look_of
-from cockpit_tui.terminal.driver import TerminalDriver
-
-if TYPE_CHECKING:
-    from cockpit_tui.app import CockpitApp
+from cockpit_tui.terminal.driver import terminal_of
 
 T = TypeVar("T")
 Hints = Sequence[tuple[str, str]]  # a key and what it does
@@ -61,10 +58,6 @@ class Dialog(ModalScreen[None], Generic[T], inherit_bindings=False):
         self._fades = False
         self._behind: list[Strip] = []
 
-    @property
-    def cockpit(self) -> "CockpitApp":
-        return cast("CockpitApp", self.app)
-
     def parts(self) -> Iterable[Widget]:
         raise NotImplementedError
 
@@ -78,8 +71,8 @@ class Dialog(ModalScreen[None], Generic[T], inherit_bindings=False):
         pass
 
     def compose(self) -> ComposeResult:
-        driver = self.app._driver
-        distant = isinstance(driver, TerminalDriver) and driver.distant
+        terminal = terminal_of(self.app)
+        distant = terminal is not None and terminal.distant
         self._fades = not (distant or self.classes & {"clear", "line"})
         box = Frame(*self.parts(), self._foot, id="box")
         box.caption(Text(one_line(self._heading), Style(bold=True)))
@@ -117,7 +110,6 @@ class Dialog(ModalScreen[None], Generic[T], inherit_bindings=False):
 
     def finish(self, result: T | None) -> None:
         if not self.result.done():
-            self.cockpit.keyboard.hold()
             self.result.set_result(result)
 
     def on_click(self, event: events.Click) -> None:
@@ -126,21 +118,18 @@ class Dialog(ModalScreen[None], Generic[T], inherit_bindings=False):
 
 
 class Confirm(Dialog[bool]):
-    """Its `y` must stand alone like a deciding key, so that typing cannot run through it."""
+    """The keyboard holds its `y` back like a deciding key, so typing cannot run through it."""
 
     def __init__(self, title: str, text: Text, verb: str, *, classes: str = "") -> None:
         super().__init__(title, classes=classes)
-        self._text, self._verb = text, verb
+        self._text, self.verb = text, verb
 
     def parts(self) -> Iterable[Widget]:
         yield Words(self._text, most=max(2, self.app.size.height - 9))
 
     def hints(self) -> Hints:
-        return [("y", self._verb), ("escape", "back")]
+        return [("y", self.verb), ("escape", "back")]
 
     async def key(self, key: str) -> None:
-        if key == "y":
-            keyboard = self.cockpit.keyboard
-            keyboard.decide("y", keyboard.dialog_sight.since(self), lambda: self.finish(True))
-        elif key == "n":
+        if key == "n":
             self.finish(None)

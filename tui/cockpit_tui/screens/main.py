@@ -1,7 +1,8 @@
 """The main screen: which panes fit the terminal, which has the focus, and what they show."""
 
-from collections.abc import Hashable
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Coroutine, Hashable
+from contextlib import suppress
+from typing import Any
 
 from rich.text import Text
 from textual.app import ComposeResult
@@ -9,6 +10,7 @@ from textual.screen import Screen
 from textual.widget import Widget
 
 from cockpit_core.model.commands import MarkSeen
+from cockpit_core.model.errors import CockpitError
 from cockpit_core.model.requests import Request
 from cockpit_core.model.sessions import SessionDetail, SessionSummary, State
 from cockpit_core.model.text import one_line
@@ -26,12 +28,11 @@ from cockpit_tui.panes.inbox import Inbox
 from cockpit_tui.panes.lines import LinesView
 from cockpit_tui.panes.plan import PlanPane, plan_progress
 from cockpit_tui.panes.protocol import ProtocolPane
+from cockpit_tui.panes.selection import Focus, Selection
 from cockpit_tui.panes.sessions import SessionsPane
 from cockpit_tui.panes.tools import ToolsPane
 from cockpit_tui.render.look import look_of
-
-if TYPE_CHECKING:
-    from cockpit_tui.app import CockpitApp
+from cockpit_tui.sources import Sources
 
 WIDE, MEDIUM = 120, 80  # columns from which all panes show, and from which the sessions stay
 _SIDE = ("tools", "plan")
@@ -41,11 +42,14 @@ _BROAD = ("changes", "log")  # these take the side column's room too
 class MainScreen(Screen[None], inherit_bindings=False):
     AUTO_FOCUS = "SessionsPane"
 
-    def __init__(self, app: "CockpitApp") -> None:
+    def __init__(
+        self, sources: Sources, spawn: Callable[[Coroutine[Any, Any, object]], None]
+    ) -> None:
         super().__init__()
-        self._app = app
+        self._sources, self._spawn = sources, spawn
+        self.after_update: Callable[[], None] = lambda: None
         self.selected: int | None = None
-        self.chosen_request = ""  # the one that `n` went to, among its session's
+        self.chosen_request = ""  # the one that `n` went to, or a deciding key was pressed on
         self.expanded = False  # the inbox has the whole screen
         self.searched = ""
         self.tab = self._centre_tab = "conversation"
@@ -53,19 +57,22 @@ class MainScreen(Screen[None], inherit_bindings=False):
         self._arranged: object = None
         self._rearranged = False
         self._seen: object = None
-        self.header, self.notices, self.footer = Header(), Notices(), Footer()
-        self.sessions, self.inbox = SessionsPane(), Inbox()
-        self.session_line = captions.SessionLine()
-        self.composer, self.completions = Composer(app.drafts), Completions()
-        self.composer.display = not app.link.read_only
-        self.conversation = ConversationPane(app.transcripts, id="conversation")
+        self.header = Header(sources, self.selection)
+        self.notices = Notices(sources, self.selection)
+        self.footer = Footer(sources, self.selection)
+        self.sessions = SessionsPane(sources, self.selection)
+        self.inbox = Inbox(sources, self.selection)
+        self.session_line = captions.SessionLine(sources, self.selection)
+        self.composer, self.completions = Composer(sources.drafts), Completions()
+        self.composer.display = not sources.link.read_only
+        self.conversation = ConversationPane(sources.transcripts, id="conversation")
         self.views = {
             "conversation": self.conversation,
-            "tools": ToolsPane(app.transcripts, id="tools"),
-            "plan": PlanPane(app.transcripts, id="plan"),
-            "changes": ChangesPane(app.transcripts, id="changes"),
-            "log": ProtocolPane(app.transcripts, id="log"),
-            "details": DetailsPane(app.transcripts, id="details"),
+            "tools": ToolsPane(sources.transcripts, id="tools"),
+            "plan": PlanPane(sources.transcripts, id="plan"),
+            "changes": ChangesPane(sources.transcripts, id="changes"),
+            "log": ProtocolPane(sources.transcripts, id="log"),
+            "details": DetailsPane(sources.transcripts, id="details"),
         }
         central = [view for name, view in self.views.items() if name not in _SIDE]
         self._list = Frame(self.sessions, id="list")
@@ -83,11 +90,11 @@ class MainScreen(Screen[None], inherit_bindings=False):
 
     @property
     def session(self) -> SessionSummary | None:
-        return None if self.selected is None else self._app.mirror.sessions.get(self.selected)
+        return None if self.selected is None else self._sources.mirror.sessions.get(self.selected)
 
     @property
     def detail(self) -> SessionDetail | None:
-        return None if self.selected is None else self._app.mirror.details.get(self.selected)
+        return None if self.selected is None else self._sources.mirror.details.get(self.selected)
 
     @property
     def pane(self) -> Widget:
@@ -110,11 +117,31 @@ class MainScreen(Screen[None], inherit_bindings=False):
 
     @property
     def _three_columns(self) -> bool:
-        return self._app.size.width >= WIDE and self._centre_tab not in _BROAD
+        return self.app.size.width >= WIDE and self._centre_tab not in _BROAD
+
+    def selection(self) -> Selection:
+        named: dict[Widget, Focus] = {
+            self.sessions: "sessions",
+            self.inbox.body: "request",
+            self.composer: "composer",
+        }
+        return Selection(
+            session=self.session,
+            detail=self.detail,
+            request=self.inbox.request,
+            focus=named.get(self.pane, "view"),
+            expanded=self.expanded,
+            searched=bool(self.searched),
+            filtered=bool(self.sessions.filter),
+            completing=bool(self.completions.offers),
+        )
+
+    def request_in_inbox(self) -> Hashable:
+        request = self.inbox.request
+        return request and (request.id, request.revision)
 
     def request_in_sight(self) -> Hashable:
-        request = self.inbox.request
-        return (request.id, request.revision) if request and self.inbox.readable else None
+        return self.request_in_inbox() if self.inbox.readable else None
 
     def turn_in_sight(self) -> Hashable:
         session = self.session
@@ -125,13 +152,13 @@ class MainScreen(Screen[None], inherit_bindings=False):
         if key != self.selected:
             self.selected, self.searched = key, ""
             self.composer.switch_to(draft_name(self.session))
-            self._app.spawn(self._app.link.watch(key))
+            self._spawn(self._sources.link.watch(key))
             self.set_timer(0.05, self._warm_neighbours)  # after this one's frame
         self.update(regroup=True)
 
     def reveal(self, key: int, *, request: str = "") -> None:
         """Select a session that a fold or the filter may be hiding."""
-        self.sessions.folded.discard(self._app.mirror.sessions[key].subagent)
+        self.sessions.folded.discard(self._sources.mirror.sessions[key].subagent)
         if not any(each.key == key for group in self.sessions.groups.values() for each in group):
             self.sessions.filter = ""
         self.select(key, request=request)
@@ -157,7 +184,7 @@ class MainScreen(Screen[None], inherit_bindings=False):
 
     def show_conversation(self, *, focus: bool = True) -> None:
         """Bring its tab to the front. It takes the focus only if it would be hidden otherwise."""
-        on_list = self.pane is self.sessions and (self._app.size.width >= MEDIUM or not focus)
+        on_list = self.pane is self.sessions and (self.app.size.width >= MEDIUM or not focus)
         self.tab = self._centre_tab = "conversation"
         if self.writing and self._before_writing is not self.sessions:
             self._before_writing = self.conversation
@@ -176,7 +203,7 @@ class MainScreen(Screen[None], inherit_bindings=False):
     def update(self, *, regroup: bool = False) -> None:
         """Bring every pane up to date. Each repaints only what differs."""
         request, shown = self._request(), self.inbox.request
-        settled = shown is None or shown.id not in self._app.mirror.requests
+        settled = shown is None or shown.id not in self._sources.mirror.requests
         if settled and self.pane is self.inbox.body:
             self.go_to(self.sessions)
         if regroup:
@@ -189,7 +216,7 @@ class MainScreen(Screen[None], inherit_bindings=False):
             canvas.redraw()
         self._caption()
         self._mark_seen()
-        self._app.keyboard.expect_frame()
+        self.after_update()
 
     def lay_out_now(self) -> None:
         """A pane that a key has just uncovered needs its size before the next key of a bunch."""
@@ -210,14 +237,14 @@ class MainScreen(Screen[None], inherit_bindings=False):
 
     def _warm_neighbours(self) -> None:
         near = [self.sessions.step(self.session, by) for by in (1, -1)]
-        self._app.spawn(self._app.transcripts.warm(*near))
+        self._spawn(self._sources.transcripts.warm(*near))
 
     def _request(self) -> Request | None:
-        mirror = self._app.mirror
+        mirror = self._sources.mirror
         return mirror.requests.get(self.chosen_request) or mirror.request_for(self.selected)
 
     def _arrange(self) -> None:
-        size, wide = self._app.size, self._three_columns
+        size, wide = self.app.size, self._three_columns
         state = (size, self.tab, self._centre_tab, self.expanded, self._list_in_front)
         if state == self._arranged:
             return
@@ -244,32 +271,32 @@ class MainScreen(Screen[None], inherit_bindings=False):
         self.set_class(size.height >= 30, "roomy")
 
     def _list_width(self) -> int:
-        return max(22, min(self._app.size.width * 7 // 30, 40))
+        return max(22, min(self.app.size.width * 7 // 30, 40))
 
     def _side_width(self) -> int:
-        return min(self._app.size.width * 4 // 15, 56)
+        return min(self.app.size.width * 4 // 15, 56)
 
     def _caption(self) -> None:
-        app, look, session = self._app, look_of(self._app), self.session
-        width = app.size.width - 6 - self._list_width() * (app.size.width >= MEDIUM)
+        keymap, look, session = self._sources.keymap, look_of(self.app), self.session
+        width = self.app.size.width - 6 - self._list_width() * (self.app.size.width >= MEDIUM)
         progress = plan_progress(self.detail)
         width -= self._side_width() * self._three_columns
         guard = captions.guard_line(look, session, width)
         if self._three_columns:
             names = [name for name in captions.TABS if name not in _SIDE]
             self._centre.caption(
-                captions.tabs(look, app.keymap, names, self._centre_tab, width, ""), guard
+                captions.tabs(look, keymap, names, self._centre_tab, width, ""), guard
             )
             for name, frame in self._sides.items():
-                frame.caption(captions.tabs(look, app.keymap, [name], name, 80, progress))
+                frame.caption(captions.tabs(look, keymap, [name], name, 80, progress))
         else:
-            tabs = captions.tabs(look, app.keymap, captions.TABS, self.tab, width, progress)
+            tabs = captions.tabs(look, keymap, captions.TABS, self.tab, width, progress)
             self._sides.get(self.tab, self._centre).caption(tabs, guard)
         title = Text("Sessions", look.strong)
         if self.sessions.filter:
             wanted = one_line(self.sessions.filter)
             title.append(f" with {wanted}", look.accent)
-            if app.size.width >= MEDIUM and title.cell_len > self._list_width() - 6:
+            if self.app.size.width >= MEDIUM and title.cell_len > self._list_width() - 6:
                 title = Text(f"With {wanted}", look.strong + look.accent)
         self._list.caption(title)
         for frame in (self._list, self._centre, *self._sides.values(), self.inbox):
@@ -277,7 +304,7 @@ class MainScreen(Screen[None], inherit_bindings=False):
         self.composer.placeholder = self._invitation().replace("[", "\\[")
 
     def _invitation(self) -> str:
-        session, press = self.session, f"Press {self._app.keymap.key('write')} to write"
+        session, press = self.session, f"Press {self._sources.keymap.key('write')} to write"
         if session is None:
             return "@subagent task" if self.writing else f"{press}: @subagent task"
         if self.writing:
@@ -286,7 +313,11 @@ class MainScreen(Screen[None], inherit_bindings=False):
 
     def _mark_seen(self) -> None:
         session = self.session
-        looking = self._centre.display and not self.expanded and not self._app.link.read_only
+        looking = self._centre.display and not self.expanded and not self._sources.link.read_only
         if session and looking and is_done(session) and self._seen is not session:
             self._seen = session
-            self._app.send(MarkSeen(session.ref), quietly=True)
+            self._spawn(self._tell_seen(session))
+
+    async def _tell_seen(self, session: SessionSummary) -> None:
+        with suppress(CockpitError):
+            await self._sources.link.call(MarkSeen(session.ref))

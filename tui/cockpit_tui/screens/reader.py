@@ -6,8 +6,10 @@ from rich.text import Text
 from textual.geometry import Size
 from textual.widget import Widget
 
+from cockpit_tui.keymap import Keymap
 from cockpit_tui.panes.canvas import Canvas, out_of_view
 from cockpit_tui.panes.lines import LinesView
+from cockpit_tui.panes.messages import Act
 from cockpit_tui.screens.dialog import Dialog, Hints
 
 _MOVES = ("down", "up", "page_down", "page_up", "top", "bottom")
@@ -55,9 +57,9 @@ class TextView(Canvas):
 
 
 class Reader(Dialog[None]):
-    def __init__(self, title: str, view: LinesView | TextView) -> None:
+    def __init__(self, title: str, view: LinesView | TextView, keymap: Keymap) -> None:
         super().__init__(title, classes="full" if isinstance(view, LinesView) else "wide")
-        self._view = view
+        self._view, self._keymap = view, keymap
 
     def parts(self) -> Iterable[Widget]:
         yield self._view
@@ -66,19 +68,19 @@ class Reader(Dialog[None]):
         self.set_focus(self._view)
 
     def hints(self) -> Hints:
-        actions = self.cockpit.keymap.actions
+        actions = self._keymap.actions
         offers = ["down", "up"] + ["copy"] * isinstance(self._view, LinesView)
         keys = [(actions[name].keys[0], name) for name in offers if actions[name].keys]
         return [*keys, ("escape", "back")]
 
     async def key(self, key: str) -> None:
-        action = self.cockpit.keymap.find(key)
+        action = self._keymap.find(key)
         name = action.name if action else ""
         if name in _MOVES and isinstance(self._view, TextView):
             self._view.move(name)
         elif name in _MOVES:
             getattr(self._view, f"action_{name}")()
         elif name in ("copy", "copy_as") and isinstance(self._view, LinesView):
-            self.cockpit.act("copy", self._view, name == "copy_as")
+            self.post_message(Act("copy", self._view, name == "copy_as"))
         elif name in ("detach", "expand"):
             self.finish(None)

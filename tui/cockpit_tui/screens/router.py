@@ -15,11 +15,12 @@ from cockpit_core.model.router import CheckServer, EnableServer, RoutedServer, R
 from cockpit_core.model.text import one_line, plain
 from cockpit_core.views.figures import plural
 from cockpit_tui.panes.canvas import Canvas
+from cockpit_tui.panes.messages import Act
 from cockpit_tui.render import glyphs
 from cockpit_tui.render.look import Look, look_of
 from cockpit_tui.screens.dialog import Hints
 from cockpit_tui.screens.picker import Picker, Row
-from cockpit_tui.screens.reader import Reader, TextView
+from cockpit_tui.screens.reader import TextView
 
 R = TypeVar("R")
 
@@ -95,8 +96,8 @@ class RouterScreen(Picker[str]):
 
     def pick(self) -> None:
         if server := self.selected:
-            reader = Reader(server.name, TextView(_in_full(server, look_of(self.app))))
-            self.cockpit.spawn(self.cockpit.ask(reader))
+            view = TextView(_in_full(server, look_of(self.app)))
+            self.post_message(Act("read", server.name, view))
 
     async def _follow(self) -> None:
         while True:

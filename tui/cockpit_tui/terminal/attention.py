@@ -25,7 +25,7 @@ class Attention:
         self._rang_at = float("-inf")
         self._has_osc = takes_osc(env)
 
-    def entitle(self, needing: int, *, again: bool = False) -> None:
+    def set_title(self, needing: int, *, again: bool = False) -> None:
         title = f"({needing}) cockpit: needs you" if needing else "cockpit"
         if self.settings.title and self._has_osc and (again or title != self._title):
             self._write(f"\x1b]2;{title}\x07")

@@ -196,6 +196,17 @@ class TerminalDriver(Driver):
                     self.process_message(event)
 
 
+def terminal_of(app: App[Any]) -> TerminalDriver | None:
+    """None in a browser."""
+    return app._driver if isinstance(app._driver, TerminalDriver) else None
+
+
+def write_to_terminal(app: App[Any], sequence: str) -> None:
+    """For a bell, a title or a copy, which a browser's terminal takes too."""
+    if app._driver:
+        app._driver.write(sequence)
+
+
 def _may_be_in_screen() -> bool:
     """Of a screen at the other end of SSH, only TERM tells."""
     env = os.environ

@@ -1,28 +1,24 @@
-"""How the cockpit lends out and leaves its terminal: signals, ctrl+z, hang-ups and crashes."""
+"""Run the app until it ends: by a key, a signal, a hang-up or a crash."""
 
 import asyncio
 import os
 import signal
 import sys
 import threading
-import time
 import traceback
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-from cockpit_core.model.errors import CockpitError, Code
 from cockpit_core.model.text import one_line
 from cockpit_core.views.figures import plural
-
-if TYPE_CHECKING:
-    from cockpit_tui.app import CockpitApp
+from cockpit_tui.app import CockpitApp
+from cockpit_tui.cockpit import Cockpit
 
 _GRACE = 4.0  # seconds for an orderly end
 
 
-async def run_to_the_end(app: "CockpitApp") -> int:
+async def run_to_the_end(app: CockpitApp) -> int:
+    cockpit = app.cockpit
     loop, over = asyncio.get_running_loop(), threading.Event()
 
     def end(number: int = signal.SIGHUP, _: object = None) -> None:
@@ -33,12 +29,12 @@ async def run_to_the_end(app: "CockpitApp") -> int:
 
     def give_up(code: int) -> None:
         if not over.wait(_GRACE):
-            if app.terminal:
-                app.terminal.restore_modes()
+            if cockpit.terminal:
+                cockpit.terminal.restore_modes()
             os._exit(code)
 
     def stop(*_: object) -> None:
-        loop.call_soon_threadsafe(app.call_later, app.act, "suspend")
+        loop.call_soon_threadsafe(app.call_later, cockpit.act, "suspend")
 
     app.on_vanish = end
     endings = (signal.SIGTERM, signal.SIGHUP, signal.SIGINT, signal.SIGQUIT)
@@ -52,49 +48,18 @@ async def run_to_the_end(app: "CockpitApp") -> int:
             signal.signal(number, handler)
     with suppress(OSError):
         if app.crash:
-            print(_report(app.crash, app.link.home), file=sys.stderr)
-        elif app.terminal and not app.return_code and (left := _left_behind(app)):
+            print(_report(app.crash, cockpit.link.home), file=sys.stderr)
+        elif cockpit.terminal and not app.return_code and (left := _left_behind(cockpit)):
             print(left)
     return app.return_code or 0
 
 
-@contextmanager
-def lent(app: "CockpitApp") -> Iterator[None]:
-    """Hand the terminal, in its own modes, to another program or to plain printing."""
-    if app.terminal is None:
-        raise CockpitError(Code.INVALID_STATE, "That needs a terminal, and this cockpit has none.")
-    before = {
-        signal.SIGINT: signal.signal(signal.SIGINT, lambda *_: None),
-        signal.SIGQUIT: signal.signal(signal.SIGQUIT, lambda *_: None),
-        signal.SIGTSTP: signal.signal(signal.SIGTSTP, signal.SIG_DFL),
-    }
-    app.terminal.stop_application_mode()
-    try:
-        yield
-    finally:
-        app.terminal.start_application_mode()
-        for number, handler in before.items():
-            signal.signal(number, handler)
-        app.redraw()
-
-
-def suspend(app: "CockpitApp") -> bool:
-    """Stop the whole job, as ctrl+z does elsewhere. False if no shell is there to return to."""
-    continued: list[int] = []
-    with lent(app):
-        before = signal.signal(signal.SIGCONT, lambda number, _: continued.append(number))
-        os.killpg(0, signal.SIGTSTP)  # the kernel drops it when nothing could resume us
-        time.sleep(0.05)
-        signal.signal(signal.SIGCONT, before)
-    return bool(continued)
-
-
-def _left_behind(app: "CockpitApp") -> str:
-    working, waiting = len(app.mirror.working()), len(app.mirror.requests)
+def _left_behind(cockpit: Cockpit) -> str:
+    working, waiting = len(cockpit.mirror.working()), len(cockpit.mirror.requests)
     parts = [f"{plural(working, 'session')} working"] * bool(working)
     parts += [f"{plural(waiting, 'request')} waiting"] * bool(waiting)
     # A cockpit with a notice belongs to a caller, such as the demo, that has its own last word.
-    if not parts or app.notice or app.link.trouble:
+    if not parts or cockpit.sources.notice or cockpit.link.trouble:
         return ""
     return f"Detached, with {' and '.join(parts)}. Run `cockpit` to return."
 
