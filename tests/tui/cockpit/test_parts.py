@@ -144,7 +144,7 @@ def test_a_bad_binding_is_a_clear_error(rebound, complaint):
 
 
 def test_every_action_has_a_performer_and_a_row_in_the_docs(tmp_path):
-    performers = CockpitApp(Link(tmp_path, Role.OBSERVER)).performers
+    performers = CockpitApp(Link(tmp_path, Role.OBSERVER)).cockpit._actions
     assert {action.name for action in ACTIONS} <= performers.keys()
     rows = []
     for action in sorted(ACTIONS, key=lambda action: GROUPS.index(action.group)):
