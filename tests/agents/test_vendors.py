@@ -35,10 +35,11 @@ def environment(adapter, home, env, **subagent):
     ],
 )
 def test_a_policy_overrides_a_mode_that_would_not_ask_and_says_so(adapter, wanted, used):
-    guarded = vendor(adapter, settings={"mode": wanted}, subagent={"deny": ("shell(rm *)",)})
+    guarded = vendor(adapter, settings={"mode": wanted})
     assert guarded.settings() == {"mode": used}
     assert len(guarded.warnings()) == (wanted != used)
-    assert vendor(adapter, settings={"mode": wanted}).settings() == {"mode": wanted}
+    free = vendor(adapter, settings={"mode": wanted}, subagent={"approvals": "agent"})
+    assert free.settings() == {"mode": wanted}
 
 
 @pytest.mark.parametrize("adapter", ["grok", "opencode"])
@@ -46,7 +47,7 @@ def test_a_policy_overrides_a_mode_that_would_not_ask_and_says_so(adapter, wante
 async def test_a_plugin_that_does_not_load_is_not_passed_off_as_a_guard(lab, adapter):
     program = Scripted(lab.root / "agent").program
     async with running(lab, program, adapter, subagent={"approvals": "ask"}) as session:
-        assert session.agent.guard() == vendor(adapter).guard("")
+        assert session.agent.guard() == vendor(adapter, subagent={"approvals": "agent"}).guard("")
         assert "may act unasked" in session.agent.warnings[0]
 
 

@@ -25,12 +25,34 @@ def test_a_new_home_gets_a_commented_file_with_six_agents_that_ask(home, load):
     assert (home / "config.toml").read_text().startswith("# ")
 
 
-def test_config_json_alone_keeps_its_own_defaults_and_gets_no_toml(home, load):
+def test_config_json_alone_gets_no_toml(home, load):
     config = load(json="{}")
     assert [one.adapter for one in config.subagents.values()] == [*SIX, ""]
-    codex = config.subagents["codex"]
-    assert (codex.approvals, codex.on_caller_exit, config.idle_timeout) == (None, "close", 0)
     assert not (home / "config.toml").exists()
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"json": "{}"},
+        {"json": '{"subagents": {"a": {"adapter": "pi", "approvals": ""}}}'},
+        {"toml": "[notify]\nbell = false"},
+        {"toml": '[profiles.p]\n[subagents.a]\nprofile = "p"'},
+    ],
+)
+def test_with_no_settings_every_subagent_asks_and_finishes_its_turn(load, files):
+    for one in load(**files).subagents.values():
+        assert (one.approvals, one.must_ask, one.on_caller_exit) == ("ask", True, "finish")
+
+
+def test_an_agent_keeps_its_own_habit_only_when_told_to_and_nothing_restricts_it(load):
+    subagents = load("""
+        [subagents]
+        free = {approvals = "agent"}
+        ruled = {approvals = "agent", deny = ["shell(rm *)"]}
+        watched = {approvals = "agent", approver = "operator"}
+    """).subagents
+    assert [one.must_ask for one in subagents.values()] == [False, True, True, True]
 
 
 def test_naming_subagents_replaces_the_six_and_general_stays_last(load):

@@ -119,7 +119,8 @@ def test_an_agent_that_dies_fails_its_own_turn_with_its_last_words(shared_lab):
 
 def test_a_killed_relay_closes_its_own_sessions_and_no_others(shared_lab):
     lab = shared_lab
-    agent, doomed, other = lab.scripted("worker"), lab.caller(), lab.caller()
+    agent = lab.scripted("worker", on_caller_exit="close")
+    doomed, other = lab.caller(), lab.caller()
     opening = {"subagent": "worker", "cwd": str(lab.project), "wait": False}
     session = doomed.call("open", **opening, text="spawn; hang")["session"]
     kept = other.call("open", **opening)["session"]

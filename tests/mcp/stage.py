@@ -144,6 +144,7 @@ class Stage:
 
     def agent(self, variant=None, **config):
         name = f"agent-{next(_numbers)}"
+        config.setdefault("on_caller_exit", "close")  # so that no turn outlives its test
         return self.lab.scripted(name, variant=USUAL | (variant or {}), **config)
 
     def open(self, agent, caller=None, **arguments):

@@ -94,7 +94,7 @@ def test_a_waiting_call_fails_when_its_session_is_closed(stage):
 @pytest.mark.parametrize("ending", [None, signal.SIGTERM, signal.SIGINT])
 def test_a_callers_exit_closes_its_sessions_and_ends_what_they_started(stage, ending):
     leaving = stage.new_caller()
-    session = stage.open(stage.agent(), leaving, text=script(*SPAWN))
+    session = stage.open(stage.agent(on_caller_exit="close"), leaving, text=script(*SPAWN))
     children = spawned(session.opened["output"])
     session.say("ask")
     if ending:

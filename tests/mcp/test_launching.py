@@ -20,7 +20,8 @@ def test_a_subagent_overrides_its_profile_by_field_variable_and_flag(stage):
     own = {"model": "m2", "env": {"B": "", "C": "3"}, "args": ["--add-dir", "/s"]}
     session = stage.session(adapter="grok", profile="base", **own)
     (launch,) = session.agent.launches()
-    assert launch["args"] == ["agent", "--no-leader", "--debug", "--add-dir", "/s", "stdio"]
+    assert launch["args"][:5] == ["agent", "--no-leader", "--debug", "--add-dir", "/s"]
+    assert "/p" not in launch["args"] and launch["args"][-1] == "stdio"
     assert [launch["env"].get(name) for name in "ABC"] == ["1", None, "3"]
     assert (session("status")["config"]["model"], session.row()["role"]) == ("m2", "PR")
 

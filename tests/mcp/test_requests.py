@@ -64,7 +64,7 @@ def test_allow_also_answers_a_pending_request_that_it_covers(stage):
 
 
 def test_neither_allow_nor_approve_falls_back_to_a_lasting_option(stage):
-    session = stage.session()
+    session = stage.session(approvals="agent")
     turn = session.say(script(ask("make", options=[option("allow_always"), option("reject_once")])))
     for verb in ("allow", "approve"):
         with fails("INVALID_OPTION", "allow_always"):

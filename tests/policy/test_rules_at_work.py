@@ -66,8 +66,8 @@ def test_an_allowed_call_starts_the_count_of_refusals_again(delegate):
 
 
 def test_a_policy_puts_the_agent_in_its_asking_mode_and_the_guard_says_so(delegate):
-    free = delegate(adapter="claude").call("status")
-    guarded = delegate(adapter="claude", deny=["shell(git push *)"]).call("status")
+    free = delegate(adapter="claude", approvals="agent").call("status")
+    guarded = delegate(adapter="claude").call("status")
     assert (free["config"]["mode"], guarded["config"]["mode"]) == ("auto", "default")
     assert "decides by itself" in free["guard"] and "asks" in guarded["guard"]
 

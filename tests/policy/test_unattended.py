@@ -87,7 +87,7 @@ def test_auto_never_picks_always_or_one_of_several_yeses(delegate):
 
 
 def test_odd_choices_can_each_be_chosen_by_name_but_never_by_a_rule_or_a_plain_yes(delegate):
-    coder = delegate(allow=["shell(*)"])
+    coder = delegate(approvals="agent", allow=["shell(*)"])
     call = {"rawInput": {"command": "make"}}
     for options, name in [(TWO_YESES, "postgres"), (TWO_YESES, "sqlite"), (ONLY_ALWAYS, "always")]:
         turn = coder.prompt(script({"ask": {"toolCall": call, "options": options}}))

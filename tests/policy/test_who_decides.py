@@ -77,7 +77,7 @@ def test_a_session_cannot_be_reopened_under_a_laxer_subagent(delegate, caller):
 
 
 def test_under_any_policy_a_caller_cannot_pick_a_lasting_option(delegate):
-    guarded, free = delegate(approvals="ask"), delegate()
+    guarded, free = delegate(), delegate(approvals="agent")
     with pytest.raises(ToolError, match="FORBIDDEN"):
         guarded.decide("approve", guarded.prompt("ask"), option_id="always")
     turn = free.decide("approve", free.prompt("ask"), option_id="always")

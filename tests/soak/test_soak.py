@@ -80,7 +80,7 @@ class Team(threading.Thread):
 
 
 def test_fifty_agents_under_random_kills(lab):
-    agent, chance = lab.scripted("coder"), random.Random(7)
+    agent, chance = lab.scripted("coder", on_caller_exit="close"), random.Random(7)
     client = lab.client()
     client.call(c.Close(client.call(c.Open("coder", ".", text="say warm")).turn.session))
     client.call(c.Search("warm"))  # the searching connection opens its files at first use

@@ -15,8 +15,6 @@ GENERAL = "general"
 _GENERAL_DEFAULTS = {
     "adapter": "",
     "description": "Any coding task, on the first agent that is installed.",
-    "approvals": "ask",
-    "on_caller_exit": "finish",
 }
 _UNATTENDED_DEFAULTS = {"stall_timeout": 600.0, "turn_timeout": 7200.0}
 

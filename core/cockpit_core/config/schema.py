@@ -25,7 +25,7 @@ PROFILE: Readers = {
     "args": values.arguments,
     "env": values.variables,
     "pin": values.pins,
-    "approvals": values.choice("ask", "auto", "read-only"),
+    "approvals": values.choice("ask", "auto", "read-only", "agent"),
     **POLICY,
     "tools": values.names,
     "stall_timeout": values.seconds,

@@ -23,7 +23,7 @@ class Subagent(Struct, frozen=True, kw_only=True):
     args: tuple[str, ...] = ()
     env: dict[str, Any] = {}  # as written: `${NAME}` is filled at launch
     pin: tuple[str, ...] = ()
-    approvals: Literal["ask", "auto", "read-only"] | None = None
+    approvals: Literal["ask", "auto", "read-only", "agent"] = "ask"
     approver: Literal["either", "operator"] = "either"
     allow: tuple[str, ...] = ()  # global, profile and subagent rules together, all well-formed
     deny: tuple[str, ...] = ()
@@ -34,15 +34,15 @@ class Subagent(Struct, frozen=True, kw_only=True):
     isolate: bool = False
     worktree: bool = False
     mcp_servers: tuple[str, ...] = ()
-    on_caller_exit: Literal["close", "finish"] = "close"
+    on_caller_exit: Literal["close", "finish"] = "finish"
     imported_from: str = ""  # the file that `cockpit subagents import` read
     builtin: bool = False
     problem: Failure | None = None  # raised on use, so that the other subagents still work
 
     @property
     def must_ask(self) -> bool:
-        """Whether a policy is set, so that the agent has to be in the mode where it asks."""
-        return bool(self.approvals or self.deny or self.approver == "operator")
+        """Whether the agent has to be in the mode where it asks, instead of keeping its habit."""
+        return self.approvals != "agent" or bool(self.deny) or self.approver == "operator"
 
 
 class Notify(Struct, frozen=True, kw_only=True):

@@ -19,7 +19,7 @@ from cockpit_core.policy.rulebook import rulebook
 
 @dataclass(frozen=True)
 class Policy:
-    approvals: Literal["ask", "auto", "read-only"] | None = None
+    approvals: Literal["ask", "auto", "read-only", "agent"] = "ask"
     allow: tuple[str, ...] = ()
     deny: tuple[str, ...] = ()
 

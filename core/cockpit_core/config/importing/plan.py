@@ -149,7 +149,6 @@ def _addition(home: Path, role: Role, taken: set[str], others: list[Addition]) -
         "approvals": "read-only" if role.read_only else "ask",
         "deny": role.deny or None,
         **role.extra,
-        "on_caller_exit": "finish",
         "imported_from": _shown(role.source),
     }
     kept = {key: value for key, value in settings.items() if value not in (None, "")}
