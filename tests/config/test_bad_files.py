@@ -29,20 +29,22 @@ def fault(load, **files):
 
 
 @pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "utf-16-be"])
 @pytest.mark.parametrize("kind", ["toml", "json"])
-def test_any_editors_encoding_and_line_ends_give_the_same_config(load, kind, encoding, newline):
+def test_any_byte_order_mark_and_line_ends_give_the_same_config(load, kind, encoding, newline):
     text = tomli_w.dumps(CLEAN, multiline_strings=True)
     if kind == "json":
         text = json.dumps(CLEAN, indent=1, ensure_ascii=False)
-    saved = load(**{kind: text.replace("\n", newline).encode(encoding)})
+    saved = load(**{kind: ("\ufeff" + text).replace("\n", newline).encode(encoding)})
     assert saved == load(**{kind: text})
     assert saved.subagents["a"].role == "Café – one.\nTwo."
 
 
-def test_text_in_another_code_page_is_refused_not_garbled(load):
-    message = fault(load, toml='[subagents.a]\nrole = "Привет"'.encode("cp1251"))
-    assert "line 2: this is not UTF-8" in message
+@pytest.mark.parametrize("encoding", ["cp1250", "iso8859-2", "utf-16-le", "utf-16-be", "utf-32"])
+def test_no_other_encoding_is_guessed_at(load, encoding):
+    message = fault(load, toml='deny = ["read(hasła/**)"]'.encode(encoding))
+    assert "config.toml, line 1: this is not UTF-8" in message
+    assert message.endswith("Save it as UTF-8.")
 
 
 def test_loosely_written_values_give_the_clean_result(load):

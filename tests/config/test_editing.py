@@ -44,9 +44,9 @@ def test_json_keeps_its_layout(before, after):
         ("a = 1 # mine", 'a = 1 # mine\n\n[s.us]\ncommand = "run"\n\n[s.us.env]\nA = "1"\n'),
         (
             "[s.us] # ours\r\ncommand = 'old' # why\r\nenv = { B = '2' }\r\n[other]\r\n",
-            '[s.us] # ours\r\ncommand = "run" # why\r\nenv = { B = \'2\', A = "1" }\r\n[other]\r\n',
+            "[s.us] # ours\r\ncommand = 'run' # why\r\nenv = { B = '2', A = \"1\"}\r\n[other]\r\n",
         ),
-        ("s = {}\n", 's = {us.command = "run", us.env.A = "1"}\n'),
+        ("s = {}\n", 's = {us = {command = "run",env = {A = "1"}}}\n'),
         ("[s]\nus.env.B = 2\n", '[s]\nus.env.B = 2\nus.env.A = "1"\nus.command = "run"\n'),
         (
             'x = """\n[s.us]\n"""\n',
@@ -67,6 +67,22 @@ def test_a_list_that_grows_keeps_its_comments():
 
 def test_a_top_level_toml_key_goes_above_every_heading():
     assert with_settings(TOML, "\ufeff[t]\nb = 1\n", {("a",): 2}) == "\ufeffa = 2\n\n[t]\nb = 1\n"
+
+
+@pytest.mark.parametrize(
+    "before",
+    [
+        "[s.a]\nx = 1\n[t]\n[s.b]\nx = 1\n[s.a.env]\nA = 1\n",
+        "s.a.x = 1\ns.b.x = 1\n[t]\n",
+        "s = {a = {x = 1}, b.x = 1}\n[t]\n",
+        "[s]\na = {x = 1}\nb.x = 1\n[t]\n",
+    ],
+)
+def test_toml_keys_are_removed_and_set_however_their_tables_are_written(before):
+    after = with_settings(TOML, before, {("s", "a"): None, ("s", "b", "on"): False})
+    assert tomllib.loads(after) == {"s": {"b": {"x": 1, "on": False}}, "t": {}}
+    after = with_settings(TOML, after, {("s", "b", "on"): None, ("s", "c"): {"e": {"A": "1"}}})
+    assert tomllib.loads(after) == {"s": {"b": {"x": 1}, "c": {"e": {"A": "1"}}}, "t": {}}
 
 
 def test_a_value_of_another_kind_is_not_trampled():

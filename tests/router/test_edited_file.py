@@ -55,3 +55,35 @@ def test_another_hosts_form_or_a_broken_file_is_left_alone(tmp_path, name, text)
     with pytest.raises(CockpitError, match=name):
         EditedFile(tmp_path / name).write({"a": A})
     assert (tmp_path / name).read_text() == text
+
+
+SAVED = """# mine
+[servers.a]  # the first
+command = "a"
+enabled = true  # for now
+
+[servers.a.env]
+KEY = "1"
+
+# the second
+[servers.b]
+command = "b"
+# [servers.c]
+"""
+
+
+@pytest.mark.parametrize("newline", ["\n", "\r\n"])
+def test_the_commands_keep_the_comments_of_the_saved_servers(lab, newline):
+    (path := lab.home / "router.toml").write_bytes(SAVED.replace("\n", newline).encode())
+
+    def after(*arguments):
+        done = lab.run("router", *arguments)
+        assert done.returncode == 0, done.stderr
+        return path.read_bytes().decode().replace(newline, "\n")
+
+    assert after("disable", "a") == SAVED.replace("true", "false")
+    enabled = SAVED.replace("enabled = true  ", "")
+    assert after("enable", "a") == enabled
+    assert after("add", "d", "program").startswith(enabled)
+    rest = SAVED[SAVED.index("# the second") :]
+    assert after("remove", "a").startswith(f"# mine\n# for now\n{rest}")

@@ -222,3 +222,15 @@ def test_secrets_among_arguments_are_masked_too():
     masked = ["--api-key", "***", "--token=***", "pg://***@db/x", "--token", "${T}", "--port=1"]
     assert entry.masked()["args"] == masked
     assert "abc" not in entry.address
+
+
+@pytest.mark.parametrize(
+    ("data", "said"),
+    [
+        (b"A=1\n\nREAD_ONLY true\n", ".env, line 3: this is not an assignment"),
+        ("A=hasło".encode("cp1250"), ".env, line 1: this is not UTF-8"),
+    ],
+)
+def test_an_env_file_that_cannot_be_read_whole_turns_its_entry_off(tmp_path, data, said):
+    (tmp_path / ".env").write_bytes(data)
+    assert said in route(cwd=str(tmp_path), command="x", envFile=".env").problem

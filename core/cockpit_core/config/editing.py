@@ -1,9 +1,14 @@
-"""Set keys in someone else's TOML or JSON file, keeping every other byte of it."""
+"""Set and remove keys in a TOML or JSON file that a person edits too, keeping the rest of it.
+
+JSON is edited by hand, at the offsets from `spans`: no library that we could use writes it back
+with its comments and layout, and ~/.claude.json runs to megabytes.
+"""
 
 import json
 import os
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -13,6 +18,8 @@ from cockpit_core.config.text_files import FileError, read_exactly, write_atomic
 from cockpit_core.model.loose import dig
 
 Key = tuple[str, ...]
+
+_COMMA = re.compile(r"(?:\s|//[^\r\n]*|/\*.*?\*/)*+,", re.DOTALL)
 
 
 class Change(NamedTuple):
@@ -61,23 +68,58 @@ def _parse(path: Path, text: str) -> Document:
     return parse_json(path, text if text.strip("\ufeff \t\r\n") else text.rstrip() + "{}\n")
 
 
+def differences(key: Key, old: Mapping[str, Any], new: Mapping[str, Any]) -> dict[Key, Any]:
+    """The settings that turn the table at `key` from `old` into `new`."""
+    settings: dict[Key, Any] = {(*key, name): None for name in old if name not in new}
+    for name, value in new.items():
+        if isinstance(value, dict) and isinstance(old.get(name), dict):
+            settings |= differences((*key, name), old[name], value)
+        elif value != old.get(name):
+            settings[*key, name] = value
+    return settings
+
+
 def with_settings(path: Path, text: str, settings: Mapping[Key, Any]) -> str:
-    """The text with these keys set. A list that only grows is added to, not written afresh."""
+    """The text with these keys set; None removes one. A list that only grows is added to."""
     document = _parse(path, text)
-    for key, value in (settings if document.is_toml else _gathered(document, settings)).items():
-        if dig(document.data, *key) == value:
-            continue
-        expected = _expected(document, key, value)
-        revise = _set_in_toml if document.is_toml else _set_in_json
-        text = revise(document, key, value)
-        try:
-            revised = _parse(path, text)
-        except FileError:
-            revised = document
-        if _canonical(revised.data) != _canonical(expected):
-            raise document.error(key, f"it cannot be set safely. Set it to {literal(value)}.")
-        document = revised
-    return text
+    if not document.is_toml:
+        for key, value in _gathered(document, settings).items():
+            document = _revised(document, {key: value})
+        return document.text if settings else text
+    return _revised(document, settings).text
+
+
+def _revised(document: Document, settings: Mapping[Key, Any]) -> Document:
+    """The result is parsed again, and must differ from the original in these settings alone."""
+    changes = {key: new for key, new in settings.items() if dig(document.data, *key) != new}
+    if not changes:
+        return document
+    expected = _expected(document, changes)
+    with suppress(FileError):
+        edit = _edited_toml if document.is_toml else _edited_json
+        revised = _parse(document.path, edit(document, changes))
+        if _canonical(revised.data) == _canonical(expected):
+            return revised
+    cause = "it cannot be changed safely as it is laid out. Change it by hand."
+    raise document.error(next(iter(changes)), cause)
+
+
+def _edited_toml(document: Document, changes: Mapping[Key, Any]) -> str:
+    from cockpit_core.config import toml_editing  # tomlkit is slow to load, and seldom needed
+
+    text = document.text.lstrip("\ufeff")
+    mark = document.text.removesuffix(text)
+    newline = _newline(text)
+    return mark + toml_editing.edited(text.replace(newline, "\n"), changes).replace("\n", newline)
+
+
+def _edited_json(document: Document, changes: Mapping[Key, Any]) -> str:
+    ((key, value),) = changes.items()
+    if value is not None:
+        return _set_in_json(document, key, value)
+    while (shorter := _cut_from_json(document, key)) is not None:  # a key may repeat
+        document = _parse(document.path, shorter)
+    return document.text
 
 
 def appended(text: str, block: str) -> str:
@@ -110,14 +152,19 @@ def _canonical(data: object) -> str:
     return json.dumps(data, sort_keys=True, default=str)  # as NaN does not equal itself
 
 
-def _expected(document: Document, key: Key, value: object) -> dict[str, Any]:
-    table = data = dict(document.data)
-    for depth, part in enumerate(key[:-1], 1):
-        if not isinstance(table.get(part, {}), dict):
-            raise document.error(key[:depth], f"expected a table, to hold {dotted(key)}.")
-        table[part] = dict(table.get(part, {}))
-        table = table[part]
-    table[key[-1]] = value
+def _expected(document: Document, changes: Mapping[Key, Any]) -> dict[str, Any]:
+    data = dict(document.data)
+    for key, value in changes.items():
+        table = data
+        for depth, part in enumerate(key[:-1], 1):
+            if not isinstance(table.get(part, {}), dict):
+                raise document.error(key[:depth], f"expected a table, to hold {dotted(key)}.")
+            table[part] = dict(table.get(part, {}))
+            table = table[part]
+        if value is None:
+            del table[key[-1]]
+        else:
+            table[key[-1]] = value
     return data
 
 
@@ -142,10 +189,9 @@ def _extended(document: Document, span: Span, entries: list[str]) -> str:
     inside = [other for other in document.spans if span.value < other.start < close]
     last = max(inside, key=lambda other: other.end, default=None)
     on_one_line = "\n" not in text[span.value : last.start if last else close]
-    if on_one_line and (last or document.is_toml):
+    if on_one_line and last:
         added = ", ".join(re.sub(r"\n\s*", "", entry.replace(",\n", ", \n")) for entry in entries)
-        at = last.end if last else close
-        return text[:at] + (", " if last else "") + added + text[at:]
+        return f"{text[: last.end]}, {added}{text[last.end :]}"
     newline = _newline(text)
     outer = _indent(text, span.start)
     indent = _indent(text, last.start) if last else outer + _step(text)
@@ -154,7 +200,7 @@ def _extended(document: Document, span: Span, entries: list[str]) -> str:
     ending = "" if "\n" in text[at:close] else newline + outer
     if last is None:
         return text[:at] + added + ending + text[at:]
-    if re.match(r"\s*,", re.sub(r"(?://|#).*|/\*[\s\S]*?\*/", "", text[last.end : close])):
+    if re.match(r"\s*,", re.sub(r"//.*|/\*[\s\S]*?\*/", "", text[last.end : close])):
         return text[:at] + added + "," + text[at:]
     return text[: last.end] + "," + text[last.end : at] + added + text[at:]
 
@@ -177,36 +223,19 @@ def _set_in_json(document: Document, key: Key, value: Any) -> str:
     return _extended(document, parent, [f"{literal(key[-1])}: {written}"]) if parent else ""
 
 
-def _set_in_toml(document: Document, key: Key, value: Any) -> str:
+def _cut_from_json(document: Document, key: Key) -> str | None:
+    """The text less a key, its value and one comma; None when there is no such key."""
     text = document.text
-    if (span := _span(document, key)) and not span.header:
-        return _replaced(document, span, key, value)
-    for depth in range(len(key) - 1, 0, -1):
-        if (span := _span(document, key[:depth])) and not span.header:  # an inline table
-            return _extended(document, span, [_assignment(key[depth:], value)])
-    # The new key follows the last one of its table, under whichever heading that stands.
-    table, heading, place = key[:-1], 0, None
-    for span in document.spans:
-        if span.header:
-            heading = len(span.path)
-        if heading <= len(table) and span.path[: len(table)] == table:
-            place = (span.end, heading)
-    if place and table:
-        line_end = re.compile(r"\r?\n|\Z").search(text, place[0])
-        at = line_end.start() if line_end else len(text)
-        return text[:at] + _newline(text) + _assignment(key[place[1] :], value) + text[at:]
-    if not table:
-        at = len(text) - len(text.lstrip("\ufeff"))
-        if schema := re.compile(r"#:schema.*\n").match(text, at):  # editors want it first
-            at = schema.end()
-        gap = _newline(text) * (2 if text[at:].strip() else 1)
-        return text[:at] + _assignment(key, value) + gap + text[at:]
-    return appended(text, f"[{_toml_key(table)}]\n{_assignment(key[-1:], value)}\n")
-
-
-def _assignment(key: Key, value: object) -> str:
-    return f"{_toml_key(key)} = {literal(value)}"
-
-
-def _toml_key(key: Key) -> str:
-    return ".".join(part if re.fullmatch(r"[\w-]+", part, re.A) else literal(part) for part in key)
+    siblings = [span for span in document.spans if span.path and span.path[:-1] == key[:-1]]
+    span = next((span for span in siblings if span.path == key), None)
+    if span is None:
+        return None
+    before, after = text[: span.start], text[span.end :]
+    earlier = [other.end for other in siblings if other.end <= span.start]
+    if comma := _COMMA.match(after):
+        after = after[: comma.end() - 1] + after[comma.end() :]
+    elif earlier and (comma := _COMMA.match(before, max(earlier))):
+        before = before[: comma.end() - 1] + before[comma.end() :]
+    if (rest_of_line := re.match(r"[ \t]*\r?\n", after)) and before.rstrip(" \t").endswith("\n"):
+        return before.rstrip(" \t") + after[rest_of_line.end() :]
+    return before + after.lstrip(" \t")

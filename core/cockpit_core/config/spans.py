@@ -1,6 +1,7 @@
 """Find where each key stands in TOML or JSON text that a real parser has accepted.
 
-The parsers give no positions. Errors need them for a line, and edits to keep the rest of a file.
+No parser, tomlkit included, gives positions. Errors need them for a line, and JSON edits to keep
+the rest of a file.
 """
 
 import json
@@ -32,7 +33,6 @@ class Span:
     start: int
     value: int
     end: int
-    header: bool = False
 
 
 def toml_spans(text: str) -> list[Span]:
@@ -80,7 +80,7 @@ class _Scanner:
                 self._take()
                 counts[table] = counts.get(table, -1) + 1
                 table = (*table, counts[table])
-            yield Span(table, start, start, self._end, header=True)
+            yield Span(table, start, start, self._end)
 
     def value(self, path: KeyPath, start: int) -> Iterator[Span]:
         begins = self.offset

@@ -1,6 +1,5 @@
 """Read text files as people save them, and write them so that a crash loses nothing."""
 
-import codecs
 import os
 import stat
 import tempfile
@@ -8,18 +7,12 @@ import time
 from collections.abc import Iterable
 from pathlib import Path
 
+import webencodings
+
 from cockpit_core.model.errors import CockpitError, Code
 from cockpit_core.model.text import visible
 
 LARGEST_FILE = 64 * 2**20
-
-# UTF-32's little-endian mark begins with UTF-16's, so it is tried first.
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32-le"),
-    (codecs.BOM_UTF32_BE, "utf-32-be"),
-    (codecs.BOM_UTF16_LE, "utf-16-le"),
-    (codecs.BOM_UTF16_BE, "utf-16-be"),
-)
 
 
 class FileError(CockpitError):
@@ -46,20 +39,18 @@ def read_text(path: Path) -> str:
 
 
 def read_exactly(path: Path) -> tuple[str, str]:
-    """The file's text, and the encoding that gives its very bytes back."""
+    """The file's text with any byte-order mark, and the encoding that gives its bytes back."""
     data = _read_bytes(path)
-    encoding = _encoding_of(data)
     try:
-        text = data.decode(encoding)
+        text, found = webencodings.decode(data, "utf-8", errors="strict")
     except UnicodeDecodeError as error:
-        if encoding != "utf-8" or not _is_western(data):
-            line = data.count(b"\n", 0, error.start) + 1
-            raise FileError(path, "this is not UTF-8 text. Save it as UTF-8.", line) from None
-        text, encoding = data.decode("cp1252"), "cp1252"
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise FileError(path, "this is not UTF-8 text. Save it as UTF-8.", line) from None
     if "\0" in text:
         line = text.count("\n", 0, text.index("\0")) + 1
-        raise FileError(path, "it holds a NUL byte, so it is not text. Save it as UTF-8.", line)
-    return text, encoding
+        raise FileError(path, "this is not UTF-8 text: it holds a NUL. Save it as UTF-8.", line)
+    mark = "\ufeff" if data.startswith("\ufeff".encode(found.name)) else ""
+    return mark + text, found.name
 
 
 def _read_bytes(path: Path) -> bytes:
@@ -78,27 +69,6 @@ def _read_bytes(path: Path) -> bytes:
             os.close(descriptor)
     except OSError as error:
         raise FileError(path, f"it cannot be read ({error.strerror}).") from None
-
-
-def _encoding_of(data: bytes) -> str:
-    for mark, encoding in _MARKS:
-        if data.startswith(mark):
-            return encoding
-    # Every format that we read starts with an ASCII character, so UTF-16 shows without a mark.
-    if len(data) >= 2 and (data[0] == 0) != (data[1] == 0):
-        return "utf-16-le" if data[0] else "utf-16-be"
-    return "utf-8"
-
-
-def _is_western(data: bytes) -> bool:
-    """Whether this is Windows' "ANSI" text: ASCII with a lone accent or dash here and there.
-
-    Other code pages have runs of high bytes, and reading them so would give nonsense.
-    """
-    if not data.decode("utf-8", "ignore").isascii():
-        return False  # UTF-8 that is damaged in one place
-    shape = bytes(byte >> 7 for byte in data)
-    return b"\1\1\1" not in shape and "\ufffd" not in data.decode("cp1252", "replace")
 
 
 def write_atomically(path: Path, text: str, *, encoding: str = "utf-8") -> None:
@@ -121,7 +91,7 @@ def write_atomically(path: Path, text: str, *, encoding: str = "utf-8") -> None:
     except OSError as error:
         raise FileError(path, f"it cannot be written ({error.strerror}).") from None
     except UnicodeEncodeError:
-        cause = f"its encoding, {encoding}, cannot hold the new text. Save it as UTF-8."
+        cause = "the new text holds bytes that are not characters, so it cannot be written."
         raise FileError(path, cause) from None
 
 

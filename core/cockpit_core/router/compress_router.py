@@ -5,13 +5,18 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from cockpit_core.config.documents import load_document
 from cockpit_core.config.text_files import FileError
 from cockpit_core.model.loose import Json, as_dict, as_text, dig
+from cockpit_core.router.entries import Entry
+from cockpit_core.router.env_files import read_variables
 
 FILE_NAMES = ("mcp.jsonc", "mcp.json")  # the first that exists is read
-REDIRECT_URI = "http://localhost:{port}/mcp-compress-router/oauth-callback"
+VARIABLES_FILE = ".env"
 
+_REDIRECT_URI = "http://localhost:{port}/mcp-compress-router/oauth-callback"
 _CREDENTIALS = "credentials.json"
 
 
@@ -36,8 +41,23 @@ def file_at(path: Path) -> Path:
     return next((path / name for name in FILE_NAMES if (path / name).exists()), path / "mcp.json")
 
 
-def has_used(file: Path) -> bool:
-    return any(file.with_name(name).exists() for name in (_CREDENTIALS, "tools-cache.json"))
+def variables(env: Mapping[str, str], cwd: str) -> dict[str, str]:
+    """The variables of the .env in its folder. Raises FileError."""
+    folder = home(env, cwd)
+    if folder is None or not os.path.isfile(folder / VARIABLES_FILE):
+        return {}
+    return read_variables(folder / VARIABLES_FILE)
+
+
+def with_its_redirect(entry: Entry, file: Path) -> Entry:
+    """A client that was registered for it accepts no other redirect URI."""
+    oauth = entry.settings.oauth
+    if not oauth or not oauth.client_id or oauth.redirect_uri:
+        return entry
+    if not any(file.with_name(name).exists() for name in (_CREDENTIALS, "tools-cache.json")):
+        return entry  # it has never used this file
+    oauth = replace(oauth, redirect_uri=_REDIRECT_URI)
+    return replace(entry, settings=replace(entry.settings, oauth=oauth))
 
 
 def defaults(env: Mapping[str, str]) -> Json:

@@ -155,6 +155,8 @@ class Routes:
             self._sources.routes(afresh=True)  # a file that it names may be there by now
             routes = self.enabled()
         if route := routes.get(name):
+            if problem := self._sources.problems.get(route.file):
+                raise problem.with_traceback(None)
             if route.problem:
                 raise failures.unusable(route)
             return route

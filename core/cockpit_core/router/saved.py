@@ -1,16 +1,13 @@
-"""The servers that `cockpit router` keeps in the home, in a file that only it needs to edit."""
+"""The servers that `cockpit router` keeps in the home, in a file that a person may edit too."""
 
 from pathlib import Path
 
-import tomli_w
-
 from cockpit_core.config.documents import load_document
-from cockpit_core.config.text_files import FileError, write_atomically
+from cockpit_core.config.editing import Revision, differences
+from cockpit_core.config.text_files import FileError
 from cockpit_core.model.loose import Json, as_dict
 from cockpit_core.router.dialects import translate
 from cockpit_core.router.entries import Entry
-
-_HEADER = "# Written by `cockpit router`. Your edits are kept; your comments are not.\n\n"
 
 
 class SavedServers:
@@ -29,4 +26,4 @@ class SavedServers:
         return as_dict(document.get("servers"))
 
     def write(self, tables: Json) -> None:
-        write_atomically(self.path, _HEADER + tomli_w.dumps({"servers": tables}))
+        Revision(self.path, differences(("servers",), self.tables(), tables)).apply()

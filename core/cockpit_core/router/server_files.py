@@ -4,8 +4,6 @@ import re
 from collections.abc import Mapping
 from pathlib import Path
 
-from msgspec.structs import replace
-
 from cockpit_core.config.documents import parse_json, parse_toml
 from cockpit_core.config.text_files import FileError, read_text
 from cockpit_core.model.loose import Json, as_dict, dig
@@ -25,9 +23,7 @@ def read_servers(path: Path, cwd: str = "", env: Mapping[str, str] = {}) -> dict
         raise FileError(path, cause)
     places, defaults = _places(path, env.get("HOME", "")), compress_router.defaults(env)
     entries = [translate(name, defaults | as_dict(raw), places) for name, raw in tables.items()]
-    if compress_router.has_used(path):
-        entries = [_with_its_redirect(entry) for entry in entries]
-    return {entry.name: entry for entry in entries}
+    return {entry.name: compress_router.with_its_redirect(entry, path) for entry in entries}
 
 
 def other_projects(path: Path, cwd: str) -> dict[str, list[str]]:
@@ -37,15 +33,6 @@ def other_projects(path: Path, cwd: str) -> dict[str, list[str]]:
         for name in tables if folder != cwd else ():
             found.setdefault(name, []).append(folder)
     return found
-
-
-def _with_its_redirect(entry: Entry) -> Entry:
-    """A client that was registered for mcp-compress-router accepts no other redirect URI."""
-    oauth = entry.settings.oauth
-    if not oauth or not oauth.client_id or oauth.redirect_uri:
-        return entry
-    oauth = replace(oauth, redirect_uri=compress_router.REDIRECT_URI)
-    return replace(entry, settings=replace(entry.settings, oauth=oauth))
 
 
 def _parse(path: Path) -> Json:

@@ -1,17 +1,16 @@
 """Which entries a client gets, read again whenever one of their files has changed."""
 
 from collections.abc import Callable, Mapping
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from cockpit_core.config.text_files import Stamps
+from cockpit_core.config.text_files import FileError, Stamps
 from cockpit_core.model.errors import CockpitError
 from cockpit_core.router import compress_router
 from cockpit_core.router.entries import Entry
 from cockpit_core.router.saved import SavedServers
 from cockpit_core.router.server_files import read_servers
-from cockpit_core.router.targets import Route, read_variables
+from cockpit_core.router.targets import Route
 
 
 @dataclass(frozen=True, repr=False)  # its environment is never written down
@@ -23,15 +22,16 @@ class Asker:
     only: tuple[str, ...] | None = None  # the names that a subagent is limited to
 
     def variables(self) -> dict[str, str]:
-        """Its environment, over the `.env` of mcp-compress-router."""
-        if folder := compress_router.home(self.env, self.cwd):
-            with suppress(CockpitError):
-                return read_variables(folder / ".env") | dict(self.env)
-        return dict(self.env)
+        """Its environment, over the `.env` of mcp-compress-router. Raises FileError."""
+        return compress_router.variables(self.env, self.cwd) | dict(self.env)
 
 
 class Sources:
-    """One client's routes. A file that turns bad keeps its last good entries."""
+    """One client's routes.
+
+    The servers of a file that turns bad stay listed, but cannot be called: the edit that broke it
+    may have been meant to disable a tool.
+    """
 
     def __init__(self, saved: SavedServers, asker: Asker) -> None:
         self.problems: dict[Path | None, CockpitError] = {}  # by file; None is the saved servers
@@ -57,7 +57,7 @@ class Sources:
     def _watched(self) -> list[Path]:
         paths = [self._saved.path]
         if self._their_home:
-            paths.append(self._their_home / ".env")
+            paths.append(self._their_home / compress_router.VARIABLES_FILE)
         if self._place and self._place == self._asker.file and not self._place.is_dir():
             paths.append(self._place)
         elif self._place:
@@ -65,7 +65,11 @@ class Sources:
         return paths
 
     def _read(self) -> None:
-        asker, env = self._asker, self._asker.variables()
+        asker = self._asker
+        try:
+            env = asker.variables()
+        except FileError as error:
+            env, self.problems[error.path] = dict(asker.env), error
         files: list[Path | None] = []
         if self._place and ((file := compress_router.file_at(self._place)).exists() or asker.file):
             self._keep(file, lambda: read_servers(file, asker.cwd, env))

@@ -16,13 +16,9 @@ import msgspec
 from cockpit_core.config.text_files import read_text
 from cockpit_core.model.errors import CockpitError
 from cockpit_core.router.entries import Entry, OAuth
+from cockpit_core.router.env_files import read_variables
 
 _REFERENCE = re.compile(r"\$\{([A-Za-z_]\w*)(?::-([^}]*))?\}|\$?\{file:([^}]+)\}")
-_ASSIGNMENT = re.compile(
-    r"""^[ \t]*(?:export[ \t]+)?(\w+)[ \t]*=[ \t]*(?:"([^"]*)"|'([^']*)'|(.*?))"""
-    r"""(?:[ \t]+#.*|[ \t]*)$""",
-    re.MULTILINE,
-)
 # A server is shared between clients, so it gets none of their secrets but those it names.
 _INHERITED = re.compile(
     r"HOME|LOGNAME|PATH|SHELL|TERM|USER|LANG|LC_ALL|TZ|TMPDIR|(?i:(https?|all|no)_proxy)"
@@ -137,14 +133,6 @@ def _resolve(entry: Entry, env: Mapping[str, str], cwd: str) -> Target:
     if settings.url:
         _check_address(target)
     return target
-
-
-def read_variables(path: Path) -> dict[str, str]:
-    """The assignments of a .env file."""
-    return {
-        name: double_quoted.replace(r"\n", "\n") + single_quoted + bare
-        for name, double_quoted, single_quoted, bare in _ASSIGNMENT.findall(read_text(path))
-    }
 
 
 def _check_address(target: Target) -> None:

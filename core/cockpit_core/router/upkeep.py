@@ -220,7 +220,10 @@ class Upkeep:
         return Asker(self._env, self._cwd, _file(file), drop_in=True)
 
     def _route_of(self, entry: Entry, file: Path | None = None) -> Route:
-        return Route.of(entry, file, self._asker(None).variables(), self._cwd)
+        env = self._env
+        with suppress(FileError):  # `router list` reports it
+            env = self._asker(None).variables()
+        return Route.of(entry, file, env, self._cwd)
 
     def _all(self, file: str | None) -> dict[str, Route]:
         return Sources(self._pool.saved, self._asker(file)).routes()
