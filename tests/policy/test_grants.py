@@ -4,7 +4,7 @@ import pytest
 from msgspec.structs import replace
 
 from cockpit_core.model.calls import Diff, ToolCall
-from cockpit_core.policy.grants import exact_grant, pattern_grant, suggest_pattern
+from cockpit_core.policy.grants import exact_grant, exact_rule, pattern_grant, suggest_pattern
 from cockpit_core.policy.verdict import Policy, judge
 
 CWD = "/project"
@@ -102,3 +102,49 @@ def test_session_patterns_and_allow_rules_cover_a_list_together():
 )
 def test_the_pattern_on_offer_covers_the_call_and_little_more(call, pattern):
     assert suggest_pattern(call, CWD) == pattern
+
+
+@pytest.mark.parametrize(
+    "extra",
+    [
+        {"dangerouslyDisableSandbox": True},
+        {"additionalPermissions": {"network": {"enabled": True}}},
+        {"sandbox_permissions": "require_escalated"},
+        {"url": "https://example.com"},
+        {"env": {"NODE_OPTIONS": "-r ./x"}},
+        {"never_seen_before": 1},
+    ],
+)
+def test_no_rule_covers_input_that_it_did_not_show(extra):
+    plain, wider = run("ls"), run("ls", input={"command": "ls", **extra})
+    for policy in (Policy("ask", ("shell(*)",)), Policy("read-only")):
+        verdict = judge(wider, CWD, policy, [exact_grant(plain, CWD)])
+        assert verdict.effect == "ask" and next(iter(extra)) in verdict.why
+    grant = exact_grant(wider, CWD)
+    assert next(iter(extra)) in grant.text and grant.covers(wider, CWD)
+    assert suggest_pattern(wider, CWD) == exact_rule(wider, CWD) == ""
+
+
+def test_input_that_only_describes_or_times_a_command_changes_nothing():
+    given = {"description": "x", "timeout": 5, "is_background": True, "variant": "Bash"}
+    call = run("ls", input={**given, "dangerouslyDisableSandbox": False})
+    assert exact_grant(run("ls"), CWD).covers(call, CWD)
+    assert pattern_grant("shell(ls)").covers(call, CWD)
+
+
+@pytest.mark.parametrize(
+    ("call", "rule"),
+    [
+        (run("git push origin my-feature"), "shell(git push origin my-feature)"),
+        (run("bash -lc \"grep 'a *' x\""), "shell(grep 'a *' x)"),
+        (edit("src/a.py"), "edit(src/a.py)"),
+        (ToolCall(kind="fetch", url="https://example.com"), "fetch(https://example.com/)"),
+        (run("rm *.o"), ""),
+        (run("cd build && rm -r out"), ""),
+        (run("rm -r out", cwd="/elsewhere"), ""),
+        (edit("src/*"), ""),
+        (ToolCall(mcp="db/query", input={"sql": "select"}), ""),
+    ],
+)
+def test_the_rule_to_save_is_exactly_the_call_or_there_is_none(call, rule):
+    assert exact_rule(call, CWD) == rule

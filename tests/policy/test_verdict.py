@@ -113,6 +113,7 @@ def test_anything_more_than_the_allowed_commands_goes_to_a_person(command):
         "echo origin | xargs -n 1 git push",
         "find . -exec git push {} \\;",
         "uv run git push",
+        "mise exec node@22 -- git push",
         "bash -lc 'git push'",
         "sudo bash -eo pipefail -c \"sh -c 'git push'\" name",
         "su me -c 'git push'",
@@ -147,7 +148,14 @@ def test_a_deny_finds_its_command_wherever_it_is(command):
         "echo $HOME > out",
         "git add $FILE *.py",
         "rm -r x",
-        "sudo echo git push",
+        "nice echo git push",
+        "git commit -m 'then git push'",
+        "grep 'git push' README.md",
+        "git log --grep 'git push' -S 'git push'",
+        "gh pr create --body 'git push'",
+        "hg commit -m 'then git push'",
+        "some-runner exec echo git push",
+        "mise exec -- git commit -m 'then git push'",
         "command -v git push",
         "bash build.sh",
         "python - <<'EOF'\nprint('$(git push)')\nEOF",
@@ -193,6 +201,29 @@ def test_what_might_be_denied_is_asked_about_or_with_nobody_to_ask_refused(comma
     refusal = shell(command, approvals="auto", deny=DENY)
     assert (refusal.effect, refusal.rule) == ("deny", DENY[0])
     assert shell(command, approvals="auto").effect == "allow"
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "direnv exec . git push",
+        "nix develop -c /usr/bin/git -C app push origin",
+        "./with-env.sh git push",
+        "bash with-env.sh git push",
+        "nix-shell --run 'make && git push'",
+        "runner --command='other-runner git push'",
+        "git rebase -x 'git push' main",
+        "git -c alias.p='!git push' p",
+        "python -c \"import subprocess; subprocess.run(['git', 'push'])\"",
+        "direnv exec . git $ACTION",
+        "direnv exec . cat .env",
+    ],
+)
+def test_an_unknown_program_might_run_the_denied_command_in_its_arguments(command):
+    deny = (*DENY, "read(.env)")
+    assert shell(command, allow=("shell(*)",), deny=deny).effect == "ask"
+    refusal = shell(command, approvals="auto", deny=deny)
+    assert refusal.effect == "deny" and refusal.rule in deny
 
 
 def test_a_deny_follows_a_link_to_the_program(project):
@@ -296,6 +327,34 @@ def test_fetch_rules_match_the_real_host_and_path(url, effect):
     assert judge(ToolCall(kind="fetch", url=url), "/project", policy).effect == effect
 
 
+@pytest.mark.parametrize(
+    ("rule", "name"),
+    [
+        ("my-memory/create_*", "my_memory/create_entities"),
+        ("my.docs/get-page", "my_docs/get_page"),
+        ("my.docs/get-page", "my_docs/get-page"),
+    ],
+)
+def test_mcp_rules_match_a_name_as_an_agent_respells_it(rule, name):
+    call, rules = ToolCall(mcp=name), (f"mcp({rule})",)
+    assert judge(call, "/project", Policy(allow=rules)).effect == "allow"
+    assert judge(call, "/project", Policy(deny=rules)).effect == "deny"
+
+
+@pytest.mark.parametrize(
+    ("rule", "name"),
+    [
+        ("my--memory/drop", "my/memory__drop"),
+        ("my_memory/drop", "my-memory/drop"),
+        (f"memory/{'x' * 60}", f"memory/{'x' * 42}_0123abcd"),
+    ],
+)
+def test_only_a_deny_matches_a_name_that_may_be_another_tools(rule, name):
+    call, rules = ToolCall(mcp=name), (f"mcp({rule})",)
+    assert judge(call, "/project", Policy(allow=rules)).effect == "ask"
+    assert judge(call, "/project", Policy(deny=rules)).effect == "deny"
+
+
 def test_mcp_rules_match_server_and_tool():
     policy = Policy("ask", ("mcp(github/*)", "shell(*)"), ("mcp(*/delete_*)", *DENY))
     effects = [
@@ -314,6 +373,12 @@ def test_mcp_rules_match_server_and_tool():
         "find . -name '*.py' 2>/dev/null",
         "sed -n 1,20p a.py",
         "rg -n TODO src/*.py",
+        "git -C app status",
+        "git -C app --no-pager branch -avv --sort=-committerdate",
+        "git branch --contains HEAD; git tag -l 'v*'",
+        "git stash list && git stash show -p",
+        "git worktree list; git remote -v; git remote get-url origin; git reflog -5",
+        "git config --get user.name; git config user.email; git config --global --list",
     ],
 )
 def test_read_only_passes_commands_that_only_read(command):
@@ -339,6 +404,19 @@ def test_read_only_passes_commands_that_only_read(command):
         "git diff --output=x",
         "git -c core.pager=x log",
         "git branch new",
+        "git branch -v new",
+        "git branch -l -D old",
+        "git -C app commit",
+        "git -C ap* status",
+        "git stash",
+        "git stash -m list",
+        "git stash show --output=x",
+        "git tag -a v1",
+        "git reflog expire --all",
+        "git remote -v add a b",
+        "git config user.name me",
+        "git config --unset user.name",
+        "git config edit",
         "git",
         "",
     ],

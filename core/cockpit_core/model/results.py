@@ -192,3 +192,4 @@ class Explanation(Struct, frozen=True):
     effect: Literal["allow", "deny", "ask"]
     rule: str
     why: str
+    risks: tuple[str, ...] = ()  # why only the operator may approve it

@@ -1,9 +1,12 @@
 """What a tool call would do, in the terms that rules speak of."""
 
+import json
+import re
 from dataclasses import dataclass
 
 from cockpit_core.model.calls import ToolCall
 from cockpit_core.model.loose import as_dict, as_text
+from cockpit_core.model.text import one_line
 from cockpit_core.policy.paths import absolute
 from cockpit_core.policy.shell import Script, split
 
@@ -12,6 +15,18 @@ READ_KINDS = frozenset({"read", "search"})
 # Agents call `cat` a read and `grep` a search, and still run a shell line.
 SHELL_KINDS = READ_KINDS | {"execute", ""}
 _PATH_KEYS = ("file_path", "filePath", "path", "notebook_path", "destination", "new_path")
+_FOLDER_KEYS = ("workdir", "working_directory", "dir_path", "directory")
+# Beside a command, a field is harmless if it describes the call, or says how long to wait for it.
+_HARMLESS_FIELD = re.compile(
+    r"(commands?|cwd|variant|title|summary|reason|description|explanation|justification|instruction"
+    r"|parsed_cmd|mode|(call|turn|shell|tool_?call)_?id|max_?output\w*|\w*(timeout|background)\w*"
+    r"|(initial_?wait|yield_?time|block_?until)\w*)",
+    re.IGNORECASE,
+)
+# The fields of other tools are mostly content, so there it is the widening ones that are listed.
+_WIDENING_FIELD = re.compile(
+    r"sandbox|escalat|permission|privileg|elevat|danger|unsafe|bypass|sudo|recursive", re.IGNORECASE
+)
 
 
 @dataclass(frozen=True)
@@ -45,9 +60,32 @@ class Act:
     def edits(self) -> bool:
         return self.call.kind in EDIT_KINDS or bool(self.call.diffs)
 
+    @property
+    def extras(self) -> str:
+        return one_line(extras_of(self.call), 200)
+
+
+def extras_of(call: ToolCall) -> str:
+    """The input that may let a call do more than its command or paths say, or "" if none does."""
+    if call.mcp:
+        return ""
+    return ", ".join(
+        f"{name}: {json.dumps(value, sort_keys=True, ensure_ascii=False, default=str)}"
+        for name, value in sorted(as_dict(call.input).items())
+        if value and value != "use_default" and _widens(name, call)
+    )
+
+
+def _widens(field: str, call: ToolCall) -> bool:
+    if _WIDENING_FIELD.search(field):
+        return True
+    return bool(call.command) and not (field in _FOLDER_KEYS or _HARMLESS_FIELD.fullmatch(field))
+
 
 def folder_of(call: ToolCall, cwd: str) -> str:
-    return absolute(call.cwd, cwd) if call.cwd else cwd
+    given = as_dict(call.input) if call.command else {}
+    folder = call.cwd or next(filter(None, (as_text(given.get(key)) for key in _FOLDER_KEYS)), "")
+    return absolute(folder, cwd) if folder else cwd
 
 
 def paths_of(call: ToolCall, cwd: str) -> tuple[str, ...]:

@@ -7,8 +7,13 @@ from typing import NamedTuple
 from urllib.parse import unquote, urlsplit
 
 from cockpit_core.policy.rules import FetchRule, McpRule
+from cockpit_core.policy.wildcards import Glob
 
 _PORTS = {"http": 80, "https": 443}
+_NOT_PLAIN = re.compile(r"[^A-Za-z0-9_]")
+# Pi 1.10 ends a name with a hash when it is taken, or too long for 64 characters with "mcp__".
+_HASH = re.compile(r"_[0-9a-f]{8}$")
+_LONGEST_NAME = 59
 
 
 class Address(NamedTuple):
@@ -48,9 +53,29 @@ def fetch_rule(rules: Iterable[FetchRule], address: Address, *, denying: bool) -
     return None
 
 
-def mcp_rule(rules: Iterable[McpRule], name: str) -> str | None:
+def mcp_rule(rules: Iterable[McpRule], name: str, *, denying: bool) -> str | None:
+    """Agents turn `-` and `.` in a name into `_`, so a rule also matches that spelling."""
     server, _, tool = name.partition("/")
     for rule in rules:
-        if rule.server.matches(server) and rule.tool.matches(tool):
+        if _spells(rule.server, server) and _spells(rule.tool, tool):
+            return rule.text
+        if denying and _may_mean(rule, _plain(f"{server}__{tool}")):
             return rule.text
     return None
+
+
+def _spells(glob: Glob, name: str) -> bool:
+    return glob.matches(name) or Glob(tuple(map(_plain, glob.parts))).matches(name)
+
+
+def _may_mean(rule: McpRule, joined: str) -> bool:
+    """Joined with `__`, a name may have been split at the wrong place, or cut short."""
+    server, tool = ("*".join(map(_plain, glob.parts)) for glob in (rule.server, rule.tool))
+    whole = Glob.of(f"{server}__{tool}")
+    stem = _HASH.sub("", joined)
+    was_cut = stem != joined and len(joined) == _LONGEST_NAME and whole.parts[0].startswith(stem)
+    return whole.matches(joined) or whole.matches(stem) or was_cut
+
+
+def _plain(name: str) -> str:
+    return _NOT_PLAIN.sub("_", name)

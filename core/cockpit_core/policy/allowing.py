@@ -17,6 +17,8 @@ class Cover(NamedTuple):
 def cover(act: Act, rules: Rulebook, resolve: Resolve) -> Cover:
     call, kind = act.call, act.kind
     found: list[tuple[str, str | None]] = []
+    if act.extras:
+        return Cover(gap=f"The call also asks for {act.extras}, which no rule names.")
     if kind == "shell" and act.script:
         if act.script.doubt:
             return Cover(gap=f"The command holds {act.script.doubt}, which no rule can allow.")
@@ -25,7 +27,7 @@ def cover(act: Act, rules: Rulebook, resolve: Resolve) -> Cover:
             for words in act.script.commands
         ]
     elif kind == "mcp":
-        found = [(call.mcp, mcp_rule(rules.mcp, call.mcp))]
+        found = [(call.mcp, mcp_rule(rules.mcp, call.mcp, denying=False))]
     elif kind == "fetch" and (address := read_address(call.url)):
         found = [(call.url, fetch_rule(rules.fetch, address, denying=False))]
     elif kind in rules.paths and all(map(is_usable, act.paths)):

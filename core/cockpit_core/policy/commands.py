@@ -114,6 +114,10 @@ class DeniedCommands:
     def first(self) -> str | None:
         return self._all[0].text if self._all else None
 
+    def names(self, program: str) -> bool:
+        """Whether a rule is about this program."""
+        return any(not denial.anywhere for denial in self._about(program))
+
     def matching(self, program: str, words: Words) -> str | None:
         texts = {word.text for word in words}
         for denial in self._about(program):

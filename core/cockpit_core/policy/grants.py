@@ -7,7 +7,15 @@ import shlex
 from dataclasses import dataclass
 
 from cockpit_core.model.calls import ToolCall
-from cockpit_core.policy.acts import EDIT_KINDS, READ_KINDS, SHELL_KINDS, Act, folder_of, paths_of
+from cockpit_core.policy.acts import (
+    EDIT_KINDS,
+    READ_KINDS,
+    SHELL_KINDS,
+    Act,
+    extras_of,
+    folder_of,
+    paths_of,
+)
 from cockpit_core.policy.addresses import read_address
 from cockpit_core.policy.allowing import cover
 from cockpit_core.policy.paths import Resolve, is_usable, is_within
@@ -30,6 +38,7 @@ class Grant:
     text: str
     is_pattern: bool = False  # the text is a rule
     identity: tuple[str, ...] = ()  # of an exact grant; empty when it covers nothing
+    by_operator: bool = True  # anyone else's rule never covers a risky call
 
     @property
     def empty(self) -> bool:
@@ -54,13 +63,19 @@ def exact_grant(call: ToolCall, cwd: str, resolve: Resolve = os.path.realpath) -
     if not all(map(is_usable, (folder, *written))):
         return Grant("nothing more, because the call names a path that is not valid")
     folder, paths = resolve(folder), sorted({resolve(path) for path in written})
-    root = resolve(cwd)
+    root, extras = resolve(cwd), extras_of(call)
+    also, more = (f" with {extras}", (extras,)) if extras else ("", ())
     if call.command and not call.diffs and call.kind in SHELL_KINDS:
         where = "" if folder == root else f" in {folder}"
-        return Grant(f"exactly `{call.command}`{where}", identity=("shell", call.command, folder))
+        return Grant(
+            f"exactly `{call.command}`{where}{also}",
+            identity=("shell", call.command, folder, *more),
+        )
     if paths and call.kind in EDIT_KINDS | READ_KINDS and not (call.command or call.mcp):
         names = ", ".join(_relative(path, root) for path in paths)
-        return Grant(f"any {call.kind} of {names}", identity=("paths", call.kind, *paths))
+        return Grant(
+            f"any {call.kind} of {names}{also}", identity=("paths", call.kind, *paths, *more)
+        )
     if not (call.input or paths or call.command or (call.mcp and call.input is not None)):
         return Grant("nothing more, because the call shows no command, paths or input")
     given = json.dumps(call.input, sort_keys=True, ensure_ascii=False, default=str)
@@ -84,11 +99,32 @@ def suggest_pattern(call: ToolCall, cwd: str) -> str:
         body = address.host
     elif act.kind in ("edit", "read") and act.paths and all(map(is_usable, act.paths)):
         body = _wider_path([os.path.realpath(path) for path in act.paths], os.path.realpath(cwd))
+    return _if_it_covers(act, body, cwd)
+
+
+def exact_rule(call: ToolCall, cwd: str) -> str:
+    """The rule that names this call and no other, to be saved; "" when no rule can say that."""
+    act, root = Act.of(call, cwd), os.path.realpath(cwd)
+    body = ""
+    if not all(map(is_usable, (act.folder, *act.paths))):
+        return ""
+    if act.kind == "shell" and act.script and len(act.script.commands) == 1:
+        if is_within(os.path.realpath(act.folder), root):
+            body = shlex.join(word.text for word in act.script.commands[0])
+    elif act.kind == "fetch" and "://" in call.url and "*" not in call.url:
+        body = call.url if call.url.count("/") > 2 else f"{call.url}/"
+    elif act.kind in ("edit", "read"):
+        paths = {_relative(os.path.realpath(path), root) for path in act.paths}
+        body = "".join(paths) if len(paths) == 1 and "*" not in "".join(paths) else ""
+    return _if_it_covers(act, body, cwd)
+
+
+def _if_it_covers(act: Act, body: str, cwd: str) -> str:
     try:
         grant = pattern_grant(f"{act.kind}({body})")
     except RuleError:
         return ""
-    return grant.text if grant.covers(call, cwd) else ""
+    return grant.text if grant.covers(act.call, cwd) else ""
 
 
 def _wider_command(words: Words) -> str:

@@ -4,8 +4,10 @@ import os
 import sys
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
+from functools import cache
 
 from cockpit_core.policy import wildcards
+from cockpit_core.policy.checkouts import Checkout, checkouts_around
 from cockpit_core.policy.rules import PathRule
 from cockpit_core.policy.wildcards import Glob, Pattern
 
@@ -74,23 +76,23 @@ class PathRules:
 
     def matching(self, paths: Iterable[str], resolve: Resolve) -> Iterator[str | None]:
         """For each absolute path, the text of a rule that matches it."""
-        links = list(_links(self._anchors, "/", resolve))
+        spellings = _Spellings(self._root, self._anchors, resolve, self._denying)
         for path in paths:
-            real = resolve(path)
-            names = [real]
-            names += [link + real[len(to) :] for link, to in links if is_within(real, to)]
+            names = spellings.of(resolve(path))
             if self._denying:
                 folder, name = os.path.split(path)
-                names += [os.path.normpath(path), os.path.normpath(f"{resolve(folder)}/{name}")]
+                names.append(os.path.normpath(path))
+                names += spellings.of(os.path.normpath(f"{resolve(folder)}/{name}"))
             found = (self._match(self._fold(name)) for name in dict.fromkeys(names))
             yield next(filter(None, found), None)
 
-    def below(self, folder: str) -> str | None:
+    def below(self, folder: str, resolve: Resolve) -> str | None:
         """The text of a rule about something that exists in this real folder."""
-        folder = self._fold(folder)
-        for anchor, entries in self._anchored.items():
-            if is_within(anchor, folder) and os.path.lexists(anchor):
-                return entries[0][2]
+        spellings = _Spellings(self._root, self._anchors, resolve, self._denying)
+        for name in map(self._fold, spellings.of(folder)):
+            for anchor, entries in self._anchored.items():
+                if is_within(anchor, name) and os.path.lexists(folder + anchor[len(name) :]):
+                    return entries[0][2]
         return None
 
     def _match(self, path: str) -> str | None:
@@ -105,6 +107,46 @@ class PathRules:
             if hint in path and wildcards.matches(pattern, below):
                 return text
         return None
+
+
+class _Spellings:
+    """The names that rules may have for a file: through a link, or in another checkout."""
+
+    def __init__(self, root: str, anchors: _Tree, resolve: Resolve, denying: bool) -> None:
+        self._root = root
+        self._anchors = anchors
+        self._links = list(_links(anchors, "/", resolve))
+        self._denying = denying
+        self._around = cache(lambda folder: list(checkouts_around(folder)))
+        self._tops = cache(self._other_tops)
+
+    def of(self, real: str) -> list[str]:
+        """The path itself comes first."""
+        folder = real if os.path.isdir(real) else os.path.dirname(real)
+        around = self._around(folder)
+        twins = [real, *(top + real[len(c.top) :] for c in around for top in self._tops(c))]
+        return twins + [
+            link + twin[len(to) :]
+            for twin in twins
+            for link, to in self._links
+            if is_within(twin, to)
+        ]
+
+    def _other_tops(self, checkout: Checkout) -> list[str]:
+        # An allow follows a session into its worktree, and never leads out of it.
+        in_own_worktree = is_within(self._root, checkout.top) and checkout.top != checkout.main
+        if not (self._denying or in_own_worktree):
+            return []
+        tops = [checkout.main, *filter(self._is_named, checkout.linked())]
+        return [top for top in tops if top and top != checkout.top]
+
+    def _is_named(self, top: str) -> bool:
+        if any(is_within(to, top) or is_within(top, to) for _, to in self._links):
+            return True
+        tree: _Tree | None = self._anchors
+        for part in filter(None, top.split("/")):
+            tree = None if tree is None else tree.get(part)
+        return tree is not None or is_within(self._root, top)
 
 
 def _links(tree: _Tree, folder: str, resolve: Resolve) -> Iterator[tuple[str, str]]:

@@ -8,10 +8,11 @@ import tree_sitter_bash
 from tree_sitter import Language, Node, Parser
 
 from cockpit_core.policy import wrappers
+from cockpit_core.policy.routes import Move, Route, Routes
 from cockpit_core.policy.words import UNKNOWN, Word, Words, read_word
 
 _BASH = Language(tree_sitter_bash.language())
-_MAX_BYTES = 200_000
+MAX_BYTES = 200_000
 _MAX_DEPTH = 6
 _PLAIN_NODES = frozenset({"program", "list", "pipeline", "redirected_statement"})
 _OPERATORS = frozenset({"&&", "||", "|", "|&", ";", "&"})
@@ -36,14 +37,22 @@ _SUBSTITUTION = re.compile(rb"(?<!\\)(?:\\\\)*(?:`|\$\()")
 _UNREADABLE = "syntax that is not understood"
 
 
+@dataclass(frozen=True, slots=True)
+class Step:
+    words: Words  # a redirect is written as a command: `>` or `<`, and the file
+    route: Route = ()
+    piped: bool = False  # its input is the output of another command
+
+
 @dataclass
 class Script:
     commands: list[Words] = field(default_factory=list)  # as written: an allow must cover each
-    runs: list[Words] = field(default_factory=list)  # also those behind wrappers, for deny rules
-    writes: list[Word] = field(default_factory=list)
-    reads: list[Word] = field(default_factory=list)
+    steps: list[Step] = field(default_factory=list)  # also those behind wrappers
+    redirects: list[Step] = field(default_factory=list)
+    inputs: list[Step] = field(default_factory=list)  # in text that a shell may get as its input
+    variables: dict[str, list[Word]] = field(default_factory=dict)  # every value that each is given
     doubt: str = ""  # what keeps any allow rule from covering it
-    blind: str = ""  # why it may run commands that are not in `runs`
+    blind: str = ""  # why it may run commands that are not in `steps`
 
 
 def split(line: str) -> Script:
@@ -61,15 +70,18 @@ class _Reader:
     and words are read from the source.
     """
 
-    def __init__(self, script: Script, text: str, depth: int) -> None:
+    def __init__(self, script: Script, text: str, depth: int, route: Route = ()) -> None:
         self.script = script
         self.text = text
         self.source = text.encode(errors="replace")
         self.depth = depth
         self.trailing: dict[int, list[Word]] = {}  # by command node: words after its redirects
+        self.routes = Routes(route)
+        self.piped: set[int] = set()  # the nodes that come after a `|`
+        self.texts: list[tuple[str, Route]] = []  # here-documents, here-strings and what is echoed
 
     def read(self) -> None:
-        if self.depth > _MAX_DEPTH or len(self.source) > _MAX_BYTES:
+        if self.depth > _MAX_DEPTH or len(self.source) > MAX_BYTES:
             self._blind("more than can be checked")
             return
         if _CONTROL.search(self.text):
@@ -79,9 +91,21 @@ class _Reader:
             self._blind(_UNREADABLE)
         self._check_gap(0, root.start_byte)
         self._check_gap(root.end_byte, len(self.source))
-        stack = [root]
+        stack, first_step = [root], len(self.script.steps)
         while stack:
-            stack.extend(reversed(self._visit(stack.pop())))
+            node = stack.pop()
+            self.routes.enter(node)
+            if node.type == "pipeline" or node.id in self.piped:
+                self.piped.update(child.id for child in node.children[node.id not in self.piped :])
+            stack.extend(reversed(self._visit(node)))
+        if any(wrappers.runs_its_input(step.words) for step in self.script.steps[first_step:]):
+            for text, route in self.texts:
+                self._read_input(text, route)
+
+    def _read_input(self, text: str, route: Route) -> None:
+        inner = Script(variables=self.script.variables)
+        _Reader(inner, text, self.depth + 1, route).read()
+        self.script.inputs += [*inner.steps, *inner.redirects, *inner.inputs]
 
     def _visit(self, node: Node) -> list[Node]:
         """Note what a node does, and return the nodes to look at next."""
@@ -105,9 +129,21 @@ class _Reader:
         elif kind not in _OPERATORS:
             self._doubt(_DOUBTS.get(kind) or f"more than plain commands ({kind.replace('_', ' ')})")
             if kind in ("declaration_command", "unset_command", "test_command"):
-                self._run(tuple(self._word(child) for child in children))
+                self._run(tuple(self._word(child) for child in children), node)
+            self._note_values(node)
             self._check_unparsed(node)
         return children
+
+    def _note_values(self, node: Node) -> None:
+        if node.type == "herestring_redirect":
+            self.texts.append((self._word(node.children[-1]).text, self.routes.to(node)))
+        elif node.type in ("variable_assignment", "for_statement") and node.named_children:
+            name = self._source(node.named_children[0]).decode(errors="replace")
+            values = self.script.variables.setdefault(name, [])
+            for value in node.children_by_field_name("value"):
+                values += map(
+                    self._word, value.named_children if value.type == "array" else [value]
+                )
 
     def _command(self, node: Node) -> list[Node]:
         words, inside, end = [], [], None
@@ -123,7 +159,7 @@ class _Reader:
             words.append(self._word(child))
             if words[-1].form == "unknown":
                 inside += self._expansions(child)
-        self._add((*words, *self.trailing.pop(node.id, ())))
+        self._add((*words, *self.trailing.pop(node.id, ())), node)
         return inside
 
     def _expansions(self, word: Node) -> list[Node]:
@@ -132,7 +168,7 @@ class _Reader:
         self._doubt("a substitution" if substitutes else "an expansion")
         return [word]
 
-    def _add(self, words: Words) -> None:
+    def _add(self, words: Words, node: Node) -> None:
         if not words:
             return
         line = wrappers.plain_shell_line(words)
@@ -140,20 +176,34 @@ class _Reader:
             if words[0].text == "printf" and any(_PRINTF_ASSIGNS.search(w.text) for w in words):
                 self._doubt(_DOUBTS["variable_assignment"])
             self.script.commands.append(words)
-            self._run(words)
+            self._run(words, node)
+            self._note_effects(words, node)
         else:
-            self.script.runs.append(words)
-            _Reader(self.script, line, self.depth + 1).read()
+            self.script.steps.append(Step(words, self.routes.to(node)))
+            _Reader(self.script, line, self.depth + 1, self.routes.to(node)).read()
 
-    def _run(self, words: Words) -> None:
+    def _note_effects(self, words: Words, node: Node) -> None:
+        self.routes.note(node, words)
+        if words[0].text in ("echo", "printf"):
+            text = " ".join(word.text for word in words[1:] if word.text not in ("-e", "-n"))
+            self.texts.append((text.replace("\\n", "\n"), self.routes.to(node)))
+        elif words[0].text == "read":
+            for word in words[1:]:
+                self.script.variables.setdefault(word.text, []).append(UNKNOWN)
+
+    def _run(self, words: Words, node: Node) -> None:
+        route = self.routes.to(node)
         for inner in wrappers.unwrap(words):
             if not isinstance(inner, Word):
-                self.script.runs.append(inner)
+                self.script.steps.append(Step(inner, route, node.id in self.piped))
+                route += tuple(Move(folder, "done") for folder in wrappers.folders_entered(inner))
             elif inner.form != "literal":
                 self._blind("a script that is only known when it runs")
+                if inner.text:  # as in sh -c "rm -r $HOME/x", most of it may still be read
+                    self._read_input(inner.text.strip('"'), route)
             else:
                 self._doubt("a script inside a command")
-                _Reader(self.script, inner.text, self.depth + 1).read()
+                _Reader(self.script, inner.text, self.depth + 1, route).read()
 
     def _redirect(self, node: Node) -> list[Node]:
         self._check_gaps(node)
@@ -173,7 +223,8 @@ class _Reader:
         if not is_stream and target.text not in _STREAMS:
             self._doubt("a redirect to a file" if ">" in operator else "a redirect from a file")
             if not targets or targets[0].type != "process_substitution":
-                (self.script.writes if ">" in operator else self.script.reads).append(target)
+                words = Word(">" if ">" in operator else "<"), target
+                self.script.redirects.append(Step(words, self.routes.to(node)))
         return [target for target in targets if self._word(target).form == "unknown"]
 
     def _note_trailing(self, statement: Node) -> None:
@@ -205,6 +256,8 @@ class _Reader:
         self._doubt(_DOUBTS[node.type])
         parts = {child.type: child for child in node.children}
         start, body = parts.get("heredoc_start"), parts.get("heredoc_body")
+        if body:
+            self.texts.append((self._source(body).decode(errors="replace"), self.routes.to(node)))
         if not start or not body or b"\n" in self.source[start.end_byte : body.start_byte].rstrip():
             self._blind(_UNREADABLE)
         elif re.search(rb"""['"\\]""", self._source(start)):

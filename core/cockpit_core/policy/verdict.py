@@ -1,4 +1,4 @@
-"""Decide a call. The order is deny, read-only, allow, session rules, auto, ask."""
+"""Decide a call. The order is deny, read-only, allow, session rules, risk, auto, ask."""
 
 import os.path
 from collections.abc import Sequence
@@ -14,6 +14,7 @@ from cockpit_core.policy.denying import objection
 from cockpit_core.policy.grants import Grant, exact_grant
 from cockpit_core.policy.paths import Resolve
 from cockpit_core.policy.programs import only_reads
+from cockpit_core.policy.risks import risks_of
 from cockpit_core.policy.rulebook import rulebook
 
 
@@ -30,8 +31,13 @@ def judge(
     policy: Policy,
     grants: Sequence[Grant] = (),
     resolve: Resolve = os.path.realpath,
+    *,
+    worktree: str = "",
 ) -> Explanation:
-    """`why` is written for the agent as much as for the operator, and names the rule."""
+    """`why` is written for the agent as much as for the operator, and names the rule.
+
+    `worktree` is the checkout that was made for this session, if it has one.
+    """
     act, root = Act.of(call, cwd), resolve(cwd)
     found = None
     if policy.deny:
@@ -43,14 +49,18 @@ def judge(
     if call.mcp == f"{ROUTER_SERVER}/get_tool_schema" and not act.edits:
         return Explanation("allow", "router", "It only reads the router's own catalog.")
     read_only = _read_only(act) if policy.approvals == "read-only" else None
-    if read_only and (read_only.effect == "deny" or not found):
+    if read_only and read_only.effect == "deny":
         return read_only
+    risks = risks_of(act, root, worktree)
+    if read_only and not (found or risks or act.extras):
+        return read_only
+    grants = [grant for grant in grants if grant.by_operator or not risks]
     if found:
         why = f"The deny rule {found.rule} might apply: {found.what}."
         if policy.approvals == "auto":
             return Explanation("deny", found.rule, f"{why} Nobody can be asked; spell it out.")
         # Whoever allowed exactly this call has seen the same doubt.
-        return _granted(call, cwd, grants, resolve) or Explanation("ask", found.rule, why)
+        return _granted(call, cwd, grants, resolve) or Explanation("ask", found.rule, why, risks)
 
     covered = cover(act, rulebook(policy.allow, root, denying=False), resolve)
     patterns = tuple(grant.text for grant in grants if grant.is_pattern)
@@ -61,6 +71,11 @@ def judge(
         return Explanation("allow", names, f"All of it is covered by {names}.")
     if granted := _granted(call, cwd, grants, resolve):
         return granted
+    if risks:
+        why = f"It is risky, and no allow rule covers it. {' '.join(risks)}"
+        if policy.approvals == "auto":
+            return Explanation("deny", "auto", f"{why} Nobody can be asked; do without it.", risks)
+        return Explanation("ask", "", f"{why} Only the operator can approve it.", risks)
     if policy.approvals == "auto":
         return Explanation("allow", "auto", 'No deny rule matches, and approvals is "auto".')
     return Explanation("ask", "", covered.gap)

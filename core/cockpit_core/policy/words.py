@@ -50,3 +50,17 @@ def read_word(source: str) -> Word:
         return Word(source, "unknown")
     is_glob = "*" in bare or "?" in bare or "]" in bare.partition("[")[2]
     return Word("".join(value), "glob" if is_glob else "literal")
+
+
+def option_values(words: Words, short: str, long: str = "") -> list[Word]:
+    """The values given as `-o X`, `-sSo X`, `-oX`, `--output X` or `--output=X`."""
+    values = []
+    for word, following in zip(words[1:], (*words[2:], None), strict=False):
+        text = word.text
+        if long and text.startswith(f"{long}="):
+            values.append(Word(text[len(long) + 1 :], word.form))
+        elif (long and text == long) or re.fullmatch(f"-[a-zA-Z]*{short[1]}", text):
+            values += [following] if following else []
+        elif text.startswith(short):
+            values.append(Word(text[2:], word.form))
+    return values

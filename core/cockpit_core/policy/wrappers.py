@@ -4,7 +4,7 @@ import os.path
 import re
 from collections.abc import Iterator
 
-from cockpit_core.policy.words import UNKNOWN, Word, Words
+from cockpit_core.policy.words import UNKNOWN, Word, Words, option_values
 
 SHELLS = frozenset({"bash", "sh", "zsh", "dash", "ksh", "ash", "fish"})
 SYSTEM_FOLDERS = frozenset({"", "/bin", "/usr/bin", "/usr/local/bin", "/opt/homebrew/bin"})
@@ -18,6 +18,7 @@ _WRAPPERS = {
     **dict.fromkeys(("timeout", "gtimeout", "flock", "chroot", "chrt", "taskset"), 1),
 }
 _RUNNERS = frozenset({"uv", "poetry", "pipenv", "pdm", "npm", "pnpm", "yarn", "bundle", "conda"})
+_RUN_AFTER_DASHES = frozenset({"mise", "rtx", "aws-vault", "doppler", "op", "dotenv", "devbox"})
 _TAKE_A_SCRIPT = frozenset({"su", "runuser", "script", "flock", "sg"})
 # These evaluate `a[$(command)]` in an argument, even a quoted one.
 _EVALUATE_NAMES = frozenset({"test", "[", "[[", "printf", "read", "let", "declare", "unset"})
@@ -32,6 +33,22 @@ def program_of(words: Words) -> str:
 
 def is_wrapper(program: str) -> bool:
     return any(program in names for names in (_WRAPPERS, SHELLS, _TAKE_A_SCRIPT, ("eval",)))
+
+
+def is_understood(words: Words) -> bool:
+    """Whether it is a wrapper that `unwrap` sees through."""
+    program = program_of(words)
+    return program in _WRAPPERS or any(True for _ in _inside(program, words[1:]))
+
+
+def runs_its_input(words: Words) -> bool:
+    """Whether it is a shell that takes its script from standard input."""
+    return program_of(words) in SHELLS and UNKNOWN in _shell_scripts(words[1:])
+
+
+def folders_entered(words: Words) -> list[Word]:
+    """The folder in which `env -C FOLDER` runs its command."""
+    return option_values(words[:3], "-C", "--chdir") if program_of(words) == "env" else []
 
 
 def plain_shell_line(words: Words) -> str | None:
@@ -81,6 +98,8 @@ def _inside(program: str, arguments: Words) -> Iterator[Words | Word]:
     elif program in _RUNNERS and texts[:1] in (["run"], ["exec"], ["dlx"]):
         if texts[0] != "run" or program not in ("npm", "pnpm", "yarn"):
             yield from _wrapped(program, arguments[1:], 0)
+    elif program in _RUN_AFTER_DASHES and "--" in texts:
+        yield arguments[texts.index("--") + 1 :]
     elif program in _EVALUATE_NAMES and any(map(_has_subscript_command, texts)):
         yield UNKNOWN
     if program in _TAKE_A_SCRIPT:
