@@ -201,8 +201,8 @@ def deciding(terminal, client, start, agent, rounds=20):
     client.call(Wait((session,)))
     clocks = [float(at) for at in re.findall(r"CLOCK: (\S+)", client.call(Output(session)).output)]
     to_screen = [(at - asked) * 1000 for at, asked in zip(shown, clocks[::2], strict=True)]
-    to_agent = [(heard - at) * 1000 - 200 for at, heard in zip(pressed, clocks[1::2], strict=True)]
+    to_agent = [(heard - at) * 1000 - 750 for at, heard in zip(pressed, clocks[1::2], strict=True)]
     load = f"{AGENTS} agents streaming, p95"
     yield Figure(f"Request to screen, {load}", p95(to_screen), "ms", at_most=100)
-    yield Figure(f"Key to agent less the 200 ms guard, {load}", p95(to_agent), "ms", at_most=100)
+    yield Figure(f"Key to agent less the 750 ms guard, {load}", p95(to_agent), "ms", at_most=100)
     yield Figure("Memory at the end", terminal.usage().rss, "MiB")

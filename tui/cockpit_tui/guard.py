@@ -6,7 +6,8 @@ from enum import Enum
 from cockpit_tui.terminal.probes import Probe
 
 SEEN_FOR = 0.3
-QUIET_BEFORE = 0.7  # longer than the delay before a held key repeats
+# The least quiet round a press, however short the keyboard's repeat delay.
+QUIET_BEFORE = 0.7
 QUIET_AFTER = 0.2
 _JITTER = 0.05  # by which a repeat may come late
 
@@ -59,9 +60,9 @@ class Sights:
 class Guard:
     """Tell it of every key with `key`; then, for a deciding one, call `press`."""
 
-    def __init__(self, repeat_delay: float = 0) -> None:
-        """Until its first repeat a held key looks like a press, so a known delay is waited out."""
-        self._first_repeat = repeat_delay + _JITTER if repeat_delay else 0
+    def __init__(self, repeat_delay: float) -> None:
+        """Until its first repeat a held key looks like a press, so that delay is waited out."""
+        self._first_repeat = repeat_delay + _JITTER
         self._last = self._before_last = float("-inf")
         self.due: float | None = None  # when the press that waits will count
 

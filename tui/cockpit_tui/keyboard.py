@@ -53,6 +53,8 @@ class Keyboard:
             self._countdown.start(press, at, cockpit.sights.dialog.since(dialog))
         elif dialog:
             await dialog.press(key)
+        elif taken_back and action and action.name == "back":
+            pass  # going back from the press is all that was meant
         elif action:
             self._do(action, label(key))
         elif main.writing:

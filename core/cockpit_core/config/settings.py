@@ -68,7 +68,7 @@ class Config(Struct, frozen=True, kw_only=True):
     log_message_bytes: int = 1048576
     web_port: int = 7200
     keys: dict[str, tuple[str, ...]] = {}  # action to keys
-    repeat_delay_ms: int = 0  # before a held key repeats; 0 is unknown
+    repeat_delay_ms: int = 700  # before a held key repeats; the usual defaults are 250 to 660
     notify: Notify = Notify()
     projects: dict[str, Project] = {}  # by path
     warnings: tuple[str, ...] = ()  # each names its file, line and key

@@ -6,7 +6,7 @@ import pytest
 
 from cockpit_core.model.commands import Delete, Open, Sessions
 from cockpit_core.model.sessions import Role
-from cockpit_tui import guard
+from cockpit_tui import countdown, guard
 from tests.support.lab import Lab
 from tests.tui.driven import Cockpit
 
@@ -64,6 +64,7 @@ def short_pauses(monkeypatch):
     """The guard's pauses are cut short in this process; test_terminal.py has them in full."""
     for name, seconds in {"SEEN_FOR": 0.05, "QUIET_BEFORE": 0.1, "QUIET_AFTER": 0.03}.items():
         monkeypatch.setattr(guard, name, seconds)
+    monkeypatch.setattr(countdown, "Guard", lambda repeat_delay: guard.Guard(0))
 
 
 @pytest.fixture

@@ -29,7 +29,7 @@ PAGE = Path(__file__).parents[3] / "docs" / "cockpit.md"
 
 def decisions(keys, shown_since=0.0):
     """How many presses of `a` count, among characters at the given times."""
-    guard, counted = Guard(), 0
+    guard, counted = Guard(0), 0
     for at, character in keys:
         counted += guard.counts(at)
         guard.key(at, typing=character not in "jkn")
@@ -66,7 +66,7 @@ def test_no_run_of_typing_decides(strokes):
 
 def test_a_request_is_unseen_until_drawn_and_again_whenever_it_changes():
     sight = Sight()
-    assert Guard().press(9, sight.since(("ap_1", 1))) is Refusal.UNSEEN
+    assert Guard(0).press(9, sight.since(("ap_1", 1))) is Refusal.UNSEEN
     sight.drawn(("ap_1", 1), 1)
     sight.drawn(("ap_1", 1), 2)
     assert (sight.since(("ap_1", 1)), sight.since(("ap_1", 2))) == (1, None)
