@@ -12,11 +12,14 @@ from pydantic import BaseModel
 
 from cockpit_core import __version__
 from cockpit_core.agents.channel import Channel
+from cockpit_core.agents.child import Command
 from cockpit_core.agents.installation import dotted, locate
 from cockpit_core.agents.instructions import Preface
 from cockpit_core.agents.port import Ask
 from cockpit_core.agents.reader import Reader
-from cockpit_core.agents.vendor import Vendor
+from cockpit_core.agents.trust.catalog import survey
+from cockpit_core.agents.trust.survey import Survey
+from cockpit_core.agents.vendor import Installation, Vendor
 from cockpit_core.model.errors import CockpitError, Code, Failure
 from cockpit_core.model.loose import Json, as_dict, as_text
 from cockpit_core.model.requests import Action, Option
@@ -88,6 +91,7 @@ class AcpAgent:
         self._channel: Channel | None = None
         self._connection: Connection | None = None
         self._version = ""
+        self._project: Survey  # from `start` on
         self._handshake_seconds = REPLY_SECONDS
         self._preface = Preface()
         self._prompt_ids = itertools.count(_FIRST_PROMPT_ID)
@@ -121,13 +125,13 @@ class AcpAgent:
 
     @property
     def warnings(self) -> tuple[str, ...]:
-        return tuple(self._vendor.warnings())
+        return (*self._vendor.warnings(), *self._project.warnings())
 
     async def start(self) -> None:
         found = await locate(type(self._vendor), self._brief)
         self._version = dotted(found.version)
         try:
-            command = await asyncio.to_thread(self._vendor.command, found)
+            command = await asyncio.to_thread(self._command, found)
         except OSError as error:
             message = f"Cannot prepare the files of {self._brief.subagent.name}: {error}."
             raise CockpitError(Code.INTERNAL_ERROR, message) from error
@@ -144,6 +148,7 @@ class AcpAgent:
         vendor, brief = self._vendor, self._brief
         params = _dump(schema.NewSessionRequest(cwd=brief.cwd, mcp_servers=[]))
         params |= {"mcpServers": list(brief.mcp_servers), **vendor.session_fields()}
+        params = self._project.session_fields(params)
         if native_id is None:
             await self._handshake("session/new", params)
         else:
@@ -168,7 +173,7 @@ class AcpAgent:
         return Check("login", logged_in, details[logged_in])
 
     def settings(self) -> Mapping[str, Setting]:
-        return self._vendor.settings()
+        return self._project.settings() | self._vendor.settings()
 
     def guard(self) -> str:
         return self._vendor.guard(self._reader.options.mode)
@@ -264,6 +269,15 @@ class AcpAgent:
     @property
     def _session(self) -> str:
         return self._reader.session_id or ""
+
+    def _command(self, found: Installation) -> Command:
+        """Every start comes through here, so none loads the programs of an untrusted project."""
+        vendor = self._vendor
+        self._project = project = survey(vendor.name, self._brief)
+        project.require_startable()
+        parts = (project.instructions(), vendor.instructions)
+        vendor.instructions = "\n\n".join(filter(None, parts))
+        return project.command(vendor.command(found))
 
     def _write(self, message: Json) -> None:
         if self._channel and not self._gone:

@@ -29,6 +29,7 @@ class Brief:
     # By option id, or as model, reasoning_effort and mode.
     settings: Mapping[str, Setting] = field(default_factory=dict)
     mcp_servers: tuple[Json, ...] = ()  # as ACP's session/new takes them
+    trusted: bool = False  # whether the project's own programs and allow rules may be loaded
 
 
 @dataclass(frozen=True, eq=False)

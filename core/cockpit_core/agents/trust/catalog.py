@@ -1,0 +1,24 @@
+"""The survey that goes with each adapter."""
+
+from cockpit_core.agents.installation import environment
+from cockpit_core.agents.port import Brief
+from cockpit_core.agents.trust.antigravity import AntigravitySurvey
+from cockpit_core.agents.trust.claude import ClaudeSurvey
+from cockpit_core.agents.trust.codex import CodexSurvey
+from cockpit_core.agents.trust.grok import GrokSurvey
+from cockpit_core.agents.trust.opencode import OpenCodeSurvey
+from cockpit_core.agents.trust.pi import PiSurvey
+from cockpit_core.agents.trust.survey import Survey
+
+SURVEYS: dict[str, type[Survey]] = {
+    "antigravity": AntigravitySurvey,
+    "claude": ClaudeSurvey,
+    "codex": CodexSurvey,
+    "grok": GrokSurvey,
+    "opencode": OpenCodeSurvey,
+    "pi": PiSurvey,
+}
+
+
+def survey(adapter: str, brief: Brief) -> Survey:
+    return SURVEYS.get(adapter, Survey)(brief, environment(brief))

@@ -1,0 +1,133 @@
+"""codex-acp 2.13 tells Codex that every directory is trusted, so a filter corrects what it says."""
+
+import ast
+import itertools
+import json
+import math
+import shlex
+import sys
+import tomllib
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from cockpit_core.agents.child import Command
+from cockpit_core.agents.isolation import users_home
+from cockpit_core.agents.kit import write_kit
+from cockpit_core.agents.trust import denials
+from cockpit_core.agents.trust.survey import Survey, entries, users_file
+from cockpit_core.model.loose import Json, as_text, dig
+
+_HARMLESS = {
+    *("compact_prompt", "developer_instructions", "file_opener", "hide_agent_reasoning", "model"),
+    *("model_auto_compact_token_limit", "model_context_window", "model_reasoning_effort"),
+    *("model_reasoning_summary", "model_verbosity", "personality", "plan_mode_reasoning_effort"),
+    *("project_doc_max_bytes", "review_model", "tool_output_token_limit", "tui"),
+}
+_STRICT = {
+    "approval_policy": ("untrusted", "on-request"),
+    "sandbox_mode": ("read-only",),
+    "web_search": ("disabled",),
+}
+_MOST_SPELLINGS = 200
+
+
+class CodexSurvey(Survey):
+    def look(self) -> None:
+        self._overrides: Json = {}
+        self._written: list[str] = []  # instructions in config.toml
+        self._layers = [f / ".codex" for f in self.folders if entries(f / ".codex")]
+        for layer in self._layers:
+            self._look_at_config(layer / "config.toml")
+            self.note_present(layer, "hooks.json")
+            for path in entries(layer / "agents"):
+                if path.suffix == ".toml":
+                    role = self.read(path, tomllib.loads)
+                    named = {"name", "description", "nickname_candidates"}
+                    self.note_keys(path, role, _harmless(role) | named)
+            for path in entries(layer / "rules"):
+                if path.suffix == ".rules":
+                    self._look_at_rules(path)
+        if not self.programs:  # Codex then enforces them itself
+            self.deny, self.asks = [], False
+
+    def vendor_trusts(self) -> bool:
+        path = users_home(self.env, "CODEX_HOME", ".codex") / "config.toml"
+        record = users_file(path, tomllib.loads)
+        levels = (dig(record, "projects", str(p), "trust_level") for p in self.place.spellings)
+        return next(filter(None, levels), None) == "trusted"
+
+    def instruction_files(self) -> Iterator[Path]:
+        for folder in self.place.folders if self.programs else ():
+            override = folder / "AGENTS.override.md"
+            yield override if override.exists() else folder / "AGENTS.md"
+
+    def instructions(self) -> str:
+        written = self._written if self.programs and not self.brief.trusted else []
+        return "\n\n".join(filter(None, [*written, super().instructions()]))
+
+    def command(self, command: Command) -> Command:
+        """Codex reads these files only as it starts, so what is harmless now may be loaded."""
+        if not self._layers:
+            return command
+        held_back = bool(self.programs) and not self.brief.trusted
+        level = {"trust_level": "untrusted" if held_back else "trusted"}
+        folders = [self.brief.cwd, *map(str, self.place.spellings)]
+        config = {"projects": dict.fromkeys(folders, level)}
+        if held_back:
+            config |= self._overrides
+        program = Path(__file__).with_name("codex_filter.py")
+        words = (sys.executable, "-I", "-S", str(program), json.dumps(config))
+        line = shlex.join([*words, command.env["CODEX_PATH"]])
+        script = write_kit(self.brief.home, {"codex": f'#!/bin/sh\nexec {line} "$@"\n'}) / "codex"
+        script.chmod(0o700)
+        return replace(command, env={**command.env, "CODEX_PATH": str(script)})
+
+    def _look_at_config(self, path: Path) -> None:
+        config = self.read(path, tomllib.loads)
+        self.note_keys(path, config, _harmless(config))
+        self._written.append(as_text(config.get("developer_instructions")))
+        if config.get("web_search") == "disabled":
+            self._overrides["web_search"] = "disabled"
+
+    def _look_at_rules(self, path: Path) -> None:
+        rules = self.read(path, _parse_rules)
+        if rules.get("allow"):
+            self.found(path)
+        self.deny += map(denials.of_words, rules.get("forbidden", ()))
+        self.asks |= bool(rules.get("prompt"))
+
+
+def _harmless(config: Json) -> set[str]:
+    return _HARMLESS | {key for key, values in _STRICT.items() if config.get(key) in values}
+
+
+def _parse_rules(text: str) -> dict[str, list[tuple[str, ...]]]:
+    """The command prefixes by decision. Rules are Starlark, which Python's parser reads."""
+    rules: dict[str, list[tuple[str, ...]]] = {}
+    for statement in ast.parse(text).body:
+        try:
+            decision, prefixes = _rule(statement)
+        except (ValueError, TypeError, KeyError):
+            if "forbidden" in ast.unparse(statement):
+                cause = f"line {statement.lineno} is not a prefix_rule of plain values"
+                raise ValueError(cause) from None
+            decision, prefixes = "allow", [()]  # it may compute one
+        rules.setdefault(decision, []).extend(prefixes)
+    return rules
+
+
+def _rule(statement: ast.stmt) -> tuple[str, list[tuple[str, ...]]]:
+    match statement:
+        case ast.Expr(ast.Call(ast.Name("prefix_rule"), args, keywords)):
+            given = dict(zip(("pattern", "decision"), args, strict=False))
+            given |= {str(keyword.arg): keyword.value for keyword in keywords}
+        case _:
+            raise ValueError
+    values = {name: ast.literal_eval(node) for name, node in given.items()}
+    choices = [[word] if isinstance(word, str) else [*map(str, word)] for word in values["pattern"]]
+    while math.prod(map(len, choices)) > _MOST_SPELLINGS:  # a shorter prefix covers them all
+        choices.pop()
+    decision = values.get("decision")
+    known = decision if decision in ("forbidden", "prompt") else "allow"
+    return known, list(itertools.product(*choices))
