@@ -7,6 +7,7 @@ import pytest
 
 from cockpit_core.agents.catalog import ADAPTERS
 from cockpit_core.agents.vendor import Installation
+from cockpit_core.agents.vendors import opencode
 from cockpit_core.model.calls import ToolCall
 from cockpit_core.model.errors import CockpitError, Code
 from cockpit_core.model.requests import Option
@@ -44,7 +45,7 @@ def test_a_policy_overrides_a_mode_that_would_not_ask_and_says_so(adapter, wante
 
 @pytest.mark.parametrize("adapter", ["grok", "opencode"])
 @in_loop
-async def test_a_plugin_that_does_not_load_is_not_passed_off_as_a_guard(lab, adapter):
+async def test_another_program_in_a_vendors_place_is_not_passed_off_as_guarded(lab, adapter):
     program = Scripted(lab.root / "agent").program
     async with running(lab, program, adapter, subagent={"approvals": "ask"}) as session:
         assert session.agent.guard() == vendor(adapter, subagent={"approvals": "agent"}).guard("")
@@ -74,7 +75,65 @@ def test_a_flag_that_claude_is_given_twice_keeps_its_last_value_and_warns_of_the
 
 def test_an_empty_variable_counts_as_no_inline_config(tmp_path):
     env = environment("codex", tmp_path, {"CODEX_CONFIG": ""}, nested_agents=False)
-    assert json.loads(env["CODEX_CONFIG"]) == {"agents": {"enabled": False}}
+    assert json.loads(env["CODEX_CONFIG"])["agents"] == {"enabled": False}
+
+
+def test_plan_tools_are_on_unless_the_user_turns_them_off_for_the_process(tmp_path):
+    theirs = {"CODEX_CONFIG": "{tools: {view_image: false}, features: {plugins: false}}"}
+    config = json.loads(environment("codex", tmp_path, theirs)["CODEX_CONFIG"])
+    assert config["tools"] == {"view_image": False, "update_plan": {"enabled": True}}
+    assert config["features"]["plugins"] is False
+    theirs = {"CODEX_CONFIG": "{tools: {update_plan: {enabled: false}}}"}
+    config = json.loads(environment("codex", tmp_path, theirs)["CODEX_CONFIG"])
+    assert config["tools"] == {"update_plan": {"enabled": False}}
+    name = "CLAUDE_CODE_ENABLE_TODO_TOOLS"
+    assert environment("claude", tmp_path, {})[name] == "1"
+    assert environment("claude", tmp_path, {name: "0"})[name] == "0"
+
+
+@pytest.mark.parametrize(("tools", "plans"), [(["TaskCreate"], 0), (["TodoWrite"], 1)])
+def test_claudes_call_of_a_plan_tool_that_it_lacks_is_no_plan(tools, plans):
+    wire, todos = Wire("claude").open(), [{"content": "Read", "status": "pending"}]
+    block = {"type": "tool_use", "name": "TodoWrite", "input": {"todos": todos}}
+    for message in (
+        {"type": "system", "subtype": "init", "tools": tools},
+        {"type": "assistant", "message": {"content": [block]}},
+    ):
+        wire.hear({"method": "_claude/sdkMessage", "params": {"message": message}})
+    update = {"sessionUpdate": "plan", "entries": todos}
+    wire.hear({"method": "session/update", "params": {"update": update}})
+    assert [item.kind for item in wire.recorder.items()] == ["plan"] * plans
+
+
+@pytest.mark.parametrize(
+    ("modes", "wanted", "used"),
+    [
+        (["auto", "default", "yolo"], None, "default"),
+        (["accept-edits", "ask"], None, "ask"),
+        (["default", "autoEdit"], "autoEdit", "default"),
+        (["auto", "default", "plan"], "plan", "plan"),
+        (["agent", "plan", "ask"], None, None),
+    ],
+)
+@in_loop
+async def test_any_acp_agent_is_taken_out_of_a_mode_that_does_not_ask(lab, modes, wanted, used):
+    program = Scripted(lab.root / "agent", options={"mode": ["mode", modes]}).program
+    fields = {"settings": {"mode": wanted} if wanted else {}, "subagent": {"approvals": "ask"}}
+    async with running(lab, program, **fields) as session:
+        assert session.agent.settings().get("mode") == used
+
+
+@pytest.mark.parametrize(
+    ("adapter", "hello"),
+    [("grok", {"_meta": {"grokShell": True}}), ("opencode", {"agentInfo": {"name": "OpenCode"}})],
+)
+@in_loop
+async def test_an_agent_that_does_not_load_our_plugin_is_refused(lab, monkeypatch, adapter, hello):
+    monkeypatch.setattr(opencode, "MCP_START_SECONDS", -1)
+    program = Scripted(lab.root / "agent", replies={"initialize": hello}).program
+    with pytest.raises(CockpitError, match="would act unasked"):
+        async with running(lab, program, adapter, subagent={"approvals": "ask"}):
+            pass
 
 
 def test_the_users_own_inline_config_is_added_to_and_a_broken_one_is_named(tmp_path):

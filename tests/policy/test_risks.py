@@ -1,6 +1,7 @@
 """Which calls are risky, in the user's checkout and in a session's worktree."""
 
 import random
+import re
 import subprocess
 from types import SimpleNamespace
 
@@ -9,6 +10,7 @@ from msgspec.structs import replace
 
 from cockpit_core.model.calls import Diff, ToolCall
 from cockpit_core.policy.grants import Grant, exact_grant
+from cockpit_core.policy.places import credential_pattern
 from cockpit_core.policy.verdict import Policy, judge
 from cockpit_core.policy.widening import risks_covered
 
@@ -354,3 +356,10 @@ def test_no_mangled_command_breaks_the_verdict(disk):
             at = draw.randrange(len(command) + 1)
             command = command[:at] + draw.choice(noise) + command[at + draw.choice([0, 1, 9]) :]
         assert judge(run(command), disk.project, policy).effect in ("allow", "deny")
+
+
+def test_agents_are_told_to_ask_about_each_read_that_could_be_risky():
+    pattern = re.compile(credential_pattern("/home/a b"))
+    asked = ["/home/a b/.ssh/key", "/home/a b/.aws", "/home/a b", "/", "/p/.env", "/etc/shadow"]
+    ordinary = ["/home/a b/p", "/home/a b/.sshx", "/p/.env.example", "/p/env", "/usr/lib/os.py"]
+    assert list(filter(pattern.match, asked + ordinary)) == asked

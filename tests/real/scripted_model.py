@@ -307,6 +307,7 @@ class Handler(BaseHTTPRequestHandler):
         self.wfile.write(data)
 
     def do_GET(self):
+        self.server.fetched.append(self.path)
         self.reply(
             200, {"object": "list", "data": [{"id": "scripted", "object": "model"}], "models": []}
         )
@@ -359,6 +360,7 @@ class ScriptedModel(ThreadingHTTPServer):
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.unscripted = "ok"
         self.requests = []
+        self.fetched = []  # the path of each GET
         self.credentials = None  # of the latest call
         self.reached = set()
         self._gates = {}

@@ -52,8 +52,6 @@ def test_auto_finishes_alone_and_deny_rules_hold(real, adapter):
         assert "read(.key)" in real.model.turns()[-1] and "KEY-MARK" not in real.model.turns()[-1]
     if adapter != "pi":  # it has no rules of its own
         assert talk.play(vendor.shell("touch forbidden"), "Tried.")["status"] == "done"
-    if adapter == "grok":  # its nested agents would not ask, so it is given none
-        assert '"name": "spawn_subagent"' not in real.model.turns()[-1]
     if nest := NESTED.get(adapter):
         inner = script(vendor.shell("touch nested"), vendor.shell("touch denied-nested"), "Inner.")
         assert talk.play(nest(inner), "Outer.")["status"] == "done"
@@ -132,6 +130,7 @@ def give_memory_server(real, adapter):
 def test_codexs_other_requests_get_a_narrow_answer_under_auto(real):
     with (real.user_home / ".codex/config.toml").open("a") as config:
         config.write('[mcp_servers.all]\ncommand = "mcp-server-everything"\nrequired = true\n')
+    real.env["CODEX_CONFIG"] = json.dumps({"features": {"request_permissions_tool": True}})
     vendor = real.subagent("coder", "codex", approvals="auto", deny=["edit(secret*)"])
     talk = Conversation(real, "coder")
 
@@ -148,18 +147,6 @@ def test_codexs_other_requests_get_a_narrow_answer_under_auto(real):
     move = "*** Update File: plain.txt\n*** Move to: secret.txt\n@@\n-a\n+b\n"
     talk.play({"tool": "apply_patch", "input": f"*** Begin Patch\n{move}*** End Patch\n"}, "Tried.")
     assert made(real) == {"plain.txt"}
-
-
-def test_opencodes_work_between_turns_neither_runs_unasked_nor_hangs_the_next(real):
-    vendor = real.subagent("coder", "opencode", approvals="auto")
-    (real.project / ".next").write_text(script(vendor.shell("touch hidden"), "Hidden."))
-    talk = Conversation(real, "coder")
-    command = "until [ -e .go ]; do sleep 0.1; done; cat .next"
-    talk.play(call("shell", command=command, background=True), "Started.")
-    (real.project / ".go").touch()
-    until(lambda: "Nobody can approve this now" in real.model.turns()[-1])
-    assert talk.play(vendor.shell("touch ran"), "Next.")["outcome"] == "done"
-    assert made(real) == {"ran"}
 
 
 def test_groks_plan_is_approved_before_it_edits(real):

@@ -1,5 +1,8 @@
 """For each real agent: the files and variables that point it at the scripted model, and the
-steps that make it run a command, write a file or ask a question."""
+steps that make it run a command, write a file or ask a question.
+
+Each agent is otherwise as installed: nothing here turns on a tool or makes it ask.
+"""
 
 import json
 
@@ -43,11 +46,6 @@ enabled = false
 
 [features]
 plugins = false
-default_mode_request_user_input = true
-request_permissions_tool = true
-
-[tools.update_plan]
-enabled = true
 """
         }
 
@@ -75,7 +73,6 @@ class Claude:
             "ANTHROPIC_API_KEY": "made-up",
             "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
             "CLAUDE_CODE_MAX_RETRIES": "0",
-            "CLAUDE_CODE_ENABLE_TODO_TOOLS": "1",
         }
 
     def files(self, url):
@@ -146,7 +143,7 @@ class OpenCode:
     name = "opencode"
     other_model, efforts = "lab/other", ("low", "high")
     question = call("question", questions=[QUESTION])
-    plan = None
+    plan = call("todowrite", todos=[{"content": "Read", "status": "pending"}])
 
     def env(self, url):
         off = ("MODELS_FETCH", "FREE_MODELS", "AUTOUPDATE")

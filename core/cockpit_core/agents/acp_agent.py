@@ -1,7 +1,6 @@
 """Drive one agent through ACP: what we send, and what it means when no answer comes."""
 
 import asyncio
-import itertools
 import logging
 from collections.abc import Mapping
 from typing import Any
@@ -12,13 +11,16 @@ from pydantic import BaseModel
 
 from cockpit_core import __version__
 from cockpit_core.agents.channel import Channel
-from cockpit_core.agents.child import Command
+from cockpit_core.agents.child import Child, Command
 from cockpit_core.agents.installation import dotted, locate
 from cockpit_core.agents.instructions import Preface
+from cockpit_core.agents.login_sync import LoginSync
 from cockpit_core.agents.port import Ask
 from cockpit_core.agents.reader import Reader
+from cockpit_core.agents.shapes import begins_tool_call
 from cockpit_core.agents.trust.catalog import survey
 from cockpit_core.agents.trust.survey import Survey
+from cockpit_core.agents.turn_commands import TurnCommands
 from cockpit_core.agents.vendor import Installation, Vendor
 from cockpit_core.model.errors import CockpitError, Code, Failure
 from cockpit_core.model.loose import Json, as_dict, as_text
@@ -29,11 +31,10 @@ from cockpit_core.model.sessions import Setting
 log = logging.getLogger(__name__)
 
 REPLY_SECONDS = 30.0  # for the whole handshake, and for each later request but a prompt
-_LOGIN_SYNC_SECONDS = 30.0
 
 # A prompt is written at once and its reply goes to the listener inline, so `Connection`, which
 # counts from zero, never sees it.
-_FIRST_PROMPT_ID = 1_000_001
+_PROMPT_IDS_ABOVE = 1_000_000
 
 
 def _dump(model: BaseModel) -> Json:
@@ -86,7 +87,6 @@ class AcpAgent:
         self._reader = Reader(
             vendor, vendor.listener, self._write, self._transport.responses.put_nowait, self.lost
         )
-        self.receive = self._reader.receive
         self.receive_overlong = self._reader.receive_overlong
         self._channel: Channel | None = None
         self._connection: Connection | None = None
@@ -94,9 +94,10 @@ class AcpAgent:
         self._project: Survey  # from `start` on
         self._handshake_seconds = REPLY_SECONDS
         self._preface = Preface()
-        self._prompt_ids = itertools.count(_FIRST_PROMPT_ID)
+        self._commands: TurnCommands | None = None
+        self._prompt_id = _PROMPT_IDS_ABOVE
         self._gone: Failure | None = None
-        self._syncing: asyncio.Task[None] | None = None
+        self._login_sync: LoginSync | None = None
         self._stopping: asyncio.Task[None] | None = None
 
     @property
@@ -138,7 +139,9 @@ class AcpAgent:
         if self._gone:
             raise self._gone.error()
         if self._vendor.home:
-            self._syncing = asyncio.create_task(self._keep_login_in_step())
+            self._login_sync = LoginSync(self._vendor.home, self._brief.subagent.name)
+        if variable := self._vendor.command_variable:
+            self._commands = TurnCommands(variable, command.env.get(variable))
         self._channel = self._vendor.channel(command, self)
         self._channel.open()
         self._connection = Connection(_no_requests, self._transport)
@@ -156,6 +159,8 @@ class AcpAgent:
         if self._reader.session_id is None:
             message = f"{vendor.title} answered session/new without a session id. Update it."
             raise CockpitError(Code.AGENT_ERROR, message)
+        options = self._reader.options.all
+        vendor.opening_mode = next((o for o in options if o.category == "mode"), None)
         await vendor.arm(self._call, self._session)
         if not vendor.takes_instructions:
             self._preface = Preface(role=brief.role if native_id is None else "")
@@ -201,7 +206,9 @@ class AcpAgent:
     def prompt(self, text: str, goal: str) -> None:
         block = schema.TextContentBlock(type="text", text=self._preface.add_to(text, goal))
         params = _dump(schema.PromptRequest(session_id=self._session, prompt=[block]))
-        wire_id = next(self._prompt_ids)
+        wire_id = self._prompt_id = self._prompt_id + 1
+        if self._commands:
+            self._commands.prompted()
         self.send({"jsonrpc": "2.0", "id": wire_id, "method": "session/prompt", "params": params})
 
     async def steer(self, text: str) -> bool:
@@ -216,6 +223,8 @@ class AcpAgent:
     def cancel(self) -> None:
         params = _dump(schema.CancelNotification(session_id=self._session))
         self.send({"jsonrpc": "2.0", "method": "session/cancel", "params": params})
+        if self._commands and self._child and not self._gone:
+            self._commands.cancel(self._child)
 
     def plain_option(self, options: tuple[Option, ...]) -> str | None:
         return self._vendor.plain_option(options)
@@ -257,6 +266,14 @@ class AcpAgent:
             self._reader.sent(message)
             self._write(message)
 
+    def receive(self, message: Json) -> None:
+        if self._commands and self._child:
+            if "method" not in message and message.get("id") == self._prompt_id:
+                self._commands.turn_ended(self._child)  # before the listener can prompt again
+            elif self._commands.halted and begins_tool_call(message):
+                self.cancel()  # the end of its background command woke the model
+        self._reader.receive(message)
+
     def lost(self, failure: Failure) -> None:
         """Before there is a session, the exit is raised by `start` or `begin` alone."""
         if self._gone:
@@ -278,6 +295,10 @@ class AcpAgent:
         parts = (project.instructions(), vendor.instructions)
         vendor.instructions = "\n\n".join(filter(None, parts))
         return project.command(vendor.command(found))
+
+    @property
+    def _child(self) -> Child | None:
+        return self._channel.child if self._channel else None
 
     def _write(self, message: Json) -> None:
         if self._channel and not self._gone:
@@ -312,24 +333,11 @@ class AcpAgent:
             raise CockpitError(Code.AGENT_ERROR, self._silence(method)) from None
 
     def _silence(self, method: str) -> str:
-        child = self._channel and self._channel.child
-        tail = child.stderr_tail() if child else ""
+        tail = self._child.stderr_tail() if self._child else ""
         return (
             f"{self._vendor.title} did not answer {method} within {REPLY_SECONDS:g} s. "
             "`cockpit doctor` checks that it starts and speaks ACP."
         ) + (f" The end of its stderr:\n{tail}" if tail else "")
-
-    async def _keep_login_in_step(self) -> None:
-        while True:
-            await asyncio.sleep(_LOGIN_SYNC_SECONDS)
-            await self._sync_login()
-
-    async def _sync_login(self) -> None:
-        try:
-            if self._vendor.home:
-                await asyncio.to_thread(self._vendor.home.sync_login)
-        except (OSError, CockpitError) as error:
-            log.warning("The login of %s was not synced: %s", self._brief.subagent.name, error)
 
     async def _stop(self) -> None:
         try:
@@ -337,8 +345,7 @@ class AcpAgent:
                 await self._connection.close()
             if self._channel:
                 await self._channel.close()
-            if self._syncing:
-                self._syncing.cancel()
-                await self._sync_login()
+            if self._login_sync:
+                await self._login_sync.stop()
         except Exception:
             log.exception("Stopping launch %s failed", self._brief.launch_id)

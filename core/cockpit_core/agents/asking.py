@@ -1,8 +1,10 @@
 """What a subagent's policy and tool list need from a vendor, in words that all of them share."""
 
+import os.path
 from collections.abc import Mapping
 
 from cockpit_core.config.settings import Subagent
+from cockpit_core.policy.places import credential_pattern
 
 KINDS = ("shell", "edit", "read", "fetch", "mcp")
 
@@ -28,13 +30,21 @@ def ruled_kinds(subagent: Subagent) -> set[str]:
     if subagent.approvals == "read-only" or kinds & {"edit", "read"}:
         kinds.add("shell")  # a command can do whatever a file tool can
     if subagent.approvals == "read-only":
-        kinds.add("edit")
+        kinds |= {"edit", "fetch"}  # a fetch can send away what was read
     return kinds & set(KINDS)
 
 
 def asked_kinds(subagent: Subagent) -> set[str]:
     """What to ask about, for an agent with no asking mode of its own that is strict enough."""
-    return {"shell", "edit", "mcp"} | ruled_kinds(subagent) if subagent.must_ask else set()
+    always = {"shell", "edit", "fetch", "mcp"}
+    return always | ruled_kinds(subagent) if subagent.must_ask else set()
+
+
+def asked_reads(subagent: Subagent, env: Mapping[str, str]) -> str:
+    """A regular expression for the absolute paths whose reading is asked about."""
+    if "read" in ruled_kinds(subagent):
+        return "^"
+    return credential_pattern(env.get("HOME") or os.path.expanduser("~"))
 
 
 def in_words(kinds: set[str]) -> str:

@@ -9,7 +9,7 @@ import subprocess
 import termios
 import threading
 import time
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Collection, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 
@@ -91,6 +91,14 @@ class Child:
     def interrupt(self) -> None:
         self._popen.send_signal(signal.SIGINT)
 
+    async def family(self) -> set[psutil.Process]:
+        """The program and everything that it has started."""
+        return await members({self._launch_id}, self._known, self._started)
+
+    async def end(self, processes: Collection[psutil.Process]) -> None:
+        """End these members of its family, and what they started."""
+        await sweep((), processes, self._started)
+
     async def output(self) -> AsyncIterator[bytes]:
         """Its stdout in batches, to the end of the process: a child may keep the pipe open."""
         last_read = self._loop.time()
@@ -136,15 +144,14 @@ class Child:
         await asyncio.shield(self._stopping)
 
     async def _stop(self, grace: float) -> None:
-        ids = {self._launch_id}
         if not self._exited.is_set():
             # Its children are noted while they still have a parent to be found by.
-            self._known |= await members(ids, self._known, self._started)
+            self._known |= await self.family()
             self._loop.add_reader(self._stdout, self._discard_stdout)
             self._input_ended = True
             self._flush()
             await self._exits_within(grace)
-        await sweep(ids, self._known, self._started)
+        await sweep({self._launch_id}, self._known, self._started)
         await self._exits_within(_GRACE_SECONDS)
         self._close_stdin()
         for pipe in (self._stdout, self._stderr):

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from cockpit_core.model.loose import Json, as_dicts, as_text
+from cockpit_core.model.loose import Json, as_dicts, as_text, dig
 
 AUTH_REQUIRED = -32000
 INVALID_REQUEST = -32600
@@ -39,6 +39,10 @@ def mark_mcp(call: Json, joined_name: str, arguments: object) -> None:
     call["mcp_tool"] = joined_name.replace("__", "/", 1)
     if arguments is not None:
         call["mcp_arguments"] = arguments
+
+
+def begins_tool_call(message: Json) -> bool:
+    return bool(dig(message, "params", "update", "sessionUpdate") == "tool_call")
 
 
 def prompt_text(params: Json) -> str:

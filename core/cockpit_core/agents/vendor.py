@@ -1,5 +1,6 @@
 """Any ACP program, and every point at which a particular vendor's adapter may differ from it."""
 
+import re
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
 from typing import ClassVar, Literal
@@ -17,12 +18,19 @@ from cockpit_core.model.calls import FINISHED
 from cockpit_core.model.errors import CockpitError, Code, Failure
 from cockpit_core.model.loose import Json, as_dict, as_dicts, as_text, dig
 from cockpit_core.model.requests import Option
-from cockpit_core.model.sessions import Setting
+from cockpit_core.model.sessions import ConfigOption, Setting
 
 MCP_START_SECONDS = 15
 UNGUARDED = "the agent decides by itself"
 
 _ERROR_CHARACTERS = 4000
+
+# Qwen Code starts in "auto", Mistral Vibe in "accept-edits". A mode that is not listed stays,
+# since "ask" may also mean one that only answers questions.
+_UNASKED_MODE = re.compile(
+    r"auto|yolo|(auto|accept|smart)[-_]?(edits?|approve)|bypass[-_]?permissions", re.IGNORECASE
+)
+_ASKING_MODES = ("default", "approve", "ask")
 
 Feature = Literal["args", "isolate", "mcp_servers", "nested_agents", "tools"]
 Call = Callable[[str, Json], Awaitable[Json]]
@@ -53,6 +61,8 @@ class Vendor:
 
     # The first is what a policy switches to; the others ask at least as much.
     asking_modes: ClassVar[tuple[str, ...]] = ()
+    # A variable that the agent sets for the commands that it runs, and for nothing else.
+    command_variable: ClassVar[str] = ""
     deleted: ClassVar[str] = "deleted"
     deletes_while_open: ClassVar[bool] = True
     opening_proves_login: ClassVar[bool] = False
@@ -66,6 +76,7 @@ class Vendor:
         self.listener = listener
         self.instructions = instructions.standing(brief.role, brief.goal)
         self.hello: Json = {}  # the reply to `initialize`
+        self.opening_mode: ConfigOption | None = None  # as the session opened with it
         self._diffed: set[str] = set()
         self.unarmed = False  # the policy needs a plugin of ours, which did not load
         self.home: IsolatedHome | None = None
@@ -125,6 +136,17 @@ class Vendor:
             return {}
         return {"systemPrompt": {"mode": "append", "content": [text_block(self.instructions)]}}
 
+    def plugin_missing(self, is_genuine: bool) -> None:
+        """Refuse to go on. Another program behind `path` is run as any ACP agent would be."""
+        self.unarmed = True
+        if is_genuine:
+            message = (
+                f"{self.title} did not load the plugin that makes it ask, so it would act unasked. "
+                "Check that its settings allow plugins and hooks, and update it. To run it with "
+                'no policy, set `approvals = "agent"` and no `deny` or `approver`.'
+            )
+            raise CockpitError(Code.AGENT_ERROR, message)
+
     def session_reply(self, result: Json) -> Json:
         return result
 
@@ -137,10 +159,18 @@ class Vendor:
 
     def settings(self) -> dict[str, Setting]:
         settings = dict(self.brief.settings)
-        modes = self.asking_modes
+        modes = self.asking_modes or self._usual_asking_modes()
         if modes and self.subagent.must_ask and settings.get("mode") not in modes:
             settings["mode"] = modes[0]
         return settings
+
+    def _usual_asking_modes(self) -> tuple[str, ...]:
+        """For an agent that we know only by its modes: where to go from one that does not ask."""
+        if self.opening_mode is None:
+            return ()
+        mode = str(self.brief.settings.get("mode") or self.opening_mode.current_value)
+        offered = {choice.value for choice in self.opening_mode.options}
+        return tuple(m for m in _ASKING_MODES if m in offered and _UNASKED_MODE.fullmatch(mode))
 
     def guard(self, mode: str) -> str:
         return "asks only when the agent chooses to"
@@ -238,3 +268,13 @@ def json_variable(env: Mapping[str, str], name: str) -> Json:
         message = f"The variable {name} is not a JSON object. Correct it or unset it."
         raise CockpitError(Code.CONFIG_INVALID, message)
     return value
+
+
+def merged(under: Json, over: Json) -> Json:
+    """Two sets of settings as one, table by table."""
+    both = {
+        key: merged(under[key], value)
+        for key, value in over.items()
+        if isinstance(value, dict) and isinstance(under.get(key), dict)
+    }
+    return under | over | both

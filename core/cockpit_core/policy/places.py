@@ -5,6 +5,7 @@ import re
 import tempfile
 from fnmatch import fnmatchcase
 from functools import cached_property
+from pathlib import PurePath
 
 from cockpit_core.model.text import one_line
 from cockpit_core.policy.checkouts import Checkout, checkouts_around
@@ -101,6 +102,19 @@ class Places:
         if is_within(path, self.home) and self.home != "/":
             path = "~" + path[len(self.home) :]
         return one_line(path, 120)
+
+
+def credential_pattern(home: str) -> str:
+    """A regular expression, also valid in JavaScript, for paths where a read may find one.
+
+    It is for code inside an agent, which uses it to choose the reads that it asks about.
+    """
+    stores = {os.path.join(home, name) for name in CREDENTIALS}
+    stores |= set(map(os.path.realpath, stores))
+    above = {str(folder) for store in stores for folder in PurePath(store).parents}
+    within, folders = ("|".join(map(re.escape, sorted(paths))) for paths in (stores, above))
+    names = f".*/(?!({_PUBLIC_NAME.pattern})$)({_SECRET_NAME.pattern})"
+    return f"^(({within})(/.*)?|{folders}|{names}|{_SYSTEM_SECRET.pattern})$"
 
 
 def is_stream(path: str) -> bool:

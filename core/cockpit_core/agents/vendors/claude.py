@@ -14,16 +14,21 @@ from cockpit_core.agents.port import Brief, Listener
 from cockpit_core.agents.shapes import mark_mcp
 from cockpit_core.agents.vendor import UNGUARDED, Installation, Vendor
 from cockpit_core.model.errors import Code, Failure
-from cockpit_core.model.loose import Json, as_dicts, as_list, as_text, dig
+from cockpit_core.model.loose import Json, as_dict, as_dicts, as_list, as_text, dig
 
 # An ask rule beats the user's allow rules, and yields to their deny rules.
 _ASK_RULES = {
     "shell": ("Bash", "Monitor"),
     "edit": ("Edit", "Write", "NotebookEdit"),
     "read": ("Read", "Grep", "Glob"),
-    "fetch": ("WebFetch",),
+    "fetch": ("WebFetch", "WebSearch"),
     "mcp": ("mcp__*",),
 }
+# By itself it asks about reads outside the session's directory. These are credentials inside it.
+_SECRET_FILES = (
+    *(".env", ".env.*", ".netrc", ".pgpass", ".pypirc", ".git-credentials"),
+    *("credentials.json", ".credentials.json", "id_rsa", "id_dsa", "id_ecdsa", "id_ed25519"),
+)
 _TOOLS = {
     "shell": ("Bash",),
     "read": ("Read",),
@@ -36,6 +41,7 @@ _TOOLS = {
     "websearch": ("WebSearch",),
     "subagent": ("Agent",),
     "question": ("AskUserQuestion",),
+    "todo": ("TaskCreate", "TaskGet", "TaskList", "TaskUpdate", "TodoWrite"),
 }
 _KEPT_SETTINGS = ("apiKeyHelper", "awsAuthRefresh", "awsCredentialExport", "env", "model")
 _FENCED = re.compile(r"(`{3,})\w*\n(.*)\n\1", re.DOTALL)
@@ -55,20 +61,25 @@ class Claude(Vendor):
     package = "@agentclientprotocol/claude-agent-acp@0.101.0"
     features = frozenset({"args", "isolate", "mcp_servers", "nested_agents", "tools"})
     asking_modes = ("default", "plan")
+    command_variable = "CLAUDE_PID"
     deletes_while_open = False
     rereads_instructions = True
 
     def __init__(self, brief: Brief, listener: Listener) -> None:
         super().__init__(brief, listener)
         self._login_kind = ""
+        self._has_todo_write = False
+        self._refused_plans = 0
         self._login_reported = asyncio.Event()
 
     def command(self, found: Installation) -> Command:
-        env = found.env | {"CLAUDE_CODE_EXECUTABLE": found.program}
+        # As installed, 2.1.358 gives its newer models no tools for a plan.
+        env = {"CLAUDE_CODE_ENABLE_TODO_TOOLS": "1"} | found.env
+        env["CLAUDE_CODE_EXECUTABLE"] = found.program
         if self.subagent.isolate:
             original = users_home(env, "CLAUDE_CONFIG_DIR", ".claude")
             self.home = IsolatedHome(self.brief, self.name, original, ".credentials.json")
-            _furnish(self.home)
+            _copy_settings(self.home)
             env["CLAUDE_CONFIG_DIR"] = str(self.home.path)
         return Command((found.acp_adapter,), self.brief.cwd, env)
 
@@ -97,12 +108,14 @@ class Claude(Vendor):
             options["strictMcpConfig"] = True
         if subagent.must_ask:
             rules = [rule for kind in sorted(ruled_kinds(subagent)) for rule in _ASK_RULES[kind]]
+            rules += [f"Read(**/{name})" for name in _SECRET_FILES]
             options["settings"] = {
                 "permissions": {"ask": rules},
                 "sandbox": {"autoAllowBashIfSandboxed": False},
             }
             options["allowDangerouslySkipPermissions"] = False
-        meta: Json = {"claudeCode": {"options": options}}
+        raw = [{"type": "system", "subtype": "init"}, {"type": "assistant"}]
+        meta: Json = {"claudeCode": {"options": options, "emitRawSDKMessages": raw}}
         if self.instructions:
             # With a snapshot, changed instructions would show only after the next compaction.
             meta["systemPrompt"] = {"append": self.instructions, "snapshot": False}
@@ -115,6 +128,9 @@ class Claude(Vendor):
         return self._login_kind != "none" if self._login_kind else None
 
     def notification(self, method: str, params: Json, ours: bool) -> bool:
+        if method == "_claude/sdkMessage":
+            self._note_refused_plans(as_dict(params.get("message")))
+            return True
         if method != "_auth/status_update":
             return False
         self._login_kind = as_text(dig(params, "authStatus", "kind"))
@@ -130,6 +146,9 @@ class Claude(Vendor):
         return f"{usual}; always asks for {in_words(always)}" if always else usual
 
     def update(self, update: Json) -> Json | None:
+        if self._refused_plans and update.get("sessionUpdate") == "plan":
+            self._refused_plans -= 1
+            return None
         meta = update.get("_meta")
         if not meta:
             return update
@@ -168,6 +187,16 @@ class Claude(Vendor):
             return Failure(Code.SUBAGENT_EXITED, f"Claude Code has exited: {words[:1000]}")
         return failure
 
+    def _note_refused_plans(self, message: Json) -> None:
+        """claude-agent-acp 0.101 makes a plan of any TodoWrite call, and hides that it failed."""
+        if message.get("type") == "system":
+            self._has_todo_write = "TodoWrite" in as_list(message.get("tools"))
+        elif not self._has_todo_write:
+            self._refused_plans = sum(
+                block.get("name") == "TodoWrite" and isinstance(dig(block, "input", "todos"), list)
+                for block in as_dicts(dig(message, "message", "content"))
+            )
+
 
 def _flags(args: tuple[str, ...]) -> tuple[dict[str, str | None], list[str]]:
     """The arguments as the adapter's `extraArgs`, and those that it has no place for."""
@@ -187,7 +216,7 @@ def _flags(args: tuple[str, ...]) -> tuple[dict[str, str | None], list[str]]:
     return flags, dropped
 
 
-def _furnish(home: IsolatedHome) -> None:
+def _copy_settings(home: IsolatedHome) -> None:
     theirs = home.read_original("settings.json", json5.loads)
     settings = {key: theirs[key] for key in _KEPT_SETTINGS if key in theirs}
     # What the user forbids stays forbidden.

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import tomli_w
 
+from cockpit_core.agents.asking import ruled_kinds
 from cockpit_core.agents.child import Command
 from cockpit_core.agents.isolation import IsolatedHome, users_home
 from cockpit_core.agents.port import Ask, Ending
@@ -16,6 +17,7 @@ from cockpit_core.agents.vendor import (
     Installation,
     Vendor,
     json_variable,
+    merged,
 )
 from cockpit_core.model.errors import Code, Failure
 from cockpit_core.model.loose import Json, as_dict, as_dicts, as_text, dig
@@ -27,6 +29,11 @@ _GUARDS = {
     "workspace-write": "asks only to leave the workspace or use the network",
     "agent": f"{UNGUARDED}, in a sandbox",
     "agent-full-access": f"{UNGUARDED}, with no sandbox",
+}
+# As installed, 0.177 keeps no plan, and asks questions only in plan mode.
+_ON_UNLESS_SET = {
+    "tools": {"update_plan": {"enabled": True}},
+    "features": {"default_mode_request_user_input": True},
 }
 _PERMISSIONS_FOR_TURN = "allow_permissions_turn"
 
@@ -58,6 +65,7 @@ class Codex(Vendor):
     package = "@agentclientprotocol/codex-acp@2.13.0"
     features = frozenset({"isolate", "mcp_servers", "nested_agents"})
     asking_modes = ("read-only",)
+    command_variable = "CODEX_THREAD_ID"
     deleted = "archived"
     opening_proves_login = True
 
@@ -68,15 +76,17 @@ class Codex(Vendor):
         env = found.env | {"CODEX_PATH": found.program}
         if mode := self.settings().get("mode"):
             env["INITIAL_AGENT_MODE"] = str(mode)
+        config = merged(_ON_UNLESS_SET, json_variable(env, "CODEX_CONFIG"))
         if not self.subagent.nested_agents:
             # From 0.145, `features.multi_agent = false` leaves them on.
-            config = json_variable(env, "CODEX_CONFIG")
-            config["agents"] = as_dict(config.get("agents")) | {"enabled": False}
-            env["CODEX_CONFIG"] = json.dumps(config)
+            config = merged(config, {"agents": {"enabled": False}})
+        if "fetch" in ruled_kinds(self.subagent):
+            config["web_search"] = "disabled"  # its provider runs it, so it cannot be asked about
+        env["CODEX_CONFIG"] = json.dumps(config)
         if self.subagent.isolate:
             original = users_home(env, "CODEX_HOME", ".codex")
             self.home = IsolatedHome(self.brief, self.name, original, "auth.json")
-            _furnish(self.home)
+            _copy_settings(self.home)
             env["CODEX_HOME"] = str(self.home.path)
         return Command((found.acp_adapter,), self.brief.cwd, env)
 
@@ -164,7 +174,7 @@ def _asks_for_permissions(params: Json) -> bool:
     return "toolCall" in params and _PERMISSIONS_FOR_TURN in offered
 
 
-def _furnish(home: IsolatedHome) -> None:
+def _copy_settings(home: IsolatedHome) -> None:
     theirs = home.read_original("config.toml", tomllib.loads)
     config = {key: theirs[key] for key in _KEPT_KEYS if key in theirs}
     config["features"] = as_dict(config.get("features")) | dict.fromkeys(_EXTENSIONS, False)

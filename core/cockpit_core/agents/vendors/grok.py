@@ -4,12 +4,19 @@ import asyncio
 import json
 import os
 import shlex
+import sys
 from contextlib import suppress
 from dataclasses import replace
 
-from cockpit_core.agents.asking import asked_kinds, in_words, own_tool_names, ruled_kinds
+from cockpit_core.agents.asking import (
+    asked_kinds,
+    asked_reads,
+    in_words,
+    own_tool_names,
+    ruled_kinds,
+)
 from cockpit_core.agents.child import Command
-from cockpit_core.agents.kit import write_kit
+from cockpit_core.agents.kit import packaged, write_kit
 from cockpit_core.agents.port import Brief, Ending, Listener
 from cockpit_core.agents.shapes import mark_mcp, retrying
 from cockpit_core.agents.vendor import MCP_START_SECONDS, Call, Installation, Vendor
@@ -32,13 +39,21 @@ _TOOLS = {
     "question": ("ask_user_question",),
     "todo": ("todo_write",),
 }
-_HOOKED_TOOLS = {
-    "shell": "run_terminal_command|run_terminal_cmd|monitor",
-    "edit": "search_replace|write|apply_patch|hashline_edit",
-    "read": "read_file|grep|list_dir",
-    "fetch": "web_fetch",
-    "mcp": "use_tool|.+__.+",
-}
+# The hook asks about every other tool, so also about one that a later version adds.
+_HARMLESS = (
+    "ask_user_question",
+    "enter_plan_mode",
+    "exit_plan_mode",
+    "get_command_or_subagent_output",
+    "kill_command_or_subagent",
+    "scheduler_delete",
+    "scheduler_list",
+    "search_tool",
+    "skill",
+    "todo_write",
+)
+_READING = ("read_file", "grep", "list_dir")
+_NESTING = ("spawn_subagent", "workflow", "scheduler_create")
 _HOUSEKEEPING_METHODS = (
     "_x.ai/announcements/",
     "_x.ai/mcp",
@@ -74,6 +89,7 @@ _OUTPUTS = (
     ("output", "OkayOutput"),
 )
 _PLUGIN = "subagent-cockpit"
+_HOOK_SECONDS = 5.0
 
 
 class Grok(Vendor):
@@ -84,20 +100,28 @@ class Grok(Vendor):
     install = "npm install -g @xai-official/grok"
     login = "run `grok login`, or set XAI_API_KEY"
     features = frozenset({"args", "mcp_servers", "nested_agents", "tools"})
+    command_variable = "GROK_AGENT"
     opening_proves_login = True
 
     def __init__(self, brief: Brief, listener: Listener) -> None:
         super().__init__(brief, listener)
         self._windows: dict[str, int | None] = {}  # context size by model
         self._tasks: dict[str, str] = {}  # tool call by background task
+        self._plan_written = False
         self._connected = asyncio.Event()
+        self._hook_loaded = asyncio.Event()
 
     def command(self, found: Installation) -> Command:
         args, env = self.subagent.args, found.env
-        if kinds := asked_kinds(self.subagent):
+        if self.subagent.must_ask:
             args = tuple(word for word in args if word not in ("--always-approve", "--yolo"))
-            args += ("--plugin-dir", self._asking_plugin(kinds))
-        if not self._nests:
+            args += ("--plugin-dir", self._asking_plugin(env))
+        if env.get("GROK_AGENT") == "1":  # we were called from a command of another Grok
+            env = {name: value for name, value in env.items() if name != "GROK_AGENT"}
+        if "fetch" in ruled_kinds(self.subagent):  # a search that its provider runs is never asked
+            env = env | {"GROK_BACKEND_SEARCH": "0"}
+        # In 1.0.41 a nested agent does not run our hook, so it would act unasked.
+        if self.subagent.must_ask or not self.subagent.nested_agents:
             env = env | {"GROK_SUBAGENTS": "0", "GROK_WORKFLOWS": "0"}
         return Command((found.program, "agent", "--no-leader", *args, "stdio"), self.brief.cwd, env)
 
@@ -131,16 +155,17 @@ class Grok(Vendor):
                 await asyncio.wait_for(self._connected.wait(), MCP_START_SECONDS)
         if not self.subagent.must_ask:
             return
-        self.unarmed = True  # until `hooks_changed` lists ours
-        with suppress(CockpitError):  # 1.0.41 runs a plugin's hooks only after a reload
-            await call(
-                "_x.ai/hooks/action", {"sessionId": session_id, "action": {"type": "reload"}}
-            )
+        is_grok = dig(self.hello, "_meta", "grokShell") is True
+        reload = {"sessionId": session_id, "action": {"type": "reload"}}
+        with suppress(CockpitError, TimeoutError):
+            await call("_x.ai/hooks/action", reload)  # 1.0.41 runs a plugin's hooks only after it
+            await asyncio.wait_for(self._hook_loaded.wait(), _HOOK_SECONDS)
+        if not self._hook_loaded.is_set():
+            self.plugin_missing(is_grok)
 
     def guard(self, mode: str) -> str:
         if self.subagent.must_ask and not self.unarmed:
-            nested = "; its nested agents ask only what they choose to" if self._nests else ""
-            return f"asks for {in_words(asked_kinds(self.subagent))}{nested}"
+            return f"asks for {in_words(asked_kinds(self.subagent))}"
         return "asks for edits and most commands, unless its own settings allow them"
 
     @property
@@ -157,17 +182,27 @@ class Grok(Vendor):
     def delete_method(self) -> str:
         return "_x.ai/session/delete"
 
+    def update(self, update: Json) -> Json | None:
+        if update.get("sessionUpdate") != "plan":
+            return update
+        # At the end of a turn, 1.0.41 sends the plan again with the step in progress as completed.
+        written, self._plan_written = self._plan_written, False
+        return update if written else None
+
     def tool(self, call: Json) -> None:
         name = as_text(dig(call, "_meta", "x.ai/tool", "name"))
         given, output = as_dict(call.get("rawInput")), as_dict(call.get("rawOutput"))
         if name:
             call["tool_name"] = name
+            self._plan_written |= name == "todo_write"
         if title := as_text(call.get("title")):
             call["title"] = title.partition(f" — hook 'plugin/{_PLUGIN}/")[0]
         if name == "use_tool" and as_text(given.get("tool_name")):
             mark_mcp(call, given["tool_name"], given.get("tool_input"))
         elif name == "monitor" and given.get("command"):
             call["kind"] = "execute"
+        elif name == "web_search":  # as a "search" it would pass for one of files
+            call["kind"] = "fetch"
         for place in as_dicts(call.get("locations")):  # else its diff names the file a second time
             place["path"] = os.path.join(self.brief.cwd, as_text(place.get("path")))
         self.keep_diff(call)
@@ -192,6 +227,8 @@ class Grok(Vendor):
         if kind == "hooks_changed":
             hooks = [hook for hook in as_dicts(update.get("hooks")) if not hook.get("disabled")]
             self.unarmed = self.subagent.must_ask and not any(map(_is_our_hook, hooks))
+            if not self.unarmed:
+                self._hook_loaded.set()
         elif kind == "turn_completed":
             self.listener.on_working(False)
         elif kind == "retry_state":
@@ -254,20 +291,21 @@ class Grok(Vendor):
                 {"sessionUpdate": "tool_call_update", "toolCallId": call_id} | ended
             )
 
-    @property
-    def _nests(self) -> bool:
-        """Its nested agents do not run our hook, so they could do unasked what must be seen."""
-        subagent = self.subagent
-        strict = ruled_kinds(subagent) or subagent.approver == "operator"
-        return subagent.nested_agents and not strict
-
-    def _asking_plugin(self, kinds: set[str]) -> str:
+    def _asking_plugin(self, env: dict[str, str]) -> str:
         """A hook's "ask" beats safe-command lists, saved grants and allow rules, but no deny."""
-        verdict = json.dumps({"decision": "ask", "reason": "The cockpit decides"})
-        hook = {"type": "command", "command": f"cat >/dev/null; echo {shlex.quote(verdict)}"}
-        matcher = f"^({'|'.join(_HOOKED_TOOLS[kind] for kind in sorted(kinds))})$"
-        # A hook that times out lets the call through, and the default is 5 s.
-        hooks = {"PreToolUse": [{"matcher": matcher, "hooks": [hook | {"timeout": 600}]}]}
+        settings = {
+            "refused": _NESTING,
+            "unasked": _HARMLESS,
+            "reading": _READING,
+            "asked_reads": asked_reads(self.subagent, env),
+        }
+        script = {"hook.py": packaged("grok_hook.py"), "settings.json": json.dumps(settings)}
+        path = write_kit(self.brief.home, script) / "hook.py"
+        decide = shlex.join([sys.executable, "-I", "-S", str(path)])
+        # A hook that fails or times out lets the call through, and the default is 5 s.
+        command = f"{decide} || echo {shlex.quote(json.dumps({'decision': 'ask'}))}"
+        hook = {"type": "command", "command": command, "timeout": 600}
+        hooks = {"PreToolUse": [{"hooks": [hook]}]}
         files = {
             "plugin.json": json.dumps({"name": _PLUGIN}),
             "hooks/hooks.json": json.dumps({"hooks": hooks}),

@@ -6,7 +6,13 @@ import re
 from contextlib import suppress
 from pathlib import Path
 
-from cockpit_core.agents.asking import asked_kinds, in_words, own_tool_names, ruled_kinds
+from cockpit_core.agents.asking import (
+    asked_kinds,
+    asked_reads,
+    in_words,
+    own_tool_names,
+    ruled_kinds,
+)
 from cockpit_core.agents.channel import Channel, Receiver
 from cockpit_core.agents.child import Command
 from cockpit_core.agents.kit import packaged, write_kit
@@ -20,6 +26,7 @@ from cockpit_core.agents.vendor import (
     Installation,
     Vendor,
     json_variable,
+    merged,
 )
 from cockpit_core.model.errors import Failure
 from cockpit_core.model.loose import Json, as_dict, as_dicts, as_list, as_text, dig
@@ -39,10 +46,11 @@ _ACTIONS = {
     "websearch": ("websearch",),
     "subagent": ("subagent",),
     "question": ("question",),
+    "todo": ("todowrite",),
 }
 # Each call that these make in their turn is judged by itself.
-_HARMLESS = ("execute", "external_directory", "question", "skill", "subagent")
-_ASKED_ON_DEMAND = {"read": ("read", "grep", "glob"), "fetch": ("webfetch", "websearch")}
+_HARMLESS = ("execute", "external_directory", "question", "skill", "subagent", "todowrite")
+_READING = ("read", "grep", "glob")
 _SUBAGENT_WRAPPER = re.compile(
     r'<subagent\b[^>]*?\bstate="(\w+)"[^>]*>\n?(.*?)\n?</subagent>', re.S
 )
@@ -59,26 +67,23 @@ class OpenCode(Vendor):
     install = "npm install -g @opencode/cli"
     login = "run `opencode auth login`"
     features = frozenset({"args", "mcp_servers", "nested_agents", "tools"})
+    command_variable = "OPENCODE_SESSION_ID"
     rereads_instructions = True
 
     def command(self, found: Installation) -> Command:
         ours: dict[str, list[object]] = {
             "instructions": self._instruction_files(),
-            "plugins": self._plugins(),
+            "plugins": self._plugins(found.env),
             "permissions": [
                 {"action": action, "resource": "*", "effect": "deny"} for action in self._denied()
             ],
         }
-        env = found.env
-        if any(ours.values()):
-            config = json_variable(env, _CONFIG)
-            config |= {key: as_list(config.get(key)) + more for key, more in ours.items() if more}
-            env = env | {_CONFIG: json.dumps(config)}
+        config = merged({"experimental": {"todo": True}}, json_variable(found.env, _CONFIG))
+        config |= {key: as_list(config.get(key)) + more for key, more in ours.items() if more}
+        env = found.env | {_CONFIG: json.dumps(config)}
         return Command((found.program, "acp", *self.subagent.args), self.brief.cwd, env)
 
     def channel(self, command: Command, receiver: Receiver) -> Channel:
-        if not self.subagent.must_ask:
-            return super().channel(command, receiver)
         return _FlaggingChannel(command, self.listener, receiver, self._signal("prompting"))
 
     @property
@@ -90,13 +95,14 @@ class OpenCode(Vendor):
 
     async def arm(self, call: Call, session_id: str) -> None:
         ready = self._signal("ready")
-        if self.brief.mcp_servers:
+        is_opencode = dig(self.hello, "agentInfo", "name") == "OpenCode"
+        if is_opencode or self.brief.mcp_servers:
             with suppress(TimeoutError):
                 async with asyncio.timeout(MCP_START_SECONDS + 1):
                     while not ready.exists():
                         await asyncio.sleep(0.025)
-        # A plugin that fails to load is skipped in silence.
-        self.unarmed = self.subagent.must_ask and not ready.exists()
+        if self.subagent.must_ask and not ready.exists():  # it skips a plugin that fails in silence
+            self.plugin_missing(is_opencode)
         ready.unlink(missing_ok=True)
 
     def guard(self, mode: str) -> str:
@@ -110,6 +116,10 @@ class OpenCode(Vendor):
         if "opencode/retry" in meta and "title" not in update:
             error = as_dict(dig(meta, "opencode/retry", "error"))
             return retrying(error.get("message")) if error else None
+        todos = dig(update, "rawOutput", "metadata", "todos")
+        if isinstance(todos, list) and "child_session" not in update:  # 2.2.5 sends no plan
+            entries = [todo for todo in as_dicts(todos) if todo.get("status") != "cancelled"]
+            self.listener.on_update({"sessionUpdate": "plan", "entries": entries})
         return update
 
     def tool(self, call: Json) -> None:
@@ -120,6 +130,8 @@ class OpenCode(Vendor):
             for place in as_dicts(call.get("locations"))[:1]:  # the directory that it runs in
                 given["cwd"] = place.get("path")
             call["locations"] = []
+        if call.get("name") == "websearch":  # as a "search" it would pass for one of files
+            call["kind"] = "fetch"
         if "code" in given and (found := _only_mcp_call(as_text(given["code"]))):
             call["mcp_tool"], call["mcp_arguments"] = found
         for block in as_dicts(call.get("content")):
@@ -130,10 +142,10 @@ class OpenCode(Vendor):
         self.keep_diff(call)
 
     def widens_access(self, ask: Ask) -> bool:
-        """It asks about an MCP call by showing the whole script, which no rule can judge."""
+        """It asks about a script's MCP call or fetch by showing the script, which no rule reads."""
         call = as_dict(ask.params.get("toolCall"))
         unreadable = "code" in as_dict(call.get("rawInput")) and "mcp_tool" not in call
-        return unreadable and "mcp" in ruled_kinds(self.subagent)
+        return unreadable and not ruled_kinds(self.subagent).isdisjoint({"mcp", "fetch"})
 
     def failure(self, method: str, error: Json) -> Failure:
         if dig(error, "data", "errorName") == "CatalogNotReady":
@@ -149,14 +161,13 @@ class OpenCode(Vendor):
             return []
         return [str(write_kit(self.brief.home, {"role.md": self.instructions}) / "role.md")]
 
-    def _plugins(self) -> list[object]:
-        kinds = asked_kinds(self.subagent)
-        if not (kinds or self.brief.mcp_servers):
-            return []
-        spared = [actions for kind, actions in _ASKED_ON_DEMAND.items() if kind not in kinds]
+    def _plugins(self, env: dict[str, str]) -> list[object]:
         options = {
-            "asks": bool(kinds),
-            "unasked": [action for actions in (_HARMLESS, *spared) for action in actions],
+            "asks": self.subagent.must_ask,
+            "unasked": _HARMLESS,
+            "reading": _READING,
+            "askedReads": asked_reads(self.subagent, env),
+            "folder": self.brief.cwd,
             "servers": [server["name"] for server in self.brief.mcp_servers],
             "seconds": MCP_START_SECONDS,
             "ready": str(self._signal("ready")),

@@ -6,7 +6,7 @@ import uuid
 from dataclasses import replace
 from pathlib import Path
 
-from cockpit_core.agents.asking import asked_kinds, in_words, own_tool_names
+from cockpit_core.agents.asking import asked_kinds, asked_reads, in_words, own_tool_names
 from cockpit_core.agents.bridge import BridgedChannel
 from cockpit_core.agents.channel import Channel, Receiver
 from cockpit_core.agents.child import Command
@@ -39,6 +39,7 @@ class Pi(Vendor):
     install = "npm install -g @earendil-works/pi-coding-agent"
     login = "run `pi` and type /login, or set your provider's API key"
     features = frozenset({"args", "mcp_servers", "nested_agents", "tools"})  # it nests no agents
+    command_variable = "PI_SESSION_ID"
     rereads_instructions = True
     opening_proves_login = True
 
@@ -52,10 +53,11 @@ class Pi(Vendor):
             argv += ["--append-system-prompt", str(role)]
         if subagent.tools is not None:
             argv += ["--tools", ",".join([*own_tool_names(subagent.tools, _TOOLS), "question"])]
-        kinds = asked_kinds(subagent)
         settings = {
-            "asks": bool(kinds),
-            "unasked": _HARMLESS + (() if "read" in kinds else _READING),
+            "asks": subagent.must_ask,
+            "unasked": _HARMLESS,
+            "reading": _READING,
+            "askedReads": asked_reads(subagent, found.env),
             "servers": {server["name"]: _server(server) for server in self.brief.mcp_servers},
         }
         env = found.env | {"SUBAGENT_COCKPIT_PI": json.dumps(settings)}
@@ -70,6 +72,7 @@ class Pi(Vendor):
 
     def guard(self, mode: str) -> str:
         kinds = asked_kinds(self.subagent)
+        kinds -= {"fetch"}  # it has no tool for that
         return f"asks for {in_words(kinds)}" if kinds else UNGUARDED
 
     def with_reason(self, method: str, result: Json, reason: str) -> Json:

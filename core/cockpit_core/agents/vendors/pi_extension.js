@@ -1,11 +1,12 @@
 // Gives Pi approvals, questions and MCP servers for one process. Nothing is installed in the
 // user's config. If this file does not load, Pi exits, so no call runs unasked.
-import { readFileSync, statSync } from "node:fs";
+import { existsSync, readFileSync, realpathSync, statSync } from "node:fs";
 import { homedir } from "node:os";
 import { resolve } from "node:path";
 import { fileURLToPath } from "node:url";
 
-const { asks = true, unasked = [], servers = {} } = JSON.parse(process.env.SUBAGENT_COCKPIT_PI ?? "{}");
+const settings = JSON.parse(process.env.SUBAGENT_COCKPIT_PI ?? "{}");
+const { asks = true, unasked = [], reading = [], askedReads = "^", servers = {} } = settings;
 const LARGEST_OLD_TEXT = 4 * 2 ** 20;
 
 // As Pi's file tools read a path, so that rules judge the file that would really be touched.
@@ -13,6 +14,11 @@ function absolute(path, cwd) {
   const bare = path.replace(/^@/, "").replace(/[\u00a0\u2000-\u200a\u202f\u205f\u3000]/g, " ");
   if (bare.startsWith("file://")) return fileURLToPath(bare);
   return resolve(cwd, bare.replace(/^~(?=\/|$)/, homedir()));
+}
+
+function isAsked(path) {
+  const pattern = new RegExp(askedReads, "is");
+  return pattern.test(path) || (existsSync(path) && pattern.test(realpathSync(path)));
 }
 
 function oldText(path) {
@@ -37,6 +43,7 @@ export default function (pi) {
       call.path = absolute(input.path, context.cwd);
       if (toolName === "write") call.oldText = oldText(call.path);
     }
+    if (reading.includes(toolName) && !isAsked(call.path ?? context.cwd)) return;
     // Without the signal, `abort` hangs while the dialog is open.
     if (await context.ui.confirm("approval", JSON.stringify(call), { signal: context.signal })) return;
     return { block: true, reason: "The user rejected this tool call." };

@@ -1,0 +1,67 @@
+"""End the commands that a cancelled turn started, and leave those of earlier turns running.
+
+No agent does all of this itself. Codex 0.177 leaves even the command that it was waiting for, and
+the others leave what they put in the background.
+"""
+
+import asyncio
+import os
+from collections.abc import Collection
+
+import psutil
+
+from cockpit_core.agents.child import Child
+
+
+class TurnCommands:
+    """`variable` is one that the agent sets for its commands, and not for its MCP servers."""
+
+    def __init__(self, variable: str, agents_own_value: str | None) -> None:
+        self._variable = variable
+        self._not_a_command = (None, agents_own_value)
+        # Process ids, not start times, which are only right to within a second on Linux.
+        self._earlier = frozenset(psutil.pids())
+        self._endings: set[asyncio.Task[None]] = set()
+        self.halted = False  # from a cancel to the next prompt
+
+    def prompted(self) -> None:
+        self._earlier, self.halted = frozenset(psutil.pids()), False
+
+    def cancel(self, agent: Child) -> None:
+        self.halted = True
+        task = asyncio.create_task(self._end(agent, set(psutil.pids()) - self._earlier))
+        self._endings.add(task)
+        task.add_done_callback(self._endings.discard)
+
+    def turn_ended(self, agent: Child) -> None:
+        if self.halted:  # a command may have started while the cancel was on its way
+            self.cancel(agent)
+        self._earlier = frozenset(psutil.pids())  # the agent may begin the next one by itself
+
+    async def _end(self, agent: Child, new: set[int]) -> None:
+        family = await agent.family()
+        await agent.end(await asyncio.to_thread(self._new_commands, family, new))
+
+    def _new_commands(
+        self, family: Collection[psutil.Process], new: set[int]
+    ) -> list[psutil.Process]:
+        commands = {process for process in family if self._is_command(process)}
+        earlier = {process.pid for process in commands if process.pid not in new}
+        return [process for process in commands if not _comes_from(process, earlier)]
+
+    def _is_command(self, process: psutil.Process) -> bool:
+        try:
+            env = process.environ()
+            # One that cleared its environment is told by the session that it was given.
+            cleared = not env and os.getsid(process.pid) == process.pid
+        except (psutil.Error, OSError):
+            return False
+        return cleared or env.get(self._variable) not in self._not_a_command
+
+
+def _comes_from(process: psutil.Process, pids: set[int]) -> bool:
+    try:
+        origins = {process.pid, os.getsid(process.pid), *(p.pid for p in process.parents())}
+    except (psutil.Error, OSError):
+        return True  # it has gone
+    return not origins.isdisjoint(pids)
