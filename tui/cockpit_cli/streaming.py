@@ -46,7 +46,6 @@ class Started(NamedTuple):
     session: SessionSummary
     turn: TurnResult
     position: int  # of the first item that can belong to the turn
-    looks_own: Callable[[Item], bool] = bool  # for an older engine, which gives no ticket
 
 
 class _OwnTurn:
@@ -56,8 +55,7 @@ class _OwnTurn:
         self.ids = [] if started.turn.queued else [started.turn.turn_id or 0]
         self.end: Item | None = None
         self.last_ended = 0  # whoever's turn it was
-        self.ticket = started.turn.ticket  # "" from an older engine
-        self._looks_own = started.looks_own
+        self.ticket = started.turn.ticket  # only a queued prompt has one
         self._ahead = started.turn.turn_id or 0
         self._narrator = narrator
 
@@ -79,8 +77,7 @@ class _OwnTurn:
         if prompt.data.get("origin") == "rule":
             return self.end is not None and prompt.position == self.end.position + 1
         awaited = not self.ids and turn_id > self._ahead
-        own = prompt.data.get("ticket") == self.ticket if self.ticket else self._looks_own(prompt)
-        return awaited and own
+        return awaited and prompt.data.get("ticket") == self.ticket
 
 
 class Stream:
@@ -155,7 +152,7 @@ class Stream:
     async def _cancel(self, session: SessionSummary, own: _OwnTurn) -> TurnResult | None:
         self._obeyed = self.interrupts
         if not own.ids:  # the turn that runs is not ours to cancel
-            taken = await self._client.call(commands.Unqueue(session.ref, own.ticket or None))
+            taken = await self._client.call(commands.Unqueue(session.ref, own.ticket))
             for text in taken:
                 note(Styled("Taken back from the queue: ", "dim"), text)
             if taken or self.interrupts > 1:

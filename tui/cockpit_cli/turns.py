@@ -144,7 +144,7 @@ def prompt(session: str, words: tuple[str, ...], goal: str | None, manner: Manne
         ref = (await _summary(client, session)).ref
         position = await item_count(client, ref)
         turn = await client.call(commands.Prompt(ref, text, goal, wait=False))
-        return Started(await _summary(client, ref), turn, position, lambda item: item.text == text)
+        return Started(await _summary(client, ref), turn, position)
 
     _take_turn(send, manner)
 
@@ -178,7 +178,7 @@ def forward(
     async def send(client: Client) -> Started:
         position = await item_count(client, to) if to else 0
         target = await client.call(handing)
-        return Started(target, target.started, position, lambda item: "forwarded_from" in item.data)
+        return Started(target, target.turn, position)
 
     _take_turn(send, manner)
 

@@ -8,7 +8,7 @@ import stat
 
 HOME_VARIABLE = "SUBAGENT_COCKPIT_HOME"
 AGENT_VARIABLE = "SUBAGENT_COCKPIT_AGENT"
-PROTOCOL = 1
+PROTOCOL = 2  # raise it when a command, a result or the feed changes shape
 
 _LONGEST_SOCKET_PATH = 100  # sun_path holds 104 bytes on macOS and 108 on Linux
 

@@ -62,15 +62,7 @@ class Opened(Struct, frozen=True, kw_only=True):
 class Forwarded(SessionSummary, frozen=True, kw_only=True):
     """The session that was handed to, and what became of the prompt."""
 
-    turn: TurnResult | None = None
-
-    @property
-    def started(self) -> TurnResult:
-        """An older engine sends no `turn`, and then the summary has to do."""
-        turn_id = self.turn_id or (self.last_turn.id if self.last_turn else None)
-        queued = bool(self.queued)
-        guess = TurnResult(status="running", session=self.id, turn_id=turn_id, queued=queued)
-        return self.turn or guess
+    turn: TurnResult
 
 
 class Status(Struct, frozen=True):
