@@ -14,7 +14,7 @@ from msgspec.structs import replace
 
 from cockpit_cli import wording
 from cockpit_cli.asking import Keyboard
-from cockpit_cli.attending import Attendance, Bell, attend
+from cockpit_cli.followed_session import FollowedSession, Bell, follow_session
 from cockpit_cli.failures import Exit
 from cockpit_cli.following import Follower
 from cockpit_cli.narrator import Narrator, Telling
@@ -30,7 +30,7 @@ from cockpit_core.views import figures
 
 
 @dataclass(frozen=True)
-class Manner:
+class TurnOptions:
     """The options of every command that starts a turn."""
 
     no_wait: bool
@@ -83,13 +83,13 @@ class _OwnTurn:
 class Stream:
     """A turn that this command starts. ctrl+c cancels it, and a second one forces that."""
 
-    def __init__(self, client: Client, manner: Manner) -> None:
+    def __init__(self, client: Client, options: TurnOptions) -> None:
         self.interrupts = 0
         self._client = client
-        self._manner = manner
+        self._options = options
         self._obeyed = 0
-        self._bell = Bell(manner.timeout)
-        self._keyboard = None if manner.no_input else Keyboard.find()
+        self._bell = Bell(options.timeout)
+        self._keyboard = None if options.no_input else Keyboard.find()
 
     async def start(self, send: Callable[[Client], Awaitable[Started]]) -> Started:
         """An agent may take long to start, so ctrl+c is noted here and obeyed afterwards."""
@@ -110,22 +110,22 @@ class Stream:
 
     async def see_through(self, started: Started) -> TurnResult:
         """Returns at the end of the turn, a request that we cannot ask about, or the timeout."""
-        manner = self._manner
-        steps = None if manner.quiet else sys.stderr
-        telling = Telling(messages=not manner.as_json, steps=steps, detail=manner.verbose)
+        options = self._options
+        steps = None if options.quiet else sys.stderr
+        telling = Telling(messages=not options.as_json, steps=steps, detail=options.verbose)
         narrator = Narrator(telling, started.session.cwd)
         own = _OwnTurn(started, narrator)
         follower = Follower(self._client, started.session, started.position, own)
         try:
-            async with attend(self._client, follower, self._bell) as attendance:
-                while not (result := await self._step(attendance, follower, own, narrator)):
-                    attendance.check()
+            async with follow_session(self._client, follower, self._bell) as followed:
+                while not (result := await self._step(followed, follower, own, narrator)):
+                    followed.check()
                 return result
         finally:
             narrator.end_line()
 
     async def _step(
-        self, attendance: Attendance, follower: Follower, own: _OwnTurn, narrator: Narrator
+        self, followed: FollowedSession, follower: Follower, own: _OwnTurn, narrator: Narrator
     ) -> TurnResult | None:
         session = follower.summary
         if own.end and not follower.is_reading:
@@ -136,15 +136,15 @@ class Stream:
         if self._obeyed < self.interrupts:
             narrator.end_line()
             return await self._cancel(session, own)
-        if not self.interrupts and (request := attendance.undecided()):
+        if not self.interrupts and (request := followed.undecided()):
             if self._keyboard:
                 with narrator.paused():
-                    if await attendance.ask(self._keyboard, request, lambda: self.interrupts > 0):
+                    if await followed.ask(self._keyboard, request, lambda: self.interrupts > 0):
                         return None
             return _waiting_on(request, session)
         if self._bell.is_late:
             return TurnResult(status="running", session=session.id, turn_id=session.turn_id)
-        if not self._manner.quiet:
+        if not self._options.quiet:
             narrator.show_status(_status_line(session))
         await self._bell.wait()
         return None
@@ -169,7 +169,7 @@ class Stream:
         result = await self._client.call(commands.Output(session.ref, turn_id))
         with suppress(CockpitError):  # neither `wait` nor the cockpit need bring it up again
             await self._client.call(commands.MarkSeen(session.ref, turn_id))
-        return await with_whole_output(self._client, result) if self._manner.as_json else result
+        return await with_whole_output(self._client, result) if self._options.as_json else result
 
     def _interrupt(self) -> None:
         self.interrupts += 1

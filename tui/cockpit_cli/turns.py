@@ -12,7 +12,7 @@ import click
 from cockpit_cli import wording
 from cockpit_cli.arguments import duration, read_prompt, session_argument, sessions_argument
 from cockpit_cli.asking import Keyboard
-from cockpit_cli.attending import Bell, ask_about_all
+from cockpit_cli.followed_session import Bell, ask_about_all
 from cockpit_cli.completion import complete_session, complete_subagent
 from cockpit_cli.engine_call import connected
 from cockpit_cli.failures import Exit
@@ -28,7 +28,7 @@ from cockpit_cli.printing import (
     say,
     warn,
 )
-from cockpit_cli.streaming import Manner, Started, Stream, with_whole_output
+from cockpit_cli.streaming import TurnOptions, Started, Stream, with_whole_output
 from cockpit_core.client.connection import Client
 from cockpit_core.model import commands
 from cockpit_core.model.errors import CockpitError, Code
@@ -41,7 +41,7 @@ _quiet_option = click.option("-q", "--quiet", is_flag=True, help="Print no progr
 _no_input_option = click.option(
     "--no-input", is_flag=True, help="Exit 3 at a request, on a terminal too."
 )
-_MANNER_OPTIONS = (
+_TURN_OPTIONS = (
     click.option("--no-wait", is_flag=True, help="Print the session's id and return at once."),
     _timeout_option,
     _no_input_option,
@@ -52,18 +52,18 @@ _MANNER_OPTIONS = (
 )
 
 
-def _manner_options(command: Callable[..., None]) -> Callable[..., None]:
-    """Adds the shared options, and passes them together as `manner`."""
+def _turn_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Adds the shared options, and passes them together as `options`."""
 
     @functools.wraps(command)
     def gather(**given: Any) -> None:
-        manner = Manner(*(given.pop(field.name) for field in dataclasses.fields(Manner)))
-        if manner.no_wait and (manner.close or manner.timeout is not None):
+        options = TurnOptions(*(given.pop(field.name) for field in dataclasses.fields(TurnOptions)))
+        if options.no_wait and (options.close or options.timeout is not None):
             raise click.UsageError("--close and --timeout need the wait that --no-wait skips.")
-        command(manner=manner, **given)
+        command(options=options, **given)
 
     decorated: Callable[..., None] = gather
-    for option in reversed(_MANNER_OPTIONS):
+    for option in reversed(_TURN_OPTIONS):
         decorated = option(decorated)
     return decorated
 
@@ -85,7 +85,7 @@ def _manner_options(command: Callable[..., None]) -> Callable[..., None]:
 @click.option("--goal", help="A standing goal, sent with every prompt.")
 @click.option("-m", "--model", help="Instead of the subagent's model.")
 @click.option("--effort", "--reasoning-effort", help="Instead of its reasoning effort.")
-@_manner_options
+@_turn_options
 def run(
     subagent: str,
     words: tuple[str, ...],
@@ -95,7 +95,7 @@ def run(
     goal: str | None,
     model: str | None,
     effort: str | None,
-    manner: Manner,
+    options: TurnOptions,
 ) -> None:
     """Open a session of SUBAGENT and give it a task. What is piped in follows TEXT.
 
@@ -120,7 +120,7 @@ def run(
             warn(warning)
         return Started(await _summary(client, f"#{opened.key}"), opened.turn, 0)
 
-    _take_turn(send, manner)
+    _take_turn(send, options)
 
 
 @click.command(
@@ -132,8 +132,8 @@ def run(
 @session_argument
 @click.argument("words", nargs=-1, metavar="[TEXT]")
 @click.option("--goal", help='The standing goal from now on; "" leaves it out this once.')
-@_manner_options
-def prompt(session: str, words: tuple[str, ...], goal: str | None, manner: Manner) -> None:
+@_turn_options
+def prompt(session: str, words: tuple[str, ...], goal: str | None, options: TurnOptions) -> None:
     """Write to a session, reviving it if it is closed, and stream the reply as `run` does.
 
     During a turn, the text steers the agent if it can be steered, and is queued if not.
@@ -146,7 +146,7 @@ def prompt(session: str, words: tuple[str, ...], goal: str | None, manner: Manne
         turn = await client.call(commands.Prompt(ref, text, goal, wait=False))
         return Started(await _summary(client, ref), turn, position)
 
-    _take_turn(send, manner)
+    _take_turn(send, options)
 
 
 @click.command(
@@ -161,14 +161,14 @@ def prompt(session: str, words: tuple[str, ...], goal: str | None, manner: Manne
 @click.option("--new", metavar="SUBAGENT", shell_complete=complete_subagent,
               help="To a new session of this subagent.")  # fmt: skip
 @click.option("--diff", is_flag=True, help="Send its diff instead of its last reply.")
-@_manner_options
+@_turn_options
 def forward(
     session: str,
     words: tuple[str, ...],
     to: str | None,
     new: str | None,
     diff: bool,
-    manner: Manner,
+    options: TurnOptions,
 ) -> None:
     """Hand a session's last reply or its diff to another, and stream the answer as `run` does."""
     if bool(to) == bool(new):
@@ -180,7 +180,7 @@ def forward(
         target = await client.call(handing)
         return Started(target, target.turn, position)
 
-    _take_turn(send, manner)
+    _take_turn(send, options)
 
 
 @click.command(
@@ -235,23 +235,23 @@ async def _summary(client: Client, session: str) -> SessionSummary:
     return (await client.call(commands.GetStatus(session))).summary
 
 
-def _take_turn(send: Callable[[Client], Awaitable[Started]], manner: Manner) -> None:
+def _take_turn(send: Callable[[Client], Awaitable[Started]], options: TurnOptions) -> None:
     async def take(client: Client) -> Exit:
-        stream = Stream(client, manner)
+        stream = Stream(client, options)
         started = await stream.start(send)
         session = started.session
-        if manner.no_wait and not stream.interrupts:
+        if options.no_wait and not stream.interrupts:
             turn = fields(started.turn) | {"worktree": session.worktree, "request": None}
-            print_json(turn) if manner.as_json else say(wording.handle(session))
+            print_json(turn) if options.as_json else say(wording.handle(session))
             return Exit.DONE
-        if not manner.quiet:
+        if not options.quiet:
             introduce(session)
             if started.turn.queued:
                 note(Styled("Queued until the turn in progress ends.", "dim"))
         result = await stream.see_through(started)
-        if manner.close and result.status == "done":
+        if options.close and result.status == "done":
             await client.call(commands.Close(session.ref))
-        code = conclude(result, session, manner.as_json, manner.quiet)
+        code = conclude(result, session, options.as_json, options.quiet)
         return Exit.INTERRUPTED if stream.interrupts else code
 
     sys.exit(connected(take))

@@ -42,7 +42,7 @@ class Bell:
         self._rung.clear()
 
 
-class Attendance:
+class FollowedSession:
     def __init__(
         self, client: Client, follower: Follower, following: asyncio.Task[None], bell: Bell
     ) -> None:
@@ -98,7 +98,7 @@ class Attendance:
 
 
 @asynccontextmanager
-async def attend(client: Client, follower: Follower, bell: Bell) -> AsyncIterator[Attendance]:
+async def follow_session(client: Client, follower: Follower, bell: Bell) -> AsyncIterator[FollowedSession]:
     updates = follower.updates()
     await anext(updates)
 
@@ -109,7 +109,7 @@ async def attend(client: Client, follower: Follower, bell: Bell) -> AsyncIterato
     following = asyncio.create_task(keep_following())
     following.add_done_callback(bell.ring)
     try:
-        yield Attendance(client, follower, following, bell)
+        yield FollowedSession(client, follower, following, bell)
     finally:
         following.cancel()
         await asyncio.gather(following, return_exceptions=True)
@@ -121,8 +121,8 @@ async def ask_about_all(keyboard: Keyboard, session: SessionSummary, bell: Bell)
     async with await Client.connect(start=False) as client:
         silent = Narrator(Telling(messages=False), session.cwd)
         follower = Follower(client, session, await item_count(client, session.ref), silent)
-        async with attend(client, follower, bell) as attendance:
-            while request := attendance.undecided():
-                if not await attendance.ask(keyboard, request):
+        async with follow_session(client, follower, bell) as followed:
+            while request := followed.undecided():
+                if not await followed.ask(keyboard, request):
                     return False
     return True
