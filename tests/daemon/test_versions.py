@@ -21,7 +21,7 @@ def test_every_face_says_to_restart_the_engine_and_a_restart_mends_it(lab):
         assert done.returncode != 0
         assert RESTART in " ".join((done.stdout + done.stderr).split())
     with pytest.raises(RpcError, match=RESTART):
-        lab.caller()
+        lab.caller(protocol=None).send("tools/list").raw()
     terminal = lab.terminal(columns=200)
     terminal.wait_for(RESTART)
 

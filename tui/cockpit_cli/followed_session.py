@@ -98,7 +98,9 @@ class FollowedSession:
 
 
 @asynccontextmanager
-async def follow_session(client: Client, follower: Follower, bell: Bell) -> AsyncIterator[FollowedSession]:
+async def follow_session(
+    client: Client, follower: Follower, bell: Bell
+) -> AsyncIterator[FollowedSession]:
     updates = follower.updates()
     await anext(updates)
 

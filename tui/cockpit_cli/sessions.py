@@ -213,7 +213,7 @@ def _option_row(option: ConfigOption, pinned: tuple[str, ...]) -> list[Styled]:
     shown = str(value).lower() if isinstance(value, bool) else value
     return [
         Styled(option.id, ""),
-        Styled(shown + " (pinned)" * (option.id in pinned), "bold"),
+        Styled(shown + (" (pinned)" if option.id in pinned else ""), "bold"),
         Styled(", ".join(choices), "dim"),
     ]
 

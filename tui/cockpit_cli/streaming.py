@@ -14,8 +14,8 @@ from msgspec.structs import replace
 
 from cockpit_cli import wording
 from cockpit_cli.asking import Keyboard
-from cockpit_cli.followed_session import FollowedSession, Bell, follow_session
 from cockpit_cli.failures import Exit
+from cockpit_cli.followed_session import Bell, FollowedSession, follow_session
 from cockpit_cli.following import Follower
 from cockpit_cli.narrator import Narrator, Telling
 from cockpit_cli.printing import Styled, note

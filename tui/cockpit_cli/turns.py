@@ -12,10 +12,10 @@ import click
 from cockpit_cli import wording
 from cockpit_cli.arguments import duration, read_prompt, session_argument, sessions_argument
 from cockpit_cli.asking import Keyboard
-from cockpit_cli.followed_session import Bell, ask_about_all
 from cockpit_cli.completion import complete_session, complete_subagent
 from cockpit_cli.engine_call import connected
 from cockpit_cli.failures import Exit
+from cockpit_cli.followed_session import Bell, ask_about_all
 from cockpit_cli.following import item_count
 from cockpit_cli.outcomes import conclude, introduce, print_reply
 from cockpit_cli.printing import (
@@ -28,7 +28,7 @@ from cockpit_cli.printing import (
     say,
     warn,
 )
-from cockpit_cli.streaming import TurnOptions, Started, Stream, with_whole_output
+from cockpit_cli.streaming import Started, Stream, TurnOptions, with_whole_output
 from cockpit_core.client.connection import Client
 from cockpit_core.model import commands
 from cockpit_core.model.errors import CockpitError, Code

@@ -85,7 +85,7 @@ def _tunnel(port: int) -> str:
     host, ssh_port = connection[2:] if len(connection) == 4 else (socket.gethostname(), "22")
     with suppress(KeyError, OSError):  # a container's user may have no name
         host = f"{getpass.getuser()}@{host}"
-    options = ["-p", ssh_port] * (ssh_port != "22")
+    options = ["-p", ssh_port] if ssh_port != "22" else []
     return shlex.join(["ssh", "-N", "-L", f"{port}:{_LOOPBACK}:{port}", *options, host])
 
 
@@ -100,7 +100,7 @@ def _how_to_install() -> str:
         command = ["uv", "pip", "install", "--python", sys.executable]
     else:
         command = [sys.executable, "-m", "pip", "install"]
-    line = shlex.join([*command, *["-e"] * editable, f"{source or '.'}[web]"])
+    line = shlex.join([*command, *(["-e"] if editable else []), f"{source or '.'}[web]"])
     return f"Install it{'' if source else ', from a clone of the project,'} with:\n  {line}"
 
 

@@ -23,7 +23,7 @@ def paths(typed: str, cwd: str, *, folders_only: bool = False) -> list[str]:
     try:
         with os.scandir(os.path.join(cwd, os.path.expanduser(folder))) as entries:
             found = [
-                folder + entry.name + "/" * entry.is_dir()
+                folder + entry.name + ("/" if entry.is_dir() else "")
                 for entry in itertools.islice(entries, _MOST_ENTRIES)
                 if entry.name.startswith(start)
                 and (start or not entry.name.startswith("."))

@@ -56,8 +56,9 @@ async def run_to_the_end(app: CockpitApp) -> int:
 
 def _left_behind(cockpit: Cockpit) -> str:
     working, waiting = len(cockpit.mirror.working()), len(cockpit.mirror.requests)
-    parts = [f"{plural(working, 'session')} working"] * bool(working)
-    parts += [f"{plural(waiting, 'request')} waiting"] * bool(waiting)
+    parts = [f"{plural(working, 'session')} working"] if working else []
+    if waiting:
+        parts.append(f"{plural(waiting, 'request')} waiting")
     # A cockpit with a notice belongs to a caller, such as the demo, that has its own last word.
     if not parts or cockpit.sources.notice or cockpit.link.trouble:
         return ""

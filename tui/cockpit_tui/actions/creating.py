@@ -96,8 +96,10 @@ class Creating(Actions):
             await self.open(command)
         except CockpitError as error:
             self.cockpit.drafts.write(FIRST_PROMPT, command.text or "")
-            kept = f" {self.cockpit.keymap.key('create')} has kept your prompt." * bool(
-                command.text
+            kept = (
+                f" {self.cockpit.keymap.key('create')} has kept your prompt."
+                if command.text
+                else ""
             )
             self.cockpit.say(error.message + kept, "error")
 
@@ -126,5 +128,5 @@ def _about(subagent: SubagentInfo) -> str:
         return subagent.problem.message
     if not subagent.installed:
         return "not installed"
-    adapter = subagent.adapter * (subagent.adapter != subagent.name)
+    adapter = subagent.adapter if subagent.adapter != subagent.name else ""
     return " · ".join(filter(None, (adapter, subagent.description)))

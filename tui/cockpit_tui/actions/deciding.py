@@ -88,7 +88,7 @@ class Deciding(Actions):
         async def submit(values: Values) -> None:
             pattern, save = values["pattern"], values["save"]
             command = Allow(*_address(request), pattern, save, request.revision, wait=False)
-            await self._decide(command, f"Allowed {pattern}{', and saved it' * save}.")
+            await self._decide(command, f"Allowed {pattern}{', and saved it' if save else ''}.")
 
         scopes = [
             Alternative(False, "This session"),
@@ -172,7 +172,7 @@ class Deciding(Actions):
 
     def _intro(self, approval: Approval) -> Text:
         label = visible(approval.call.label[:200]).replace("\n", "\\n")
-        return Text(label + "…" * (len(approval.call.label) > 200), self.look.accent)
+        return Text(label + ("…" if len(approval.call.label) > 200 else ""), self.look.accent)
 
     def _rows(self, option: Option) -> list[Row[Option]]:
         """Wrapped, never cut: the end of a name often says what is granted."""

@@ -113,7 +113,7 @@ class Finding(Actions):
                 rows.append(heading(full_name(session, 60), look.secondary))
             last, excerpt = hit.session, one_line(hit.excerpt, 400)
             start = max(0, excerpt.lower().find(text.lower()) - 20)
-            line = Text(f"  {'…' * bool(start)}{excerpt[start:]}", look.text)
+            line = Text(f"  {'…' if start else ''}{excerpt[start:]}", look.text)
             line.highlight_words([text], look.match, case_sensitive=False)
             rows.append(Row(hit, line, Text(one_line(hit.kind), look.muted)))
         return rows

@@ -42,7 +42,9 @@ class General(Actions):
         for group in GROUPS:
             actions = [action for action in self._available() if action.group == group]
             if actions:
-                alone = ": each key counts only when pressed on its own" * actions[0].guarded
+                alone = (
+                    ": each key counts only when pressed on its own" if actions[0].guarded else ""
+                )
                 rows.append(heading(group + alone, look.secondary))
             for action in actions:
                 name = Text(action.name, look.muted) if self.cockpit.app.size.width >= 100 else None

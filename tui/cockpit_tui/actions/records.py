@@ -74,7 +74,8 @@ class Records(Actions):
         titles = {"session": "For a session", "saved": "Saved", "config": "In the config"}
         for source, title in titles.items():
             group = dict.fromkeys(rule.shown for rule in rules if rule.source == source)
-            rows += [heading(title, look.secondary)] * bool(group)
+            if group:
+                rows.append(heading(title, look.secondary))
             for rule in group:
                 effect = look.success if rule.effect == "allow" else look.error
                 text = Text.assemble((f"  {rule.effect:<6}", effect), (_line(rule.text), look.text))
@@ -119,7 +120,9 @@ class Records(Actions):
         for name, value in facts.items():
             if value:
                 text.append(f"{name:<10}", self.look.muted).append(f"{visible(value[:4000])}\n")
-        more = "\n… `cockpit audit --json` has the rest." * (len(decision.shown) > _MOST_SHOWN)
+        more = (
+            "\n… `cockpit audit --json` has the rest." if len(decision.shown) > _MOST_SHOWN else ""
+        )
         return text.append(f"\n{visible(decision.shown[:_MOST_SHOWN])}{more}")
 
     def _spend(self, name: str, spend: Spend) -> Row[str]:

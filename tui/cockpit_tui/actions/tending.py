@@ -23,7 +23,7 @@ class Tending(Actions):
         detail = (await self.cockpit.link.call(commands.GetStatus(session.ref))).detail
         rows: list[Row[tuple[str, str]]] = []
         for option in sorted(detail.options, key=lambda each: _FIRST.get(each.category, 3)):
-            pinned = " (pinned: only you can change it)" * (option.id in detail.pinned)
+            pinned = " (pinned: only you can change it)" if option.id in detail.pinned else ""
             rows.append(heading(one_line(option.name) + pinned, self.look.secondary))
             rows += self._values(option)
         picker = Picker(

@@ -93,6 +93,6 @@ def out_of_view(above: int, below: int) -> str:
 def spread(left: Text, right: Text, width: int) -> Text:
     """One at each edge; the left one gives way."""
     line = Text().append(left)
-    room = max(width - right.cell_len - bool(right), 1)
+    room = max(width - right.cell_len - (1 if right else 0), 1)
     line.truncate(room, overflow="ellipsis", pad=True)
-    return line.append(" " * bool(right)).append(right)
+    return line.append(" " if right else "").append(right)

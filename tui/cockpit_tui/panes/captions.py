@@ -43,7 +43,7 @@ def tabs(
             if name == "plan" and progress and size in (0, 1):
                 words += f" {progress}"
             key = keymap.key(name) if keymap.actions[name].keys else ""
-            piece = Text.assemble((key, look.primary), " " * bool(key and words))
+            piece = Text.assemble((key, look.primary), " " if key and words else "")
             piece.append(words, lit if name == active else look.muted)
             piece.stylize(clicking(name))
             pieces.append(piece)
@@ -57,7 +57,7 @@ def guard_line(look: Look, session: SessionSummary | None, width: int) -> Text:
     if session is None:
         return Text()
     guard = session.guard and f"guard: {session.guard}"
-    parts = ["only you approve"] * (session.approver == "operator") + [guard]
+    parts = ["only you approve" if session.approver == "operator" else "", guard]
     words = one_line(" · ".join(part for part in parts if part), 400)
     # The details pane has all of it.
     return Text(textwrap.shorten(words, max(min(width - 2, 76), 8), placeholder="…"), look.muted)
@@ -70,18 +70,18 @@ class SessionLine(Pane):
             return []
         context = context_use(session)
         facts = (  # the least needed last
-            (f"{glyphs.CONFLICT} conflict" * bool(session.conflicts), look.error),
+            (f"{glyphs.CONFLICT} conflict" if session.conflicts else "", look.error),
             (
-                f"{glyphs.HELD} held" * (session.held and session.owner != "operator"),
+                f"{glyphs.HELD} held" if session.held and session.owner != "operator" else "",
                 look.secondary,
             ),
             (session.adapter, look.muted),
             (context and f"{context} context", look.muted),
             (figures.money(session.cost) if session.cost else "", look.muted),
-            ("worktree" * bool(session.worktree), look.muted),
+            ("worktree" if session.worktree else "", look.muted),
         )
         name, right = Text(full_name(session, 120), look.strong), Text()
         for words, style in facts:
             if words and right.cell_len + len(words) + 4 + min(name.cell_len, 24) <= width:
-                right.append(" · " * bool(right), look.muted).append(one_line(words), style)
+                right.append(" · " if right else "", look.muted).append(one_line(words), style)
         return [spread(name, right, width)]

@@ -59,7 +59,7 @@ class Footer(Pane):
         leaving = "quit" if self.sources.notice else "detach"  # the demo ends with its cockpit
         always = [] if writing else [("palette", "commands"), ("detach", leaving)]
         right = Text("  ").join(self._hints(always))
-        left = flowed(hints, width - right.cell_len - 2 * bool(right))
+        left = flowed(hints, width - right.cell_len - (2 if right else 0))
         return [spread(left[0] if left else Text(), right, width)]
 
     def _hints(self, offers: list[tuple[str, str]]) -> list[Text]:

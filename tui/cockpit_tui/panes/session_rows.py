@@ -74,8 +74,11 @@ def session_lines(
         name_style = look.muted
     name = Text.assemble((sign, style), " ", (short_name(session), name_style))
     marks = Text.assemble(
-        (glyphs.CONFLICT * bool(session.conflicts), look.error),
-        (glyphs.HELD * (session.held and session.owner not in ("", "operator")), look.secondary),
+        (glyphs.CONFLICT if session.conflicts else "", look.error),
+        (
+            glyphs.HELD if session.held and session.owner not in ("", "operator") else "",
+            look.secondary,
+        ),
         (glyphs.UNREAD * unread, look.success),
     )
     when, context = _when(session, now, since), context_use(session)

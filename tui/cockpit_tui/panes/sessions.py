@@ -82,7 +82,7 @@ class SessionsPane(Pane, can_focus=True):
         roomy = 2 * (listed + len(self.groups)) <= self.app.size.height - _OTHER_ROWS
         targets: list[int | str] = []
         for name, group in self.groups.items():
-            targets += [""] * (roomy and bool(targets)) + [name]
+            targets += ["", name] if roomy and targets else [name]
             if name not in self.folded:
                 targets += [each.key for each in group for _ in range(1 + roomy)]
         cursor = session and (session.subagent if session.subagent in self.folded else session.key)
@@ -191,7 +191,7 @@ class SessionsPane(Pane, can_focus=True):
         look, focused = self.look, self.selection().focus == "sessions"
         mark = (glyphs.CURSOR if selected else " ", look.primary if focused else look.muted)
         style = look.selection if selected else ""
-        return Text.assemble(mark, " " * indent, line, " ", style=style)
+        return Text.assemble(mark, " " if indent else "", line, " ", style=style)
 
     def _notes(self, width: int, *, spaced: bool) -> list[Text]:
         sources, look = self.sources, self.look
@@ -205,4 +205,5 @@ class SessionsPane(Pane, can_focus=True):
         if self._hidden or self.show_closed:
             words = "hides closed" if self.show_closed else f"shows {self._hidden} closed"
             notes.append(hint(look, sources.keymap.key("closed"), words, "closed"))
-        return [Text()] * (spaced and bool(notes)) + [Text(" ").append(note) for note in notes]
+        indented = [Text(" ").append(note) for note in notes]
+        return [Text(), *indented] if spaced and notes else indented

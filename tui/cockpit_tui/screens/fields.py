@@ -103,7 +103,7 @@ class TextField(Field):
         self.editor.put(entered)
 
     def hints(self) -> Hints:
-        return [("ctrl+j", "new line")] * self._lines
+        return [("ctrl+j", "new line")] if self._lines else []
 
     async def key(self, key: str) -> bool:
         at_edge = {"up": self.editor.cursor_at_first_line, "down": self.editor.cursor_at_last_line}
@@ -127,7 +127,7 @@ class DirectoryField(TextField):
         return *super().parts(), self._below
 
     def hints(self) -> Hints:
-        return [("tab", "complete")] * bool(self._found)
+        return [("tab", "complete")] if self._found else []
 
     async def key(self, key: str) -> bool:
         typed = self.editor.text

@@ -82,7 +82,7 @@ class Form(Dialog[Values]):
 
     def hints(self) -> Hints:
         own = list(self._field.hints()) if self._field else []
-        tab = [("tab", "next field")] * (self._sends and len(self._fields) > 1)
+        tab = [("tab", "next field")] if self._sends and len(self._fields) > 1 else []
         enter = ("enter", self._verb if self._sends else "next")
         return [enter, *own, *tab, *self._exits.items(), ("escape", "back")]
 

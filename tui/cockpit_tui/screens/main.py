@@ -196,7 +196,8 @@ class MainScreen(Screen[None], inherit_bindings=False):
     def cycle(self, by: int) -> None:
         names = [self._centre_tab, *_SIDE] if self._three_columns else [self.tab]
         ring: list[Widget] = [self.sessions, *(self.views[name] for name in names)]
-        ring += [self.inbox.body] * bool(self.inbox.request)
+        if self.inbox.request:
+            ring.append(self.inbox.body)
         here = ring.index(self.pane) if self.pane in ring else 0
         self.go_to(ring[(here + by) % len(ring)])
 
@@ -278,9 +279,12 @@ class MainScreen(Screen[None], inherit_bindings=False):
 
     def _caption(self) -> None:
         keymap, look, session = self._sources.keymap, look_of(self.app), self.session
-        width = self.app.size.width - 6 - self._list_width() * (self.app.size.width >= MEDIUM)
+        width = self.app.size.width - 6
+        if self.app.size.width >= MEDIUM:
+            width -= self._list_width()
         progress = plan_progress(self.detail)
-        width -= self._side_width() * self._three_columns
+        if self._three_columns:
+            width -= self._side_width()
         guard = captions.guard_line(look, session, width)
         if self._three_columns:
             names = [name for name in captions.TABS if name not in _SIDE]

@@ -97,7 +97,7 @@ class Picker(Dialog[T]):
         self.rows = self.shown = list(rows)
         self.empty = empty
         self.most = 18 if filtered and "wide" not in classes else 200  # rows
-        self.overhead = 6 + 2 * filtered + 4 * bool(intro)
+        self.overhead = 6 + (2 if filtered else 0) + (4 if intro else 0)
         self.verb, self._intro, self._on_move = verb, intro, on_move
         self._query = Editor() if filtered else None
         self._list = _Rows(self)
@@ -117,7 +117,7 @@ class Picker(Dialog[T]):
         self.set_focus(self._query)
 
     def hints(self) -> Hints:
-        picking = [("enter", self.verb)] * bool(self.verb and self.rows)
+        picking = [("enter", self.verb)] if self.verb and self.rows else []
         moving = [("down" if self._query else "j", "down"), ("up" if self._query else "k", "up")]
         if len(self.rows) > self._list.room:
             moving.append(("pagedown", "page"))

@@ -69,7 +69,7 @@ class Reader(Dialog[None]):
 
     def hints(self) -> Hints:
         actions = self._keymap.actions
-        offers = ["down", "up"] + ["copy"] * isinstance(self._view, LinesView)
+        offers = ["down", "up"] + (["copy"] if isinstance(self._view, LinesView) else [])
         keys = [(actions[name].keys[0], name) for name in offers if actions[name].keys]
         return [*keys, ("escape", "back")]
 

@@ -163,11 +163,15 @@ def _rows(servers: list[RoutedServer], look: Look) -> list[Row[str]]:
 
 def _about(server: RoutedServer, look: Look, width: int) -> Text:
     facts = [server.transport]
-    facts += [f"pid {', '.join(map(str, server.pids))}"] * bool(server.pids)
-    facts += [server.login] * (server.login not in ("none", "header"))
-    facts += [f"listed at level {server.level}"] * bool(server.level and server.tools)
-    lines = [Text(one_line(server.address, width), look.text)] * bool(server.address)
-    lines += [Text(f" {glyphs.DOT} ".join(facts), look.muted)] * bool(server.transport)
+    if server.pids:
+        facts.append(f"pid {', '.join(map(str, server.pids))}")
+    if server.login not in ("none", "header"):
+        facts.append(server.login)
+    if server.level and server.tools:
+        facts.append(f"listed at level {server.level}")
+    lines = [Text(one_line(server.address, width), look.text)] if server.address else []
+    if server.transport:
+        lines.append(Text(f" {glyphs.DOT} ".join(facts), look.muted))
     if server.problem:
         lines.append(Text(plain(server.problem), getattr(look, _SIGNS[server.state][1])))
     lines += [Text(one_line(note), look.warning) for note in server.notes]
@@ -177,7 +181,7 @@ def _about(server: RoutedServer, look: Look, width: int) -> Text:
 
 
 def _in_full(server: RoutedServer, look: Look) -> Text:
-    lines = [Text(f"{plain(server.problem)}\n", look.warning)] * bool(server.problem)
+    lines = [Text(f"{plain(server.problem)}\n", look.warning)] if server.problem else []
     if server.tools is None:
         return Text("\n").join(
             [*lines, Text("Its tools are known once it has started.", look.muted)]
@@ -185,7 +189,9 @@ def _in_full(server: RoutedServer, look: Look) -> Text:
     sizes = f"{server.direct_bytes:,} bytes direct, {server.routed_bytes:,} in the catalog"
     lines.append(Text(f"{plural(len(server.tools), 'tool')} {glyphs.DOT} {sizes}", look.muted))
     for tool in server.tools:
-        marks = ["read-only"] * tool.read_only + ["filtered"] * (not tool.exposed)
+        marks = ["read-only"] if tool.read_only else []
+        if not tool.exposed:
+            marks.append("filtered")
         name = (one_line(tool.name), look.strong if tool.exposed else look.muted)
         lines.append(Text.assemble("\n", name, "  ", (", ".join(marks), look.secondary)))
         lines.append(

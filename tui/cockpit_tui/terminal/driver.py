@@ -1,4 +1,11 @@
-"""A Textual driver that never blocks on the terminal, knows when it lags, and sees it vanish."""
+"""A Textual driver that never blocks on the terminal, knows when it lags, and sees it vanish.
+
+Why not Textual's own, measured with 8.2.8 on a 120x40 pty (`TEXTUAL_DRIVER` selects it):
+- When the terminal vanishes with no SIGHUP, it runs on at 99% of a core. This one exits.
+- While an agent streams 200 chunks a second it writes 52 kB/s. This one writes 32 kB/s.
+It also cannot tell what the terminal has drawn, which deciding keys need on a slow link
+(`probes.py`). This driver leans on Textual's insides, so pyproject.toml pins the minor version.
+"""
 
 import codecs
 import copy
