@@ -53,16 +53,16 @@ async def test_another_program_in_a_vendors_place_is_not_passed_off_as_guarded(l
 
 
 def test_what_a_vendor_cannot_apply_is_a_warning():
-    subagent = {"isolate": True, "nested_agents": False, "tools": ("Bash(git *)",), "args": ("-v",)}
+    subagent = {"isolate": True, "nested_agents": False, "tools": ("Agent(a)",), "args": ("-v",)}
     assert [text.split("`")[1] for text in vendor("acp", subagent=subagent).warnings()] == [
         "isolate",
         "nested_agents",
         "tools",
     ]
     claude = vendor("claude", subagent=subagent)
-    assert claude.session_fields()["_meta"]["claudeCode"]["options"]["tools"] == ["Bash"]
+    assert claude.session_fields()["_meta"]["claudeCode"]["options"]["tools"] == ["Agent"]
     scoped, dropped = claude.warnings()
-    assert "all of Bash" in scoped and "-v" in dropped
+    assert "all of Agent" in scoped and "-v" in dropped
 
 
 def test_a_flag_that_claude_is_given_twice_keeps_its_last_value_and_warns_of_the_other():

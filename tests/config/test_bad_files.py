@@ -102,13 +102,42 @@ def test_a_bad_port_only_turns_the_page_off(load):
     assert "line 2: webui.port" in config.warnings[0]
 
 
-def test_an_unknown_key_is_a_warning_with_the_nearest_known_one(home, load):
-    config = load('[subagents.a]\nadapter = "pi"\nmodle = "x"\nalow = ["shell(ls)"]')
-    assert config.subagents["a"].problem is None
-    assert config.warnings == (
-        f'{home}/config.toml, line 3: subagents.a.modle: unknown key. Did you mean "model"?',
-        f'{home}/config.toml, line 4: subagents.a.alow: unknown key. Did you mean "allow"?',
+def test_an_unknown_key_that_changes_nothing_is_a_warning_with_the_nearest_known_one(home, load):
+    config = load(
+        '[subagents.a]\ncolour = "red"\ndescripton = "x"\nalow = ["shell(ls)"]\n[notify]\nbel = 0'
     )
+    assert config.subagents["a"].problem is None
+    assert [warning.removeprefix(f"{home}/config.toml, ") for warning in config.warnings] == [
+        "line 2: subagents.a.colour: unknown key. Remove it.",
+        'line 3: subagents.a.descripton: unknown key. Did you mean "description"?',
+        'line 4: subagents.a.alow: unknown key. Did you mean "allow"?',
+        'line 6: notify.bel: unknown key. Did you mean "bell"?',
+    ]
+
+
+@pytest.mark.parametrize(
+    ("line", "meant"),
+    [
+        ("worktre = true", "worktree"),
+        ("use_worktree = true", "worktree"),
+        ('tool = ["Read"]', "tools"),
+        ('allowed_tools = ["Read"]', "tools"),
+        ("isolated = true", "isolate"),
+        ("nested_agent = false", "nested_agents"),
+        ("timeout = 60", "turn_timeout"),
+        ('pinned = ["model"]', "pin"),
+        ('modle = "small"', "model"),
+        ('rol = "Never push."', "role"),
+        ('arg = ["--sandbox"]', "args"),
+    ],
+)
+def test_a_misspelt_key_that_changes_what_an_agent_does_is_an_error(load, line, meant):
+    assert fault(load, toml=f"[subagents.a]\n{line}").endswith(f'Did you mean "{meant}"?')
+
+
+@pytest.mark.parametrize("key", sorted(set(schema.PROFILE) - {"allow"}))
+def test_no_key_of_a_subagent_passes_with_one_letter_too_many(load, key):
+    assert "line 2" in fault(load, toml=f"[subagents.a]\n{key}{key[-1]} = 1")
 
 
 @pytest.mark.parametrize(
@@ -133,6 +162,11 @@ def test_an_unknown_key_is_a_warning_with_the_nearest_known_one(home, load):
         'pin = ["modle"]',
         'env.deny = ["shell(rm *)"]',
         'env.approver = "operator"',
+        "env.worktree = true",
+        'env.tools = ["Read"]',
+        "max_turns = 3",
+        "network = false",
+        'tools = ["Bash(git diff | head)"]',
     ],
 )
 @pytest.mark.parametrize("table", ["subagents.a", "profiles.p"])
@@ -156,6 +190,13 @@ def test_a_mistyped_restriction_stops_that_subagent_and_no_other(load, table, li
         '[subagents]\ndeny = ["shell(rm *)"]',
         '[subagent.a]\napprover = "operator"',
         '[[rules]]\ndeny = "shell(rm *)"',
+        "\nworktree = true",
+        '\nmodel = "small"',
+        '[notify]\ntools = ["Read"]',
+        "[keys]\nisolate = true",
+        "[limits]\nsession = 2",
+        "\n[limit]\nsessions = 2",
+        '[projects."/a"]\ntrusted = false',
     ],
 )
 def test_a_misplaced_restriction_stops_the_whole_file(load, text):
@@ -193,6 +234,7 @@ def test_a_repeated_json_key_may_not_drop_a_restriction(load):
 def test_no_message_shows_a_variables_value(load):
     assert "s3cret" not in fault(load, toml='[subagents.a]\nenv = "TOKEN=s3cret"')
     assert "s3cret" not in fault(load, toml="[subagents.a]\nenv.TOKEN = s3cret")
+    assert "s3cret" not in fault(load, toml='[subagents.a]\nenv."TOKEN=s3cret" = ""')
 
 
 def test_a_pipe_in_place_of_a_file_is_refused_without_waiting(home, load):

@@ -57,7 +57,7 @@ def doctor(lab, *names):
 
 def test_the_list_shows_each_state_and_each_fault(lab):
     lab.configure(
-        '[subagents.here]\nadapter = "demo"\nrole = "You are a helper. Help."\nmodle = "x"\n'
+        '[subagents.here]\nadapter = "demo"\nrole = "You are a helper. Help."\nalow = []\n'
         '[subagents.away]\nadapter = "pi"\n[subagents.bad]\napprover = "me"'
     )
     done = lab.run("subagents")
@@ -67,7 +67,7 @@ def test_the_list_shows_each_state_and_each_fault(lab):
         ["bad", "codex", "broken"],
     ]
     assert "line 8: subagents.bad.approver" in done.stderr
-    assert 'line 4: subagents.here.modle: unknown key. Did you mean "model"?' in done.stderr
+    assert 'line 4: subagents.here.alow: unknown key. Did you mean "allow"?' in done.stderr
 
 
 def test_import_asks_first_and_is_safe_to_run_twice(lab):
@@ -250,3 +250,23 @@ def test_doctor_reports_a_broken_config_and_a_machine_with_no_agent(lab):
     assert "No agent is installed" in done.stdout
     lab.configure("[subagents.a]\nadapter = codex")
     assert "line 2" in doctor(lab)[None, "config"]["detail"]
+
+
+def test_an_unset_variable_is_an_error_and_a_dying_agent_repeats_no_credential(lab):
+    program = lab.bin / "dies"
+    write_program(program, 'echo "bad login: $API_KEY $*" >&2; exit 3')
+    lab.configure(
+        f'[subagents.a]\nadapter = "acp"\npath = "{program}"\nargs = ["--token", "hunter2"]\n'
+        'env.API_KEY = "${WORK_KEY}"'
+    )
+    done = lab.run("run", "a", "hello")
+    assert done.returncode and "needs WORK_KEY" in done.stderr
+    done = lab.run("run", "a", "hello", env={"WORK_KEY": "hunter3"})
+    assert "bad login: *** --token ***" in done.stderr
+
+
+def test_setup_shows_the_command_line_that_it_replaces_without_its_credentials(lab):
+    entry = {"command": "npx", "args": ["subagent-cockpit-mcp", "--key", "hunter2"]}
+    (lab.user_home / ".claude.json").write_text(json.dumps({"mcpServers": {"mine": entry}}))
+    shown = lab.run("setup", "claude", "--dry-run").stdout
+    assert '["subagent-cockpit-mcp", "--key", "***"]' in shown

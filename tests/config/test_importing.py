@@ -152,7 +152,53 @@ def test_an_opencode_agent_is_named_by_its_path_and_keeps_its_denials(importer):
     assert (found.name, found.description, found.mode) == ("team/reviewer", "reviewer.", "")
     assert (found.model, found.reasoning_effort, found.nested_agents) == ("lab/big", "high", False)
     assert found.deny == ("fetch(*)", "read(**/*.env)", "shell(git push*)")
-    assert 'Cannot enforce the denial of shell "*"' in importer.notes
+    assert found.only == ("shell(git *)",)
+
+
+@pytest.mark.parametrize(
+    ("front", "field", "expected"),
+    [
+        ("disallowedTools: Edit(/migrations/**)", "deny", ("edit(migrations/**)",)),
+        ("disallowedTools: Read(//etc/**), Read(/.env)", "deny", ("read(/etc/**)", "read(./.env)")),
+        ("disallowedTools: Write(db/**), Read(~/**)", "deny", ("edit(**/db/**)", "read(~/**)")),
+        ("disallowedTools: WebFetch(domain:a.example)", "deny", ("fetch(a.example)",)),
+        ("disallowed-tool: Read, Bash(*)", "deny", ("read(**)", "shell(*)")),
+        ("disabledTools: Bash\ndisallowedTools: WebFetch", "deny", ("fetch(*)", "shell(*)")),
+        ("tools: Read, Bash(git diff:*)", "only", ("shell(git diff *)",)),
+        ("tools: Read, Bash(git diff | head)", "tools", ("Read",)),
+        ("tools: Edit, Bash(ls)\ndisallowedTools: Bash", "tools", ("Edit",)),
+        ("tool: Read", "tools", ("Read",)),
+        ("description: Not: YAML\ntool: Read", "tools", ("Read",)),
+        ("readonly: true", "approvals", "read-only"),
+        ("mode: all\nread_only: yes", "approvals", "read-only"),
+        ("permisionMode: plan", "approvals", "read-only"),
+        ("tools: [read_file, replace]", "deny", ("shell(*)", "fetch(*)")),
+        ("tools: [read_file, run_shell_command(git)]", "only", ("shell(git *)",)),
+        ('permission:\n  "*": deny\n  bash: {"git log*": allow}', "only", ("shell(git log* *)",)),
+        ('permission:\n  edit: {"*": deny, "*.md": allow}', "only", ("edit(**/*.md)",)),
+        ('permission:\n  bash: {"git *": deny, "git log": allow}', "deny", ("shell(git *)",)),
+    ],
+)
+def test_a_restriction_that_our_rules_can_express_comes_across(importer, front, field, expected):
+    found = importer.one("a.md", f"---\nname: a\n{front}\n---\nWork.")
+    assert getattr(found, field) == expected
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "named"),
+    [
+        ("a.md", "---\nname: a\ncolor: red\nnetwork: false\n---\nx", "Not carried over: network."),
+        ("a.md", "---\nname: a\nIMPORTANT: never push\n---\nx", "IMPORTANT"),
+        ("a.md", "---\nname: a\nisolation: remote\n---\nx", "isolation remote"),
+        ("a.md", "---\nname: a\ndisallowedTools: Edit(*.{a,b})\n---\nx", "Edit(*.{a,b})"),
+        ("a.md", "---\npermission:\n  read: ask\n---\nx", "asking before read"),
+        ("a.toml", 'name = "a"\ndeveloper_instructions = "x"\nfeatures.apps = false', "features"),
+        ("agents.toml", '[a]\nprompt = "x"\nsandbox = true', "sandbox"),
+    ],
+)
+def test_whatever_else_a_role_says_is_named(importer, name, text, named):
+    importer.one(name, text)
+    assert named in importer.notes
 
 
 def test_the_usual_places_are_searched_and_the_project_wins(importer):
@@ -195,6 +241,7 @@ def test_each_bad_file_or_agent_is_skipped_alone_with_its_reason(importer):
         "mode.md": ("---\nname: a\npermissionMode: plna\n---\nBody", 3, "plna"),
         "tools.md": ("---\nname: a\ntools: [Read]\n<<<<<<< HEAD\n---\nBody", 3, "name of a tool"),
         "off.md": ("---\nmode: all\ndisable: true\n---\nBody", 3, "switched off"),
+        "twice.md": ("---\nname: a\ntools: Read\ntools: Bash\n---\nBody", 3, "comes twice"),
         "syntax.toml": ('name = "a"\nmodel = x', 2, "not valid TOML"),
         "agents.toml": ('[ok]\nprompt = "x"\n[a]\nprompt_file = "../secret.md"', 4, "outside"),
     }

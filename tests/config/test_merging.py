@@ -6,10 +6,10 @@ import sys
 
 import pytest
 
-from cockpit_core.config.environment import overlay
+from cockpit_core.config.environment import overlay, require_references
 from cockpit_core.config.merging import merge_arguments
-from cockpit_core.config.roles import describe
-from cockpit_core.model.errors import Code
+from cockpit_core.config.roles import describe, role_in
+from cockpit_core.model.errors import CockpitError, Code
 
 SIX = ["codex", "claude", "grok", "opencode", "antigravity", "pi"]
 
@@ -99,10 +99,30 @@ def test_arguments_merge_by_flag(profile, own, merged):
 
 
 def test_env_values_become_text_and_empty_ones_are_removed():
-    env = {"N": 3, "F": False, "NULL": None, "L": ["a", 2], "U": "${UNSET}", "D": "$VAR"}
+    env = {"N": 3, "F": False, "NULL": None, "L": ["a", 2], "U": "${UNSET:-}", "D": "$VAR"}
     merged = overlay(env | {"O": {"k": "${VAR}"}}, {"VAR": 'a"b', "U": "old", "NULL": "old"})
     assert json.loads(merged.pop("O")) == {"k": 'a"b'}
     assert merged == {"VAR": 'a"b', "N": "3", "F": "false", "L": '["a",2]', "D": "$VAR"}
+
+
+def test_a_variable_must_be_set_unless_it_has_a_default():
+    env = {"A": "${SET}${EMPTY}", "B": ["${GONE}"], "C": "${MAYBE:-x}"}
+    base = {"SET": "1", "EMPTY": ""}
+    with pytest.raises(CockpitError, match="subagent 'a' needs GONE, which"):
+        require_references("a", env, base)
+    require_references("a", env, base | {"GONE": "2"})
+    assert overlay(env, base)["C"] == "x"
+
+
+def test_a_scoped_tool_confines_the_agent_unless_that_tool_is_also_named_whole(load):
+    subagents = load("""
+        [subagents]
+        a = {approvals = "agent", tools = "Read, Bash(git diff:*), Bash(ls*), Edit(/docs/**)"}
+        b = {tools = ["Bash(git diff:*)", "Bash"]}
+    """).subagents
+    assert subagents["a"].only == ("shell(git diff *)", "shell(ls* *)", "edit(docs/**)")
+    assert subagents["a"].must_ask
+    assert subagents["b"].only == ()
 
 
 def test_toml_overlays_json_key_by_key(home, load):
@@ -197,6 +217,27 @@ def test_a_description_is_the_roles_first_sentence(role, description):
 def test_a_role_file_loses_its_front_matter(home, load):
     (home / "r.md").write_bytes(b"\xef\xbb\xbf---\r\nname: r\r\n---\r\nOne.\r\nTwo.\r\n")
     assert load('[subagents.a]\nrole_file = "r.md"').subagents["a"].role == "One.\nTwo."
+
+
+@pytest.mark.parametrize(
+    ("front", "kept"),
+    [
+        ("IMPORTANT: never touch production.", "---\nIMPORTANT: never touch production.\n---\n"),
+        ("note: be careful", "---\nnote: be careful\n---\n"),
+        ("name: r\nIMPORTANT: never push.\nversion: 2", "IMPORTANT: never push.\n\n"),
+        ("description: Reviews code.\nWARNING: never push.", "WARNING: never push.\n\n"),
+        ("Never push.\nname: r", "Never push.\n\n"),
+        ("name: r\ndescription: Use it.\nuser: do it now\ntags: [a b, c]", ""),
+    ],
+)
+def test_an_instruction_between_the_dashes_stays_in_the_role(front, kept):
+    assert role_in(f"---\n{front}\n---\nWork.") == f"{kept}Work."
+
+
+def test_a_restriction_in_a_role_files_front_matter_is_pointed_out(home, load):
+    (home / "r.md").write_text("---\nname: r\ntools: Read\n---\nWork.")
+    (warning,) = load('[subagents.a]\nrole_file = "r.md"').warnings
+    assert "tools in its front matter has no effect" in warning
 
 
 @pytest.mark.parametrize("name", ["../outside.md", "link.md", "folder/outside.md", "{outside}"])

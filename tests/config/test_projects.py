@@ -26,7 +26,7 @@ def test_the_innermost_project_applies_however_its_path_is_spelt(tmp_path, monke
     ("toml", "said"),
     [
         ("[projects.app]\ntrust = true", "line 1: projects.app: name a project by its full path"),
-        ("[projects]\ntrust = true", "name a project by its full path"),
+        ("[projects]\ntrust = true", 'Put "trust" under'),
         ('[projects."/a"]\ntrust = "maybe"', "line 2: .* expected true or false"),
         ('[projects."/a"]\n[projects."/a/"]', "line 2: .* names the same folder"),
     ],

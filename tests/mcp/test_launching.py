@@ -28,7 +28,7 @@ def test_a_subagent_overrides_its_profile_by_field_variable_and_flag(stage):
 
 def test_json_values_become_variables_that_are_never_written_down(stage):
     agent = stage.agent()
-    env = {"N": 3, "F": False, "NULL": None, "L": ["a", 2], "U": "${UNSET}", "O": {"k": "${VAR}"}}
+    env = {"N": 3, "F": False, "NULL": None, "L": ["a", 2], "U": "${UNSET:-}", "O": {"k": "${VAR}"}}
     subagent = {"adapter": "acp", "path": str(agent.program), "env": env | {"K": "key-4711"}}
     file = stage.lab.home / "config.json"
     file.write_text(json.dumps({"subagents": {"json": subagent}}))

@@ -114,11 +114,25 @@ def test_an_option_of_the_servers_own_gets_a_hint_on_where_to_put_it(lab):
     assert "put `--` before the command" in done.stderr
 
 
-def test_a_script_named_from_here_gets_a_warning_unless_the_directory_is_fixed(lab):
-    (lab.project / "server.py").touch()
-    assert "found only from here" in lab.run("router", "add", "a", "python", "server.py").stderr
-    assert lab.run("router", "add", "b", "python", "server.py", "--cwd", ".").stderr == ""
-    assert saved(lab)["b"]["cwd"] == str(lab.project)
+def test_a_script_named_from_here_is_the_same_script_in_any_directory(lab):
+    (script := lab.project / "server.py").touch()
+    router(lab, "add", "a", "python", "server.py", ".")
+    router(lab, "add", "b", "python", "server.py", "--cwd", ".")
+    (lab.project / ".mcp.json").write_text('{"mcpServers": {"c": {"command": "./server.py"}}}')
+    router(lab, "import", ".mcp.json")
+    assert saved(lab) == {
+        "a": {"command": "python", "args": [str(script), "."]},
+        "b": {"command": "python", "args": ["server.py"], "cwd": str(lab.project)},
+        "c": {"command": str(script)},
+    }
+
+
+def test_no_command_prints_a_credential(lab, web):
+    save(lab, docs={"url": f"{web}/s/hunter2/mcp"}, gone={"command": "gone --key hunter2"})
+    commands = [["list"], ["list", "--json"], ["get", "docs"], ["tools", "docs"], ["tools", "gone"]]
+    for done in [*(lab.run("router", *words) for words in commands), lab.run("doctor")]:
+        assert done.stdout + done.stderr and "hunter2" not in done.stdout + done.stderr
+    assert "hunter2" not in lab.engine_log()
 
 
 def test_import_names_the_servers_that_claude_code_keeps_for_other_directories(lab):

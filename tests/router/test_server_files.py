@@ -150,9 +150,40 @@ def test_a_folder_named_like_the_cockpit_is_not_the_cockpit():
     assert not route(command="files", args=["/src/subagent-cockpit-mcp"]).problem
 
 
-def test_a_misspelt_key_is_pointed_out():
-    notes = route(command="x", disabledTool=["a"]).entry.notes
-    assert notes == ("`disabledTool` is ignored; did you mean `disabledTools`?",)
+@pytest.mark.parametrize(
+    "key", ["disableTools", "allowTools", "blockedTools", "denylist", "enable", "readOnly", "arg"]
+)
+def test_an_unknown_key_that_may_restrict_turns_its_entry_off(key):
+    assert f"`{key}` is not a known key" in route(command="x", **{key: ["a"]}).problem
+
+
+def test_any_other_unknown_key_is_pointed_out():
+    found = route(command="x", descripton="a", autoApprove=["a"], alwaysAllow=[])
+    assert not found.problem
+    assert found.entry.notes[:2] == (
+        "`descripton` is ignored; did you mean `description`?",
+        "`autoApprove` is ignored",
+    )
+
+
+def test_a_second_list_of_tools_never_replaces_the_first(tmp_path):
+    assert "again" in route(command="x", disabledTools=["a"], excludeTools=["b"]).problem
+    text = '{"mcpServers": {"a": {"command": "a", "disabledTools": ["a"], "disabledTools": []}}}'
+    with pytest.raises(CockpitError, match="comes twice"):
+        tables(tmp_path / "mcp.json", text)
+
+
+@pytest.mark.parametrize(
+    ("around", "restriction"),
+    [
+        ({"tools": {"notes_put*": False, "bash": False}}, {"disabledTools": ["put*"]}),
+        ({"permission": {"notes*": "deny"}}, {"disabledTools": ["*"]}),
+        ({"projects": {"/here": {"disabledMcpServers": ["notes"]}}}, {"enabled": False}),
+    ],
+)
+def test_a_restriction_elsewhere_in_the_file_holds(tmp_path, around, restriction):
+    text = json.dumps({"mcpServers": {"notes": NOTES}} | around)
+    assert tables(tmp_path / "mcp.json", text, cwd="/here") == {"notes": NOTES | restriction}
 
 
 @pytest.mark.parametrize("text", ["{", "[]", '{"theme": "dark"}', ""])
@@ -186,6 +217,9 @@ def test_an_env_file_lies_under_the_entrys_own_variables(tmp_path):
     [
         ({}, "get_a get_b put_a"),
         ({"allowedTools": []}, ""),
+        ({"disabledTools": "get_a, {get_b,x}"}, "put_a"),
+        ({"Disabled-Tools": ["get_*"]}, "put_a"),
+        ({"tools": ["put_a"]}, "put_a"),
         ({"allowedTools": ["{get,put}_a"]}, "get_a put_a"),
         ({"allowedTools": ["get_?"], "disabledTools": ["*_[b-c]"]}, "get_a"),
     ],
@@ -219,7 +253,7 @@ def test_secrets_among_arguments_are_masked_too():
         "--port=1",
     ]
     entry = route(command="x", args=arguments).entry
-    masked = ["--api-key", "***", "--token=***", "pg://***@db/x", "--token", "${T}", "--port=1"]
+    masked = ["--api-key", "***", "--token=***", "pg://***@db/***", "--token", "${T}", "--port=1"]
     assert entry.masked()["args"] == masked
     assert "abc" not in entry.address
 
@@ -234,3 +268,49 @@ def test_secrets_among_arguments_are_masked_too():
 def test_an_env_file_that_cannot_be_read_whole_turns_its_entry_off(tmp_path, data, said):
     (tmp_path / ".env").write_bytes(data)
     assert said in route(cwd=str(tmp_path), command="x", envFile=".env").problem
+
+
+@pytest.mark.parametrize(
+    "entry",
+    [
+        {"url": "https://a.example/api/mcp/s/hunter2/mcp"},
+        {"url": "https://a.example/hunter2"},
+        {"url": "https://a.example/mcp?hunter2"},
+        {"url": "https://a.example/mcp?hunter2=="},
+        {"url": "https://a.example/mcp#hunter2"},
+        {"url": "https://a.example/mcp;key=hunter2"},
+        {"url": "https://me:x/hunter2#@a.example/mcp"},
+        {"url": "${URL:-https://a.example/hunter2}"},
+        {"url": "https://a.example", "headers": {"Authorization: Bearer hunter2": ""}},
+        {"url": "https://a.example", "headers": {"Authorization": "Bearer hunter2"}},
+        {"url": "https://a.example", "oauth": {"clientSecret": "hunter2"}},
+        {"command": "npx -y server --api-key hunter2"},
+        {"command": "TOKEN=hunter2 server"},
+        {"command": "x", "args": ["hunter2"]},
+        {"command": "x", "args": ["-k", "hunter2"]},
+        {"command": "x", "args": ["--license=hunter2"]},
+        {"command": "x", "args": ["-e", "GITHUB_PAT=hunter2"]},
+        {"command": "x", "args": ["--header", "X-Id:hunter2"]},
+        {"command": "x", "args": ["--config", '{"id": "hunter2"}']},
+        {"command": "x", "args": ["mcp-remote", "https://a.example/hunter2/sse"]},
+        {"command": "sh", "args": ["-c", "ID=hunter2 exec server"]},
+        {"command": "x", "env": {"DATABASE": "pg://me:hunter2@db/x"}},
+    ],
+)
+def test_a_credential_is_neither_shown_nor_repeated_wherever_it_stands(entry):
+    found = route(**entry)
+    assert "hunter2" not in f"{found.entry.address} {found.entry.masked()} {found.problem}"
+    assert found.problem or "hunter2" not in found.target.scrub("refused hunter2")
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "npx -y @modelcontextprotocol/server-filesystem . /srv/files ~/notes",
+        "uv --directory ${workspaceFolder}/tools run server.py --port 8080",
+        "docker run -i --rm ghcr.io/github/github-mcp-server",
+        "npx mcp-remote@0.1.2 https://a.example:8443/v1/sse",
+    ],
+)
+def test_an_ordinary_command_line_is_shown_whole(line):
+    assert route(command=line.split()).entry.address == line

@@ -24,6 +24,7 @@ from cockpit_core import __version__
 from cockpit_core.client import dial
 from cockpit_core.client.connection import Client
 from cockpit_core.client.home import find_home
+from cockpit_core.config.masking import Mask
 from cockpit_core.config.saved_rules import SavedRules
 from cockpit_core.config.settings import Config, Subagent
 from cockpit_core.config.source import JSON_FILE, TOML_FILE, ConfigSource
@@ -150,6 +151,7 @@ def _check_host(host: Host, home: Path) -> tuple[State, str]:
     if not command or entry.get("enabled") is False:
         return "absent", f"{host.title} is not connected. {fix}"
     if not shutil.which(command):
+        command = Mask().command(command)
         return "failed", f"{host.title} is set to run {command}, which is gone. {fix}"
     if os.path.basename(command) not in (RELAY, "cockpit"):
         return "warning", f"{host.title} runs its server through {command}, not from here. {fix}"

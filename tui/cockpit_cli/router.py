@@ -112,17 +112,7 @@ def add(name: str, address: str, arguments: tuple[str, ...], as_json: bool, **gi
     say(f"Added {server.name}. `cockpit router tools {which}` tries it.")
     if server.problem:
         warn(server.problem)
-    if not given["cwd"] and (file := _relative_file(address, arguments)):
-        warn(
-            f"{file} is found only from here, and the server runs in each client's directory. "
-            "To use it elsewhere, remove it and add it with the full path, or with `--cwd .`."
-        )
     return None
-
-
-def _relative_file(command: str, arguments: tuple[str, ...]) -> str | None:
-    words = (command, *arguments) if os.sep in command else arguments
-    return next((word for word in words if os.path.isfile(word) and not os.path.isabs(word)), None)
 
 
 def _entry(address: str, arguments: tuple[str, ...], given: Json) -> Json:

@@ -4,6 +4,7 @@ import os
 import shlex
 import textwrap
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from functools import partial
 from itertools import groupby
 from pathlib import Path
@@ -26,12 +27,14 @@ from cockpit_cli.setup_consent import Consent, consent_options
 from cockpit_core.client.home import find_home
 from cockpit_core.config.editing import Change, Revision, literal
 from cockpit_core.config.environment import references
+from cockpit_core.config.masking import Mask
 from cockpit_core.config.settings import Config
 from cockpit_core.config.source import SETUP_FILE, TOML_FILE, ConfigSource
 from cockpit_core.config.text_files import tilde
 from cockpit_core.model.commands import Adapters, Subagents
 from cockpit_core.model.errors import CockpitError, Code
 from cockpit_core.model.results import AdapterInfo
+from cockpit_core.model.router import RouterServers
 
 _APPROVED = {"none": (), "working": WORKING_TOOLS, "all": WORKING_TOOLS + DECIDING_TOOLS}
 
@@ -168,10 +171,12 @@ def _connect(
     host: Host, home: Path, config: Config, pre_approve: str | None, consent: Consent
 ) -> None:
     _heading(host.title)
-    envs = [subagent.env for subagent in config.subagents.values()]
+    tables = [subagent.env for subagent in config.subagents.values()]
+    with suppress(CockpitError):  # `cockpit doctor` reports a fault in the router's file
+        tables += [server.entry for server in call(RouterServers())]
 
     def revisions(level: str) -> list[Revision]:
-        wanted = Registration(relay_command(), str(home), references(envs), _APPROVED[level])
+        wanted = Registration(relay_command(), str(home), references(tables), _APPROVED[level])
         return [revision for revision in host.revisions(wanted) if revision.changes]
 
     needed = revisions(pre_approve or "working")
@@ -207,9 +212,16 @@ def _show(revision: Revision) -> None:
         else:
             line = f"{key} = {literal(new)}"
             if old is not None:
-                say(Styled(f"  - {key} = {literal(old)}", "removed"))
+                say(Styled(f"  - {key} = {literal(_masked(key, old))}", "removed"))
         parts = textwrap.wrap(line, 74, break_long_words=False, break_on_hyphens=False)
         say(Styled("  + " + "\n      ".join(parts), "added"))
+
+
+def _masked(key: str, old: object) -> object:
+    """The command line that we replace may hold a credential."""
+    if key.endswith(".args"):
+        return Mask().arguments([str(word) for word in (old if isinstance(old, list) else [old])])
+    return Mask().command(str(old)) if key.endswith(".command") else old
 
 
 def _folded(changes: Sequence[Change]) -> Iterator[tuple[str, object, object]]:

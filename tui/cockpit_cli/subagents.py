@@ -30,7 +30,7 @@ from cockpit_core.model.text import one_line
 if TYPE_CHECKING:
     from cockpit_core.config.importing.plan import Addition, Plan
 
-_SHOWN_SETTINGS = ("model", "reasoning_effort", "tools", "approvals", "deny", "worktree")
+_SHOWN_SETTINGS = ("model", "reasoning_effort", "tools", "approvals", "deny", "only", "worktree")
 
 
 @click.group(
@@ -148,5 +148,5 @@ def _show_addition(addition: "Addition") -> None:
             text = ", ".join(value) or "none" if isinstance(value, list) else str(value)
             say(Styled(f"    {key}: ", "dim"), one_line(text, 400))
     for text in addition.notes:
-        say(Styled("    ! ", "warning"), one_line(text, 400))
+        say(Styled("    ! ", "warning"), one_line(text, 4000))
     say()

@@ -1,6 +1,7 @@
 """Drive one agent through ACP: what we send, and what it means when no answer comes."""
 
 import asyncio
+import dataclasses
 import logging
 from collections.abc import Mapping
 from typing import Any
@@ -22,6 +23,7 @@ from cockpit_core.agents.trust.catalog import survey
 from cockpit_core.agents.trust.survey import Survey
 from cockpit_core.agents.turn_commands import TurnCommands
 from cockpit_core.agents.vendor import Installation, Vendor
+from cockpit_core.config.masking import launch_secrets, without
 from cockpit_core.model.errors import CockpitError, Code, Failure
 from cockpit_core.model.loose import Json, as_dict, as_text
 from cockpit_core.model.requests import Action, Option
@@ -126,7 +128,9 @@ class AcpAgent:
 
     @property
     def warnings(self) -> tuple[str, ...]:
-        return (*self._vendor.warnings(), *self._project.warnings())
+        secrets = launch_secrets(self._brief.subagent.args, {})
+        warnings = (*self._vendor.warnings(), *self._project.warnings())
+        return tuple(without(secrets, warning) for warning in warnings)
 
     async def start(self) -> None:
         found = await locate(type(self._vendor), self._brief)
@@ -136,6 +140,9 @@ class AcpAgent:
         except OSError as error:
             message = f"Cannot prepare the files of {self._brief.subagent.name}: {error}."
             raise CockpitError(Code.INTERNAL_ERROR, message) from error
+        subagent = self._brief.subagent
+        variables = {name: found.env.get(name, "") for name in subagent.env}
+        command = dataclasses.replace(command, secrets=launch_secrets(subagent.args, variables))
         if self._gone:
             raise self._gone.error()
         if self._vendor.home:

@@ -26,7 +26,7 @@ _USUAL_TOOLS = {
 
 def ruled_kinds(subagent: Subagent) -> set[str]:
     """The kinds of call that a rule may refuse. None of them can be left to run unasked."""
-    kinds = {rule.partition("(")[0].strip().lower() for rule in subagent.deny}
+    kinds = {rule.partition("(")[0].strip().lower() for rule in subagent.deny + subagent.only}
     if subagent.approvals == "read-only" or kinds & {"edit", "read"}:
         kinds.add("shell")  # a command can do whatever a file tool can
     if subagent.approvals == "read-only":

@@ -17,6 +17,7 @@ import psutil
 
 from cockpit_core.agents.process import members, sweep
 from cockpit_core.client.home import AGENT_VARIABLE
+from cockpit_core.config.masking import without
 from cockpit_core.model.errors import CockpitError, Code
 from cockpit_core.model.limits import LINE_BYTES
 from cockpit_core.model.text import plain
@@ -38,12 +39,14 @@ class Command:
     argv: tuple[str, ...]
     cwd: str
     env: Mapping[str, str] = field(repr=False)
+    secrets: frozenset[str] = field(default=frozenset(), repr=False)  # kept out of its last words
 
 
 class Child:
     def __init__(self, command: Command) -> None:
         self._loop = asyncio.get_running_loop()
         self._launch_id = command.env.get(AGENT_VARIABLE, "")
+        self._secrets = command.secrets
         self._started = time.monotonic()
         self._popen = _spawn(command)
         self._known: set[psutil.Process] = set()
@@ -134,7 +137,7 @@ class Child:
 
     def stderr_tail(self) -> str:
         self._drain_stderr()
-        return plain(self._tail.decode(errors="replace")).strip()
+        return without(self._secrets, plain(self._tail.decode(errors="replace"))).strip()
 
     async def stop(self, grace: float = _GRACE_SECONDS) -> None:
         """Close its input, then TERM and KILL all that is left. A cancelled call still does."""

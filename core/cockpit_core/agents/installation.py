@@ -14,7 +14,7 @@ from cockpit_core.agents.child import Command, run
 from cockpit_core.agents.port import Brief
 from cockpit_core.agents.vendor import Installation, Vendor, Version
 from cockpit_core.client.home import AGENT_VARIABLE
-from cockpit_core.config.environment import overlay
+from cockpit_core.config.environment import overlay, require_references
 from cockpit_core.config.settings import Subagent
 from cockpit_core.config.text_files import write_atomically
 from cockpit_core.model.errors import CockpitError, Code
@@ -36,6 +36,7 @@ _SESSION_VARIABLE = re.compile(
 
 
 async def locate(vendor: type[Vendor], brief: Brief) -> Installation:
+    require_references(brief.subagent.name, brief.subagent.env, brief.client_env)
     env = environment(brief)
     program = require_program(vendor, brief, env)
     version = await require_version(vendor, program, brief, env)

@@ -14,6 +14,7 @@ from cockpit_core.agents.isolation import IsolatedHome
 from cockpit_core.agents.lines import encode
 from cockpit_core.agents.port import Ask, Brief, Ending, Listener
 from cockpit_core.agents.shapes import AUTH_REQUIRED, text_block, text_of
+from cockpit_core.config.tool_scopes import name_and_scope, scope_rule
 from cockpit_core.model.calls import FINISHED
 from cockpit_core.model.errors import CockpitError, Code, Failure
 from cockpit_core.model.loose import Json, as_dict, as_dicts, as_text, dig
@@ -104,10 +105,9 @@ class Vendor:
             if wanted and feature not in self.features
         ]
         found += [
-            f"`tools` allows all of {tool.partition('(')[0]}, not just {tool}. "
-            "Narrow it with `approvals`, `allow` and `deny`."
+            f"`tools` allows all of {tool.partition('(')[0]}, since no rule can limit it to {tool}."
             for tool in subagent.tools or ()
-            if "(" in tool and "tools" in self.features
+            if name_and_scope(tool)[1] and not scope_rule(tool) and "tools" in self.features
         ]
         if self.unarmed:
             found.append(

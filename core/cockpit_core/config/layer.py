@@ -7,10 +7,10 @@ from typing import Any
 
 from cockpit_core.config import schema, values
 from cockpit_core.config.documents import Document, dotted, is_sound
-from cockpit_core.config.roles import read_role_file, role_path
-from cockpit_core.config.safety_keys import RESTRICTING_KEYS, find_restriction, is_stray
+from cockpit_core.config.roles import read_role_file, restrictions_in, role_path
+from cockpit_core.config.safety_keys import RESTRICTING_KEYS, find_restriction, is_stray, matters
 from cockpit_core.config.spans import KeyPath, Span
-from cockpit_core.config.text_files import FileError, Stamps
+from cockpit_core.config.text_files import FileError, Stamps, read_text
 
 
 @dataclass
@@ -115,6 +115,10 @@ class Layer:
         self._stamps.add(role_path(folder, name))
         try:
             table.values["role"] = read_role_file(folder, name)
+            if keys := restrictions_in(read_text(role_path(folder, name))):
+                fix = "Restrict the subagent in its table, or use `cockpit subagents import`."
+                if not table.values.keys() & RESTRICTING_KEYS:
+                    self._warn(at, f"{', '.join(keys)} in its front matter has no effect. {fix}")
         except FileError as error:
             table.faults.append(self._document.error(at, error.message))
 
@@ -167,6 +171,10 @@ class Layer:
         if key.startswith(("$", "_", "//", "#")):
             return  # JSON's ways to name a schema or to write a comment
         near = values.nearest(key, known)
+        hint = f' Did you mean "{near}"?' if near else ""
+        misplaced = [
+            name for name in schema.SUBAGENT if values.squashed(key) == values.squashed(name)
+        ]
         if restriction := find_restriction(key, value):
             inside, meant = restriction
             if len(inside) == 1 and meant in known:
@@ -174,19 +182,21 @@ class Layer:
             elif len(inside) > 1 and near and near not in schema.POLICY:
                 fix = f'Did you mean "{near}" for "{key}"?'
             else:
-                fix = _placing(meant)
+                fix = hint.strip() if near and not misplaced else _placing(meant)
             cause = f"unknown key, and to ignore it could lift a restriction. {fix}"
             table.faults.append(self._document.error((*at, *inside), cause))
-        elif "profile" in known and values.nearest(key, ["profile"], 0.8):
-            cause = 'unknown key. Did you mean "profile"? Without it, its policy would not hold.'
-            table.faults.append(self._document.error((*at, key), cause))
-        elif key in schema.SUBAGENT:
-            self._warn((*at, key), "ignored here. It belongs in a subagent's own table.")
+            return
+        if misplaced:
+            cause = "it has no effect here. It belongs in a subagent's own table."
         else:
-            self._warn((*at, key), "unknown key." + (f' Did you mean "{near}"?' if near else ""))
+            cause = f"unknown key.{hint or ' Remove it.'}"
+        if matters(at, key, misplaced or known):
+            table.faults.append(self._document.error((*at, key), cause))
+        else:
+            self._warn((*at, key), cause)
 
     def _refuse_stray(self, table: Table, at: KeyPath, value: object) -> None:
-        if is_stray(key := str(at[-1]), value):
+        if is_stray(key := str(at[-1]), value, names_keys=table is self.settings):
             cause = f"it would restrict nothing here. {_placing(key)}"
             table.faults.append(self._document.error(at, cause))
 
@@ -195,6 +205,8 @@ class Layer:
 
 
 def _placing(key: str) -> str:
+    if key in schema.PROJECT:
+        return f'Put "{key}" under [projects."PATH"].'
     top = ", or at the very top of the file" if key in schema.POLICY else ""
     return f'Put "{key}" directly in a subagent or a profile{top}.'
 
@@ -207,7 +219,7 @@ def _repeated_keys(document: Document) -> dict[KeyPath, list[tuple[Span, bool]]]
     restrictions = [
         span
         for span in document.spans
-        if span.path and values.squashed(str(span.path[-1])) in RESTRICTING_KEYS
+        if span.path and values.nearest(str(span.path[-1]), RESTRICTING_KEYS, 1)
     ]
     found: dict[KeyPath, list[tuple[Span, bool]]] = {}
     for span in document.spans:

@@ -7,6 +7,7 @@ from cockpit_core.config.layer import Layer, Table
 from cockpit_core.config.roles import describe
 from cockpit_core.config.settings import Config, Notify, Project, Subagent
 from cockpit_core.config.starter import starter_subagents
+from cockpit_core.config.tool_scopes import limits
 from cockpit_core.config.values import nearest
 from cockpit_core.model.errors import Code, Failure
 
@@ -81,6 +82,7 @@ def _fields(
     for effect in ("allow", "deny"):
         rules = (rule for source in (top, shared, own) for rule in source.get(effect, ()))
         fields[effect] = tuple(dict.fromkeys(rules))
+    fields["only"] = tuple(dict.fromkeys(fields.get("only", ()) + limits(fields.get("tools", ()))))
     fields["env"] = shared.get("env", {}) | own.get("env", {})
     fields["args"] = merge_arguments(shared.get("args", ()), own.get("args", ()))
     if not own.get("description") and (role := fields.get("role")):

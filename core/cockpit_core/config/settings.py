@@ -27,6 +27,7 @@ class Subagent(Struct, frozen=True, kw_only=True):
     approver: Literal["either", "operator"] = "either"
     allow: tuple[str, ...] = ()  # global, profile and subagent rules together, all well-formed
     deny: tuple[str, ...] = ()
+    only: tuple[str, ...] = ()  # all that calls of these rules' kinds may do; with scoped `tools`
     tools: tuple[str, ...] | None = None
     stall_timeout: float = 0  # seconds; 0 is never
     turn_timeout: float = 0
@@ -42,7 +43,9 @@ class Subagent(Struct, frozen=True, kw_only=True):
     @property
     def must_ask(self) -> bool:
         """Whether the agent has to be in the mode where it asks, instead of keeping its habit."""
-        return self.approvals != "agent" or bool(self.deny) or self.approver == "operator"
+        return (
+            self.approvals != "agent" or bool(self.deny or self.only) or self.approver == "operator"
+        )
 
 
 class Notify(Struct, frozen=True, kw_only=True):
@@ -62,7 +65,7 @@ class Project(Struct, frozen=True, kw_only=True):
 class Config(Struct, frozen=True, kw_only=True):
     subagents: dict[str, Subagent] = {}  # in the file's order
     approver: Literal["either", "operator"] = "either"  # the default; each subagent has its own
-    idle_timeout: float = 0
+    idle_timeout: float = 1800
     max_sessions: int = 100
     log_messages: int = 5000  # raw lines kept per session
     log_message_bytes: int = 1048576

@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from cockpit_core.config.documents import is_sound
+from cockpit_core.config.tool_scopes import scope_rule
 from cockpit_core.model.text import one_line
 
 _UNITS = {"": 1, "s": 1, "m": 60, "h": 3600}
@@ -147,6 +148,16 @@ def names(value: object) -> tuple[str, ...]:
     return tuple(dict.fromkeys(name.strip() for name in found if name.strip()))
 
 
+def tools(value: object) -> tuple[str, ...]:
+    """A scope must make a rule, or its agent would get the whole tool."""
+    for tool in (found := names(value)):
+        try:
+            rules(scope_rule(tool) or "")
+        except BadValueError as error:
+            raise BadValueError(f"{tool} cannot be enforced. {error}") from None
+    return found
+
+
 def pins(value: object) -> tuple[str, ...]:
     """Settings by our name or by the agent's own id; a near miss would pin nothing."""
     found = []
@@ -176,10 +187,10 @@ def rule(value: object) -> str:
 
 def variables(value: object) -> dict[str, Any]:
     """Environment variables. No message shows a value, as it may be a secret."""
-    if not isinstance(value, dict):
+    if not isinstance(value, dict) or any("=" in name for name in value):
         raise BadValueError('expected a table, such as { NAME = "value" }.')
     for name in value:
-        if not name or "=" in name or not is_sound(name):
+        if not name or not is_sound(name):
             raise BadValueError("this cannot be the name of a variable.", name)
     return {name: _variable(entry, name) for name, entry in value.items()}
 

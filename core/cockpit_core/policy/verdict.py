@@ -1,4 +1,4 @@
-"""Decide a call. The order is deny, read-only, allow, session rules, risk, auto, ask."""
+"""Decide a call. The order is deny, only, read-only, allow, session rules, risk, auto, ask."""
 
 import os.path
 from collections.abc import Sequence
@@ -12,6 +12,7 @@ from cockpit_core.policy.acts import Act
 from cockpit_core.policy.allowing import cover
 from cockpit_core.policy.denying import objection
 from cockpit_core.policy.grants import Grant, exact_grant
+from cockpit_core.policy.limits import beyond
 from cockpit_core.policy.paths import Resolve
 from cockpit_core.policy.programs import only_reads
 from cockpit_core.policy.risks import risks_of
@@ -23,6 +24,7 @@ class Policy:
     approvals: Literal["ask", "auto", "read-only", "agent"] = "ask"
     allow: tuple[str, ...] = ()
     deny: tuple[str, ...] = ()
+    only: tuple[str, ...] = ()
 
 
 def judge(
@@ -48,6 +50,8 @@ def judge(
         )
     if call.mcp == f"{ROUTER_SERVER}/get_tool_schema" and not act.edits:
         return Explanation("allow", "router", "It only reads the router's own catalog.")
+    if outside := beyond(act, policy.only, root, resolve):
+        return outside
     read_only = _read_only(act) if policy.approvals == "read-only" else None
     if read_only and read_only.effect == "deny":
         return read_only

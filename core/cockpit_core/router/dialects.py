@@ -5,8 +5,9 @@ import os
 import re
 from typing import Any
 
+from cockpit_core.config.values import squashed
 from cockpit_core.model.loose import Json, as_dict, as_float, as_list
-from cockpit_core.router.entries import Entry
+from cockpit_core.router.entries import KEYS, Entry, Settings
 
 _TYPES = {
     "local": "stdio",
@@ -26,6 +27,9 @@ _KEYS = {
     "startup_timeout_sec": "startupTimeout",
     "tool_timeout_sec": "callTimeout",
 }
+_SPELLINGS = {squashed(key): _KEYS.get(key, key) for key in (*KEYS, *_KEYS, "disabled")}
+_TOOL_LISTS = ("allowedTools", "disabledTools", "readOnlyTools")
+_TOOL_PATTERN = re.compile(r"(?=\S)(?:\{(?:[^{}]|\{[^{}]*\})*\}|\[.*?\]|[^,])+")
 _ENV_REFERENCE = re.compile(r"\$?\{env:(\w+)\}")
 _INPUT_REFERENCE = re.compile(r"\$\{input:([^}]+)\}")
 
@@ -36,8 +40,17 @@ def translate(name: str, raw: object, places: dict[str, str]) -> Entry:
     if "/" in name:  # a rule names a tool as server/tool
         notes.append(f"renamed from {name}")
         name = name.replace("/", "-")
-    given = as_dict(raw).items()
-    table = {_KEYS.get(key, key): value for key, value in given if value is not None}
+    table: Json = {}
+    for written, value in as_dict(raw).items():
+        key = _SPELLINGS.get(squashed(written), written)
+        if key == "tools" and not isinstance(value, dict):  # as Copilot CLI calls its allow-list
+            key = "allowedTools"
+        if key in _TOOL_LISTS and key in table:
+            return Entry(name, Settings(), f"`{written}` is `{key}` again; join the two")
+        if key == "tools":  # Codex's say in when it asks about each tool
+            notes.append("`tools` is ignored")
+        elif value is not None:
+            table[key] = value
     _translate_timeout(table)
     _translate_shapes(table)
     _translate_codex_variables(table)
@@ -71,9 +84,11 @@ def _translate_shapes(table: Json) -> None:
     for key in ("env", "headers"):
         if isinstance(values := table.get(key), dict):
             table[key] = {name: _as_word(text) for name, text in values.items() if text is not None}
-    for key in ("allowedTools", "disabledTools", "readOnlyTools"):
-        if isinstance(table.get(key), str):
-            table[key] = [table[key]]
+    for key in _TOOL_LISTS:
+        patterns = [table[key]] if isinstance(table.get(key), str) else table.get(key)
+        if isinstance(patterns, list) and all(isinstance(text, str) for text in patterns):
+            # "a, b" as one pattern would match no tool, and so hide none.
+            table[key] = [part for text in patterns for part in _TOOL_PATTERN.findall(text)]
     for key in ("command", "url"):
         if isinstance(table.get(key), str):
             table[key] = table[key].strip()

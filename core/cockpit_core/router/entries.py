@@ -3,13 +3,17 @@
 import os
 import re
 import shlex
+from collections.abc import Callable
 from itertools import pairwise
-from typing import Annotated, Literal
+from pathlib import Path
+from typing import Annotated, Any, Literal
 
 import msgspec
 from msgspec import Meta, Struct
+from msgspec.structs import replace
 
-from cockpit_core.config.values import nearest
+from cockpit_core.config.masking import Mask
+from cockpit_core.config.values import nearest, squashed
 from cockpit_core.model.loose import Json
 from cockpit_core.router import globs
 from cockpit_core.router.cache import ServerTool
@@ -21,9 +25,9 @@ ITSELF = "it is the cockpit itself, which cannot be routed through itself"
 
 _NAME = re.compile(r"\w[\w .@+:-]{0,99}")
 _RELAY = re.compile(r"subagent-cockpit-mcp(@.*)?|cockpit_core\.client\.relay")
-_ONLY_REFERENCES = re.compile(r"(\w+ )?(\$\{\w+(:-)?\})+")
-_SECRET_NAME = r"[\w-]*(?:key|token|secret|password|authorization)"
-_URL_SECRET = re.compile(r"(?<=://)[^/?#@]+(?=@)|(?<==)[^&#]+")
+# How other hosts and plain English begin or end a key that takes something away.
+_RESTRICTING = re.compile(r"^(disa|den[yi]|block|exclude|forbid|readonly|sandbox)|tools?$|list$")
+_HARMLESS = ("description", "compressionLevel")
 
 
 class OAuth(Struct, frozen=True, kw_only=True, rename="camel", omit_defaults=True):
@@ -73,8 +77,8 @@ class Entry(Struct, frozen=True):
 
     @classmethod
     def read(cls, name: str, table: Json, notes: tuple[str, ...] = ()) -> "Entry":
-        notes += tuple(_ignored(key) for key in table if key not in KEYS)
         try:
+            notes += tuple(_ignored(key, table[key]) for key in table if key not in KEYS)
             settings = msgspec.convert(table, Settings, strict=False)
             _check(name, settings)
         except ValueError as error:  # msgspec's errors among them
@@ -89,8 +93,10 @@ class Entry(Struct, frozen=True):
 
     @property
     def address(self) -> str:
-        words = (self.settings.command, *_masked_arguments(self.settings.args))
-        return _masked_url(self.settings.url) or (shlex.join(words) if words[0] else "")
+        """Its URL or command line, for showing."""
+        shown = self.masked()
+        words = [shown.get("url") or shown.get("command", ""), *shown.get("args", ())]
+        return " ".join(shlex.quote(word) if " " in word else word for word in words)
 
     def names_same_server(self, other: "Entry") -> bool:
         keys = ("type", "command", "args", "env", "env_file", "cwd", "url", "headers", "oauth")
@@ -110,19 +116,37 @@ class Entry(Struct, frozen=True):
         table: Json = msgspec.json.decode(msgspec.json.encode(self.settings))
         return table
 
-    def masked(self) -> Json:
+    def masked(self, mask: Mask | None = None) -> Json:
         """The table for showing: a value that may be a secret is left out, a variable is not."""
-        table = self.table()
-        for key in ("env", "headers"):
-            if key in table:
-                table[key] = {name: _masked(value) for name, value in table[key].items()}
+        table, mask = self.table(), mask or Mask()
+        maskers: dict[str, Callable[[Any], Any]] = {
+            "command": mask.command,
+            "args": mask.arguments,
+            "env": mask.table,
+            "url": mask.url,
+            "headers": mask.table,
+        }
+        table |= {key: maskers[key](value) for key, value in table.items() if key in maskers}
         if secret := table.get("oauth", {}).get("clientSecret"):
-            table["oauth"]["clientSecret"] = _masked(secret)
-        if "args" in table:
-            table["args"] = _masked_arguments(self.settings.args)
-        if "url" in table:
-            table["url"] = self.address
+            table["oauth"]["clientSecret"] = mask.value(secret)
         return table
+
+    def anchored(self, folder: Path) -> "Entry":
+        """With the full path of each file that it names from `folder`.
+
+        A server runs in each client's directory, where `server.py` is missing, or a stranger's.
+        """
+
+        def full(word: str) -> str:
+            is_file = re.search("[./]", word) and os.path.isfile(folder / word)
+            return os.path.abspath(folder / word) if is_file else word
+
+        settings = self.settings
+        if settings.cwd:
+            return self
+        command = full(settings.command) if os.sep in settings.command else settings.command
+        args = tuple(map(full, settings.args))
+        return replace(self, settings=replace(settings, command=command, args=args))
 
 
 def _check(name: str, settings: Settings) -> None:
@@ -153,26 +177,11 @@ def _is_the_cockpit(settings: Settings) -> bool:
     )
 
 
-def _ignored(key: str) -> str:
+def _ignored(key: str, value: object) -> str:
+    """Raises ValueError for a key whose loss may expose more than the entry's writer meant."""
     meant = nearest(key, KEYS, cutoff=0.75)
-    return f"`{key}` is ignored" + (f"; did you mean `{meant}`?" if meant else "")
-
-
-def _masked(value: str) -> str:
-    return value if not value or _ONLY_REFERENCES.fullmatch(value) else "***"
-
-
-def _masked_url(url: str) -> str:
-    return _URL_SECRET.sub(lambda secret: _masked(secret[0]), url)
-
-
-def _masked_arguments(arguments: tuple[str, ...]) -> list[str]:
-    shown = []
-    for before, word in pairwise(("", *arguments)):
-        if re.fullmatch(f"-{_SECRET_NAME}", before, re.IGNORECASE):
-            shown.append(_masked(word))
-        elif named := re.fullmatch(f"({_SECRET_NAME}(?:=|: ?))(.+)", word, re.IGNORECASE):
-            shown.append(named[1] + _masked(named[2]))
-        else:
-            shown.append(_masked_url(word) if "://" in word else word)
-    return shown
+    hint = f"; did you mean `{meant}`?" if meant else ""
+    restricts = value is not False and _RESTRICTING.search(squashed(key))
+    if restricts or (meant and meant not in _HARMLESS):
+        raise ValueError(f"`{key}` is not a known key, and is not safe to ignore{hint}")
+    return f"`{key}` is ignored{hint}"

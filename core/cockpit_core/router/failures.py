@@ -27,7 +27,8 @@ def unusable(route: Route) -> CockpitError:
     fix = f"Correct its entry in {where}"
     if not route.entry.problem:
         fix = f"Set that where the client starts, or correct the entry in {where}"
-    message = f'The server "{route.name}" cannot be used: {route.problem}. {fix}.'
+    problem = route.problem if route.problem.endswith("?") else f"{route.problem}."
+    message = f'The server "{route.name}" cannot be used: {problem} {fix}.'
     return CockpitError(Code.CONFIG_INVALID, message)
 
 

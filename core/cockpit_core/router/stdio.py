@@ -16,6 +16,7 @@ from mcp.types import jsonrpc_message_adapter
 from cockpit_core.agents import lines
 from cockpit_core.agents.child import Child, Command
 from cockpit_core.client.home import AGENT_VARIABLE
+from cockpit_core.config.masking import Mask
 from cockpit_core.model.errors import CockpitError
 from cockpit_core.router.targets import Target
 
@@ -49,7 +50,9 @@ class ServerProcess:
         try:
             self._child = Child(Command(words, target.cwd, env))
         except CockpitError as error:  # its advice is for a subagent
-            raise OSError(f"{target.command} cannot be run ({error.__cause__})") from None
+            raise OSError(
+                f"{Mask().command(target.command)} cannot be run ({error.__cause__})"
+            ) from None
 
     async def stop(self) -> None:
         if self._child:
@@ -115,7 +118,8 @@ def _command_line(target: Target, search_path: str) -> tuple[str, ...]:
         if found := _find(program, target.cwd, search_path):
             return (found, *arguments, *target.args)
     if not found:
-        raise FileNotFoundError(f"the command {target.command} was not found, or is not executable")
+        shown = Mask().command(target.command)
+        raise FileNotFoundError(f"the command {shown} was not found, or is not executable")
     return (found, *target.args)
 
 

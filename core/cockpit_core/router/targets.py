@@ -13,6 +13,7 @@ from urllib.parse import urlsplit
 
 import msgspec
 
+from cockpit_core.config.masking import HIDDEN, Mask
 from cockpit_core.config.text_files import read_text
 from cockpit_core.model.errors import CockpitError
 from cockpit_core.router.entries import Entry, OAuth
@@ -99,6 +100,8 @@ def _resolve(entry: Entry, env: Mapping[str, str], cwd: str) -> Target:
     if entry.problem:
         raise ValueError(entry.problem)
     settings, filler = entry.settings, _Filler(env, cwd)
+    entry.masked(mask := Mask())
+    filler.secrets |= dict.fromkeys(mask.secrets, HIDDEN)
     inherited = {name: value for name, value in env.items() if _INHERITED.fullmatch(name)}
     if settings.url:
         oauth = settings.oauth or OAuth()
@@ -144,8 +147,9 @@ def _check_address(target: Target) -> None:
     if not sound:
         raise ValueError("`url` is not a valid http:// or https:// address")
     for name, value in target.headers.items():
-        if not (name + value).isascii() or not (name + value).isprintable():
-            raise ValueError(f"the header {name} holds a character that HTTP does not allow")
+        if not (name + value).isascii() or not (name + value).isprintable() or ":" in name:
+            shown = re.split(r"[^\w-]", name)[0]  # the rest may be its value
+            raise ValueError(f"the header {shown} holds a character that HTTP does not allow")
 
 
 class _Filler:
@@ -172,9 +176,6 @@ class _Filler:
     def table(self, templates: dict[str, str]) -> dict[str, str]:
         """`${NAME:-}` with NAME unset leaves its key out, as an empty header would fail."""
         filled = {name: self.text(template) for name, template in templates.items()}
-        for name, value in filled.items():
-            if value == templates[name]:
-                self._hide(value, "***")
         return {name: value for name, value in filled.items() if value or not templates[name]}
 
     def env_file(self, template: str) -> dict[str, str]:
@@ -195,7 +196,7 @@ class _Filler:
 
     def _file(self, path: str) -> str:
         value = read_text(Path(self._cwd, self.path(path))).strip()
-        self._hide(value, "***")
+        self._hide(value, HIDDEN)
         return value
 
     def _hide(self, value: str, shown: str) -> None:

@@ -57,6 +57,7 @@ class Upkeep:
 
     async def add(self, command: commands.AddServer) -> RoutedServer:
         entry, file = translate(command.name, command.entry, {}), _file(command.file)
+        entry = entry.anchored(Path(self._cwd))
         tables = self._keeper(file).tables()
         if entry.problem:
             message = f'The server "{entry.name}" was not added: {entry.problem}.'
@@ -99,7 +100,9 @@ class Upkeep:
 
     async def import_file(self, command: commands.ImportServers) -> list[ImportedServer]:
         path = compress_router.file_at(Path(command.file))
-        entries = server_files.read_servers(path, self._cwd, self._env)
+        found = server_files.read_servers(path, self._cwd, self._env)
+        folder = server_files.project_of(path, self._cwd)
+        entries = {name: entry.anchored(folder) for name, entry in found.items()}
         saved, tables = self._pool.saved.entries(), self._pool.saved.tables()
         results = [
             self._imported(entry, saved.get(name), command.replace)

@@ -8,10 +8,10 @@ from cockpit_core.config.documents import Document, load_document
 from cockpit_core.config.importing.found import Fields, Finding, Role, attempt, tool_names
 from cockpit_core.config.roles import read_role_file, role_path
 from cockpit_core.config.text_files import FileError
+from cockpit_core.config.tool_scopes import limits
 from cockpit_core.model.loose import as_dict
 
 _SANDBOXES = values.choice("read-only", "workspace-write", "danger-full-access")
-_LEFT_OUT = ("mcp_servers", "hooks", "skills", "web_search", "model_provider", "approval_policy")
 
 
 def read_codex(path: Path, declared: set[str]) -> list[Finding]:
@@ -48,11 +48,12 @@ def _standalone(path: Path, fields: Fields, name: str = "", description: str = "
         model=fields.text("model"),
         reasoning_effort=fields.read("model_reasoning_effort", values.word) or "",
     )
-    sandbox = fields.read("sandbox_mode", _SANDBOXES)
-    role.read_only = sandbox == "read-only"
-    if sandbox == "danger-full-access":
-        role.notes.append(f"Not carried over: sandbox_mode {sandbox}. It will ask instead.")
-    role.leave_out(fields, _LEFT_OUT)
+    for key in fields.spellings("sandbox_mode", "sandbox"):
+        sandbox = fields.read(key, _SANDBOXES)
+        role.read_only |= sandbox == "read-only"
+        if sandbox == "danger-full-access":
+            role.notes.append(f"Not carried over: sandbox_mode {sandbox}. It will ask instead.")
+    role.take_the_rest(fields)
     return role
 
 
@@ -64,9 +65,11 @@ def _declared(document: Document, name: str, table: object, declared: set[str]) 
     declared.add(os.path.realpath(path))
     try:
         role = load_document(path)
-        return _standalone(path, Fields.at(role, (), role.data), name, fields.text("description"))
+        found = _standalone(path, Fields.at(role, (), role.data), name, fields.text("description"))
     except FileError as error:
         raise fields.error("config_file", error.message) from None
+    found.take_the_rest(fields)
+    return found
 
 
 def _registered(document: Document, name: str) -> Role:
@@ -81,12 +84,14 @@ def _registered(document: Document, name: str) -> Role:
         raise document.error((name,), "an agent needs a name, and a prompt or a prompt_file.")
     role = Role(name, "codex", document.path, prompt, fields.text("description"))
     role.model = fields.text("model")
-    if (tools := fields.read("tools", tool_names)) is not None:
-        role.limit_tools(tools)
+    for key in fields.spellings("tools"):
+        role.limit_tools(fields.read(key, tool_names) or ())
+        role.only, role.tools = list(limits(role.tools or ())), None
         role.cannot_enforce("its list of tools: Codex takes none")
-    permissions = fields.text("permissions")
-    if values.squashed(permissions) == "readonly":
-        role.read_only = True
-    elif permissions:
-        role.cannot_enforce(f'permissions "{permissions}". It will ask instead')
+    for key in fields.spellings("permissions"):
+        if values.squashed(permissions := fields.text(key)) == "readonly":
+            role.read_only = True
+        else:
+            role.cannot_enforce(f'permissions "{permissions}". It will ask instead')
+    role.take_the_rest(fields)
     return role

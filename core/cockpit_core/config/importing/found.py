@@ -1,7 +1,7 @@
 """A role as read from another tool's file, and the table of fields that it was read from."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeVar
@@ -11,12 +11,14 @@ from cockpit_core.config.documents import Document
 from cockpit_core.config.roles import LONGEST_ROLE, describe
 from cockpit_core.config.spans import KeyPath
 from cockpit_core.config.text_files import FileError
+from cockpit_core.config.tool_scopes import name_and_scope, scope_rule
 from cockpit_core.model.text import one_line
 
 T = TypeVar("T")
 
 _LONGEST_DESCRIPTION = 400  # the main agent reads every subagent's at once
 _EXAMPLES = re.compile(r"(?:\bExamples?(?: include)?:?\s*)?<example>|\n\s*(?:Examples?|Context):")
+_LOOKS = ("color", "hidden", "mode", "nicknamecandidates", "schema")  # how its own tool lists it
 _READING_TOOLS = {
     *("read", "readfile", "readmanyfiles", "notebookread", "ls", "list", "listdirectory"),
     *("glob", "grep", "grepsearch", "search", "searchfilecontent", "lsp", "toolsearch"),
@@ -37,6 +39,7 @@ class Role:
     tools: tuple[str, ...] | None = None
     read_only: bool = False
     deny: list[str] = field(default_factory=list)
+    only: list[str] = field(default_factory=list)
     extra: dict[str, Any] = field(default_factory=dict)  # further keys for its config table
     notes: list[str] = field(default_factory=list)  # what is not enforced, or not carried over
 
@@ -54,23 +57,50 @@ class Role:
 
     def limit_tools(self, tools: tuple[str, ...]) -> None:
         """Keep an allow-list of tools. One with nothing that could write means read-only."""
-        self.tools = tools
-        if all(values.squashed(tool.partition("(")[0]) in _READING_TOOLS for tool in tools):
+        self.tools = tuple(filter(self._keeps, tools))
+        if all(values.squashed(tool.partition("(")[0]) in _READING_TOOLS for tool in self.tools):
             self.read_only = True
 
+    def _keeps(self, tool: str) -> bool:
+        """A tool is better left out than given whole, where our rules cover such tools."""
+        if (rule := scope_rule(tool)) and not _is_rule(rule):
+            self.notes.append(f"Not carried over: {tool}, as no rule can say that.")
+            return False
+        if not rule and name_and_scope(tool)[1]:
+            self.cannot_enforce(f"the limit in {tool}: the whole tool is available")
+        return True
+
     def forbid(self, rule: str, origin: str) -> None:
-        try:
-            if values.rule(rule) not in self.deny:
-                self.deny.append(rule)
-        except values.BadValueError:
+        if not _is_rule(rule):
             self.cannot_enforce(origin)
+        elif rule not in self.deny:
+            self.deny.append(rule)
+
+    def confine(self, rules: list[str], everything: str) -> None:
+        """Refuse all that the rules do not cover, of the kind that `everything` denies."""
+        self.notes += [f"Not carried over: {rule}." for rule in rules if not _is_rule(rule)]
+        if kept := list(filter(_is_rule, rules)):
+            self.only += kept
+        else:
+            self.forbid(everything, everything)
 
     def cannot_enforce(self, what: str) -> None:
         self.notes.append(f"Cannot enforce {what}.")
 
-    def leave_out(self, fields: "Fields", keys: Iterable[str]) -> None:
-        if present := [key for key in keys if fields.raw(key)]:
-            self.notes.append(f"Not carried over: {', '.join(present)}.")
+    def take_the_rest(self, fields: "Fields") -> None:
+        """Call this last. Every key that has not been read by now is named."""
+        for key in fields.spellings("readonly"):
+            self.read_only |= bool(fields.read(key, values.flag))
+        if unread := [key for key in fields.unread() if values.squashed(key) not in _LOOKS]:
+            self.notes.append(f"Not carried over: {', '.join(unread)}.")
+        self.notes[:] = dict.fromkeys(self.notes)
+
+
+def _is_rule(text: str) -> bool:
+    try:
+        return bool(values.rule(text))
+    except values.BadValueError:
+        return False
 
 
 Finding = Role | FileError
@@ -82,6 +112,7 @@ class Fields:
     def __init__(self, table: dict[Any, Any], fault: Callable[[str, str], FileError]) -> None:
         self._table = {values.squashed(str(key)): (str(key), table[key]) for key in table}
         self._fault = fault
+        self._read: set[str] = set()
 
     @classmethod
     def at(cls, document: Document, where: KeyPath, table: object) -> "Fields":
@@ -94,6 +125,7 @@ class Fields:
         return None if value in ("", "null", "~") else value
 
     def read(self, key: str, reader: Callable[[object], T]) -> T | None:
+        self._read.add(values.squashed(key))
         try:
             return None if self.raw(key) is None else reader(self.raw(key))
         except values.BadValueError as error:
@@ -102,6 +134,16 @@ class Fields:
     def text(self, *keys: str) -> str:
         """The first of these keys that is set."""
         return next(filter(None, (self.read(key, values.text) for key in keys)), "")
+
+    def spellings(self, *keys: str, unlike: tuple[str, ...] = ()) -> list[str]:
+        """The keys that are set and are one of these, or a slip of the pen for one."""
+        meant = {key: values.nearest(key, keys + unlike, 0.85) for key, _ in self._table.values()}
+        found = [key for key in meant if meant[key] in keys and self.raw(key) is not None]
+        return sorted(found, key=lambda key: keys.index(meant[key] or ""))
+
+    def unread(self) -> list[str]:
+        keys = (key for name, (key, _) in self._table.items() if name not in self._read)
+        return [key for key in keys if self.raw(key) not in (None, [], {})]
 
     def error(self, key: str, cause: str) -> FileError:
         return self._fault(self._table.get(values.squashed(key), (key, None))[0], cause)

@@ -18,7 +18,7 @@ _EFFECTS = values.choice("allow", "ask", "deny")
 _ACTIONS = {"bash": "shell", "write": "edit", "patch": "edit", "task": "subagent"}
 _RULE_KINDS = {"shell": "shell", "edit": "edit", "read": "read", "webfetch": "fetch"}
 _EVERYTHING = ("*", "**", "**/*")
-_LEFT_OUT = ("temperature", "top_p", "steps", "maxSteps")
+_ASKED = ("*", "shell", "edit")  # what every subagent asks about
 
 
 class _Permission(NamedTuple):
@@ -79,11 +79,12 @@ def _read(path: Path, fields: Fields, name: str, body: str = "") -> Role:
     )
     permissions = [
         permission
-        for key in ("tools", "permission", "permissions")
-        for permission in fields.read(key, _switches if key == "tools" else _permissions) or ()
+        for reader, keys in ((_switches, ["tools"]), (_permissions, ["permission", "permissions"]))
+        for key in fields.spellings(*keys)
+        for permission in fields.read(key, reader) or ()
     ]
     _restrict(role, permissions)
-    role.leave_out(fields, _LEFT_OUT)
+    role.take_the_rest(fields)
     return role
 
 
@@ -119,6 +120,8 @@ def _permissions(value: object) -> list[_Permission]:
 def _restrict(role: Role, permissions: list[_Permission]) -> None:
     """Only denials come across. There the last match wins, and here a deny has no exceptions."""
     for index, (action, resource, effect) in enumerate(permissions):
+        if effect == "ask" and action not in _ASKED:
+            role.cannot_enforce(f'asking before {action} "{resource}"')
         if effect != "deny":
             continue
         exceptions = [
@@ -128,22 +131,42 @@ def _restrict(role: Role, permissions: list[_Permission]) -> None:
             and (fnmatchcase(later.action, action) or later.action == "*")
             and (fnmatchcase(later.resource, resource) or later.resource == "*")
         ]
-        origin = f'the denial of {action} "{resource}"'
         if action == "*":
             role.limit_tools(tuple(dict.fromkeys(_tool(later.action) for later in exceptions)))
-        elif exceptions:
-            role.cannot_enforce(f"{origin}, as it has exceptions")
-        elif (action, resource) == ("edit", "*"):
-            role.read_only = True
-        elif (action, resource) == ("subagent", "*"):
-            role.extra["nested_agents"] = False
-        elif action in _RULE_KINDS:
-            role.forbid(_rule(_RULE_KINDS[action], resource), origin)
+            for kept in _RULE_KINDS:
+                _confine(role, kept, [later for later in exceptions if later.action == kept])
         else:
-            role.cannot_enforce(origin)
-    role.notes[:] = dict.fromkeys(role.notes)
+            _deny(role, action, resource, exceptions)
     if any(effect == "allow" and resource != "*" for _, resource, effect in permissions):
         role.notes.append("Not carried over: its allow rules. Add those you trust to `allow`.")
+
+
+def _deny(role: Role, action: str, resource: str, exceptions: list[_Permission]) -> None:
+    origin = f'the denial of {action} "{resource}"'
+    if any(later.resource == "*" for later in exceptions):
+        role.cannot_enforce(f"{origin}, as a later line lifts it")
+    elif exceptions and resource == "*" and action in _RULE_KINDS:
+        _confine(role, action, exceptions)
+    elif (action, resource) == ("edit", "*"):
+        role.read_only = True
+    elif (action, resource) == ("subagent", "*"):
+        role.extra["nested_agents"] = False
+    elif action in _RULE_KINDS:
+        role.forbid(_rule(_RULE_KINDS[action], resource), origin)
+    else:
+        role.cannot_enforce(origin)
+    if exceptions and (resource != "*" or action == "subagent"):
+        role.notes.append(f"Not carried over: the exceptions to {origin}.")
+
+
+def _confine(role: Role, action: str, exceptions: list[_Permission]) -> None:
+    """Everything of this action is denied, but for these."""
+    if exceptions and all(later.resource != "*" for later in exceptions):
+        kind = _RULE_KINDS[action]
+        # There a star at the end of a word goes on over further words.
+        more = r"\1 *)" if kind == "shell" else r"\1)"
+        rules = [re.sub(r"(\S\*)\)$", more, _rule(kind, later.resource)) for later in exceptions]
+        role.confine(rules, _rule(kind, "*"))
 
 
 def _tool(action: str) -> str:

@@ -127,6 +127,7 @@ def _differences(role: Role, earlier: Subagent) -> str:
         "tools": role.tools not in (None, earlier.tools),
         "being read-only": role.read_only and earlier.approvals != "read-only",
         "denials": not set(role.deny) <= set(earlier.deny),
+        "limits": not set(role.only) <= set(earlier.only),
     }
     return ", ".join(what for what, found in differs.items() if found)
 
@@ -148,6 +149,7 @@ def _addition(home: Path, role: Role, taken: set[str], others: list[Addition]) -
         "tools": None if role.tools is None else list(role.tools),
         "approvals": "read-only" if role.read_only else "ask",
         "deny": role.deny or None,
+        "only": role.only or None,
         **role.extra,
         "imported_from": _shown(role.source),
     }
