@@ -9,9 +9,10 @@ import uuid
 import msgspec
 
 from benchmarks.figure import Figure
+from cockpit_core.model.record import SessionRecord
 from cockpit_core.model.sessions import Money, TurnEnd
 from cockpit_core.store.database import Store
-from cockpit_core.store.records import Batch, SessionRecord, SpendRow
+from cockpit_core.store.records import Batch, SpendRow
 from tests.support.lab import Lab
 
 

@@ -2,8 +2,9 @@
 
 import msgspec
 
+from cockpit_core.model.record import SessionRecord
 from cockpit_core.store import schema, writes
-from cockpit_core.store.records import Batch, SessionRecord
+from cockpit_core.store.records import Batch
 
 _TEXT = {"content": [{"type": "text", "text": "`take()` never refills the **bucket**.\n" * 3}]}
 _CALL = {"title": "pytest", "kind": "execute", "status": "completed", "rawOutput": "4 passed"}

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from cockpit_core.agents.port import Brief
 from cockpit_core.config.settings import Subagent
-from cockpit_core.engine.fold import Fold
-from cockpit_core.engine.transcript import Transcript
+from cockpit_core.engine.session.fold import Fold
+from cockpit_core.engine.session.transcript import Transcript
 from cockpit_core.model.items import Kind
 
 

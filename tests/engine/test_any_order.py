@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule
 
 from cockpit_core.engine.peers import Peer
+from cockpit_core.engine.session.ownership import Claim
 from cockpit_core.model import commands as c
 from cockpit_core.model.errors import CockpitError, Code
 from cockpit_core.model.sessions import Role, State
@@ -50,7 +51,7 @@ class AnyOrder(RuleBasedStateMachine):
         async def run():
             act()
             for _ in range(8 if pace is None else pace):
-                await (self.engine.journal.commit() if pace is None else asyncio.sleep(0))
+                await (self.engine.parts.journal.commit() if pace is None else asyncio.sleep(0))
 
         self.loop.run_until_complete(run())
 
@@ -59,7 +60,7 @@ class AnyOrder(RuleBasedStateMachine):
         self.step(lambda: self.calls.append(asyncio.create_task(call)), pace)
 
     def session(self, pick):
-        sessions = sorted(self.engine.sessions, key=lambda session: session.key)
+        sessions = sorted(self.engine.parts.registry, key=lambda session: session.key)
         return sessions[-1 - pick % len(sessions)] if sessions else None
 
     def text(self):
@@ -98,9 +99,9 @@ class AnyOrder(RuleBasedStateMachine):
 
     @rule(who=PICK, pick=PICK, verb=PICK, pace=PACE)
     def decide(self, who, pick, verb, pace):
-        if requests := self.engine.reading.requests():
+        if requests := self.engine.parts.summaries.requests():
             request = requests[pick % len(requests)]
-            names = self.engine.sessions.get(request.session).id, request.id
+            names = self.engine.parts.registry.get(request.session).id, request.id
             verbs = [c.Approve(*names), c.Allow(*names), c.Reject(*names), c.Reject(*names, "No.")]
             self.send(who, c.Answer(*names) if request.id[0] == "q" else verbs[verb], pace)
 
@@ -125,12 +126,12 @@ class AnyOrder(RuleBasedStateMachine):
     @rule(pick=PICK, pace=PACE)
     def a_session_rests(self, pick, pace):
         if (session := self.session(pick)) and session.state is State.IDLE:
-            self.step(lambda: self.engine.closing.shut(session, "idle"), pace)
+            self.step(lambda: self.engine.parts.runners.of(session).close("idle"), pace)
 
     @rule(pace=PACE)
     def caller_is_replaced(self, pace):
         gone, self.peers[1] = self.peers[1], Peer(Role.CALLER, "caller")
-        self.step(lambda: self.engine.spawn(self.engine.peer_left(gone)), pace)
+        self.step(lambda: self.engine.parts.tasks.spawn(self.engine.peer_left(gone)), pace)
 
     @invariant()
     def nothing_has_crashed(self):
@@ -142,26 +143,31 @@ class AnyOrder(RuleBasedStateMachine):
 
     @invariant()
     def states_agree_with_turns_and_requests(self):
-        for session in self.engine.sessions:
+        for session in self.engine.parts.registry:
             asked = session.state in (State.ASKING, State.QUESTIONING)
-            assert asked == bool(session.pending)
+            assert asked == bool(session.requests.shown)
             assert (asked or session.state is State.RUNNING) == bool(session.turn)
-            assert session.is_open == (session.key in self.engine.sessions.open)
-            assert session.is_open or not (session.agent or session.owner or session.queue)
+            assert session.is_open == (session.key in self.engine.parts.registry.open)
+            agent = self.engine.parts.runners.of(session).agent
+            assert session.is_open or not (agent or session.ownership.owner or session.turns.queue)
 
     @invariant()
     def a_closed_session_could_leave_memory_and_lose_nothing(self):
-        roster, journal = self.engine.sessions, self.engine.journal
+        registry, journal = self.engine.parts.registry, self.engine.parts.journal
         if journal._lock.locked():
             return
-        for session in set(roster) - journal._dirty - set(roster.active.values()):
-            if session.id and not session.erased:
+        for session in set(registry) - set(journal._dirty) - set(registry.active.values()):
+            if session.id and session not in journal._erased:
                 assert (
-                    self.engine.store.look_up(queries.session, "id", session.id) == session.record
+                    self.engine.parts.store.look_up(queries.session, "id", session.id)
+                    == session.record
                 )
-                assert not (session.is_open or session.grants or list(session.transcript.held()))
-                claim = roster._claims.get(session.key, (None, False))
-                assert claim == (session.last_owner, session.held)
+                assert not (
+                    session.is_open or session.requests.grants or list(session.transcript.held())
+                )
+                claim = registry._claims.get(session.key, Claim())
+                ownership = session.ownership
+                assert (claim.last_owner, claim.held) == (ownership.last_owner, ownership.held)
 
     @invariant()
     def no_request_is_answered_twice_and_no_prompt_sent_twice(self):
@@ -179,21 +185,21 @@ class AnyOrder(RuleBasedStateMachine):
 
     def check_a_restart(self):
         run = self.loop.run_until_complete
-        for session in list(self.engine.sessions.open.values()):
-            self.step(lambda s=session: self.engine.closing.shut(s, "shutdown"), None)
-        self.engine.stopping = True
+        for session in list(self.engine.parts.registry.open.values()):
+            self.step(lambda s=session: self.engine.parts.runners.of(s).close("shutdown"), None)
+        self.engine.refuse_new_sessions()
         if self.calls:
             assert not run(asyncio.wait(self.calls, timeout=30))[1], "a call was never answered"
-        sessions = list(self.engine.sessions)
+        sessions = list(self.engine.parts.registry)
         run(self.engine.stop())
         self.nothing_has_crashed()
         assert all(puppet.stopped for puppet in self.puppets)
         assert all(len(given) == 1 for p in self.puppets for given in p.answers.values())
-        counts = {s.id: s.transcript.count for s in sessions if s.id and s in self.engine.sessions}
+        counts = {s.id: s.transcript.count for s in sessions if s.id and not s.removed}
         self.stage.start_engine()
         stored = {
             session.id: run(self.engine.call(self.peers[0], c.History(session.id, limit=999))).items
-            for session in self.engine.sessions
+            for session in self.engine.parts.registry
         }
         run(self.engine.stop())
         assert {key: len(items) for key, items in stored.items()} == counts

@@ -67,7 +67,7 @@ def test_a_mutated_trace_is_stored_reopened_sent_and_drawn(vendor, random):
             stage.run(say(*call))
         sent(stage, c.Pending())
         stage.call(OPERATOR, c.Close(session))
-        assert stage.engine.problems() == []
+        assert stage.engine.parts.problems() == []
         withdrawn = [arguments[0] for method, arguments in calls if method == "on_withdrawn"]
         assert all(len(given) == 1 or ask in withdrawn for ask, given in puppet.answers.items())
         queries = c.History(session, limit=10_000), c.GetStatus(session), c.Output(session)
@@ -76,7 +76,7 @@ def test_a_mutated_trace_is_stored_reopened_sent_and_drawn(vendor, random):
         stage.run(stage.engine.stop())
         stage.start_engine()
         assert [sent(stage, query) for query in queries] == before
-        assert len(before[0].items) == stage.engine.sessions.with_id(session).transcript.count
+        assert len(before[0].items) == stage.engine.parts.registry.with_id(session).transcript.count
         for query in c.Audit(), c.GetSpending(), c.Search("e"):
             sent(stage, query)
     for item in before[0].items:

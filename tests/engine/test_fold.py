@@ -6,23 +6,19 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from cockpit_core.engine import progress, states
-from cockpit_core.engine.fold import CHUNKS, Fold
-from cockpit_core.engine.transcript import Transcript
+from cockpit_core.engine.session import messages
+from cockpit_core.engine.session.fold import CHUNKS, Fold
+from cockpit_core.engine.session.transcript import Transcript
 from cockpit_core.model.calls import ToolCall
 from cockpit_core.model.items import Item
 from cockpit_core.model.limits import TOOL_OUTPUT_CHARACTERS
-from cockpit_core.model.sessions import Money, SessionDetail, State
-from cockpit_core.store.records import SessionRecord
+from cockpit_core.model.record import SessionRecord
+from cockpit_core.model.sessions import SessionDetail
+from tests.engine.core import open_session
 
 
 def new_fold():
     return Fold(Transcript(0, lambda _: None, itertools.count(1).__next__, lambda: 0))
-
-
-def new_record():
-    times = dict.fromkeys(("created_at", "last_at", "active_at"), 0)
-    return SessionRecord(key=1, subagent="coder", adapter="acp", cwd="/", **times)
 
 
 def chunk(text, kind="agent_message_chunk", **fields):
@@ -111,23 +107,6 @@ def test_a_stopped_turn_leaves_no_call_spinning():
     assert fold.transcript.find("tool:c").data["status"] == "cancelled"
 
 
-def test_cost_is_counted_once_even_when_the_agents_total_starts_again():
-    record, gains = new_record(), []
-    for total in (1.0, 1.5, 1.5, 0.25):
-        update = {"sessionUpdate": "usage_update", "cost": {"amount": total, "currency": "USD"}}
-        progress.apply(update, record, SessionDetail(key=1))
-        gains.append(progress.count_cost(record).amount)
-    assert gains == [1.0, 0.5, 0.0, 0.25]
-    assert record.cost == Money(1.75, "USD")
-
-
-def test_every_open_state_can_close_and_no_turn_ends_with_a_request_pending():
-    for state in set(State) - {State.CLOSED}:
-        assert states.after(state, states.Event.CLOSE) is State.CLOSED
-    with pytest.raises(RuntimeError, match="TURN_ENDS cannot happen"):
-        states.after(State.ASKING, states.Event.TURN_ENDS)
-
-
 FIELDS = re.findall(
     r"\w+",
     """content text type toolCallId status kind title rawInput rawOutput command locations path
@@ -149,10 +128,10 @@ UPDATES = st.builds(
 
 @given(st.lists(UPDATES | st.just(chunk("a")), max_size=8))
 def test_any_updates_fold_into_items_that_can_be_stored_and_read(updates):
-    record, detail = new_record(), SessionDetail(key=1)
+    session = open_session()
     for update in updates:
-        progress.apply(update, record, detail)
-    items = folded(*updates)
+        messages.update(session, update)
+    items, record, detail = list(session.transcript.held()), session.record, session.detail
     assert [item.position for item in items] == list(range(len(items)))
     for value, kind in ((items, list[Item]), (record, SessionRecord), (detail, SessionDetail)):
         assert msgspec.json.decode(msgspec.json.encode(value), type=kind) == value

@@ -39,16 +39,17 @@ def test_an_edit_through_a_link_to_such_a_name_is_stored(stage):
     stage.puppets[0].listener.on_update({"sessionUpdate": "tool_call", **edit})
     stage.run(stage.puppets[0].reply("done"))
     assert stage.call(SCRIPT, c.Wait()).changed_files == ("caf\\xe9/menu.txt",)
-    assert stage.engine.problems() == []
+    assert stage.engine.parts.problems() == []
 
 
 def test_a_record_that_holds_such_a_name_after_all_is_stored(stage):
-    session = stage.engine.sessions.with_id(stage.turn(SCRIPT, "done").session)
-    session.detail.warnings, session.record.title = (f"No {ODD}",), ODD
-    stage.engine.changed(session, detail=True)
-    stage.run(stage.engine.journal.commit())
-    assert session.load_detail().warnings == ("No caf?",)
-    found = stage.engine.store.look_up(queries.sessions, 0, {"cwd": str(stage.home)})
+    session = stage.engine.parts.registry.with_id(stage.turn(SCRIPT, "done").session)
+    with stage.engine.parts.runners.change(session):
+        session.details.warn(f"No {ODD}")
+        session.record.title = ODD
+    stage.run(stage.engine.parts.journal.commit())
+    assert stage.engine.parts.store.look_up(queries.detail, session.key).warnings == ("No caf?",)
+    found = stage.engine.parts.store.look_up(queries.sessions, 0, {"cwd": str(stage.home)})
     assert [record.title for record in found] == ["caf?"]
 
 

@@ -20,4 +20,4 @@ def test_whatever_comes_too_late_is_told_that_the_engine_stopped(tmp_path):
             with pytest.raises(EngineGoneError):
                 stage.call(OPERATOR, command)
         with pytest.raises(EngineGoneError):  # as for a call that had already begun
-            stage.run(stage.engine.store.read(queries.session_count))
+            stage.run(stage.engine.parts.store.read(queries.session_count))

@@ -33,7 +33,7 @@ logger = logging.getLogger(__name__)
 _HELLO_PATIENCE = 30.0
 
 
-class Door:
+class Server:
     def __init__(
         self,
         engine: Engine,
@@ -46,14 +46,14 @@ class Door:
         self._engine = engine
         self._wiring = wiring
         self._stop = stop
-        self._roles = Roles(engine.sessions)
+        self._roles = Roles(engine.parts.runners)
         self._started_at = clock.now()
 
-    async def meet(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+    async def accept(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         self._writers.add(writer)
         try:
             with suppress(OSError):
-                await self._meet(reader, writer)
+                await self._serve(reader, writer)
         except Exception:
             logger.exception("A connection failed")
         finally:
@@ -67,7 +67,7 @@ class Door:
             writer.transport.abort()
         await asyncio.sleep(0)
 
-    async def _meet(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+    async def _serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         def reply(**fields: object) -> None:
             about = {"protocol": PROTOCOL, "version": __version__, "pid": os.getpid()}
             writer.write(json.dumps(about | fields).encode() + b"\n")
@@ -91,10 +91,12 @@ class Door:
         peer = self._roles.admit(pid, as_text(hello.get("role")), env, cwd)
         self.peers.add(peer)
         try:
-            with ssh_agent.offered(self._engine.home, env if peer.role is Role.OPERATOR else {}):
+            with ssh_agent.offered(
+                self._engine.parts.home, env if peer.role is Role.OPERATOR else {}
+            ):
                 reply(role=peer.role, note=peer.note)
                 if isinstance(options := hello.get("mcp"), dict):
-                    self._engine.sessions.recognise(peer, as_text(options.get("caller")))
+                    self._engine.caller_came(peer, as_text(options.get("caller")))
                     await self._serve_mcp(peer, options, Lines(reader, writer))
                 else:
                     await Connection(self._engine, peer, writer, self._wiring).serve(reader)
@@ -107,13 +109,13 @@ class Door:
     async def _serve_mcp(self, peer: Peer, options: Json, lines: Lines) -> None:
         wiring = self._wiring()
         if peer.role is Role.CALLER and not options.get("router"):
-            await greet(lines, wiring, SavedServers(self._engine.home).path.exists)
+            await greet(lines, wiring, SavedServers(self._engine.parts.home).path.exists)
         await (await wiring).serve_mcp(peer, options, lines)
 
     def _makes_way_for(self, hello: Json) -> bool:
         """A newer client replaces an engine that has no open session."""
         theirs = as_text(hello.get("version"))
-        if _release(theirs) > _release(__version__) and not self._engine.sessions.open:
+        if _release(theirs) > _release(__version__) and not self._engine.parts.registry.open:
             self._stop(f"version {theirs} takes over")
         if self._engine.stopping:
             return True
@@ -135,7 +137,7 @@ class Door:
         return status
 
     def _status(self) -> Json:
-        sessions = self._engine.sessions
+        sessions = self._engine.parts.registry
         states = [session.state for session in sessions.open.values()]
         return {
             "started_at": self._started_at,
@@ -144,10 +146,10 @@ class Door:
             "clients": len(self.peers),
             "need_you": states.count(State.ASKING) + states.count(State.QUESTIONING),
             "working": states.count(State.RUNNING) + states.count(State.OPENING),
-            "done": sessions.count_unread(),
+            "done": sum(1 for _ in sessions.where(lambda record: record.unread, unread=True)),
             "tasks": len(asyncio.all_tasks()),
-            "problems": self._engine.problems(),
-            "damage": damage.message if (damage := self._engine.store.damage) else None,
+            "problems": self._engine.parts.problems(),
+            "damage": damage.message if (damage := self._engine.parts.store.damage) else None,
         }
 
 

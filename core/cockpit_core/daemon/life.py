@@ -14,9 +14,10 @@ from typing import TYPE_CHECKING
 import cockpit_core
 from cockpit_core.client.home import lock_path, socket_path
 from cockpit_core.daemon import loading, memory
-from cockpit_core.daemon.hello import Door
+from cockpit_core.daemon.hello import Server
 from cockpit_core.daemon.logs import EngineLog
-from cockpit_core.engine.engine import AgentFactory, Engine
+from cockpit_core.engine.engine import Engine
+from cockpit_core.engine.launches import AgentFactory
 from cockpit_core.model.errors import CockpitError
 from cockpit_core.model.limits import LINE_BYTES
 
@@ -52,10 +53,10 @@ class _Life:
     async def run(self) -> None:
         engine, loop = self._engine, asyncio.get_running_loop()
         await engine.start()
-        door = Door(engine, self._wired, self._stop)
+        server = Server(engine, self._wired, self._stop)
         path = socket_path(self._home, create=True)
-        server = await asyncio.start_unix_server(
-            door.meet, sock=_listen(path), limit=LINE_BYTES, backlog=512
+        listening = await asyncio.start_unix_server(
+            server.accept, sock=_listen(path), limit=LINE_BYTES, backlog=512
         )
         for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
             loop.add_signal_handler(number, self._stop, number.name)
@@ -63,23 +64,23 @@ class _Life:
         logger.info("Engine %s is listening, as pid %d", cockpit_core.__version__, os.getpid())
         self._wiring = asyncio.create_task(self._wire())
         self._loading = asyncio.create_task(self._load_the_rest())
-        watching = asyncio.create_task(self._stop_when_unused(door))
+        watching = asyncio.create_task(self._stop_when_unused(server))
         await self._stopped.wait()
         watching.cancel()
-        server.close()
+        listening.close()
         with suppress(OSError):
             os.unlink(path)  # which tells a relay that this is no crash
         if self._wiring.done() and not self._wiring.exception():
             await self._wiring.result().close()
         await engine.stop()
-        await door.close()
+        await server.close()
         logger.info("Stopped")
         os._exit(0)  # clients that are still connected must not hold us up
 
     def _stop(self, why: str) -> None:
         if not self._engine.stopping:
             logger.info("Stopping: %s", why)
-            self._engine.stopping = True
+            self._engine.refuse_new_sessions()
             self._stopped.set()
 
     async def _wire(self) -> "Wiring":
@@ -107,13 +108,13 @@ class _Life:
 
         return create
 
-    async def _stop_when_unused(self, door: Door) -> None:
+    async def _stop_when_unused(self, server: Server) -> None:
         lock = os.stat(lock_path(self._home))
         while True:
             await asyncio.sleep(1)
-            if door.peers or self._engine.sessions.open:
-                door.last_seen = time.monotonic()
-            if not self._foreground and time.monotonic() - door.last_seen > LINGER:
+            if server.peers or self._engine.parts.registry.open:
+                server.last_seen = time.monotonic()
+            if not self._foreground and time.monotonic() - server.last_seen > LINGER:
                 self._stop("no client and no open session for five minutes")
             try:
                 ours = os.path.samestat(lock, os.stat(lock_path(self._home)))

@@ -9,8 +9,8 @@ import psutil
 
 from cockpit_core.client.ancestry import launch_id_in, lineage
 from cockpit_core.client.home import AGENT_VARIABLE
-from cockpit_core.engine.directory import Directory
 from cockpit_core.engine.peers import Peer
+from cockpit_core.engine.runners import Runners
 from cockpit_core.model.sessions import Role
 
 # The operator's own terminal may descend from any of these, so none counts as an MCP host.
@@ -21,17 +21,17 @@ _LAUNCHERS = {"uv", "uvx", "pipx", "mise", "direnv", "timeout"}
 
 
 class Roles:
-    def __init__(self, sessions: Directory) -> None:
-        self._sessions = sessions
+    def __init__(self, runners: Runners) -> None:
+        self._runners = runners
         self._hosts: dict[Peer, psutil.Process] = {}
 
     def admit(self, pid: int, asked: str, env: dict[str, str], cwd: str) -> Peer:
         processes = lineage(pid)
         peer = Peer(Role.OBSERVER, "observer", env, cwd)
         if launch_id := env.get(AGENT_VARIABLE) or launch_id_in(processes):
-            sessions = self._sessions.open.values()
+            runner = self._runners.with_launch(launch_id)
             peer.role, peer.name = Role.AGENT, "subagent"
-            peer.session = next((s.key for s in sessions if s.launch_id == launch_id), None)
+            peer.session = runner.session.key if runner else None
         elif asked == Role.CALLER:
             peer.role, peer.name = Role.CALLER, "caller"
             if host := _host_of(processes):

@@ -22,14 +22,14 @@ from cockpit_core.router.upkeep import HANDLERS, Upkeep
 class Wiring:
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
-        self._pool = Pool(engine.home, engine.launches)
+        self._pool = Pool(engine.parts.home, engine.parts.launches)
         for command, handler in HANDLERS.items():
             engine.handlers[command] = partial(self._keep_up, handler)
 
     async def serve_mcp(self, peer: Peer, options: Json, lines: Lines) -> None:
         """`options` are the relay's: `router` for the router's tools alone, and its `config`."""
         if peer.role is Role.AGENT:  # whatever it asks for
-            access = RoutedAccess(self._engine, peer)
+            access = RoutedAccess(self._engine.parts, peer)
             asker = Asker(access.env, access.cwd, only=access.servers)
             routes = Routes(self._pool, asker, access.permit)
             routed = RoutedTools(routes, alone=bool(access.servers))

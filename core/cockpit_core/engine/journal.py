@@ -3,18 +3,22 @@
 import asyncio
 import json
 import logging
-from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import dataclass, field
+from weakref import WeakKeyDictionary, WeakSet
 
 import msgspec
 
-from cockpit_core.engine.clock import Counters
-from cockpit_core.engine.session import Session
-from cockpit_core.engine.transcript import added_text
+from cockpit_core.config.source import ConfigSource
+from cockpit_core.engine import clock
+from cockpit_core.engine.bus import Bus
+from cockpit_core.engine.session import events
+from cockpit_core.engine.session.session import Session
+from cockpit_core.engine.session.transcript import added_text
 from cockpit_core.model.errors import CockpitError
-from cockpit_core.model.items import Item
+from cockpit_core.model.items import Direction, Item
 from cockpit_core.store.database import Store
-from cockpit_core.store.records import Batch, Row
+from cockpit_core.store.records import Batch, DecisionRow, DeletionRow, Row, SpendRow
 
 logger = logging.getLogger(__name__)
 
@@ -23,39 +27,48 @@ _RETRY = 1.0
 _MOST_UNSTORED_BYTES = 8 * 2**20  # from one agent; then it is not read until they are stored
 
 
-def _encode(value: object) -> str:
-    try:
-        return msgspec.json.encode(value).decode()
-    except UnicodeEncodeError:  # one odd path must not hold up every session's commits for good
-        text = json.dumps(msgspec.to_builtins(value), ensure_ascii=False, separators=(",", ":"))
-        return text.encode(errors="replace").decode()
+@dataclass(slots=True)
+class _Unstored:
+    """What the store lacks of one session, beside its record and the items that it holds."""
+
+    size: int = 0
+    detail: bool = False
+    log: list[tuple[int, int, int, Direction, bytes]] = field(default_factory=list)
 
 
 class Journal:
-    def __init__(self, store: Store, counters: Counters, on_problem: Callable[[], None]) -> None:
+    def __init__(
+        self, bus: Bus, store: Store, counters: clock.Counters, config: ConfigSource
+    ) -> None:
         self.problem: str | None = None  # why the last commit failed
-        self.log_limit = 5000
         self._store = store
         self._counters = counters
-        self._on_problem = on_problem
-        self._dirty: set[Session] = set()
+        self._config = config
+        self._log_limit = 5000
+        self._dirty: dict[Session, _Unstored] = {}
+        # How much of each streaming item the store has.
+        self._streams: WeakKeyDictionary[Session, Item | None] = WeakKeyDictionary()
+        self._erased: WeakSet[Session] = WeakSet()  # so that no later commit writes one back
         self._rows: list[Row] = []
-        self._unstored: dict[Session, int] = {}
         self._due = asyncio.Event()
         self._lock = asyncio.Lock()
+        bus.subscribe(events.Changed, self._on_changed)
+        bus.subscribe(events.Streamed, self._on_streamed)
+        bus.subscribe(events.DetailChanged, self._on_detail_changed)
+        bus.subscribe(events.Spent, self._on_spent)
+        bus.subscribe(events.RequestCancelled, lambda _, e: self.add(DecisionRow(e.decision)))
+        bus.subscribe(events.Removed, self._on_removed)
 
-    def note(self, session: Session, size: int = 0) -> None:
-        self._dirty.add(session)
-        self._unstored[session] = self._unstored.get(session, 0) + size
-        self._due.set()
+    def log(self, session: Session, direction: Direction, line: bytes, size: int) -> None:
+        """A line for the protocol log. `size` is its length before it was cut."""
+        record, unstored = session.record, self._note(session)
+        record.log_count += 1
+        unstored.log.append((record.key, record.log_count, clock.now(), direction, line))
+        unstored.size += size + 200
 
     def add(self, row: Row) -> None:
         self._rows.append(row)
         self._due.set()
-
-    def forget(self, session: Session) -> None:
-        self._dirty.discard(session)
-        self._unstored.pop(session, None)
 
     async def commit(self, row: Row | None = None, *, final: bool = False) -> None:
         """Store all that has changed. `row` goes with it, and is not tried again on failure."""
@@ -68,8 +81,23 @@ class Journal:
         with suppress(CockpitError):
             await self.commit()
 
+    async def erase(self, session: Session) -> None:
+        self._erased.add(session)
+        try:
+            try:
+                await self.commit(DeletionRow(session.key))
+            except CockpitError:
+                self._store.spend_reserve()
+                await self.commit(DeletionRow(session.key))
+        except CockpitError:
+            self._erased.discard(session)
+            raise
+
     async def room(self, session: Session) -> None:
-        while self._unstored.get(session, 0) > _MOST_UNSTORED_BYTES and session.is_open:
+        """Return once little enough of what the session's agent said waits to be stored."""
+        while session.is_open and session in self._dirty:
+            if self._dirty[session].size <= _MOST_UNSTORED_BYTES:
+                return
             await self.try_commit()
             if self.problem or not session.id:
                 await asyncio.sleep(_RETRY)
@@ -83,25 +111,52 @@ class Journal:
             except Exception:
                 logger.exception("A commit failed")
 
+    def _note(self, session: Session) -> _Unstored:
+        if (unstored := self._dirty.get(session)) is None:
+            unstored = _Unstored()
+            if not session.removed:
+                self._dirty[session] = unstored
+        self._due.set()
+        return unstored
+
+    def _on_changed(self, session: Session, _: events.Changed) -> None:
+        self._counters.next_rev()
+        self._note(session)
+
+    def _on_streamed(self, session: Session, _: events.Streamed) -> None:
+        self._note(session)
+
+    def _on_detail_changed(self, session: Session, _: events.DetailChanged) -> None:
+        self._note(session).detail = True
+
+    def _on_spent(self, session: Session, spent: events.Spent) -> None:
+        subagent = session.record.subagent
+        self.add(SpendRow(spent.turn_id, subagent, clock.now(), spent.tokens, spent.cost))
+
+    def _on_removed(self, session: Session, _: events.Removed) -> None:
+        self._dirty.pop(session, None)
+
     async def _commit(self, row: Row | None, final: bool) -> None:
         async with self._lock:
             self._due.clear()
             # A session is stored from the moment that it has an id.
-            sessions = [session for session in self._dirty if session.id and not session.erased]
+            sessions = [each for each in self._dirty if each.id and each not in self._erased]
             if not (sessions or self._rows or row or final or self.problem):
                 return
+            with suppress(CockpitError):
+                self._log_limit = self._config.current().log_messages
             rows, self._rows = self._rows, []
-            self._dirty.difference_update(sessions)
-            sizes = {session: self._unstored.pop(session, 0) for session in sessions}
+            taken = {session: self._dirty.pop(session) for session in sessions}
             batch = Batch(self._counters.to_store(final=final), rows=[*rows, row] if row else rows)
             try:
-                written = [self._collect(session, batch) for session in sessions]
+                written = [self._collect(session, taken[session], batch) for session in sessions]
                 await self._store.write(batch)
             except Exception as error:
                 self._rows[:0] = rows
-                for session in sessions:
-                    session.detail_changed = session.cached_detail is not None
-                    self.note(session, sizes[session])
+                for session, before in taken.items():  # their log lines are lost, and nothing else
+                    unstored = self._note(session)
+                    unstored.size += before.size
+                    unstored.detail |= before.detail
                 self._due.set()
                 self._report(str(error))
                 raise
@@ -109,12 +164,14 @@ class Journal:
                 self._release(session, items, stream)
             self._report(None)
 
-    def _collect(self, session: Session, batch: Batch) -> tuple[list[Item], Item | None]:
+    def _collect(
+        self, session: Session, unstored: _Unstored, batch: Batch
+    ) -> tuple[list[Item], Item | None]:
         key, record, transcript = session.key, session.record, session.transcript
         items = list(transcript.held())
         stream = transcript.stream.item if transcript.stream else None
         for item in items:
-            before = session.stored_stream if item is stream else None
+            before = self._streams.get(session) if item is stream else None
             text = added_text(before, item) if before else None
             if text is None:
                 head = (key, item.position, item.id, str(item.kind), item.at, item.turn_id)
@@ -123,24 +180,29 @@ class Journal:
                 batch.appends.append((key, item.position, item.rev, text))
         record.item_count = transcript.count
         batch.sessions.append((key, record.id, record.native_id, _encode(record)))
-        if session.detail_changed:
-            session.detail_changed = False
+        if unstored.detail:
             batch.details.append((key, _encode(session.detail)))
-        if session.log:  # a failed commit loses these lines, and nothing else
-            batch.log += session.log[-self.log_limit :]
-            batch.log_floors.append((key, record.log_count - self.log_limit))
-            session.log = []
+        if unstored.log:
+            batch.log += unstored.log[-self._log_limit :]
+            batch.log_floors.append((key, record.log_count - self._log_limit))
         return items, stream
 
     def _release(self, session: Session, items: list[Item], stream: Item | None) -> None:
-        session.stored_stream = stream
+        self._streams[session] = stream
         for item in items:
             session.transcript.release(item)
-        if not session.is_open and not session.detail_changed:
-            session.cached_detail = None
+        if not session.is_open and session not in self._dirty:
+            session.details.release()
 
     def _report(self, problem: str | None) -> None:
         if problem != self.problem:
             logger.warning(problem or "The store takes writes again")
             self.problem = problem
-            self._on_problem()
+
+
+def _encode(value: object) -> str:
+    try:
+        return msgspec.json.encode(value).decode()
+    except UnicodeEncodeError:  # one odd path must not hold up every session's commits for good
+        text = json.dumps(msgspec.to_builtins(value), ensure_ascii=False, separators=(",", ":"))
+        return text.encode(errors="replace").decode()

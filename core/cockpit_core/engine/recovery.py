@@ -1,101 +1,48 @@
-"""Take over the home: the store as the last engine left it, and the older server's folders."""
+"""Take over the home: the store as the last engine left it, and the npm server's folders."""
 
-import time
 from contextlib import suppress
-from typing import TYPE_CHECKING
 
-from cockpit_core.engine.session import Session, Turn
-from cockpit_core.model.calls import FINISHED, ToolCall
-from cockpit_core.model.items import Item, Kind
-from cockpit_core.model.loose import as_dict, as_text
-from cockpit_core.model.requests import Decision
-from cockpit_core.model.sessions import State
-from cockpit_core.store import legacy, queries
-from cockpit_core.store.records import DecisionRow, ImportRow
+from msgspec.structs import replace
 
-if TYPE_CHECKING:
-    from cockpit_core.engine.engine import Engine
+from cockpit_core.engine.parts import Parts
+from cockpit_core.engine.session.session import Session
+from cockpit_core.model.items import Kind
+from cockpit_core.store import queries
+from cockpit_core.store.records import ImportRow
 
 
-class Recovery:
-    def __init__(self, engine: "Engine") -> None:
-        self._engine = engine
-        self._imported = engine.store.look_up(queries.imports)
+async def recover(parts: Parts) -> None:
+    launches = parts.store.look_up(queries.launches)
 
-    async def run(self) -> None:
-        engine = self._engine
-        launches = engine.store.look_up(queries.launches)
-        engine.sessions.sweep = engine.spawn(self._sweep(launches))
-        for key in engine.store.look_up(queries.open_sessions):
-            if session := engine.sessions.get(key):
-                await self._close(session)
-        self.import_folders()
-        with suppress(OSError), open(engine.home / ".gitignore", "x") as ignore:
-            ignore.write("*\n")  # for those whose own home is a repository
-        await engine.journal.try_commit()
+    async def sweep() -> None:
+        await parts.launches.end(*launches)
+        await parts.worktrees.discard_abandoned()
 
-    def import_folders(self) -> None:
-        engine = self._engine
-        for record in legacy.records(engine.home, self._imported):
-            self._imported.add(record.id)
-            engine.journal.add(ImportRow(record.id))
-            if not engine.sessions.with_id(record.id):
-                record.key = engine.counters.take("session")
-                session = engine.sessions.add(record)
-                session.detail.agent_title = record.agent_title or None
-                engine.changed(session, detail=True)
+    parts.launches.start_sweep(sweep())
+    for key in parts.store.look_up(queries.open_sessions):
+        if session := parts.registry.get(key):
+            await _close(parts, session)
+    import_npm_sessions(parts)
+    with suppress(OSError), open(parts.home / ".gitignore", "x") as ignore:
+        ignore.write("*\n")  # for those whose own home is a repository
+    await parts.journal.try_commit()
 
-    async def _sweep(self, launches: list[str]) -> None:
-        await self._engine.launches.end(*launches)
-        await self._engine.isolating.discard_abandoned()
 
-    async def _close(self, session: Session) -> None:
-        """It was open when the engine died."""
-        engine, record = self._engine, session.record
-        if opened := record.open_turn:
-            await self._cut_off_items(session, opened.id)
-            lasted = max(0, record.active_at - opened.started_at) / 1000
-            session.turn = Turn(opened.id, opened.origin, time.monotonic() - lasted)
-            session.state = State.RUNNING
-            engine.endings.cut_off(session, "interrupted", None)
-            session.state = State.CLOSED
-        engine.turns.drop_queue(session)
-        record.closed_reason = "interrupted"
-        engine.changed(session)
+def import_npm_sessions(parts: Parts) -> None:
+    for record in parts.npm_folders.take_new():
+        parts.journal.add(ImportRow(record.id))
+        if not parts.registry.with_id(record.id):
+            key = parts.counters.take("session")
+            with parts.runners.change(parts.registry.add(replace(record, key=key))) as session:
+                session.details.update(agent_title=record.agent_title or None)
 
-    async def _cut_off_items(self, session: Session, turn_id: int) -> None:
-        engine = self._engine
-        decided = {d.request: d for d in engine.store.look_up(queries.decisions, session.id, 200)}
+
+async def _close(parts: Parts, session: Session) -> None:
+    """It was open when the engine died."""
+    items, decisions = [], []
+    if opened := session.record.open_turn:
         kinds = (Kind.TOOL, Kind.APPROVAL, Kind.QUESTION)
-        async for item in engine.reading.of_turn(session, turn_id, kinds):
-            if item.kind is not Kind.TOOL:
-                self._settle(session, item, decided)
-            elif as_text(item.data.get("status")) not in FINISHED:
-                session.transcript.amend(item.id, status="cancelled")
-
-    def _settle(self, session: Session, item: Item, decided: dict[str, Decision]) -> None:
-        """A decision reaches the audit before its item, so the audit has the last word."""
-        approval = item.kind is Kind.APPROVAL
-        field = "resolution" if approval else "action"
-        if field in item.data:
-            return
-        request_id = as_text(item.data.get(f"{item.kind}_id"))
-        decision = decided.get(request_id) if request_id else None
-        if decision is None:
-            decision = Decision(
-                at=session.record.active_at,
-                request=request_id,
-                type="approval" if approval else "question",
-                session=session.id,
-                subagent=session.record.subagent,
-                shown=ToolCall.of(as_dict(item.data.get("toolCall"))).label
-                or as_text(item.data.get("message")),
-                resolution="cancelled" if approval else "cancel",
-                decider="engine",
-                by="engine",
-                reason="the engine stopped",
-            )
-            if request_id:
-                self._engine.journal.add(DecisionRow(decision))
-        fields = {field: decision.resolution, "by": decision.by}
-        session.transcript.amend(item.id, **fields, option_id=decision.option_id)
+        items = [item async for item in parts.history.of_turn(session, opened.id, kinds)]
+        decisions = parts.store.look_up(queries.decisions, session.id, 200)
+    with parts.runners.change(session):
+        session.close_stored(items, {decision.request: decision for decision in decisions})

@@ -2,9 +2,9 @@
 
 import json
 from collections.abc import Mapping
-from typing import TYPE_CHECKING
 
 from cockpit_core.engine import clock
+from cockpit_core.engine.parts import Parts
 from cockpit_core.engine.peers import Peer
 from cockpit_core.model.calls import ToolCall
 from cockpit_core.model.errors import CockpitError, Code
@@ -13,38 +13,33 @@ from cockpit_core.model.requests import Decision
 from cockpit_core.model.results import Explanation
 from cockpit_core.store.records import DecisionRow
 
-if TYPE_CHECKING:
-    from cockpit_core.engine.engine import Engine
-
 _LONGEST_SHOWN = 4000
 
 
 class RoutedAccess:
     """What one launch of one session may reach. Anything else that we launched reaches nothing."""
 
-    def __init__(self, engine: "Engine", peer: Peer) -> None:
-        self._engine = engine
-        self._session = session = (
-            None if peer.session is None else engine.sessions.get(peer.session)
-        )
-        self._launch_id = session.launch_id if session else ""
-        brief = session.brief if session else None
+    def __init__(self, parts: Parts, peer: Peer) -> None:
+        self._rules = parts.rules
+        self._journal = parts.journal
+        session = None if peer.session is None else parts.registry.get(peer.session)
+        self._runner = parts.runners.of(session) if session else None
+        self._launch = self._runner.launch if self._runner else None
+        brief = self._launch.brief if self._launch else None
         self.servers = brief.subagent.mcp_servers if brief else ()
         # Not the peer's: an agent may hand its MCP servers almost no environment.
         self.env: Mapping[str, str] = brief.client_env if brief else {}
         self.cwd = brief.cwd if brief else peer.cwd
 
     async def permit(self, server: str, tool: str, reads_only: bool, arguments: Json) -> None:
-        session = self._session
-        if not (session and session.subagent and session.is_open) or (
-            session.launch_id != self._launch_id
-        ):
+        if not (self._runner and self._launch and self._runner.launch is self._launch):
             raise CockpitError(Code.FORBIDDEN, "Your session has closed, so the call was not made.")
+        session = self._runner.session
         name = f"{server}/{tool}"
-        verdict = self._engine.ruling.verdict(session, ToolCall(mcp=name, input=arguments))
+        verdict = self._rules.verdict(session, ToolCall(mcp=name, input=arguments))
         if (
             verdict.effect != "deny"
-            and session.subagent.approvals == "read-only"
+            and session.settings.subagent.approvals == "read-only"
             and not reads_only
         ):
             why = f"This session is read-only, and {name} is not marked as only reading."
@@ -64,6 +59,6 @@ class RoutedAccess:
             by=verdict.rule,
             reason=reason,
         )
-        self._engine.journal.add(DecisionRow(refusal))
-        await self._engine.journal.try_commit()
+        self._journal.add(DecisionRow(refusal))
+        await self._journal.try_commit()
         raise CockpitError(Code.FORBIDDEN, reason)

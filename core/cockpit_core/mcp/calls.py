@@ -98,7 +98,7 @@ class Calls:
     def _put_back(self, delivery: _Delivery) -> None:
         self._untold[:0] = delivery.actions
         if delivery.turn:
-            self._engine.hand_back(self._peer, delivery.turn)
+            self._engine.parts.waits.hand_back(self._peer, delivery.turn)
 
     async def _beat(self, session: str | None, report: Report) -> None:
         clock = asyncio.get_running_loop().time
@@ -108,7 +108,10 @@ class Calls:
             while doing == said and clock() - said_at < _LONGEST_SILENCE:
                 await asyncio.sleep(_TICK)
                 with suppress(CockpitError):  # the call itself reports a session that has gone
-                    doing = one_line(self._engine.activity(self._peer, session)) or "Working"
+                    doing = (
+                        one_line(self._engine.parts.summaries.doing(self._peer, session))
+                        or "Working"
+                    )
             said, said_at = doing, clock()
             await report(count, doing or "Working")
 

@@ -8,10 +8,11 @@ from typing import Any
 import msgspec
 
 from cockpit_core.model.items import Item, Kind, LogLine
+from cockpit_core.model.record import SessionRecord
 from cockpit_core.model.requests import Decision
 from cockpit_core.model.results import Hit, Page, Spend, Spending
 from cockpit_core.model.sessions import Money, SessionDetail
-from cockpit_core.store.records import Selection, SessionRecord
+from cockpit_core.store.records import Selection
 
 Database = sqlite3.Connection
 

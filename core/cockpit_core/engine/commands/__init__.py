@@ -1,0 +1,1 @@
+"""The handlers of the commands in `model/commands.py`. They hold no state."""

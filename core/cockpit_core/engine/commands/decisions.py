@@ -1,0 +1,137 @@
+"""Approve, allow, reject and answer: who may, and with which option."""
+
+import asyncio
+import json
+
+from msgspec.structs import replace
+
+from cockpit_core.engine.commands import rules
+from cockpit_core.engine.parts import Parts
+from cockpit_core.engine.peers import Peer
+from cockpit_core.engine.rulings import reject_option
+from cockpit_core.engine.session.requests import Answer, Pending
+from cockpit_core.engine.session.session import Session
+from cockpit_core.engine.waits import running
+from cockpit_core.model import commands
+from cockpit_core.model.errors import CockpitError, Code
+from cockpit_core.model.requests import Approval, Option
+from cockpit_core.model.results import TurnResult
+from cockpit_core.model.sessions import Role
+
+Verb = commands.Approve | commands.Allow | commands.Reject | commands.Answer
+
+
+async def decide(parts: Parts, peer: Peer, command: Verb) -> TurnResult:
+    """The first answer wins, and a later one sends nothing."""
+    session, waits = parts.registry.find_to_act(peer, command.session), parts.waits
+    pending, turn = _find(session, command), session.turn
+    if pending is None or pending.answer or turn is None:
+        first = pending.answer if pending else None
+        by = first.by if first else session.requests.settled[command.request]
+        present = await waits.present(peer, session, deliver=command.wait)
+        return replace(present, sent=False, settled_by=by)
+    if command.revision not in (None, pending.request.revision):
+        message = f"{command.request} has changed since it was shown. Read it again."
+        raise CockpitError(Code.INVALID_STATE, message)
+    approves = isinstance(command, commands.Approve | commands.Allow)
+    if approves and pending.outdated and peer.role is Role.CALLER:
+        return replace(waits.asked(peer, session, pending, deliver=True), sent=False)
+    parts.subagents.refresh(session)
+    if approves and (rule := parts.rulings.deny_if_forbidden(session, pending)):
+        message = f"{command.request} is refused by the rule {rule}, which is new."
+        raise CockpitError(Code.FORBIDDEN, f"{message} Its turn goes on: wait for it.")
+    job = _answer(parts, peer, session, pending, command)
+    with waits.parked(peer, session, command.wait):
+        await asyncio.shield(job)
+        if command.wait:
+            return await waits.follow(peer, session, turn)
+    return waits.request_for(peer, session, deliver=False) or running(session, turn)
+
+
+def _find(session: Session, command: Verb) -> Pending | None:
+    """None for a request that has been settled."""
+    request_id, answers = command.request, isinstance(command, commands.Answer)
+    shown = session.requests.shown
+    known = request_id in shown or request_id in session.requests.settled
+    if known and session.is_open and request_id.startswith("qu_") == answers:
+        return shown.get(request_id)
+    what = "question" if answers else "approval"
+    waiting = [key for key, pending in shown.items() if pending.ask.type == what]
+    hint = f"Pending: {', '.join(waiting) or 'none'}."
+    if not session.is_open:
+        hint = "The session is closed, which cancelled its requests; a prompt revives it."
+    message = f"Session {session.id} has no {what} {request_id[:100]!r}. {hint}"
+    raise CockpitError(Code.INVALID_OPTION, message)
+
+
+def _answer(
+    parts: Parts, peer: Peer, session: Session, pending: Pending, command: Verb
+) -> asyncio.Task[None]:
+    """Check the answer and claim the request, with no await in between. The task does the rest."""
+    request, grant = pending.request, None
+    answer = Answer(resolution="", decider=str(peer.role), by=peer.name)
+    if isinstance(command, commands.Answer):
+        content, yes = command.content or {}, command.action == "accept"
+        answer = replace(answer, resolution=command.action, yes=yes, content=content)
+        action, text = "answer", f"{command.action} {json.dumps(content, ensure_ascii=False)}"
+    else:
+        assert isinstance(request, Approval)
+        option = _option_for(peer, session, request, command)
+        yes = option is not None and not option.kind.startswith("reject")
+        action = "approve" if yes else "reject"
+        reason = command.reason.strip() if isinstance(command, commands.Reject) else ""
+        if isinstance(command, commands.Allow):
+            action, grant = "allow", rules.grant_for(parts, peer, session, request, command)
+        option_id = option.option_id if option else None
+        answer = replace(answer, resolution=action, yes=yes, option_id=option_id, reason=reason)
+        text = f"{request.call.label}: {reason}" if reason else request.call.label
+    runner = parts.runners.of(session)
+    with runner.change():
+        session.requests.answer(pending, answer)
+    sending = runner.answering(pending)
+
+    async def follow_up() -> None:
+        await sending
+        parts.callers.tell(peer, session, action, text)
+        if grant and isinstance(command, commands.Allow):
+            await rules.keep(parts, peer, session, grant, save=command.save)
+
+    return parts.tasks.spawn(follow_up())
+
+
+def _option_for(
+    peer: Peer,
+    session: Session,
+    request: Approval,
+    command: commands.Approve | commands.Allow | commands.Reject,
+) -> Option | None:
+    """None means to cancel the request, which is how a person says no when no option does."""
+    if isinstance(command, commands.Reject):
+        option = reject_option(request)
+        if option is None and peer.role is Role.CALLER:
+            raise _no_such_option(request, "has no option that rejects just this once")
+        return option
+    named = command.option_id if isinstance(command, commands.Approve) else None
+    wanted = request.plain_option if named is None else named
+    option = next((option for option in request.options if option.option_id == wanted), None)
+    if session.settings.operator_approves and not (option and option.kind == "reject_once"):
+        peer.must_be_operator(f"approve in session {session.id}")
+    if option is None:
+        lacks = "has no single plain yes" if named is None else f"has no option {named[:100]!r}"
+        raise _no_such_option(request, lacks)
+    if option.lasting and session.settings.subagent.must_ask:
+        peer.must_be_operator(f"pick {option.option_id!r}, which the agent would remember")
+    return option
+
+
+def _no_such_option(request: Approval, lacks: str) -> CockpitError:
+    listed = "; ".join(f"{o.option_id} ({o.name}, {o.kind})" for o in request.options) or "none"
+    message = (
+        f"{request.id} {lacks}. Approve with one of its options: {listed}. Or cancel the turn."
+    )
+    return CockpitError(Code.INVALID_OPTION, message)
+
+
+HANDLERS = dict.fromkeys(
+    (commands.Approve, commands.Allow, commands.Reject, commands.Answer), decide
+)

@@ -1,0 +1,155 @@
+"""Delete sessions, one by name or many by age, without ever discarding unmerged work unasked."""
+
+import asyncio
+import os
+from pathlib import Path
+
+from cockpit_core.agents.kit import clear_kits
+from cockpit_core.engine import clock
+from cockpit_core.engine.parts import Parts
+from cockpit_core.engine.peers import Peer
+from cockpit_core.engine.session.session import Session
+from cockpit_core.engine.tasks import ended
+from cockpit_core.model import commands
+from cockpit_core.model.errors import CockpitError, Code
+from cockpit_core.model.results import Deleted, Pruned, Skipped
+from cockpit_core.model.sessions import Role, State
+from cockpit_core.workspace import worktrees
+
+_CANCEL_PATIENCE = 10.0
+# With the program or its config gone, our own copy is all that is left to delete.
+_NO_AGENT_LEFT = (Code.SUBAGENT_NOT_FOUND, Code.AGENT_NOT_FOUND, Code.PROFILE_NOT_FOUND)
+
+
+async def delete(parts: Parts, peer: Peer, command: commands.Delete) -> Deleted:
+    session = parts.registry.find_to_act(peer, command.session)
+    ours = session.ownership.last_owner in ("", peer.as_owner)
+    if command.force and peer.role is Role.CALLER and not ours:
+        peer.must_be_operator(f"force the deletion of {session.id}, which is someone else's")
+    _set_deleting(parts, session, True)
+    return await parts.tasks.finish(_delete(parts, peer, session, command.force))
+
+
+async def prune(parts: Parts, peer: Peer, command: commands.Prune) -> Pruned:
+    return await parts.tasks.finish(_prune(parts, peer, command))
+
+
+async def _delete(parts: Parts, peer: Peer, session: Session, force: bool) -> Deleted:
+    try:
+        if not force:
+            await _check_merged(parts, peer, session)
+        native = "unsupported"
+        try:
+            await _end_turn(parts, session)
+            if not force:  # the turn may have written more
+                await _check_merged(parts, peer, session)
+            native = await _delete_natively(parts, peer, session)
+        except CockpitError as error:
+            if not force and error.code not in _NO_AGENT_LEFT:
+                if error.code is not Code.INVALID_STATE:
+                    error.message += " A forced delete erases our own copy all the same."
+                raise
+        finally:
+            await ended(parts.runners.of(session).close("closed"))
+        parts.callers.tell(peer, session, "delete")
+        await _erase(parts, peer, session)
+        await parts.store.give_back_space()
+        return Deleted(session.id, native)
+    finally:
+        _set_deleting(parts, session, False)
+
+
+async def _end_turn(parts: Parts, session: Session) -> None:
+    if session.state is State.OPENING:
+        await ended(parts.runners.of(session).close("closed"))
+    if session.turn:
+        with parts.runners.change(session):
+            session.turns.drop_queue()
+            session.interrupt()
+        if not await parts.waits.until(lambda: session.turn is None, _CANCEL_PATIENCE):
+            raise CockpitError(
+                Code.AGENT_ERROR,
+                f"The agent of {session.id} did not stop its turn in 10 s. It has been ended "
+                "and the session kept; delete it again.",
+            )
+
+
+async def _delete_natively(parts: Parts, peer: Peer, session: Session) -> str:
+    record = session.record
+    if not record.id:
+        return "unsupported"
+    if (agent := parts.runners.of(session).agent) and agent.deletes_while_open:
+        return await agent.delete(record.native_id)
+    await ended(parts.runners.of(session).close("closed"))
+    subagent = parts.subagents.resolve(peer.env, record.subagent, record.adapter)
+    cwd = record.cwd if os.path.isdir(record.cwd) else str(parts.home)
+    brief = parts.subagents.brief(peer, subagent, cwd)
+    async with parts.launches.temporary_agent(brief) as agent:
+        return await agent.delete(record.native_id)
+
+
+async def _check_merged(parts: Parts, peer: Peer, session: Session) -> None:
+    if (worktree := session.record.worktree) is None:
+        return
+    for other in parts.registry.open.values():
+        if other is not session and Path(other.record.cwd).is_relative_to(worktree.path):
+            raise CockpitError(
+                Code.INVALID_STATE,
+                f"Session {other.id or other.name} is open in this session's worktree, "
+                f"{worktree.path}. Close it first.",
+            )
+    if work := await asyncio.to_thread(worktrees.unmerged, worktree, peer.env):
+        raise CockpitError(
+            Code.INVALID_STATE,
+            f"{work} Keep it with `cockpit merge {session.id}`, or discard it with "
+            f"`cockpit delete --force {session.id}`.",
+        )
+
+
+async def _erase(parts: Parts, peer: Peer, session: Session) -> None:
+    if session.id and (worktree := session.record.worktree):
+        await asyncio.to_thread(worktrees.remove, worktree, peer.env)
+    await parts.journal.erase(session)
+    with parts.runners.change(session):
+        session.remove()
+    await parts.changes.erase(session)
+
+
+def _set_deleting(parts: Parts, session: Session, deleting: bool) -> None:
+    if deleting != session.deleting:
+        with parts.runners.change(session):
+            session.set_deleting(deleting)
+
+
+async def _prune(parts: Parts, peer: Peer, command: commands.Prune) -> Pruned:
+    removed, spared = [], []
+    size, limit = parts.store.size(), clock.now() - command.older_than * 1000
+    for session in parts.registry:
+        if session.is_open or session.deleting or session.record.active_at > limit:
+            continue
+        summary = parts.summaries.of(session, peer)
+        try:
+            parts.registry.check_may_act(peer, session)
+            _set_deleting(parts, session, not command.preview)
+            await parts.runners.of(session).stopped()
+            await _check_merged(parts, peer, session)
+            if not command.preview:
+                await _erase(parts, peer, session)
+            removed.append(summary)
+        except CockpitError as error:
+            spared.append(Skipped(session.id, error.failure))
+        finally:
+            _set_deleting(parts, session, False)
+    removed.sort(key=lambda summary: summary.key)
+    if command.preview:
+        return Pruned(tuple(removed), tuple(spared), 0)
+    if not parts.registry.open:
+        clear_kits(parts.home)
+    await parts.store.give_back_space()
+    return Pruned(tuple(removed), tuple(spared), max(0, size - parts.store.size()))
+
+
+HANDLERS = {
+    commands.Delete: delete,
+    commands.Prune: prune,
+}

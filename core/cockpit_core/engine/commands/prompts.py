@@ -1,0 +1,163 @@
+"""Start, steer, queue and cancel turns."""
+
+import uuid
+from typing import Literal
+
+from msgspec.structs import replace
+
+from cockpit_core.config.settings import Subagent
+from cockpit_core.engine.parts import Parts
+from cockpit_core.engine.peers import Peer
+from cockpit_core.engine.session.session import Session
+from cockpit_core.engine.session.settings import pin_error
+from cockpit_core.engine.session.turns import Prompt, Turn
+from cockpit_core.engine.tasks import ended
+from cockpit_core.engine.waits import running
+from cockpit_core.model import commands, limits
+from cockpit_core.model.errors import CockpitError, Code
+from cockpit_core.model.results import TurnResult
+from cockpit_core.model.sessions import Role, State
+
+
+async def prompt_session(parts: Parts, peer: Peer, command: commands.Prompt) -> TurnResult:
+    session = parts.registry.find_to_act(peer, command.session)
+    check_length("goal", command.goal)
+    return await send(parts, peer, session, peer.prompt(command.text), command.goal, command.wait)
+
+
+async def send(
+    parts: Parts,
+    peer: Peer,
+    session: Session,
+    prompt: Prompt,
+    goal: str | None = None,
+    wait: bool = False,
+) -> TurnResult:
+    runner = parts.runners.of(session)
+    if peer.role is not Role.CALLER or not session.turn:
+        check_prompt(prompt.text)
+    with runner.change():
+        session.end_unprompted_turn()
+    await parts.runners.ready(peer, session)
+    check_goal(peer, parts.subagents.refresh(session), goal)
+    with runner.change():
+        session.end_unprompted_turn()
+    if session.turn and peer.role is Role.CALLER:
+        return _refuse(parts, peer, session, wait)
+    check_prompt(prompt.text)
+    if session.state is State.OPENING:  # the end of that turn has restarted its agent
+        return await send(parts, peer, session, prompt, goal, wait)
+    with runner.change():
+        if peer.role is Role.OPERATOR:
+            session.ownership.hold(True)
+        if goal and goal.strip():
+            session.details.update(goal=goal.strip())
+        if (turn := session.turn) is None:
+            session.start_turn(prompt, with_goal=goal is None or bool(goal.strip()))
+    if turn:
+        return await _join(parts, peer, session, prompt, turn, wait)
+    parts.callers.tell(peer, session, "prompt", prompt.text)
+    return await parts.waits.follow_prompt(peer, session, prompt, wait)
+
+
+async def unqueue(parts: Parts, peer: Peer, command: commands.Unqueue) -> list[str]:
+    session = parts.registry.find_to_act(peer, command.session)
+    taken = [prompt for prompt in session.turns.queue if command.ticket in (None, prompt.ticket)]
+    with parts.runners.change(session):
+        session.turns.take_back(*taken)
+    for prompt in taken:
+        parts.callers.tell(peer, session, "unqueue", prompt.text)
+    return [prompt.text for prompt in taken]
+
+
+async def cancel(
+    parts: Parts, peer: Peer, command: commands.Cancel
+) -> Literal["cancelling", "done"]:
+    session = parts.registry.find_to_act(peer, command.session)
+    if session.turn is None and session.state is not State.OPENING:
+        return "done"
+    parts.callers.tell(peer, session, "cancel")
+    if command.force or session.turn is None:
+        await ended(parts.runners.of(session).close("forced"))
+        return "done"
+    with parts.runners.change(session):
+        session.interrupt()
+    return "cancelling"
+
+
+def _refuse(parts: Parts, peer: Peer, session: Session, wait: bool) -> TurnResult:
+    if result := parts.waits.request_for(peer, session, deliver=wait):
+        return replace(result, sent=False)
+    doing = parts.summaries.doing(peer, session.id)
+    raise CockpitError(
+        Code.SESSION_BUSY,
+        f"Session {session.id} is in a turn ({doing}), so the prompt was not sent. Call "
+        "`wait` for its result, or `cancel`.",
+    )
+
+
+async def _join(
+    parts: Parts, peer: Peer, session: Session, prompt: Prompt, turn: Turn, wait: bool
+) -> TurnResult:
+    """Steer the running turn where the agent can be steered, else queue the text."""
+    runner = parts.runners.of(session)
+    steerable = turn.sent and turn.cancelled_at is None and not prompt.forwarded_from
+    if (agent := runner.agent) and agent.steers and steerable and not session.turns.queue:
+        await parts.journal.commit()  # no prompt is taken while the disk fails
+        if await agent.steer(prompt.text):
+            with runner.change():
+                session.turns.steered(turn, prompt)
+            parts.callers.tell(peer, session, "steer", prompt.text)
+            await parts.journal.try_commit()
+            if not wait:
+                return running(session, turn)
+            with parts.waits.parked(peer, session):
+                return await parts.waits.follow(peer, session, turn)
+        if runner.agent is not agent:
+            message = f"The text was not sent: session {session.id} closed meanwhile."
+            raise CockpitError(Code.SUBAGENT_EXITED, f"{message} Send it again to revive it.")
+        if session.turn is None:
+            return await send(parts, peer, session, prompt, wait=wait)
+    await _enqueue(parts, session, prompt)
+    parts.callers.tell(peer, session, "prompt", prompt.text)
+    if wait:
+        return await parts.waits.follow_prompt(peer, session, prompt, wait)
+    return replace(running(session, turn), queued=True, ticket=prompt.ticket)
+
+
+async def _enqueue(parts: Parts, session: Session, prompt: Prompt) -> None:
+    if len(session.turns.queue) >= limits.QUEUED_PROMPTS:
+        message = f"{limits.QUEUED_PROMPTS} prompts are queued already. Wait, or cancel."
+        raise CockpitError(Code.LIMIT_EXCEEDED, message)
+    with parts.runners.change(session):
+        session.turns.enqueue(prompt, ticket=uuid.uuid4().hex)
+    try:
+        await parts.journal.commit()
+    except CockpitError:
+        with parts.runners.change(session):
+            session.turns.take_back(prompt)
+        raise
+
+
+def check_prompt(text: str) -> None:
+    if not text.strip():
+        raise CockpitError(Code.INVALID_STATE, "The prompt is empty. Say what the agent should do.")
+    check_length("prompt", text)
+
+
+def check_length(what: str, text: str | None) -> None:
+    if text and len(text) > limits.PROMPT_CHARACTERS:
+        raise CockpitError(
+            Code.LIMIT_EXCEEDED,
+            f"The {what} has {len(text):,} characters, and the limit is "
+            f"{limits.PROMPT_CHARACTERS:,}. Put the text in a file and name the file instead.",
+        )
+
+
+def check_goal(peer: Peer, subagent: Subagent, goal: str | None) -> None:
+    pinned = "goal" in subagent.pin and peer.role is not Role.OPERATOR
+    if pinned and goal not in (None, subagent.goal):
+        raise pin_error("goal", subagent.name)
+
+
+HANDLERS = {commands.Prompt: prompt_session, commands.Unqueue: unqueue, commands.Cancel: cancel}

@@ -1,0 +1,129 @@
+"""Read a session's items and its turns' results, from the store overlaid with what is in memory."""
+
+from collections.abc import AsyncIterator
+
+from msgspec.structs import replace
+
+from cockpit_core.engine.runners import Runners
+from cockpit_core.engine.session.session import Session
+from cockpit_core.model.errors import CockpitError, Code, Failure
+from cockpit_core.model.items import Item, Kind
+from cockpit_core.model.limits import OUTPUT_PAGE_CHARACTERS
+from cockpit_core.model.results import Page, TurnResult
+from cockpit_core.model.sessions import TurnEnd
+from cockpit_core.store import queries
+from cockpit_core.store.database import Store
+from cockpit_core.store.records import Selection
+
+
+class History:
+    def __init__(self, store: Store, runners: Runners) -> None:
+        self._store = store
+        self._runners = runners
+
+    async def items(self, session: Session, wanted: Selection) -> Page:
+        transcript = session.transcript
+        held = [item for item in transcript.held() if _selects(wanted, item)]
+        page = Page([], False)
+        if wanted.since < transcript.released_rev:
+            page = await self._store.read(queries.items, session.key, wanted)
+        merged = {item.position: item for item in page.items}
+        for item in held:
+            # Past the end of a page that was cut, the store has items that we did not get.
+            if page.more and page.items and _is_beyond(item, page, wanted):
+                continue
+            if item.position not in merged or merged[item.position].rev < item.rev:
+                merged[item.position] = item
+        found = [merged[position] for position in sorted(merged)]
+        extra = max(0, len(found) - wanted.limit)
+        return Page(
+            found[extra:] if wanted.newest else found[: wanted.limit], page.more or extra > 0
+        )
+
+    async def of_turn(
+        self, session: Session, turn_id: int, kinds: tuple[Kind, ...]
+    ) -> AsyncIterator[Item]:
+        prompt = session.transcript.find(f"prompt:{turn_id}")
+        wanted = Selection(start=prompt.position if prompt else 0, kinds=kinds, turn_id=turn_id)
+        while True:
+            page = await self.items(session, wanted)
+            for item in page.items:
+                yield item
+            if not page.more:
+                return
+            wanted = replace(wanted, start=page.items[-1].position + 1)
+
+    async def result(
+        self, session: Session, turn_id: int | None = None, offset: int = 0
+    ) -> TurnResult:
+        """A finished turn, by default the last, once its end is on the disk."""
+        if turn_id is None and session.record.last_turn:
+            turn_id = session.record.last_turn.id
+        if turn_id is None:
+            return TurnResult(status="done", session=session.id, output="")
+        await self._runners.of(session).finished()
+        if (end := turn_end(session, turn_id)) is None:
+            problem = (
+                "is still running"
+                if turn_id == session.turns.current_id
+                else "is not one of its own"
+            )
+            message = f"Turn {turn_id} of {session.id} {problem}. Leave it out to get the last."
+            raise CockpitError(Code.ITEM_NOT_FOUND, message)
+        stop, seen, kept = offset + OUTPUT_PAGE_CHARACTERS, 0, []
+        # A turn that only carried a rejection's reason goes on from the earlier ones.
+        item = session.transcript.find(f"turn:{turn_id}")
+        chain = [*(item.data.get("earlier_turns", ()) if item else ()), turn_id]
+        ends = filter(None, (turn_end(session, each) for each in chain))
+        changed = tuple(sorted({path for each in ends for path in each.changed_files}))
+        async for text in self._reply(session, chain):
+            kept.append(text[max(0, offset - seen) : max(0, stop - seen)])
+            if (seen := seen + len(text)) > stop:
+                break
+        return TurnResult(
+            status="done",
+            session=session.id,
+            turn_id=turn_id,
+            outcome=end.outcome,
+            stop_reason=end.stop_reason,
+            output="".join(kept),
+            next_offset=stop if seen > stop else None,
+            error=end.error,
+            changed_files=changed,
+            worktree=session.record.worktree,
+        )
+
+    async def _reply(self, session: Session, turns: list[int]) -> AsyncIterator[str]:
+        started = False
+        for turn_id in turns:
+            async for item in self.of_turn(session, turn_id, (Kind.MESSAGE,)):
+                if (text := item.text) and "child_session" not in item.data:
+                    if started and not item.data.get("continues"):
+                        yield "\n\n"
+                    yield text
+                    started = True
+
+
+def turn_end(session: Session, turn_id: int) -> TurnEnd | None:
+    if (item := session.transcript.find(f"turn:{turn_id}")) is None:
+        return None
+    data = item.data
+    error = Failure(Code(data["code"]), data["error"]) if data["code"] else None
+    changed = tuple(data.get("changed_files", ()))
+    return TurnEnd(turn_id, data["outcome"], data["stopReason"], error, changed)
+
+
+def _selects(wanted: Selection, item: Item) -> bool:
+    return (
+        item.rev > wanted.since
+        and wanted.start <= item.position
+        and (wanted.stop is None or item.position < wanted.stop)
+        and (wanted.kinds is None or item.kind in wanted.kinds)
+        and wanted.turn_id in (None, item.turn_id)
+    )
+
+
+def _is_beyond(item: Item, page: Page, wanted: Selection) -> bool:
+    if wanted.newest:
+        return item.position < page.items[0].position
+    return item.position > page.items[-1].position

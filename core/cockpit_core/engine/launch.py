@@ -1,0 +1,142 @@
+"""One agent process of a session: start it, set its options, and pass on what it says."""
+
+from collections.abc import Callable
+
+from cockpit_core.agents.port import Ask, Brief, Ending
+from cockpit_core.engine.gate import Gate
+from cockpit_core.engine.journal import Journal
+from cockpit_core.engine.launches import AgentFactory, decline
+from cockpit_core.engine.session import messages
+from cockpit_core.model.errors import CockpitError, Code, Failure
+from cockpit_core.model.items import Direction, Kind
+from cockpit_core.model.loose import Json
+from cockpit_core.model.sessions import ConfigOption
+
+
+class Launch:
+    """It is its agent's `Listener`. Once retired, it only logs, and turns requests down."""
+
+    def __init__(
+        self,
+        brief: Brief,
+        create: AgentFactory,
+        gate: Gate,
+        journal: Journal,
+        longest_line: int,
+        on_exit: Callable[[Failure], object],
+    ) -> None:
+        self.brief = brief
+        self._gate = gate
+        self._session = gate.session
+        self._journal = journal
+        self._longest_line = longest_line
+        self._on_exit = on_exit
+        self._keeps_replay = gate.session.transcript.count == 0
+        self._current = True
+        self.agent = create(brief, self)
+
+    async def start(self, unused_id: Callable[[str, str], str]) -> None:
+        """Bring the agent to where it can take a prompt."""
+        agent, record = self.agent, self._session.record
+        await agent.start()
+        try:
+            native_id = await agent.begin(record.native_id if record.prompted else None)
+        except CockpitError as error:
+            if record.answered or not record.prompted or error.code is not Code.AGENT_ERROR:
+                raise
+            # Its only prompts failed or never arrived, so the agent has nothing to resume.
+            native_id = await agent.begin(None)
+            with self._gate as session:
+                session.turns.set_prompted(False)
+        with self._gate as session:
+            session.agent_began(record.id, native_id)
+            if agent.cost_restarts:
+                session.spend.restart_total()
+        await self._apply_settings()
+        with self._gate as session:
+            session.agent_began(record.id or unused_id(record.adapter, native_id), native_id)
+            session.details.update(
+                agent=agent.description, capabilities=agent.capabilities, steers=agent.steers
+            )
+            session.details.warn(*agent.warnings)
+            session.settings.describe(agent.guard())
+
+    def retire(self) -> None:
+        self._current = False
+
+    async def _apply_settings(self) -> None:
+        """What the agent refuses becomes a warning; only its exit is an error."""
+        settings, wanted = self._session.settings, self.agent.settings()
+        for name in settings.in_order(wanted):
+            try:
+                option, value = settings.checked(name, wanted[name])
+                if option.current_value != value:
+                    await self.agent.set_option(option.id, value)
+                    with self._gate:
+                        settings.remember()
+            except CockpitError as error:
+                if error.code is Code.SUBAGENT_EXITED:
+                    raise
+                with self._gate as session:
+                    session.details.warn(f"{name} was not set. {error.message}")
+
+    # The listener
+
+    def on_line(self, direction: Direction, line: bytes) -> None:
+        if self._session.deleting:
+            return
+        if (size := len(line)) > self._longest_line:
+            line = line[: min(self._longest_line, 2000)] + b" [cut: %d bytes in all]" % size
+        self._journal.log(self._session, direction, line, size)
+
+    def on_update(self, update: Json) -> None:
+        if self._current:
+            self._gate.flush(changed=messages.update(self._session, update))
+
+    def on_replay(self, update: Json) -> None:
+        if self._current:
+            with self._gate as session:
+                messages.replay(session, update, keep=self._keeps_replay)
+
+    def on_ask(self, ask: Ask) -> None:
+        if self._current:
+            with self._gate as session:
+                messages.ask(session, ask)
+        else:
+            decline(self.agent, ask)
+
+    def on_withdrawn(self, ask: Ask) -> None:
+        if self._current:
+            with self._gate as session:
+                session.requests.withdraw(ask)
+
+    def on_item(self, kind: Kind, data: Json) -> None:
+        if self._current:
+            self._session.transcript.add(kind, self._session.turns.current_id, data)
+            self._gate.flush(changed=False)
+
+    def on_options(self, options: tuple[ConfigOption, ...]) -> None:
+        if self._current:
+            with self._gate as session:
+                session.settings.offer(options, starting=session.phase == "opening")
+                session.settings.describe(self.agent.guard())
+
+    def on_ending(self, ending: Ending) -> None:
+        if self._current:
+            with self._gate as session:
+                messages.ending(session, ending)
+
+    def on_working(self, working: bool) -> None:
+        if self._current:
+            with self._gate as session:
+                messages.working(session, working)
+
+    def on_exit(self, failure: Failure) -> None:
+        if self._current and self._session.phase == "opening":
+            with self._gate as session:  # the call that waits on the agent fails and reports it
+                session.agent_exited_early(failure)
+        elif self._current:
+            self._on_exit(failure)
+
+    async def room(self) -> None:
+        await self._journal.room(self._session)

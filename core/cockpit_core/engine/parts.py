@@ -1,0 +1,80 @@
+"""The parts that commands and subscribers work with. Each is built from those above it."""
+
+import uuid
+from collections.abc import Awaitable, Callable
+from pathlib import Path
+
+from cockpit_core.agents import catalog
+from cockpit_core.config.source import ConfigSource
+from cockpit_core.engine.bus import Bus
+from cockpit_core.engine.changes import Changes
+from cockpit_core.engine.clock import Counters
+from cockpit_core.engine.history import History
+from cockpit_core.engine.journal import Journal
+from cockpit_core.engine.launches import AgentFactory, Launches
+from cockpit_core.engine.peers import Callers
+from cockpit_core.engine.registry import Registry
+from cockpit_core.engine.rules import Rules
+from cockpit_core.engine.rulings import Rulings
+from cockpit_core.engine.runner import Services
+from cockpit_core.engine.runners import Runners
+from cockpit_core.engine.subagents import Subagents
+from cockpit_core.engine.summaries import Summaries
+from cockpit_core.engine.tasks import Tasks
+from cockpit_core.engine.waits import Waits
+from cockpit_core.engine.worktrees import Worktrees
+from cockpit_core.model.errors import CockpitError
+from cockpit_core.store import queries
+from cockpit_core.store.database import Store
+from cockpit_core.store.npm_folders import NpmFolders
+
+
+class Parts:
+    """None of these knows of this object: each is handed exactly what it needs."""
+
+    def __init__(self, home: Path, agent_factory: Callable[[], Awaitable[AgentFactory]]) -> None:
+        self.home = home
+        self.server_id = str(uuid.uuid4())
+        self.bus = bus = Bus()
+        self.tasks = tasks = Tasks()
+        self.callers = Callers()
+        self.config = config = ConfigSource(home, catalog.ADAPTERS)
+        self.store = store = Store(home)
+        self.counters = Counters(store.look_up(queries.counters))
+        self.npm_folders = NpmFolders(home, store.look_up(queries.imports))
+        self.registry = registry = Registry(bus, store, self.counters, self.npm_folders)
+        self.journal = journal = Journal(bus, store, self.counters, config)
+        self.launches = launches = Launches(journal, tasks, agent_factory)
+        self.rules = Rules(home)
+        self.subagents = Subagents(config, self.rules)
+        self.worktrees = Worktrees(home, tasks, store, registry, launches)
+        self.changes = Changes(home, bus, store, journal)
+        self.runners = runners = Runners(
+            Services(
+                bus=bus,
+                tasks=tasks,
+                config=config,
+                journal=journal,
+                registry=registry,
+                launches=launches,
+                subagents=self.subagents,
+                worktrees=self.worktrees,
+                changes=self.changes,
+            )
+        )
+        self.rulings = Rulings(bus, runners, self.subagents, self.rules)
+        self.history = History(store, runners)
+        self.waits = Waits(bus, registry, runners, self.history)
+        self.summaries = Summaries(registry, self.callers, self.waits)
+
+    def problems(self) -> list[str]:
+        """What is wrong with the disk or the config now."""
+        try:
+            config = self.config.current()
+            broken = [each.problem.message for each in config.subagents.values() if each.problem]
+            found = [*config.warnings, *dict.fromkeys(broken), self.config.problem]
+        except CockpitError as error:
+            found = [error.message]
+        damage = self.store.damage.message if self.store.damage else None
+        found = [damage or self.journal.problem, self.rules.problem(), *found[::-1]]
+        return [problem for problem in found if problem]

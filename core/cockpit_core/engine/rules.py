@@ -1,0 +1,76 @@
+"""Gather the rules that hold for a session (configured, saved and its own) and judge a call."""
+
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from cockpit_core.config.saved_rules import SavedRules
+from cockpit_core.config.settings import Subagent
+from cockpit_core.engine.session.session import Session
+from cockpit_core.model.calls import ToolCall
+from cockpit_core.model.errors import CockpitError
+from cockpit_core.model.requests import RuleEntry
+from cockpit_core.model.results import Explanation
+from cockpit_core.model.sessions import Role
+from cockpit_core.policy.grants import Grant
+from cockpit_core.policy.verdict import Policy, judge
+
+
+class Rules:
+    def __init__(self, home: Path) -> None:
+        self.file = SavedRules(home)
+        self._problem: str | None = None
+        self._last_saved: tuple[RuleEntry, ...] = ()
+
+    def problem(self) -> str | None:
+        """What is wrong with the saved rules' file."""
+        self._saved()
+        return self._problem
+
+    def verdict(self, session: Session, call: ToolCall) -> Explanation:
+        settings = session.settings
+        policy = self._policy(settings.subagent, session.record.approvals_taken)
+        grants = [
+            grant
+            for grant, maker in session.requests.grants.items()
+            if maker is Role.OPERATOR or not settings.operator_approves
+        ]
+        verdict = judge(call, session.record.cwd, policy, grants)
+        return _doubted(verdict, self._problem or settings.problem)
+
+    def verdict_for(self, subagent: Subagent, call: ToolCall, cwd: str) -> Explanation:
+        return _doubted(judge(call, cwd, self._policy(subagent)), self._problem)
+
+    def would_cover(self, session: Session, call: ToolCall, grant: Grant) -> bool:
+        """Other rules may cover the rest of a list of commands."""
+        policy = Policy("ask", self._policy(session.settings.subagent).allow, ())
+        grants = [*session.requests.grants, grant]
+        return judge(call, session.record.cwd, policy, grants).effect == "allow"
+
+    def in_force(self, session: Session) -> Subagent:
+        """The config with what has been added outside it, as an adapter needs it at launch."""
+        subagent = session.settings.subagent
+        approver = "operator" if session.record.approvals_taken else subagent.approver
+        return replace(subagent, approver=approver, deny=self._policy(subagent).deny)
+
+    def _saved(self) -> tuple[RuleEntry, ...]:
+        """The file's rules, or its last good ones."""
+        try:
+            self._last_saved, self._problem = self.file.current(), None
+        except CockpitError as error:
+            self._problem = error.message
+        return self._last_saved
+
+    def _policy(self, subagent: Subagent, approvals_taken: bool = False) -> Policy:
+        saved = [rule for rule in self._saved() if rule.subagent in ("", subagent.name)]
+        taken = approvals_taken and subagent.approvals == "auto"
+        return Policy(
+            "ask" if taken else subagent.approvals,
+            (*subagent.allow, *(rule.text for rule in saved if rule.effect == "allow")),
+            (*subagent.deny, *(rule.text for rule in saved if rule.effect == "deny")),
+        )
+
+
+def _doubted(verdict: Explanation, problem: str | None) -> Explanation:
+    """Rules that cannot be read may hold a deny, so nothing passes unasked."""
+    return Explanation("ask", "", problem) if problem and verdict.effect == "allow" else verdict

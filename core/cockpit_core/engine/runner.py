@@ -1,0 +1,295 @@
+"""Perform one session's effects, and own its agent and its tasks. It commits before it sends."""
+
+import asyncio
+import logging
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import partial
+from typing import cast
+
+from cockpit_core.agents.port import Agent, Ending
+from cockpit_core.config.settings import Subagent
+from cockpit_core.config.source import ConfigSource
+from cockpit_core.engine import clock
+from cockpit_core.engine.bus import Bus
+from cockpit_core.engine.changes import Changes
+from cockpit_core.engine.gate import Gate
+from cockpit_core.engine.journal import Journal
+from cockpit_core.engine.launch import Launch
+from cockpit_core.engine.launches import Launches, decline
+from cockpit_core.engine.peers import Peer
+from cockpit_core.engine.registry import Registry
+from cockpit_core.engine.session import events
+from cockpit_core.engine.session.requests import Pending
+from cockpit_core.engine.session.session import Session
+from cockpit_core.engine.session.turns import Turn
+from cockpit_core.engine.subagents import Subagents, check_directory
+from cockpit_core.engine.tasks import Tasks, ended
+from cockpit_core.engine.worktrees import Worktrees, is_gone
+from cockpit_core.model.errors import CockpitError, Code, Failure
+from cockpit_core.model.requests import Action
+from cockpit_core.model.sessions import Role, State
+from cockpit_core.store.records import DecisionRow
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Services:
+    """What every runner works with."""
+
+    bus: Bus
+    tasks: Tasks
+    config: ConfigSource
+    journal: Journal
+    registry: Registry
+    launches: Launches
+    subagents: Subagents
+    worktrees: Worktrees
+    changes: Changes
+
+
+class Runner:
+    def __init__(self, session: Session, services: Services) -> None:
+        self.session = session
+        self.launch: Launch | None = None
+        self.starting: asyncio.Task[None] | None = None
+        self.lease = asyncio.Lock()  # on its directory, for a turn or whatever else changes files
+        self._services = services
+        self._gate = Gate(session, services.bus, self._perform)
+        self._stopping: asyncio.Task[None] | None = None
+        self._running: dict[int, tuple[Turn, asyncio.Task[None], asyncio.Event]] = {}  # by turn
+        self._finishing: asyncio.Task[None] | None = None  # the last turn's end, until stored
+        self._answering: dict[str, asyncio.Task[None]] = {}  # by the request's item
+        self._moved = False  # the agent stands in a directory that has been removed
+
+    @property
+    def agent(self) -> Agent | None:
+        return self.launch.agent if self.launch else None
+
+    def change(self) -> Gate:
+        return self._gate
+
+    async def finished(self) -> None:
+        """Wait until the last turn's end is on the disk, with its changed files."""
+        await ended(self._finishing)
+
+    async def stopped(self) -> None:
+        """Wait until no earlier agent of this session runs, so that it never has two."""
+        await ended(self._stopping)
+        if self.session.id:
+            await self._services.launches.swept()
+
+    def answering(self, pending: Pending) -> asyncio.Task[None]:
+        """The task that sends an answer that has just been given. It fails if a yes is lost."""
+        return self._answering[pending.item_id]
+
+    # Starting and closing
+
+    def start(
+        self, client: Peer, subagent: Subagent, owner: str, token: str | None, worktree: bool
+    ) -> None:
+        """Launch an agent with this client's environment, perhaps in a new worktree."""
+        with self._gate as session:
+            session.begin_opening(subagent, owner, token)
+            self.starting = self._services.tasks.spawn(self._start(client, worktree))
+
+    def restart_if_outdated(self) -> None:
+        """Between turns, replace an agent that was launched for other circumstances."""
+        session, owner = self.session, self.session.ownership.owner
+        if session.state is not State.IDLE or self.launch is None or not owner:
+            return
+        brief = self.launch.brief
+        if self._services.subagents.is_outdated(session, brief) or is_gone(session) or self._moved:
+            self.close("idle", keep_queue=True)
+            client = Peer(Role.SCRIPT, "restart", dict(brief.client_env), brief.client_cwd)
+            self.start(client, session.settings.subagent, owner, None, worktree=False)
+
+    async def restore_worktree(self, env: Mapping[str, str]) -> None:
+        """Make the session's worktree again from its branch, if someone has removed it."""
+        self._moved |= await self._services.worktrees.restore(self.session, env)
+
+    def close(
+        self,
+        reason: str,
+        failure: Failure | None = None,
+        env: Mapping[str, str] | None = None,
+        keep_queue: bool = False,
+    ) -> asyncio.Task[None]:
+        """Close the session now. The task ends when its processes have, and that is stored."""
+        starting, self.starting = self.starting, None
+        if starting:
+            starting.cancel()
+        if launch := self.launch:
+            launch.retire()
+        with self._services.bus.held():
+            with self._gate as session:
+                session.close(reason, failure, keep_queue)
+            self.launch = None
+            before = (starting, self._stopping, self._finishing)
+            self._stopping = stop = self._services.tasks.spawn(self._stop(launch, before, env))
+        return stop
+
+    async def _start(self, client: Peer, worktree: bool) -> None:
+        services, session = self._services, self.session
+        try:
+            await self.stopped()
+            if worktree:
+                await services.worktrees.make(self._gate, client.env)
+            else:
+                await self.restore_worktree(client.env)
+            check_directory(session.record.cwd)
+            await self._launch(client)
+            with self._gate:
+                session.set_reuse_failed(None)
+            await services.journal.commit()
+            if worktree:
+                services.worktrees.drop_note(session)
+            if session.record.error:  # it exited between two of our calls
+                raise session.record.error.error()
+        except Exception as error:
+            if isinstance(error, CockpitError):
+                failure = error.failure
+            else:
+                logger.exception("Session %s did not start", session.name)
+                failure = Failure(Code.INTERNAL_ERROR, f"{error!r}. See `cockpit engine log`.")
+            if session.id and failure.code is not Code.INTERNAL_ERROR:
+                with self._gate:
+                    when = clock.iso(clock.now())
+                    session.set_reuse_failed({"at": when, "code": str(failure.code)})
+            self.starting = None
+            await ended(self.close("failed", failure, client.env))
+            raise failure.error() from None
+        self.starting = None
+        with self._gate:
+            session.opened()
+
+    async def _launch(self, client: Peer) -> None:
+        services = self._services
+        create = await services.launches.agent_factory()
+        launch_id = await services.launches.register()
+        brief = services.subagents.brief_session(client, self.session, launch_id)
+        longest_line = services.config.current().log_message_bytes
+        on_exit = partial(self.close, "exited")
+        self.launch = Launch(brief, create, self._gate, services.journal, longest_line, on_exit)
+        self._moved = False
+        await self.launch.start(services.registry.unused_id)
+
+    async def _stop(
+        self,
+        launch: Launch | None,
+        before: tuple[asyncio.Task[None] | None, ...],
+        env: Mapping[str, str] | None,
+    ) -> None:
+        services, session = self._services, self.session
+        if launch:
+            await services.launches.stop(launch.agent, launch.brief.launch_id)
+        await ended(*before)
+        if not session.id:  # it never opened, so nothing of it is kept
+            with self._gate:
+                session.remove()
+            await services.worktrees.discard(session, env or {})
+        await services.journal.try_commit()
+
+    # Effects
+
+    def _perform(self, effect: events.Effect) -> None:
+        spawn, session, agent = self._services.tasks.spawn, self.session, self.agent
+        match effect:
+            case events.RunTurn(turn_id) if session.turn and session.turn.id == turn_id:
+                over = asyncio.Event()
+                task = spawn(self._run_turn(session.turn, effect, over))
+                self._running[turn_id] = session.turn, task, over
+            case events.FinishTurn(turn_id):
+                self._finishing = spawn(self._finish_turn(turn_id, self._finishing))
+            case events.CancelTurn() if agent:
+                agent.cancel()
+            case events.Advance():
+                self._advance()
+            case events.SendAnswer(item_id) if pending := session.requests.unanswered.get(item_id):
+                task = self._answering[item_id] = spawn(self._send_answer(pending))
+                task.add_done_callback(partial(self._answered, item_id))
+            case events.Decline(ask) if agent:
+                decline(agent, ask)
+
+    def _advance(self) -> None:
+        session = self.session
+        if session.turns.queue and session.turns.last:  # a new agent has had no turn yet
+            self.restart_if_outdated()
+        if session.state is State.IDLE and session.turns.queue:
+            with self._gate:
+                session.start_turn(session.turns.queue[0])
+        elif session.state is State.IDLE and session.ownership.close_after_turn:
+            self.close("closed")
+
+    async def _run_turn(self, turn: Turn, effect: events.RunTurn, over: asyncio.Event) -> None:
+        """Hold the lease from before the prompt is sent until the turn's changes are known."""
+        changes, session = self._services.changes, self.session
+        async with self.lease:
+            if effect.text is not None:
+                await changes.before_turn(self._gate, turn)
+                await self._send_prompt(turn, effect.text, effect.goal)
+            await over.wait()
+            if changed := await changes.after_turn(session, turn):
+                with self._gate:
+                    session.turns.set_changed_files(turn.id, changed)
+
+    async def _send_prompt(self, turn: Turn, text: str, goal: str) -> None:
+        session = self.session
+        with self._gate:
+            if session.turn is turn:
+                session.turns.set_prompted(True)
+        try:
+            await self._services.journal.commit()
+        except CockpitError as error:
+            failure = Failure(error.code, f"The prompt was not sent. {error.message}")
+            with self._gate:
+                session.turns.prompt_uncommitted(turn, failure)
+                if session.turn is turn:
+                    session.end_turn(Ending(error=failure))
+            return
+        if session.turn is turn and (agent := self.agent):
+            with self._gate:
+                session.turns.prompt_sent(turn)
+            agent.prompt(text, goal)
+
+    async def _finish_turn(self, turn_id: int, earlier: asyncio.Task[None] | None) -> None:
+        task = None
+        if running := self._running.pop(turn_id, None):
+            turn, task, over = running
+            over.set()
+            if not turn.sent and turn.origin != "agent":  # it changed nothing, so git need not say
+                task.cancel()
+        await ended(earlier, task)
+        self._services.changes.forget(turn_id)
+        await self._services.journal.try_commit()
+
+    async def _send_answer(self, pending: Pending) -> None:
+        journal, session, answer = self._services.journal, self.session, pending.answer
+        assert answer is not None
+        row = DecisionRow(session.requests.decision(pending, answer))
+        if not answer.yes:
+            journal.add(row)
+            await journal.try_commit()
+        else:
+            try:
+                await journal.commit(row)
+            except CockpitError as error:
+                message = f"Nothing was approved, because it could not be recorded. {error.message}"
+                with self._gate:
+                    session.requests.answer_failed(pending, message)
+                raise CockpitError(error.code, message) from None
+        if pending.item_id not in session.requests.unanswered or not (agent := self.agent):
+            return
+        with_reason = False
+        if pending.ask.type == "question":
+            agent.answer(pending.ask, cast(Action, answer.resolution), answer.content)
+        else:
+            with_reason = agent.choose(pending.ask, answer.option_id, answer.reason)
+        if pending.item_id in session.requests.unanswered:
+            with self._gate:
+                session.answer_sent(pending, with_reason=with_reason)
+
+    def _answered(self, item_id: str, task: asyncio.Task[None]) -> None:
+        if self._answering.get(item_id) is task:
+            del self._answering[item_id]

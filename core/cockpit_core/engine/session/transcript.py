@@ -1,0 +1,116 @@
+"""The items of a session that are still in memory: those changing, and those not yet stored."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from cockpit_core.model.items import Item, Kind
+from cockpit_core.model.loose import Json
+
+
+@dataclass(slots=True)
+class Stream:
+    """The last item, while text may still be added to it."""
+
+    item: Item  # as it was when `pieces` were last joined
+    rev: int
+    length: int
+    pieces: list[str] = field(default_factory=list)
+
+
+class SavedTranscript(Struct, frozen=True):
+    count: int
+    held: list[Item]
+    streaming: str | None  # the id of the item that text may still be added to
+
+
+class Transcript:
+    """Items are never changed in place, so whoever is handed one may keep it."""
+
+    def __init__(
+        self,
+        count: int,
+        stored: Callable[[str], Item | None],
+        next_rev: Callable[[], int],
+        now: Callable[[], int],
+        released_rev: int = 0,
+    ) -> None:
+        self.count = count
+        self.released_rev = released_rev  # items changed after this are all in memory
+        self.stream: Stream | None = None
+        self._held: dict[str, Item] = {}
+        self._stored = stored
+        self._next_rev = next_rev
+        self._now = now
+
+    def add(self, kind: Kind, turn_id: int | None, data: Json, item_id: str = "") -> Item:
+        self.end_stream()
+        item_id = item_id or f"{kind}:{self.count + 1}"
+        item = Item(item_id, kind, self._now(), turn_id, data, self._next_rev(), self.count)
+        self.count += 1
+        self._held[item_id] = item
+        return item
+
+    def find(self, item_id: str) -> Item | None:
+        self._join()
+        return self._held.get(item_id) or self._stored(item_id)
+
+    def rewrite(self, item: Item, data: Json) -> Item:
+        item = self._held[item.id] = replace(item, data=data, rev=self._next_rev())
+        return item
+
+    def amend(self, item_id: str, **fields: object) -> None:
+        if item := self.find(item_id):
+            self.rewrite(item, item.data | fields)
+
+    def start_stream(self, item: Item) -> None:
+        """Let `extend` add to this item, whose last block is text."""
+        self.stream = Stream(item, item.rev, len(item.data["content"][-1]["text"]))
+
+    def extend(self, stream: Stream, text: str) -> None:
+        stream.pieces.append(text)
+        stream.length += len(text)
+        stream.rev = self._next_rev()
+
+    def end_stream(self) -> None:
+        self._join()
+        self.stream = None
+
+    def held(self) -> Iterator[Item]:
+        self._join()
+        return iter(self._held.values())
+
+    def release(self, item: Item) -> None:
+        """Forget an item that the store has now, unless it has changed since."""
+        streaming = self.stream is not None and self.stream.item.id == item.id
+        if not streaming and self._held.get(item.id) is item:
+            del self._held[item.id]
+            self.released_rev = max(self.released_rev, item.rev)
+
+    def save(self) -> SavedTranscript:
+        held = list(self.held())
+        return SavedTranscript(self.count, held, self.stream.item.id if self.stream else None)
+
+    def restore(self, saved: SavedTranscript) -> None:
+        self.count = saved.count
+        self._held = {item.id: item for item in saved.held}
+        if saved.streaming:
+            self.start_stream(self._held[saved.streaming])
+
+    def _join(self) -> None:
+        if (stream := self.stream) and stream.pieces:
+            *blocks, last = stream.item.data["content"]
+            blocks.append(last | {"text": last["text"] + "".join(stream.pieces)})
+            item = replace(stream.item, data=stream.item.data | {"content": blocks}, rev=stream.rev)
+            stream.item = self._held[item.id] = item
+            stream.pieces.clear()
+
+
+def added_text(before: Item, now: Item) -> str | None:
+    """What a streamed item has gained, or None if it differs in any other way."""
+    if before.id != now.id or len(before.data["content"]) != len(now.data["content"]):
+        return None
+    text: str = now.data["content"][-1]["text"]
+    return text[len(before.data["content"][-1]["text"]) :]

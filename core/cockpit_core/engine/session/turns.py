@@ -1,0 +1,265 @@
+"""A session's running turn, its last one, and the prompts that wait for theirs."""
+
+import msgspec
+from msgspec import Struct
+from msgspec.structs import replace
+
+from cockpit_core.agents.port import Ending
+from cockpit_core.engine.session import events
+from cockpit_core.engine.session.context import Context
+from cockpit_core.engine.session.fold import Fold
+from cockpit_core.model.errors import Failure
+from cockpit_core.model.items import Kind
+from cockpit_core.model.loose import Json
+from cockpit_core.model.record import OpenTurn, SessionRecord
+from cockpit_core.model.sessions import Outcome, TurnEnd
+from cockpit_core.model.text import one_line
+
+
+class Turn(Struct, eq=False):
+    id: int
+    origin: str  # caller, operator, script, rule or agent
+    started: float  # monotonic, like the two that follow
+    ended: float | None = None
+    cancelled_at: float | None = None
+    sent: bool = False  # the agent has the prompt
+    failure: Failure | None = None  # why we are ending it, whatever the agent will say
+    uncommitted: Failure | None = None  # why its prompt could not be stored, and so was not sent
+    spoke: bool = False
+    watched: bool = False  # whoever prompted it follows it on a screen
+    # Some agents take a rejection's reason only as the next prompt. The turn that carries it goes
+    # on from this one, and the two share one result.
+    reasons: list[str] = []
+    next: "Turn | None" = None
+    earlier: tuple[int, ...] = ()
+    refused_by: str = ""  # the rule behind one of `reasons`
+    denials: int = 0  # such refusals by rule in a row
+    retries: int = 0  # how many of the earlier turns ended with a rule's reason
+
+    def latest(self) -> "Turn":
+        turn = self
+        while turn.next:
+            turn = turn.next
+        return turn
+
+
+class Prompt(Struct, eq=False):
+    """Text on its way to the agent."""
+
+    text: str
+    origin: str
+    by: str  # the name of whoever wrote it
+    watched: bool = False
+    forwarded_from: str = ""
+    ticket: str = ""  # names it, if it has had to wait for another turn
+    turn: Turn | None = None  # once it has started one
+
+
+class SavedTurns(Struct, frozen=True):
+    current: Turn | None
+    last: Turn | None
+    queue: list[Prompt]
+    activity: str
+    working: bool
+
+
+class Turns:
+    def __init__(
+        self, record: SessionRecord, fold: Fold, context: Context, outbox: events.Outbox
+    ) -> None:
+        self.current: Turn | None = None
+        self.last: Turn | None = None  # of this agent process
+        self.queue: list[Prompt] = []
+        self.activity = ""  # what the agent is doing, in a few words
+        self.working = False  # by the vendor's own signal
+        self.heard_at = 0.0  # monotonic: the last sign of progress in a turn
+        self.idle_since = 0.0  # monotonic: the last sign of work, in a turn or not
+        self._record = record
+        self._fold = fold
+        self._context = context
+        self._outbox = outbox
+
+    @property
+    def current_id(self) -> int | None:
+        return self.current.id if self.current else None
+
+    # The queue
+
+    def enqueue(self, prompt: Prompt, ticket: str = "") -> None:
+        prompt.ticket = ticket
+        self._set_queue([*self.queue, prompt])
+
+    def take_back(self, *prompts: Prompt) -> None:
+        self._set_queue([prompt for prompt in self.queue if prompt not in prompts])
+
+    def drop_queue(self) -> None:
+        """Nothing is sent behind anyone's back later, and nothing that was written is lost."""
+        self.note_unsent(self._record.queued)
+        self._set_queue([])
+
+    def note_unsent(self, texts: list[str]) -> None:
+        for text in texts:
+            title = "This queued prompt was not sent, because the session closed"
+            data = {"severity": "warning", "title": title, "description": text}
+            self._fold.transcript.add(Kind.NOTICE, None, data)
+
+    # The start of a turn
+
+    def start(self, prompt: Prompt, goal: str) -> Turn:
+        record = self._record
+        prompt.turn = turn = self._open(prompt.origin)
+        turn.watched = prompt.watched
+        self._fold.prompt(turn.id, self._prompt_data(prompt))
+        record.last_at = record.active_at
+        if prompt.origin != "rule":
+            record.last_prompt = prompt.text[:100]
+            record.first_prompt = record.first_prompt or one_line(prompt.text, 60)
+            record.forwarded_from = prompt.forwarded_from or record.forwarded_from
+        self._outbox.append(events.RunTurn(turn.id, prompt.text, goal))
+        return turn
+
+    def start_with_reasons(self, before: Turn, goal: str) -> None:
+        text = "\n\n".join(dict.fromkeys(before.reasons))
+        before.next = turn = self.start(Prompt(text, "rule", "rejection", before.watched), goal)
+        turn.denials, turn.retries = before.denials, before.retries + bool(before.refused_by)
+        turn.earlier = (*before.earlier, before.id)
+
+    def start_unprompted(self) -> None:
+        """The agent is at work with no prompt open, so that work gets a turn of its own."""
+        self._outbox.append(events.RunTurn(self._open("agent").id))
+
+    def resume_stored(self, opened: OpenTurn) -> None:
+        """The turn that an engine died in, so that it can be ended like any other."""
+        lasted = max(0, self._record.active_at - opened.started_at) / 1000
+        self.current = Turn(opened.id, opened.origin, self._context.monotonic() - lasted)
+
+    def set_prompted(self, prompted: bool) -> None:
+        """Whether the agent may have had a prompt, and so has a session to resume."""
+        self._record.prompted = prompted
+
+    def prompt_sent(self, turn: Turn) -> None:
+        turn.sent, self.heard_at = True, self._context.monotonic()
+
+    def prompt_uncommitted(self, turn: Turn, failure: Failure) -> None:
+        turn.uncommitted = failure
+
+    # During a turn
+
+    def steered(self, turn: Turn, prompt: Prompt) -> None:
+        transcript, data = self._fold.transcript, self._prompt_data(prompt) | {"steering": True}
+        transcript.add(Kind.PROMPT, turn.id, data, f"steer:{transcript.count + 1}")
+
+    def heard(self, activity: str, *, spoke: bool = False) -> bool:
+        """The agent is at work. Returns whether the session's row has changed."""
+        record, turn, now = self._record, self.current, self._context.now()
+        self.heard_at = self.idle_since = self._context.monotonic()
+        if turn and spoke:
+            turn.spoke = True
+        if activity == self.activity and now - record.active_at < 1000:
+            return False
+        self.activity, record.active_at = activity, now
+        record.answered |= turn is not None and turn.sent
+        return True
+
+    def heard_progress(self) -> None:
+        """A plan or a usage update, which keeps a turn alive but is no work between turns."""
+        self.heard_at = self._context.monotonic()
+
+    def set_working(self, working: bool) -> None:
+        self.working = working
+
+    def allowed(self, turn: Turn) -> None:
+        turn.denials = 0
+
+    def owe_reason(self, turn: Turn, reason: str, rule: str) -> None:
+        """The agent could not be told why its request was refused, by `rule` or by a person."""
+        turn.reasons.append(reason)
+        if rule:
+            turn.denials, turn.refused_by = turn.denials + 1, rule
+
+    def cancelling(self, turn: Turn, failure: Failure | None) -> None:
+        turn.failure = turn.failure or failure
+        turn.cancelled_at = turn.cancelled_at or self._context.monotonic()
+
+    # The end of a turn
+
+    def end(self, end: TurnEnd, ending: Ending, spent: events.Spent, reason: str) -> bool:
+        """Returns whether there is a result. Background work that says nothing has none."""
+        record, transcript, turn = self._record, self._fold.transcript, self.current
+        assert turn is not None
+        if end.outcome != "done":
+            self._fold.cut_off_calls()
+        if ending.response is not None:
+            transcript.amend(f"prompt:{turn.id}", result=ending.response)
+        turn.ended = self.idle_since = self._context.monotonic()
+        record.active_at, record.open_turn = self._context.now(), None
+        record.answered |= turn.sent and ending.stop_reason == "end_turn"
+        usage = record.usage
+        data = {
+            "outcome": end.outcome,
+            "origin": turn.origin,
+            "error": end.error.message if end.error else None,
+            "code": str(end.error.code) if end.error else None,
+            "stopReason": ending.stop_reason,
+            "usage": ending.usage,
+            "context": {"used": usage.used, "size": usage.size} if usage else None,
+            "duration_ms": round((turn.ended - turn.started) * 1000),
+            "tokens": spent.tokens,
+            "cost": msgspec.to_builtins(spent.cost),
+            **({"reason": reason} if reason else {}),
+            **({"earlier_turns": list(turn.earlier)} if turn.earlier else {}),
+        }
+        transcript.add(Kind.TURN, turn.id, data, f"turn:{turn.id}")
+        if has_result := bool(turn.origin != "agent" or turn.spoke or end.error):
+            record.last_turn = end
+        self.current, self.last, self.working = None, turn, False
+        self._outbox += [events.FinishTurn(turn.id), events.TurnEnded(turn.id)]
+        return has_result
+
+    def set_changed_files(self, turn_id: int, changed: tuple[str, ...]) -> None:
+        self._fold.transcript.amend(f"turn:{turn_id}", changed_files=list(changed))
+        if (last := self._record.last_turn) and last.id == turn_id:
+            self._record.last_turn = replace(last, changed_files=changed)
+
+    def agent_ready(self) -> None:
+        self.idle_since = self._context.monotonic()
+
+    def agent_replaced(self) -> None:
+        self.last, self.working = None, False
+
+    def save(self) -> SavedTurns:
+        last = replace(self.last, next=None) if self.last else None
+        return SavedTurns(self.current, last, self.queue, self.activity, self.working)
+
+    def restore(self, saved: SavedTurns) -> None:
+        self.current, self.last, self.queue = saved.current, saved.last, saved.queue
+        self.activity, self.working = saved.activity, saved.working
+        self.heard_at = self.idle_since = self._context.monotonic()
+
+    def _open(self, origin: str) -> Turn:
+        assert self.current is None
+        record, started = self._record, self._context.monotonic()
+        turn = self.current = Turn(self._context.next_id("turn"), origin, started)
+        record.active_at = self._context.now()
+        record.open_turn = OpenTurn(turn.id, origin, record.active_at)
+        self.activity, self.heard_at = "", started
+        self._outbox.append(events.TurnStarted(turn.id))
+        return turn
+
+    def _set_queue(self, queue: list[Prompt]) -> None:
+        self.queue, self._record.queued = queue, [prompt.text for prompt in queue]
+
+    def _prompt_data(self, prompt: Prompt) -> Json:
+        return {
+            "internal": False,
+            "sessionId": self._record.native_id,
+            "prompt": [{"type": "text", "text": prompt.text}],
+            "origin": prompt.origin,
+            "by": prompt.by,
+            **({"forwarded_from": prompt.forwarded_from} if prompt.forwarded_from else {}),
+            **({"ticket": prompt.ticket} if prompt.ticket else {}),
+        }
+
+
+def outcome_of(ending: Ending, failure: Failure | None) -> Outcome:
+    return "error" if failure else "cancelled" if ending.stop_reason == "cancelled" else "done"

@@ -1,0 +1,246 @@
+"""Park a call until its turn needs it, and hand each result to the session's owner once."""
+
+import asyncio
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from typing import TypeVar
+
+from cockpit_core.engine.bus import Bus
+from cockpit_core.engine.history import History
+from cockpit_core.engine.peers import Peer
+from cockpit_core.engine.registry import Registry
+from cockpit_core.engine.runners import Runners
+from cockpit_core.engine.session import events
+from cockpit_core.engine.session.requests import Pending
+from cockpit_core.engine.session.session import Session
+from cockpit_core.engine.session.turns import Prompt, Turn
+from cockpit_core.model.errors import CockpitError, Code
+from cockpit_core.model.requests import Approval
+from cockpit_core.model.results import TurnFailedError, TurnResult
+from cockpit_core.model.sessions import Role, State
+
+K = TypeVar("K")
+
+
+@dataclass(frozen=True)
+class WaitersChanged(events.Event):
+    pass
+
+
+class Waits:
+    def __init__(self, bus: Bus, registry: Registry, runners: Runners, history: History) -> None:
+        self._bus = bus
+        self._registry = registry
+        self._runners = runners
+        self._history = history
+        self._parked: Counter[tuple[int, Peer]] = Counter()  # calls for one session's result
+        self._waiters: Counter[int] = Counter()  # those, and the calls of `wait` that cover it
+        self._change: asyncio.Event | None = None
+        bus.subscribe(events.Changed, self._wake)
+        bus.subscribe(WaitersChanged, self._wake)
+
+    def is_awaited(self, session: Session) -> bool:
+        return session.key in self._waiters
+
+    def is_parked_on(self, session: Session) -> bool:
+        return self.is_awaited(session) and any(key == session.key for key, _ in self._parked)
+
+    @contextmanager
+    def parked(self, peer: Peer, session: Session, blocking: bool = True) -> Iterator[None]:
+        """The call that is parked on a session gets its result, and the peer's `wait` does not."""
+        if not blocking:
+            yield
+            return
+        with self._covering([session]), _counted(self._parked, (session.key, peer)):
+            yield
+
+    async def until(self, condition: Callable[[], bool], patience: float | None = None) -> bool:
+        with suppress(TimeoutError):
+            async with asyncio.timeout(patience):
+                while not condition():
+                    await self._next_change()
+        return condition()
+
+    async def follow(self, peer: Peer, session: Session, turn: Turn) -> TurnResult:
+        """The turn's oldest approval, else its oldest question, else its end."""
+        await self.until(lambda: turn.latest().ended is not None or bool(open_to(peer, session)))
+        if turn.latest().ended is None and (asked := self.request_for(peer, session, deliver=True)):
+            return asked
+        return await self._ended(peer, session, turn.latest().id, deliver=True)
+
+    async def follow_prompt(
+        self, peer: Peer, session: Session, prompt: Prompt, wait: bool
+    ) -> TurnResult:
+        """Return when the prompt is stored and sent or, with `wait`, as `follow` does."""
+        with self.parked(peer, session, wait):
+            await self.until(lambda: prompt not in session.turns.queue)
+            if (turn := prompt.turn) is None:
+                message = "The prompt was not sent: it was taken back, or the session closed first."
+                raise CockpitError(Code.INVALID_STATE, message)
+            await self.until(lambda: turn.sent or turn.ended is not None)
+            if turn.uncommitted:
+                raise turn.uncommitted.error()
+            if wait:
+                return await self.follow(peer, session, turn)
+        return running(session, turn)
+
+    async def present(self, peer: Peer, session: Session, *, deliver: bool) -> TurnResult:
+        """Where the session stands, without blocking."""
+        if turn := session.turn:
+            return self.request_for(peer, session, deliver=deliver) or running(session, turn)
+        if (last := session.turns.last) is None:
+            return TurnResult(status="done", session=session.id)
+        return await self._ended(peer, session, last.id, deliver=deliver)
+
+    def request_for(self, peer: Peer, session: Session, *, deliver: bool) -> TurnResult | None:
+        waiting = open_to(peer, session)
+        return self.asked(peer, session, waiting[0], deliver) if waiting else None
+
+    def asked(self, peer: Peer, session: Session, pending: Pending, deliver: bool) -> TurnResult:
+        if deliver and owns(peer, session):
+            with self._runners.change(session):
+                session.requests.hand_over(pending)
+        return TurnResult(
+            status="approval_needed" if pending.ask.type == "approval" else "question_needed",
+            session=session.id,
+            turn_id=pending.request.turn_id,
+            request=pending.request,
+            worktree=session.record.worktree,
+        )
+
+    async def first_result(
+        self, peer: Peer, named: list[Session], timeout: float | None
+    ) -> TurnResult:
+        """The first result not yet handed over, of these sessions or of all the peer's."""
+        # Someone else's results stay theirs; we only watch the turns that are running now.
+        watched = {s: s.turn for s in named if s.turn and not owns(peer, s)}
+        only = named[0] if len(named) == 1 else None
+        deadline = None if timeout is None else asyncio.get_running_loop().time() + timeout
+
+        def scope() -> list[Session]:
+            return named or [s for s in self._registry.active.values() if owns(peer, s)]
+
+        with self._covering([session for session in scope() if session.turn]):
+            # The timeout is only ever around the sleep, so it cannot take a result with it.
+            while not (result := await self._next(peer, scope(), watched)):
+                if not any(s.turn or s.state is State.OPENING for s in scope()):
+                    if only and peer.role is not Role.CALLER:
+                        return await self._history.result(only)
+                    return TurnResult(status="done")
+                try:
+                    async with asyncio.timeout_at(deadline):
+                        await self._next_change()
+                except TimeoutError:
+                    if only and only.turn:
+                        return running(only, only.turn)
+                    return TurnResult(status="running")
+        return result
+
+    def hand_back(self, peer: Peer, result: TurnResult) -> None:
+        """The client had stopped listening when this result went out."""
+        session = self._registry.with_id(result.session)
+        if session and owns(peer, session):
+            with self._runners.change(session):
+                if result.request and (pending := session.requests.shown.get(result.request.id)):
+                    session.requests.set_delivered(pending, False)
+                elif result.status == "done" and result.turn_id is not None:
+                    session.ownership.owe_again(result.turn_id)
+
+    def deliver(self, peer: Peer, session: Session, turn_id: int | None) -> bool:
+        """The peer has this turn's result. Returns whether it was owed to that peer."""
+        if turn_id is None or turn_id not in session.record.undelivered or not owns(peer, session):
+            return False
+        with self._runners.change(session):
+            session.ownership.deliver(turn_id)
+        return True
+
+    def _wake(self, _session: Session, _event: events.Event) -> None:
+        if change := self._change:
+            self._change = None
+            change.set()
+
+    async def _next_change(self) -> None:
+        self._change = self._change or asyncio.Event()
+        await self._change.wait()
+
+    @contextmanager
+    def _covering(self, sessions: list[Session]) -> Iterator[None]:
+        try:
+            with _counted(self._waiters, *(session.key for session in sessions)):
+                for session in sessions:
+                    self._bus.publish(session, WaitersChanged())
+                yield
+        finally:
+            for session in sessions:
+                self._bus.publish(session, WaitersChanged())
+
+    async def _next(
+        self, peer: Peer, scope: list[Session], watched: dict[Session, Turn]
+    ) -> TurnResult | None:
+        free = [session for session in scope if (session.key, peer) not in self._parked]
+        # A script cannot remember what it was told, so it hears of a request until it is settled.
+        once = peer.role is Role.CALLER
+        requests = [
+            (session, pending)
+            for session in free
+            for pending in open_to(peer, session)
+            if not (once and pending.delivered)
+        ]
+        if requests:
+            session, pending = min(requests, key=lambda found: found[1].request.at)
+            return self.asked(peer, session, pending, deliver=True)
+        for session, turn in watched.items():
+            if turn.latest().ended is not None:
+                return await self._history.result(session, turn.latest().id)
+        owed = [session for session in free if session.record.undelivered and owns(peer, session)]
+        if not owed:
+            return None
+        session = min(owed, key=lambda session: session.record.active_at)
+        turn_id, result = session.record.undelivered[0], None
+        with suppress(CockpitError):  # it was deleted meanwhile
+            result = await self._history.result(session, turn_id)
+        if self.deliver(peer, session, turn_id) and result:
+            return result
+        return await self._next(peer, scope, watched)
+
+    async def _ended(self, peer: Peer, session: Session, turn: int, *, deliver: bool) -> TurnResult:
+        result = await self._history.result(session, turn)
+        if deliver:
+            self.deliver(peer, session, turn)
+        if result.error:
+            raise TurnFailedError(result.error, result)
+        return result
+
+
+def running(session: Session, turn: Turn) -> TurnResult:
+    worktree = session.record.worktree
+    return TurnResult(status="running", session=session.id, turn_id=turn.id, worktree=worktree)
+
+
+def owns(peer: Peer, session: Session) -> bool:
+    return peer.role is not Role.OBSERVER and session.ownership.last_owner == peer.as_owner
+
+
+def open_to(peer: Peer, session: Session) -> list[Pending]:
+    """The requests that this peer could answer: approvals first, the oldest first."""
+
+    def may_answer(pending: Pending) -> bool:
+        barred = isinstance(pending.request, Approval) and pending.request.operator_only
+        return pending.answer is None and not (barred and peer.role is Role.CALLER)
+
+    waiting = filter(may_answer, session.requests.shown.values())
+    return sorted(waiting, key=lambda pending: pending.ask.type != "approval")
+
+
+@contextmanager
+def _counted(counter: Counter[K], *keys: K) -> Iterator[None]:
+    counter.update(keys)
+    try:
+        yield
+    finally:
+        for key in keys:
+            counter[key] -= 1
+            if not counter[key]:
+                del counter[key]

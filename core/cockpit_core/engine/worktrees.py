@@ -1,0 +1,123 @@
+"""Give a session its worktree, and take back one whose session never came to be stored."""
+
+import asyncio
+import logging
+import os
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+
+import msgspec
+
+from cockpit_core.client.home import AGENT_VARIABLE
+from cockpit_core.engine.gate import Gate
+from cockpit_core.engine.launches import Launches
+from cockpit_core.engine.registry import Registry
+from cockpit_core.engine.session.session import Session
+from cockpit_core.engine.tasks import Tasks, ended
+from cockpit_core.model.errors import CockpitError
+from cockpit_core.model.record import SessionRecord
+from cockpit_core.model.sessions import Worktree
+from cockpit_core.store.database import Store
+from cockpit_core.workspace import worktrees
+
+logger = logging.getLogger(__name__)
+
+
+class Worktrees:
+    """A session is stored only once its agent has started. Until then a note names its worktree."""
+
+    def __init__(
+        self, home: Path, tasks: Tasks, store: Store, registry: Registry, launches: Launches
+    ) -> None:
+        self.merging = asyncio.Lock()
+        self._folder = home / "worktrees"
+        self._notes = home / "opening"
+        self._tasks = tasks
+        self._store = store
+        self._registry = registry
+        self._launches = launches
+
+    async def make(self, gate: Gate, env: Mapping[str, str]) -> None:
+        making = self._tasks.spawn(self._make(gate, env))
+        try:
+            await asyncio.shield(making)
+        finally:  # git goes on in its thread, and whoever closes the session must find its work
+            await ended(making)
+
+    async def restore(self, session: Session, env: Mapping[str, str]) -> bool:
+        """Returns whether it had to be made again."""
+        record = session.record
+        if not (record.worktree and is_gone(session)):
+            return False
+        await asyncio.to_thread(worktrees.ensure, record.worktree, env)
+        os.makedirs(record.cwd, exist_ok=True)  # a folder that git does not track
+        return True
+
+    def drop_note(self, session: Session) -> None:
+        with suppress(OSError):
+            self._note(session).unlink()
+
+    async def discard(self, session: Session, env: Mapping[str, str]) -> None:
+        """For a session that never opened."""
+        with suppress(CockpitError):  # and then the next engine tries again
+            if worktree := session.record.worktree:
+                await asyncio.to_thread(worktrees.remove, worktree, env or dict(os.environ))
+            self.drop_note(session)
+
+    async def discard_abandoned(self) -> None:
+        """Call once the last engine's processes have ended."""
+        for note in sorted(self._notes.glob("*.json")):
+            try:
+                await self._discard_unused(msgspec.json.decode(note.read_bytes(), type=Worktree))
+            except (CockpitError, OSError, msgspec.DecodeError) as error:
+                logger.warning("The worktree that %s names is left as it is: %s", note, error)
+            with suppress(OSError):
+                note.unlink()
+
+    async def _make(self, gate: Gate, env: Mapping[str, str]) -> None:
+        session, record = gate.session, gate.session.record
+
+        def announce(worktree: Worktree) -> None:
+            with suppress(OSError, UnicodeEncodeError):  # the session's own commit will report it
+                self._notes.mkdir(mode=0o700, exist_ok=True)
+                self._note(session).write_bytes(msgspec.json.encode(worktree))
+
+        await self._launches.swept()  # which may be freeing the very same name
+        name = record.title or record.subagent
+        # As a launch, so that the next engine can end a checkout or a hook that outlives this one.
+        launch_id = await self._launches.register()
+        env = {**env, AGENT_VARIABLE: launch_id}
+        try:
+            worktree, cwd, warnings = await asyncio.to_thread(
+                worktrees.create, record.cwd, self._folder, name, env, announce
+            )
+        finally:
+            self._launches.forget(launch_id)
+        with gate:
+            session.move_into(worktree, cwd)
+            session.details.warn(*warnings)
+
+    async def _discard_unused(self, worktree: Worktree) -> None:
+        env = dict(os.environ)
+
+        def uses_it(record: SessionRecord) -> bool:
+            owns = record.worktree is not None and record.worktree.path == worktree.path
+            return owns or Path(os.path.realpath(record.cwd)).is_relative_to(worktree.path)
+
+        if os.path.dirname(worktree.path) != os.path.realpath(self._folder):
+            return  # the note came with a copy of another home
+        if self._store.damage or any(self._registry.all_where(uses_it)):
+            return
+        if work := await asyncio.to_thread(worktrees.unmerged, worktree, env):
+            logger.warning("%s It is kept, though its session never opened.", work)
+        else:
+            await asyncio.to_thread(worktrees.remove, worktree, env)
+
+    def _note(self, session: Session) -> Path:
+        return self._notes / f"{session.key}.json"
+
+
+def is_gone(session: Session) -> bool:
+    worktree = session.record.worktree
+    return worktree is not None and not os.path.exists(os.path.join(worktree.path, ".git"))

@@ -1,0 +1,64 @@
+"""What is kept of a session between engines.
+
+A record is stored as JSON, so a new field with a default needs no migration.
+"""
+
+from msgspec import Struct
+
+from cockpit_core.model.errors import Failure
+from cockpit_core.model.sessions import Money, Setting, TurnEnd, Usage, Worktree
+
+
+class OpenTurn(Struct, frozen=True):
+    id: int
+    origin: str
+    started_at: int
+
+
+class SessionRecord(Struct, kw_only=True, omit_defaults=True):
+    key: int
+    id: str = ""
+    native_id: str = ""
+    subagent: str
+    adapter: str
+    cwd: str
+    role: str = ""
+    title: str = ""  # the one that someone gave it
+    agent_title: str = ""
+    first_prompt: str = ""
+    last_prompt: str = ""
+    prompted: bool = False  # agents keep no session that has had no prompt
+    answered: bool = False  # it has shown that it took one, so it must have kept the session
+    created_at: int
+    last_at: int
+    active_at: int
+    item_count: int = 0
+    log_count: int = 0
+    settings: dict[str, Setting] = {}  # those given to `open`
+    config: dict[str, Setting] | None = None  # every option, once one has changed
+    operator_set: list[str] = []  # ids of the options that the operator chose, pinned or not
+    reuse_failed: dict[str, str] | None = None
+    open_turn: OpenTurn | None = None
+    last_turn: TurnEnd | None = None
+    undelivered: list[int] = []  # finished turns that the owner has not been handed
+    caller: str = ""  # the token of the relay that they are owed to
+    queued: list[str] = []
+    error: Failure | None = None
+    closed_reason: str = ""  # "" while it is open
+    unread: bool = False
+    approvals_taken: bool = False
+    guard: str = ""
+    usage: Usage | None = None
+    tokens: int | None = None
+    cost: Money | None = None
+    cost_counted: float = 0  # how much of the agent's running total is in `cost`
+    worktree: Worktree | None = None
+    first_snapshot: str | None = None  # the working tree before its first prompt
+    forwarded_from: str = ""
+    approver: str = ""  # as its subagent had it when the session last closed
+    imported: bool = False  # from a folder of subagent-cockpit-mcp
+
+    @property
+    def name(self) -> str:
+        prompt = self.first_prompt or self.last_prompt
+        return self.title or self.agent_title or prompt or self.id or self.subagent

@@ -1,0 +1,99 @@
+"""A session's logic runs with no I/O, and can be put away and taken out again."""
+
+import ast
+from collections import defaultdict
+from pathlib import Path
+
+import pytest
+
+from cockpit_core import engine
+from cockpit_core.agents.port import Ask, Ending
+from cockpit_core.engine.session import events, messages, saved
+from cockpit_core.engine.session.requests import Answer
+from cockpit_core.engine.session.turns import Prompt
+from cockpit_core.model.sessions import Money, Role, State
+from cockpit_core.policy.grants import pattern_grant
+from tests.engine.core import SUBAGENT, context, open_session, taken
+from tests.engine.puppet import OPTIONS
+
+CALL = {"toolCallId": "c1", "kind": "execute", "rawInput": {"command": "make"}}
+
+
+def asking():
+    session = open_session()
+    session.start_turn(Prompt("go", "caller", "claude"))
+    session.turns.prompt_sent(session.turn)
+    messages.ask(session, Ask("approval", {"toolCall": CALL, "options": OPTIONS}, wire_id=7))
+    (arrived,) = taken(session, events.RequestArrived)
+    session.requests.show(session.requests.unanswered[arrived.item_id])
+    return session
+
+
+def say(session, text):
+    messages.update(session, {"sessionUpdate": "agent_message_chunk", "content": text})
+
+
+def test_a_session_that_is_saved_with_an_approval_pending_can_be_restored_and_approved():
+    before = asking()
+    (request_id,) = before.requests.shown
+    before.turns.enqueue(Prompt("then this", "operator", "operator"), "ticket")
+    before.requests.grant(pattern_grant("shell(ls *)"), Role.OPERATOR)
+    say(before, "Half ")
+
+    session = saved.restore(saved.save(before), SUBAGENT, context(first=100))
+    assert saved.save(session) == saved.save(before)
+    assert session.state is State.ASKING
+
+    pending = session.requests.shown[request_id]
+    yes = Answer(resolution="approve", decider="operator", by="ann", yes=True, option_id="yes")
+    session.requests.answer(pending, yes)
+    assert taken(session, events.Effect) == [events.SendAnswer(pending.item_id)]
+    assert pending.ask.wire_id == 7
+    session.answer_sent(pending, with_reason=False)
+    assert session.state is State.RUNNING
+
+    say(session, "and half.")
+    messages.update(session, {"sessionUpdate": "tool_call_update", **CALL, "status": "completed"})
+    messages.ending(session, Ending("end_turn"))
+    _, call, approval, reply, end = session.transcript.held()
+    assert (call.data["status"], approval.data["resolution"]) == ("completed", "approve")
+    assert (reply.text, end.data["outcome"]) == ("Half and half.", "done")
+    assert taken(session, events.Effect)[-1] == events.Advance()
+    assert [prompt.text for prompt in session.turns.queue] == ["then this"]
+
+
+@pytest.mark.parametrize("end", [lambda s: s.close("closed"), lambda s: s.end_turn(Ending())])
+def test_no_turn_ends_with_a_request_unanswered(end):
+    session = asking()
+    (pending,) = session.requests.unanswered.values()
+    end(session)
+    assert taken(session, events.Decline) == [events.Decline(pending.ask)]
+    assert not session.requests.unanswered and session.turn is None
+
+
+def test_cost_is_counted_once_even_when_the_agents_total_starts_again():
+    session, gains = open_session(), []
+    for turn, total in enumerate((1.0, 1.5, 1.5, 0.25)):
+        update = {"sessionUpdate": "usage_update", "cost": {"amount": total, "currency": "USD"}}
+        messages.update(session, update)
+        gains.append(session.spend.count_turn(turn, None).cost.amount)
+    assert gains == [1.0, 0.5, 0.0, 0.25]
+    assert session.record.cost == Money(1.75, "USD")
+
+
+def test_each_field_of_a_session_is_written_by_one_file():
+    """Its parts are written only through `self`, and each field of the shared record by one."""
+    folder, writers, outsiders = Path(engine.__file__).parent, defaultdict(set), []
+    parts = {"session", "turns", "requests", "ownership", "settings", "details", "detail", "spend"}
+    owners = {"turn": "turns.py", "pending": "requests.py", "prompt": "turns.py"}
+    for file in folder.rglob("*.py"):
+        for node in ast.walk(ast.parse(file.read_text(encoding="utf-8"))):
+            if isinstance(node, ast.Attribute) and not isinstance(node.ctx, ast.Load):
+                holder = ast.unparse(node.value).rpartition(".")[2].lstrip("_")
+                if holder == "record":
+                    writers[node.attr].add(file.name)
+                elif holder in parts or owners.get(holder, file.name) != file.name:
+                    outsiders.append(f"{file.name}: {ast.unparse(node)}")
+    assert len(writers) > 25
+    assert {field: files for field, files in writers.items() if len(files) > 1} == {}
+    assert outsiders == []
