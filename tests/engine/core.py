@@ -15,7 +15,7 @@ def context(first=1):
     ids = itertools.count(first)
     return Context(
         now=lambda: 1000,
-        monotonic=itertools.count(first).__next__,
+        monotonic=itertools.count(float(first)).__next__,
         next_id=lambda _: next(ids),
         next_rev=itertools.count(first).__next__,
         stored_item=lambda *_: None,
