@@ -10,8 +10,8 @@ from cockpit_core.mcp.extra import Context
 from cockpit_core.model.errors import CockpitError, Code
 from cockpit_core.model.loose import Json
 from cockpit_core.router.arguments import checked, from_json
-from cockpit_core.router.cache import ServerTool
 from cockpit_core.router.routes import Routes
+from cockpit_core.router.tools import ServerTool
 
 _TEXT = {"type": "string"}
 _LOOK_UP: Json = {

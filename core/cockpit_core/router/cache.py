@@ -13,7 +13,7 @@ import msgspec
 from msgspec import Struct
 
 from cockpit_core.config.text_files import FileError, write_atomically
-from cockpit_core.model.loose import Json
+from cockpit_core.router.tools import ServerTool
 
 if TYPE_CHECKING:
     from cockpit_core.router.targets import Target
@@ -22,14 +22,6 @@ _UNUSED_SECONDS = 90 * 86400
 _MOST_IN_MEMORY = 200
 
 log = logging.getLogger(__name__)
-
-
-class ServerTool(Struct, frozen=True, rename="camel", omit_defaults=True):
-    name: str
-    description: str = ""
-    input_schema: Json = {}
-    title: str = ""
-    annotations: Json = {}
 
 
 class Listing(Struct, frozen=True):

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from cockpit_core.model.loose import as_dict
 from cockpit_core.model.text import one_line
-from cockpit_core.router.cache import ServerTool
+from cockpit_core.router.tools import ServerTool
 
 # Claude Code cuts a description at 2,048 characters, which it counts in UTF-16.
 LIMIT = 2047

@@ -16,7 +16,7 @@ from cockpit_core.config.masking import Mask
 from cockpit_core.config.values import nearest, squashed
 from cockpit_core.model.loose import Json
 from cockpit_core.router import globs
-from cockpit_core.router.cache import ServerTool
+from cockpit_core.router.tools import ServerTool
 
 Level = Literal["max", "high", "medium", "low"]
 Seconds = Annotated[float, Meta(ge=0, le=10**7)]

@@ -23,13 +23,14 @@ from cockpit_core.model.limits import LINE_BYTES
 from cockpit_core.model.loose import Json
 from cockpit_core.model.text import one_line
 from cockpit_core.router import failures
-from cockpit_core.router.cache import Listing, ServerTool
+from cockpit_core.router.cache import Listing
 from cockpit_core.router.entries import ITSELF
 from cockpit_core.router.failures import Kind, ServerError
 from cockpit_core.router.network import http_client
 from cockpit_core.router.oauth import Logins
 from cockpit_core.router.stdio import Launches, ServerProcess
 from cockpit_core.router.targets import Route, Target
+from cockpit_core.router.tools import ServerTool
 
 _MOST_PAGES = 1000
 _RELIST_PAUSE = 0.1  # seconds; a server may announce a change each time that it is listed

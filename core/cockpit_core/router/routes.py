@@ -13,12 +13,13 @@ from cockpit_core.model.loose import Json
 from cockpit_core.model.text import one_line
 from cockpit_core.router import catalog, failures, search
 from cockpit_core.router.arguments import checked
-from cockpit_core.router.cache import Listing, ServerTool
+from cockpit_core.router.cache import Listing
 from cockpit_core.router.catalog import Catalog, Section
 from cockpit_core.router.failures import Kind, ServerError
 from cockpit_core.router.pool import Pool
 from cockpit_core.router.sources import Asker, Sources
 from cockpit_core.router.targets import Route
+from cockpit_core.router.tools import ServerTool
 
 # Given the server, the tool, whether it only reads, and the arguments; it raises to refuse.
 Permit = Callable[[str, str, bool, Json], Awaitable[None]]

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from functools import lru_cache
 
 from cockpit_core.model.loose import as_dict
-from cockpit_core.router.cache import ServerTool
+from cockpit_core.router.tools import ServerTool
 
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[^\W_A-Z]+")
 _SHORTEST_PREFIX = 3
