@@ -90,4 +90,5 @@ def test_claudes_arguments_travel_as_a_map_on_new_and_load(stage):
     for method in ("session/new", "session/load"):
         (request,) = session.agent.received(method)
         extra = request["params"]["_meta"]["claudeCode"]["options"]["extraArgs"]
+        del extra["project-config-root"]  # ours, as the project is not trusted
         assert extra == {"add-dir": "/a", "verbose": None, "model": "x"}
