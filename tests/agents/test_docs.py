@@ -22,7 +22,7 @@ def test_the_install_table_is_the_catalog():
     }
 
 
-def test_a_key_is_a_no_in_the_table_exactly_where_it_gives_a_warning():
+def test_a_key_is_a_no_in_the_table_exactly_where_it_is_refused():
     for row in ("`tools`", "`nested_agents = false`", "`isolate`"):
         key = row.strip("`").split()[0]
         for adapter, cell in ABILITIES[row].items():

@@ -1,6 +1,7 @@
 """What is particular to each vendor, as far as it can be seen without the real program."""
 
 import json
+from contextlib import nullcontext
 from pathlib import Path
 
 import pytest
@@ -52,13 +53,49 @@ async def test_another_program_in_a_vendors_place_is_not_passed_off_as_guarded(l
         assert "may act unasked" in session.agent.warnings[0]
 
 
-def test_what_a_vendor_cannot_apply_is_a_warning():
-    subagent = {"isolate": True, "nested_agents": False, "tools": ("Agent(a)",), "args": ("-v",)}
-    assert [text.split("`")[1] for text in vendor("acp", subagent=subagent).warnings()] == [
-        "isolate",
-        "nested_agents",
-        "tools",
-    ]
+@pytest.mark.parametrize(
+    ("adapter", "key", "value"),
+    [("codex", "tools", ("Read",)), ("pi", "isolate", True), ("acp", "nested_agents", False)],
+)
+@in_loop
+async def test_a_restriction_that_a_vendor_cannot_apply_starts_nothing(lab, adapter, key, value):
+    agent = Scripted(lab.root / "agent")
+    with pytest.raises(CockpitError, match=f"`{key}`, which the {adapter} adapter cannot apply"):
+        async with running(lab, agent.program, adapter, subagent={key: value}):
+            pass
+    assert agent.launches() == []
+
+
+@pytest.mark.parametrize(
+    ("allowed", "subagent", "named"),
+    [
+        (["git", "push"], {"deny": ("shell(git push *)",)}, "git push"),
+        (["git"], {"deny": ("shell(git push *)",), "approvals": "auto"}, "git push"),
+        (["npm", "test"], {"approvals": "read-only"}, "read-only"),
+        (["npm", "test"], {"deny": ("shell(git push *)", "read(.env)")}, None),
+        (["git", "status"], {"approvals": "read-only"}, None),
+        (["git", "push"], {"approvals": "read-only", "isolate": True}, None),
+        (["git", "push"], {}, None),
+    ],
+)
+def test_codex_is_refused_where_its_own_rule_would_beat_ours(tmp_path, allowed, subagent, named):
+    (path := tmp_path / ".codex/rules/default.rules").parent.mkdir(parents=True)
+    path.write_text(f'prefix_rule(pattern={allowed}, decision="allow")')
+    refusal = pytest.raises(CockpitError, match=f"default.rules.*so .*{named}.*isolate")
+    with refusal if named else nullcontext():
+        assert environment("codex", tmp_path / "home", {"HOME": str(tmp_path)}, **subagent)
+
+
+def test_claudes_retries_are_shown():
+    wire = Wire("claude").open()
+    message = {"type": "system", "subtype": "api_retry", "error": "rate_limit"}
+    wire.hear({"method": "_claude/sdkMessage", "params": {"message": message}})
+    assert [item.data["description"] for item in wire.recorder.items()] == ["rate_limit"]
+
+
+def test_what_a_vendor_can_apply_only_in_part_is_a_warning():
+    subagent = {"tools": ("Agent(a)",), "args": ("-v",)}
+    assert "`args` has no effect" in vendor("codex", subagent=subagent).warnings()[0]
     claude = vendor("claude", subagent=subagent)
     assert claude.session_fields()["_meta"]["claudeCode"]["options"]["tools"] == ["Agent"]
     scoped, dropped = claude.warnings()
@@ -147,19 +184,22 @@ def test_the_users_own_inline_config_is_added_to_and_a_broken_one_is_named(tmp_p
     assert raised.value.code is Code.CONFIG_INVALID
 
 
-def test_a_rule_that_the_user_removes_leaves_codexs_isolated_home_too(tmp_path):
+def test_codexs_isolated_home_has_the_users_present_rules_but_none_that_allows(tmp_path):
+    def forbidding(name):
+        return f"""prefix_rule(pattern=["{name}"], decision='forbidden')\n"""
+
     rules = tmp_path / ".codex" / "rules"
     rules.mkdir(parents=True)
     for name in ("kept", "removed"):
-        (rules / f"{name}.rules").write_text(name)
+        (rules / f"{name}.rules").write_text(f"{forbidding(name)}prefix_rule(['git'])")
 
     def copies():
         env = environment("codex", tmp_path / "home", {"HOME": str(tmp_path)}, isolate=True)
         return {path.read_text() for path in Path(env["CODEX_HOME"], "rules").iterdir()}
 
-    assert copies() == {"kept", "removed"}
+    assert copies() == {forbidding("kept"), forbidding("removed")}
     (rules / "removed.rules").unlink()
-    assert copies() == {"kept"}
+    assert copies() == {forbidding("kept")}
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ from tests.agents.manual import ABILITIES
 from tests.real.conversation import Conversation
 from tests.real.scripted_model import tools
 from tests.real.vendors import VENDORS
-from tests.support.lab import until
+from tests.support.lab import ToolError, until
 
 # The tool that reads, the one that runs commands, and the one that starts a nested agent.
 NAMES = {
@@ -37,13 +37,12 @@ def test_tools_and_nested_agents_are_withheld_from_the_model(real, adapter):
     assert offered(real) and nests not in offered(real) - {None}
     assert reads is None or {reads, runs} <= offered(real)
 
-    reader = Conversation(real, "reader", solo.caller)
-    reader.play("Hello.")
     if ABILITIES["`tools`"][adapter] == "yes":
+        Conversation(real, "reader", solo.caller).play("Hello.")
         assert reads in offered(real) and runs not in offered(real)
     else:
-        assert "`tools` has no effect" in reader.opened["warnings"][0]
-        assert nests in offered(real)
+        with pytest.raises(ToolError, match="cannot apply"):
+            Conversation(real, "reader", solo.caller)
 
 
 @pytest.mark.parametrize(

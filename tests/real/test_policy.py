@@ -6,8 +6,9 @@ import pytest
 import tomli_w
 
 from tests.real.conversation import Conversation
+from tests.real.scripted_model import tool_results
 from tests.real.vendors import VENDORS, call, script
-from tests.support.lab import until
+from tests.support.lab import ToolError, until
 
 every_agent = pytest.mark.parametrize("adapter", VENDORS)
 
@@ -147,6 +148,20 @@ def test_codexs_other_requests_get_a_narrow_answer_under_auto(real):
     move = "*** Update File: plain.txt\n*** Move to: secret.txt\n@@\n-a\n+b\n"
     talk.play({"tool": "apply_patch", "input": f"*** Begin Patch\n{move}*** End Patch\n"}, "Tried.")
     assert made(real) == {"plain.txt"}
+
+
+def test_codexs_own_allow_rule_does_not_let_a_read_only_session_write(real):
+    rules = 'prefix_rule(pattern=["touch"])\nprefix_rule(pattern=["ls"], decision="forbidden")\n'
+    real.save(".codex/rules/default.rules", rules)
+    real.subagent("usual", "codex", approvals="read-only")
+    vendor = real.subagent("apart", "codex", approvals="read-only", isolate=True)
+    with pytest.raises(ToolError, match="`touch` without asking"):
+        Conversation(real, "usual")
+    talk = Conversation(real, "apart")
+    talk.play(call("exec_command", cmd="ls"), "Tried.")
+    assert "forbid" in tool_results(json.loads(real.model.turns()[-1]))[-1]
+    talk.play(vendor.shell("touch made"), "Tried.")
+    assert made(real) == set()
 
 
 def test_groks_plan_is_approved_before_it_edits(real):

@@ -168,7 +168,7 @@ class AcpAgent:
             raise CockpitError(Code.AGENT_ERROR, message)
         options = self._reader.options.all
         vendor.opening_mode = next((o for o in options if o.category == "mode"), None)
-        await vendor.arm(self._call, self._session)
+        await vendor.wait_until_ready(self._call, self._session)
         if not vendor.takes_instructions:
             self._preface = Preface(role=brief.role if native_id is None else "")
         elif native_id is None or vendor.rereads_instructions:

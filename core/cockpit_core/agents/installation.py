@@ -40,6 +40,7 @@ async def locate(vendor: type[Vendor], brief: Brief) -> Installation:
     env = environment(brief)
     program = require_program(vendor, brief, env)
     version = await require_version(vendor, program, brief, env)
+    vendor.require_restrictions(brief.subagent)
     return Installation(program, version, require_acp_adapter(vendor, brief, env), env)
 
 

@@ -36,13 +36,13 @@ class IsolatedHome:
         except ValueError as error:
             raise FileError(path, f"{error}. Correct it, then open the session again.") from None
 
-    def mirror(self, pattern: str) -> None:
-        """Copy the user's files that match, and drop the copies of those that they removed."""
+    def mirror(self, pattern: str, edit: Callable[[str], str]) -> None:
+        """Keep an edited copy of each of the user's files that match, and of no other."""
         for copy in self.path.glob(pattern):
             if not (self.original / copy.relative_to(self.path)).exists():
                 copy.unlink(missing_ok=True)
         for path in self.original.glob(pattern):
-            self.write(str(path.relative_to(self.original)), read_text(path))
+            self.write(str(path.relative_to(self.original)), edit(read_text(path)))
 
     def sync_login(self) -> None:
         """Bring in the user's login, or write a refreshed one back if theirs has not changed.

@@ -14,6 +14,7 @@ from cockpit_core.agents.isolation import IsolatedHome
 from cockpit_core.agents.lines import encode
 from cockpit_core.agents.port import Ask, Brief, Ending, Listener
 from cockpit_core.agents.shapes import AUTH_REQUIRED, text_block, text_of
+from cockpit_core.config.settings import Subagent
 from cockpit_core.config.tool_scopes import name_and_scope, scope_rule
 from cockpit_core.model.calls import FINISHED
 from cockpit_core.model.errors import CockpitError, Code, Failure
@@ -49,7 +50,7 @@ class Installation:
 
 
 class Vendor:
-    """One instance serves one launch. Only `command` and `arm` may touch the disk."""
+    """One instance serves one launch. Only `command` and `wait_until_ready` may touch the disk."""
 
     name: ClassVar[str] = "acp"
     title: ClassVar[str] = "The agent"
@@ -79,7 +80,7 @@ class Vendor:
         self.hello: Json = {}  # the reply to `initialize`
         self.opening_mode: ConfigOption | None = None  # as the session opened with it
         self._diffed: set[str] = set()
-        self.unarmed = False  # the policy needs a plugin of ours, which did not load
+        self.lacks_plugin = False  # the policy needs a plugin of ours, which did not load
         self.home: IsolatedHome | None = None
 
     # Launching
@@ -90,13 +91,28 @@ class Vendor:
     def channel(self, command: Command, receiver: Receiver) -> Channel:
         return Channel(command, self.listener, receiver)
 
+    @classmethod
+    def require_restrictions(cls, subagent: Subagent) -> None:
+        """Refuse to run with less restriction than the config asks for."""
+        asked: dict[Feature, bool] = {
+            "isolate": subagent.isolate,
+            "nested_agents": not subagent.nested_agents,
+            "tools": subagent.tools is not None and subagent.approvals != "read-only",
+        }
+        for key, wanted in asked.items():
+            if wanted and key not in cls.features:
+                message = (
+                    f"Subagent {subagent.name} sets `{key}`, which the {cls.name} adapter cannot "
+                    "apply. Choose another `adapter`, or remove the key and restrict it with "
+                    '`deny` rules or `approvals = "read-only"`.'
+                )
+                raise CockpitError(Code.CONFIG_INVALID, message)
+
     def warnings(self) -> list[str]:
         subagent = self.subagent
         asked: dict[Feature, object] = {
             "args": subagent.args,
-            "isolate": subagent.isolate,
             "mcp_servers": subagent.mcp_servers,
-            "nested_agents": not subagent.nested_agents,
             "tools": subagent.tools is not None,
         }
         found = [
@@ -109,7 +125,7 @@ class Vendor:
             for tool in subagent.tools or ()
             if name_and_scope(tool)[1] and not scope_rule(tool) and "tools" in self.features
         ]
-        if self.unarmed:
+        if self.lacks_plugin:
             found.append(
                 f"{self.title} did not load the plugin that makes it ask, so it may act unasked. "
                 "Check that its settings allow plugins and hooks, and update it."
@@ -136,9 +152,9 @@ class Vendor:
             return {}
         return {"systemPrompt": {"mode": "append", "content": [text_block(self.instructions)]}}
 
-    def plugin_missing(self, is_genuine: bool) -> None:
+    def refuse_without_plugin(self, is_genuine: bool) -> None:
         """Refuse to go on. Another program behind `path` is run as any ACP agent would be."""
-        self.unarmed = True
+        self.lacks_plugin = True
         if is_genuine:
             message = (
                 f"{self.title} did not load the plugin that makes it ask, so it would act unasked. "
@@ -150,7 +166,7 @@ class Vendor:
     def session_reply(self, result: Json) -> Json:
         return result
 
-    async def arm(self, call: Call, session_id: str) -> None:
+    async def wait_until_ready(self, call: Call, session_id: str) -> None:
         """Once the session is open, see that it will ask and that its MCP servers are there."""
 
     async def logged_in(self) -> bool | None:

@@ -1,9 +1,6 @@
 """codex-acp 2.13 tells Codex that every directory is trusted, so a filter corrects what it says."""
 
-import ast
-import itertools
 import json
-import math
 import shlex
 import sys
 import tomllib
@@ -16,6 +13,7 @@ from cockpit_core.agents.isolation import users_home
 from cockpit_core.agents.kit import write_kit
 from cockpit_core.agents.trust import denials
 from cockpit_core.agents.trust.survey import Survey, entries, users_file
+from cockpit_core.agents.vendors.codex_rules import parse_rules
 from cockpit_core.model.loose import Json, as_text, dig
 
 _HARMLESS = {
@@ -29,7 +27,6 @@ _STRICT = {
     "sandbox_mode": ("read-only",),
     "web_search": ("disabled",),
 }
-_MOST_SPELLINGS = 200
 
 
 class CodexSurvey(Survey):
@@ -91,7 +88,7 @@ class CodexSurvey(Survey):
             self._overrides["web_search"] = "disabled"
 
     def _look_at_rules(self, path: Path) -> None:
-        rules = self.read(path, _parse_rules)
+        rules = self.read(path, parse_rules)
         if rules.get("allow"):
             self.found(path)
         self.deny += map(denials.of_words, rules.get("forbidden", ()))
@@ -100,34 +97,3 @@ class CodexSurvey(Survey):
 
 def _harmless(config: Json) -> set[str]:
     return _HARMLESS | {key for key, values in _STRICT.items() if config.get(key) in values}
-
-
-def _parse_rules(text: str) -> dict[str, list[tuple[str, ...]]]:
-    """The command prefixes by decision. Rules are Starlark, which Python's parser reads."""
-    rules: dict[str, list[tuple[str, ...]]] = {}
-    for statement in ast.parse(text).body:
-        try:
-            decision, prefixes = _rule(statement)
-        except (ValueError, TypeError, KeyError):
-            if "forbidden" in ast.unparse(statement):
-                cause = f"line {statement.lineno} is not a prefix_rule of plain values"
-                raise ValueError(cause) from None
-            decision, prefixes = "allow", [()]  # it may compute one
-        rules.setdefault(decision, []).extend(prefixes)
-    return rules
-
-
-def _rule(statement: ast.stmt) -> tuple[str, list[tuple[str, ...]]]:
-    match statement:
-        case ast.Expr(ast.Call(ast.Name("prefix_rule"), args, keywords)):
-            given = dict(zip(("pattern", "decision"), args, strict=False))
-            given |= {str(keyword.arg): keyword.value for keyword in keywords}
-        case _:
-            raise ValueError
-    values = {name: ast.literal_eval(node) for name, node in given.items()}
-    choices = [[word] if isinstance(word, str) else [*map(str, word)] for word in values["pattern"]]
-    while math.prod(map(len, choices)) > _MOST_SPELLINGS:  # a shorter prefix covers them all
-        choices.pop()
-    decision = values.get("decision")
-    known = decision if decision in ("forbidden", "prompt") else "allow"
-    return known, list(itertools.product(*choices))

@@ -11,7 +11,7 @@ from cockpit_core.agents.asking import in_words, own_tool_names, ruled_kinds
 from cockpit_core.agents.child import Command
 from cockpit_core.agents.isolation import IsolatedHome, users_home
 from cockpit_core.agents.port import Brief, Listener
-from cockpit_core.agents.shapes import mark_mcp
+from cockpit_core.agents.shapes import mark_mcp, retrying
 from cockpit_core.agents.vendor import UNGUARDED, Installation, Vendor
 from cockpit_core.model.errors import Code, Failure
 from cockpit_core.model.loose import Json, as_dict, as_dicts, as_list, as_text, dig
@@ -44,6 +44,12 @@ _TOOLS = {
     "todo": ("TaskCreate", "TaskGet", "TaskList", "TaskUpdate", "TodoWrite"),
 }
 _KEPT_SETTINGS = ("apiKeyHelper", "awsAuthRefresh", "awsCredentialExport", "env", "model")
+# Claude Code's own messages, for what its ACP adapter does not pass on.
+_RAW_MESSAGES = (
+    {"type": "system", "subtype": "init"},
+    {"type": "system", "subtype": "api_retry"},
+    {"type": "assistant"},
+)
 _FENCED = re.compile(r"(`{3,})\w*\n(.*)\n\1", re.DOTALL)
 _EXIT_CODE = re.compile(r"Exit code (\d{1,3})\b")
 _PROCESS_DIED = re.compile(r"process (exited|terminated)", re.IGNORECASE)
@@ -114,8 +120,7 @@ class Claude(Vendor):
                 "sandbox": {"autoAllowBashIfSandboxed": False},
             }
             options["allowDangerouslySkipPermissions"] = False
-        raw = [{"type": "system", "subtype": "init"}, {"type": "assistant"}]
-        meta: Json = {"claudeCode": {"options": options, "emitRawSDKMessages": raw}}
+        meta: Json = {"claudeCode": {"options": options, "emitRawSDKMessages": _RAW_MESSAGES}}
         if self.instructions:
             # With a snapshot, changed instructions would show only after the next compaction.
             meta["systemPrompt"] = {"append": self.instructions, "snapshot": False}
@@ -129,7 +134,11 @@ class Claude(Vendor):
 
     def notification(self, method: str, params: Json, ours: bool) -> bool:
         if method == "_claude/sdkMessage":
-            self._note_refused_plans(as_dict(params.get("message")))
+            message = as_dict(params.get("message"))
+            if message.get("subtype") == "api_retry":
+                self.listener.on_update(retrying(message.get("error")))
+            else:
+                self._note_refused_plans(message)
             return True
         if method != "_auth/status_update":
             return False

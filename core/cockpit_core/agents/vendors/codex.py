@@ -19,6 +19,7 @@ from cockpit_core.agents.vendor import (
     json_variable,
     merged,
 )
+from cockpit_core.agents.vendors.codex_rules import require_no_bypass, without_allows
 from cockpit_core.model.errors import Code, Failure
 from cockpit_core.model.loose import Json, as_dict, as_dicts, as_text, dig
 from cockpit_core.model.requests import Option
@@ -88,6 +89,7 @@ class Codex(Vendor):
             self.home = IsolatedHome(self.brief, self.name, original, "auth.json")
             _copy_settings(self.home)
             env["CODEX_HOME"] = str(self.home.path)
+        require_no_bypass(users_home(env, "CODEX_HOME", ".codex"), self.brief)
         return Command((found.acp_adapter,), self.brief.cwd, env)
 
     def session_fields(self) -> Json:
@@ -179,5 +181,5 @@ def _copy_settings(home: IsolatedHome) -> None:
     config = {key: theirs[key] for key in _KEPT_KEYS if key in theirs}
     config["features"] = as_dict(config.get("features")) | dict.fromkeys(_EXTENSIONS, False)
     home.write("config.toml", tomli_w.dumps(config | {"check_for_update_on_startup": False}))
-    home.mirror("rules/*.rules")  # what the user forbids stays forbidden
+    home.mirror("rules/*.rules", without_allows)  # what the user forbids stays forbidden
     home.sync_login()

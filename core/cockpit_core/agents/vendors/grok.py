@@ -149,7 +149,7 @@ class Grok(Vendor):
         modes = [{"id": "default", "name": "Default"}, {"id": "plan", "name": "Plan"}]
         return {"modes": {"currentModeId": "default", "availableModes": modes}} | result
 
-    async def arm(self, call: Call, session_id: str) -> None:
+    async def wait_until_ready(self, call: Call, session_id: str) -> None:
         if self.brief.mcp_servers:  # its first turn does not wait for them
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._connected.wait(), MCP_START_SECONDS)
@@ -161,10 +161,10 @@ class Grok(Vendor):
             await call("_x.ai/hooks/action", reload)  # 1.0.41 runs a plugin's hooks only after it
             await asyncio.wait_for(self._hook_loaded.wait(), _HOOK_SECONDS)
         if not self._hook_loaded.is_set():
-            self.plugin_missing(is_grok)
+            self.refuse_without_plugin(is_grok)
 
     def guard(self, mode: str) -> str:
-        if self.subagent.must_ask and not self.unarmed:
+        if self.subagent.must_ask and not self.lacks_plugin:
             return f"asks for {in_words(asked_kinds(self.subagent))}"
         return "asks for edits and most commands, unless its own settings allow them"
 
@@ -226,8 +226,8 @@ class Grok(Vendor):
             return True
         if kind == "hooks_changed":
             hooks = [hook for hook in as_dicts(update.get("hooks")) if not hook.get("disabled")]
-            self.unarmed = self.subagent.must_ask and not any(map(_is_our_hook, hooks))
-            if not self.unarmed:
+            self.lacks_plugin = self.subagent.must_ask and not any(map(_is_our_hook, hooks))
+            if not self.lacks_plugin:
                 self._hook_loaded.set()
         elif kind == "turn_completed":
             self.listener.on_working(False)

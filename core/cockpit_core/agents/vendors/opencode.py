@@ -93,7 +93,7 @@ class OpenCode(Vendor):
     def session_fields(self) -> Json:
         return {}
 
-    async def arm(self, call: Call, session_id: str) -> None:
+    async def wait_until_ready(self, call: Call, session_id: str) -> None:
         ready = self._signal("ready")
         is_opencode = dig(self.hello, "agentInfo", "name") == "OpenCode"
         if is_opencode or self.brief.mcp_servers:
@@ -102,12 +102,12 @@ class OpenCode(Vendor):
                     while not ready.exists():
                         await asyncio.sleep(0.025)
         if self.subagent.must_ask and not ready.exists():  # it skips a plugin that fails in silence
-            self.plugin_missing(is_opencode)
+            self.refuse_without_plugin(is_opencode)
         ready.unlink(missing_ok=True)
 
     def guard(self, mode: str) -> str:
         kinds = asked_kinds(self.subagent)
-        return f"asks for {in_words(kinds)}" if kinds and not self.unarmed else UNGUARDED
+        return f"asks for {in_words(kinds)}" if kinds and not self.lacks_plugin else UNGUARDED
 
     def update(self, update: Json) -> Json | None:
         meta = as_dict(update.get("_meta"))
