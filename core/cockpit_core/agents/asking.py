@@ -30,7 +30,7 @@ def ruled_kinds(subagent: Subagent) -> set[str]:
     if subagent.approvals == "read-only" or kinds & {"edit", "read"}:
         kinds.add("shell")  # a command can do whatever a file tool can
     if subagent.approvals == "read-only":
-        kinds |= {"edit", "fetch"}  # a fetch can send away what was read
+        kinds |= {"edit", "fetch", "mcp"}  # these can change or send away anything
     return kinds & set(KINDS)
 
 
