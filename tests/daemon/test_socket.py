@@ -8,6 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from cockpit_core.client import dial
+from cockpit_core.client.home import socket_path
 from cockpit_core.model import commands as c
 from cockpit_core.model.errors import CockpitError
 from cockpit_core.model.sessions import Role
@@ -41,7 +42,7 @@ def exchange(lab, data, hello=True):
         link, _ = dial.connect(str(lab.home), dial.hello("observer", env={}), start=False)
     else:
         link = socket.socket(socket.AF_UNIX)
-        link.connect(str(lab.home / "engine.sock"))
+        link.connect(socket_path(str(lab.home)))
     with link, link.makefile("rb") as lines:
         link.sendall(data)
         if not hello:

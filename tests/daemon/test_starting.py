@@ -10,7 +10,7 @@ import sys
 import pytest
 
 from cockpit_core.client import dial
-from cockpit_core.client.home import PROTOCOL, log_path
+from cockpit_core.client.home import PROTOCOL, log_path, socket_path
 from cockpit_core.daemon import logs
 from cockpit_core.model import commands as c
 from tests.support.lab import COCKPIT, Lab, alive, until
@@ -69,7 +69,7 @@ def test_a_newer_client_replaces_only_an_engine_with_no_open_session(lab):
     assert connect(lab, version="0.0.1") == str(client.engine_pid)
 
     with socket.socket(socket.AF_UNIX) as link:
-        link.connect(str(lab.home / "engine.sock"))
+        link.connect(socket_path(str(lab.home)))
         link.sendall(json.dumps({"protocol": PROTOCOL + 1, "version": "99.0.0"}).encode() + b"\n")
         assert json.loads(link.recv(4096))["retiring"]
     assert int(connect(lab)) != client.engine_pid

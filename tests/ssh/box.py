@@ -65,7 +65,7 @@ class Box:
             os.makedirs("/run/sshd", mode=0o755, exist_ok=True)
         self._opened = ExitStack()
         self._client = None
-        places = dict.fromkeys(("TMUX_TMPDIR", "SCREENDIR", "ZDOTDIR"), lab.root / "tmp")
+        places = dict.fromkeys(("TMUX_TMPDIR", "SCREENDIR", "ZDOTDIR"), lab.sockets)
         self._scratch = places | {"SHELL": "/bin/sh"}
         self._start()
 

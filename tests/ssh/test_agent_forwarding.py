@@ -17,7 +17,7 @@ TMUX = "tmux new -A -s cockpit cockpit"
 @pytest.fixture
 def laptop(box):
     """The options and environment of a login that forwards an SSH agent."""
-    address = box.folder / "agent"
+    address = box.lab.sockets / "agent"
     command = [program("ssh-agent"), "-D", "-a", address]
     with subprocess.Popen(command, env=box.lab.environment(), stdout=subprocess.DEVNULL) as keeper:
         try:

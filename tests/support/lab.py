@@ -4,7 +4,9 @@ import os
 import shutil
 import subprocess
 import sys
+import tempfile
 from contextlib import ExitStack, suppress
+from functools import cached_property
 from pathlib import Path
 
 import psutil
@@ -70,6 +72,11 @@ class Lab:
 
     def __exit__(self, *_):
         self.close()
+
+    @cached_property
+    def sockets(self):
+        """A folder for sockets, whose paths hold about 100 bytes at most. `root` may be longer."""
+        return Path(tempfile.mkdtemp(prefix="lab-", dir="/tmp"))
 
     def configure(self, toml_text=""):
         """Make config.toml this text, followed by the scripted subagents."""
@@ -190,6 +197,8 @@ class Lab:
                 self.stop_engine()
             finally:
                 left = self._end_leftovers()
+                if "sockets" in vars(self):
+                    shutil.rmtree(self.sockets)
         assert not left, f"Processes were left behind: {left}"
 
     def _end_leftovers(self):

@@ -257,7 +257,7 @@ def test_copying_uses_osc_52_and_offers_other_ways(bench):
 @pytest.mark.skipif(not shutil.which("tmux"), reason="needs tmux")
 def test_in_tmux_copying_fills_its_buffer_and_clicks_and_notifications_pass_through(bench):
     bench.start(script({"ask": "make it so"}))
-    tmux = ["tmux", "-u", "-S", bench.lab.root / "tmux", "-f", os.devnull]
+    tmux = ["tmux", "-u", "-S", bench.lab.sockets / "tmux", "-f", os.devnull]
     terminal = bench.terminal(command=[*tmux, "new-session", COCKPIT], columns=80, rows=24)
     try:
         terminal.wait_for("$ make it so")
