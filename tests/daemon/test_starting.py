@@ -65,6 +65,7 @@ def test_a_newer_client_replaces_only_an_engine_with_no_open_session(lab):
     assert connect(lab, version="0.0.1") == str(client.engine_pid)
     for version in ("99.0.0", "0.0.1"):
         assert "cockpit engine restart" in connect(lab, version=version, protocol=PROTOCOL + 1)
+    assert "MCP server again" in connect(lab, version="0.0.1", protocol=PROTOCOL - 1)
     client.call(c.Close(session))
     assert connect(lab, version="0.0.1") == str(client.engine_pid)
 

@@ -120,12 +120,7 @@ class Server:
         if self._engine.stopping:
             return True
         if hello.get("protocol") != PROTOCOL:
-            raise CockpitError(
-                Code.INTERNAL_ERROR,
-                f"The running engine is version {__version__}, which cannot talk to version "
-                f"{theirs}. Run `cockpit engine restart`; it closes the open sessions, and a "
-                "prompt revives each.",
-            )
+            raise CockpitError(Code.INTERNAL_ERROR, _what_to_restart(theirs))
         return False
 
     def _control(self, pid: int, action: object) -> Json:
@@ -161,6 +156,15 @@ async def _read_hello(reader: asyncio.StreamReader) -> Json:
     if not isinstance(hello, dict):
         raise CockpitError(Code.INVALID_OPTION, "That is no hello. Connect with `cockpit`.")
     return hello
+
+
+def _what_to_restart(theirs: str) -> str:
+    problem = f"The running engine is version {__version__}, which cannot talk to version {theirs}."
+    engine = "`cockpit engine restart`; it closes the open sessions, and a prompt revives each."
+    if _release(theirs) < _release(__version__):  # such as a cockpit left open over an upgrade
+        client = "Start this cockpit, command or MCP server again."
+        return f"{problem} {client} To go back to version {theirs} instead, run {engine}"
+    return f"{problem} Run {engine}"
 
 
 def _release(version: str) -> list[int]:

@@ -1,5 +1,6 @@
 """What every field of a form does, and the fields that are typed in."""
 
+from cockpit_core.views.figures import short_path
 import os
 from collections.abc import Callable, Iterable
 from typing import Any
@@ -162,5 +163,5 @@ class DirectoryField(TextField):
     def _directory(self, text: str) -> str:
         path = os.path.abspath(os.path.join(self._cwd, os.path.expanduser(text.strip())))
         if not os.path.isdir(path):
-            raise InvalidError(f"{path} is not a directory. Tab completes a name.")
+            raise InvalidError(f"{short_path(path)} is not a directory. Tab completes a name.")
         return path
