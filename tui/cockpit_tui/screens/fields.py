@@ -1,6 +1,5 @@
 """What every field of a form does, and the fields that are typed in."""
 
-from cockpit_core.views.figures import short_path
 import os
 from collections.abc import Callable, Iterable
 from typing import Any
@@ -10,6 +9,7 @@ from textual.geometry import Region
 from textual.widget import Widget
 
 from cockpit_core.model.text import plain, shared_start
+from cockpit_core.views.figures import short_path
 from cockpit_tui import completion
 from cockpit_tui.panes.canvas import Canvas
 from cockpit_tui.panes.editor import Editor
