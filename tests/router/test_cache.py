@@ -1,7 +1,8 @@
 """The tool cache tells directories apart."""
 
-from cockpit_core.router.cache import Listing, ListingCache, ServerTool
+from cockpit_core.router.cache import Listing, ListingCache
 from cockpit_core.router.targets import Target
+from cockpit_core.router.tools import ServerTool
 
 ONE, TWO = Listing((ServerTool("one"),)), Listing((ServerTool("two"),))
 

@@ -5,8 +5,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from cockpit_core.router import catalog, search
-from cockpit_core.router.cache import ServerTool
 from cockpit_core.router.catalog import Section
+from cockpit_core.router.tools import ServerTool
 
 ABOUT = "Read one of the many files that lie in a v1.2 folder. It may be long."
 READ = ServerTool("read_file", ABOUT, {"properties": {"path": {}, "head": {}}})

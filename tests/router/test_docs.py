@@ -11,10 +11,10 @@ import msgspec
 from cockpit_cli.router import router
 from cockpit_core.model.commands import Subagents
 from cockpit_core.router import catalog
-from cockpit_core.router.cache import ServerTool
 from cockpit_core.router.dialects import translate
 from cockpit_core.router.entries import KEYS, Settings
 from cockpit_core.router.targets import Route
+from cockpit_core.router.tools import ServerTool
 from tests.router.rig import save
 
 PAGE = (Path(__file__).parents[2] / "docs" / "router.md").read_text()
