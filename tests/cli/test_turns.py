@@ -195,7 +195,7 @@ def test_a_failed_turn_keeps_its_partial_reply_and_exits_1(desk, steps, code):
 
 
 def test_a_reply_that_was_cut_short_says_so(desk):
-    assert "max_tokens" in desk.run("run", "coder", "say half; stop max_tokens", "-q").stderr
+    assert "max_tokens" in desk.run("run", "coder", "say half; stop max_tokens", code=1).stderr
 
 
 def test_bad_input_says_what_to_do(desk):

@@ -108,6 +108,9 @@ class Puppet:
     def cancel(self):
         pass
 
+    async def has_jobs(self):
+        return False
+
     def plain_option(self, options):
         return "yes"
 

@@ -73,10 +73,10 @@ def test_no_turn_ends_with_a_request_unanswered(end):
 
 def test_cost_is_counted_once_even_when_the_agents_total_starts_again():
     session, gains = open_session(), []
-    for turn, total in enumerate((1.0, 1.5, 1.5, 0.25)):
+    for total in (1.0, 1.5, 1.5, 0.25):
         update = {"sessionUpdate": "usage_update", "cost": {"amount": total, "currency": "USD"}}
         messages.update(session, update)
-        gains.append(session.spend.count_turn(turn, None).cost.amount)
+        gains.append(sum(spent.cost.amount for spent in taken(session, events.Spent)))
     assert gains == [1.0, 0.5, 0.0, 0.25]
     assert session.record.cost == Money(1.75, "USD")
 

@@ -51,19 +51,19 @@ def pushed(box, agent):
     return lambda: lab.git("branch", "--format=%(refname:short)", cwd=remote).split()
 
 
-def target(box):
-    return os.readlink(box.lab.home / "ssh.sock")
+def target(agent):
+    return os.readlink(agent.launches()[0]["env"]["SSH_AUTH_SOCK"])
 
 
 def begin(box, agent, terminal, pushed):
     create(terminal, "push twice")
     agent.reached()
     assert pushed() == ["before"]
-    return target(box)
+    return target(agent)
 
 
 def finish(box, agent, terminal, pushed, first_target):
-    terminal.wait_until(lambda: target(box) != first_target)
+    terminal.wait_until(lambda: target(agent) != first_target)
     agent.release()
     terminal.wait_for("END-OF-TURN-1")
     assert pushed() == ["after", "before"]
@@ -90,7 +90,7 @@ def test_a_second_login_takes_over_only_once_the_first_has_gone(box, agent, lapt
     first = begin(box, agent, one, pushed)
     other = laptop()
     other.wait_for("1 working")
-    assert target(box) == first
+    assert target(agent) == first
     one.send("q")
     finish(box, agent, other, pushed, first)
 

@@ -15,7 +15,7 @@ from cockpit_cli.narrator import diff_style
 from cockpit_cli.printing import json_text
 from cockpit_core.model.items import Item
 from cockpit_core.model.loose import Json
-from cockpit_core.model.results import Status
+from cockpit_core.model.results import Spend, Status
 from cockpit_core.model.text import one_line
 from cockpit_core.views import figures
 
@@ -44,7 +44,7 @@ def facts_of(status: Status) -> dict[str, str]:
         "Settings": ", ".join(f"{each.id} {each.current_value}" for each in detail.options),
         "Goal": detail.goal,
         "Guard": session.guard,
-        "Spend": wording.spend(session.tokens, [session.cost]),
+        "Spend": wording.spend(Spend(session.tokens, (session.cost,) if session.cost else ())),
         "Conflicts": ", ".join(session.conflicts),
         "Error": session.error.message if session.error else "",
     }

@@ -27,6 +27,7 @@ from cockpit_core.model.commands import GetSpending, Sessions
 from cockpit_core.model.results import Spending
 from cockpit_core.model.sessions import SessionSummary, State
 from cockpit_core.model.text import shared_start
+from cockpit_core.views import figures
 
 _CLOSED_ON_A_TERMINAL = 15
 _ID_LETTERS = 6  # after the adapter's name, so that an id seldom stops being unique
@@ -62,7 +63,7 @@ def ls(
         print_json(counts) if as_json else say(summary.summary_line(counts))
         return
     if spend:
-        (print_json if as_json else _print_spending)(call(GetSpending()))
+        (print_json if as_json else _print_spending)(call(GetSpending(figures.midnight())))
         return
     stored, spending = connected(_read)
     sessions = [
@@ -119,7 +120,7 @@ async def _read(client: Client) -> tuple[list[SessionSummary], Spending | None]:
     if damage := (dial.status(find_home()) or {}).get("damage"):
         warn(f"Sessions may be missing from this list. {damage}")
         return sessions, None
-    return sessions, await client.call(GetSpending())
+    return sessions, await client.call(GetSpending(figures.midnight()))
 
 
 def _is_here(session: SessionSummary) -> bool:
@@ -148,7 +149,7 @@ def _print_totals(spending: Spending) -> None:
     totals |= {f"{name}, in all": spend for name, spend in spending.subagents.items()}
     width = max(map(len, totals))
     lines = (
-        [Styled(f"{label:<{width}}  {wording.spend(spend.tokens, spend.costs)}", "dim")]
+        [Styled(f"{label:<{width}}  {wording.spend(spend)}", "dim")]
         for label, spend in totals.items()
         if label == "Today" or spend.tokens is not None or spend.costs
     )
@@ -157,8 +158,8 @@ def _print_totals(spending: Spending) -> None:
 
 def _print_spending(spending: Spending) -> None:
     rows = [
-        [name, *_spend_cells(wording.tokens(spend.tokens), wording.cost(spend.costs))]
+        [name, *_spend_cells(*(each or wording.UNKNOWN for each in figures.totals(spend)))]
         for name, spend in spending.subagents.items()
     ]
     print_table(["Subagent", "Tokens", "Cost"], rows, right=["Tokens", "Cost"])
-    say(f"\nToday: {wording.spend(spending.today.tokens, spending.today.costs)}")
+    say(f"\nToday: {wording.spend(spending.today)}")

@@ -8,7 +8,7 @@ from cockpit_cli.failures import Exit, complain
 from cockpit_cli.printing import Styled, fields, note, print_json, say, say_lines, warn
 from cockpit_cli.request_lines import waiting_lines
 from cockpit_core.model.results import TurnResult
-from cockpit_core.model.sessions import SessionSummary
+from cockpit_core.model.sessions import SessionSummary, is_cut_short
 from cockpit_core.model.text import one_line, plain
 from cockpit_core.views import figures
 
@@ -50,12 +50,20 @@ def conclude(
         complain(result.error)
     elif result.outcome not in (None, "done"):
         note(f"The turn was {'cut off' if result.outcome == 'closed' else result.outcome}.")
-    elif result.stop_reason not in (None, "end_turn"):
-        warn(f"The agent stopped early ({result.stop_reason}), so the reply may be incomplete.")
+    elif is_cut_short(result.stop_reason):
+        why = one_line(result.stop_reason or "")
+        warn(f"The agent stopped early ({why}), so the reply is not whole. Prompt it to go on.")
+    report_unsent(result.unsent)
     if session and result.changed_files and not quiet:
         shown, more = result.changed_files[:8], len(result.changed_files) - 8
         files = one_line(", ".join(shown), 1000) + (f" and {more} more" if more > 0 else "")
         note(Styled("Changed: ", "dim"), files)
         if session.worktree:
             note(Styled(f"To bring the work in: cockpit merge {name}", "dim"))
-    return Exit.DONE if result.outcome in (None, "done") and not result.error else Exit.FAILED
+    failed = result.error or is_cut_short(result.stop_reason)
+    return Exit.DONE if result.outcome in (None, "done") and not failed else Exit.FAILED
+
+
+def report_unsent(texts: tuple[str, ...]) -> None:
+    for text in texts:
+        warn(f"This queued prompt was not sent, because the session closed: {one_line(text)}")

@@ -12,6 +12,7 @@ from cockpit_cli.arguments import age, session_argument, sessions_argument
 from cockpit_cli.engine_call import call, connected
 from cockpit_cli.failures import Exit, complain
 from cockpit_cli.listing import print_sessions
+from cockpit_cli.outcomes import report_unsent
 from cockpit_cli.printing import (
     Styled,
     examples,
@@ -130,15 +131,27 @@ def close(sessions: tuple[str, ...], everything: bool, as_json: bool) -> None:
 
     async def close_one(client: Client, session: str) -> tuple[str, Json]:
         name = wording.handle((await client.call(commands.GetStatus(session))).summary)
-        await client.call(commands.Close(name))
-        return f"Closed {name}.", {"session": name}
+        closed = await client.call(commands.Close(name))
+        unsent = [text for each in closed for text in await unsent_in(client, each)]
+        return f"Closed {name}.", {"session": name, **({"unsent": unsent} if unsent else {})}
+
+    async def unsent_in(client: Client, session: str) -> tuple[str, ...]:
+        unsent = (await client.call(commands.GetStatus(session))).summary.unsent
+        report_unsent(unsent)
+        return unsent
+
+    async def close_all(client: Client) -> list[str]:
+        closed = await client.call(commands.Close())
+        for session in closed:
+            await unsent_in(client, session)
+        return closed
 
     if sessions:
         _for_each(sessions, close_one, as_json)
     elif as_json:
-        print_json([{"session": name} for name in call(commands.Close())])
+        print_json([{"session": name} for name in connected(close_all)])
     else:
-        say("\n".join(f"Closed {name}." for name in call(commands.Close())) or "None was open.")
+        say("\n".join(f"Closed {name}." for name in connected(close_all)) or "None was open.")
 
 
 @click.command(epilog=examples("cockpit delete rate-limit", "cockpit delete --force failed-idea"))

@@ -4,6 +4,7 @@ import time
 from collections.abc import Iterable
 
 from cockpit_cli.printing import Styled
+from cockpit_core.model.results import Spend
 from cockpit_core.model.sessions import Money, SessionSummary, State
 from cockpit_core.views import figures
 
@@ -33,10 +34,9 @@ def cost(amounts: Iterable[Money | None]) -> str:
     return " + ".join(figures.money(amount) for amount in amounts if amount) or UNKNOWN
 
 
-def spend(used: int | None, amounts: Iterable[Money | None]) -> str:
-    paid = cost(amounts)
-    counted = "tokens unknown" if used is None else f"{tokens(used)} tokens"
-    return f"{counted}, {'cost unknown' if paid == UNKNOWN else paid}"
+def spend(total: Spend) -> str:
+    counted, paid = figures.totals(total)
+    return f"{counted + ' tokens' if counted else 'tokens unknown'}, {paid or 'cost unknown'}"
 
 
 def size(number: int) -> str:
@@ -53,8 +53,8 @@ def state(session: SessionSummary) -> Styled:
             return Styled("starting", "accent")
         case State.RUNNING:
             return Styled("cancelling" if session.cancelling else "working", "accent")
-    if session.error:
-        return Styled("failed", "error")
+    if session.failed:
+        return Styled("failed" if session.error else "cut short", "error")
     if session.state is State.CLOSED:
         return Styled("closed", "dim")
     return Styled("done", "good") if session.unread else Styled("idle", "")

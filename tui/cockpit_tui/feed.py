@@ -8,7 +8,7 @@ from cockpit_core.model.errors import CockpitError
 from cockpit_core.model.feed import Changes, Settled
 from cockpit_core.model.requests import Approval, Request
 from cockpit_core.model.sessions import Role, SessionSummary, State
-from cockpit_core.views.figures import plural
+from cockpit_core.views import figures
 from cockpit_tui.actions.groups import ActionGroups
 from cockpit_tui.cockpit import Cockpit
 from cockpit_tui.drafts import UNADDRESSED
@@ -21,10 +21,15 @@ class Feed:
     def __init__(self, cockpit: Cockpit, actions: ActionGroups, pacing: Pacing) -> None:
         self._cockpit, self._actions, self._pacing = cockpit, actions, pacing
         self._busy = asyncio.Event()
+        self._spent = asyncio.Event()
         self._told_role = False
 
     async def follow(self) -> None:
-        await self._cockpit.link.follow(self._take, self._connection_changed)
+        spending = asyncio.create_task(self._follow_spending())
+        try:
+            await self._cockpit.link.follow(self._take, self._connection_changed)
+        finally:
+            spending.cancel()
 
     async def tick(self) -> None:
         """Keep ages current, but only while something runs or waits."""
@@ -51,6 +56,10 @@ class Feed:
         cockpit = self._cockpit
         first = not cockpit.mirror.loaded
         were_open = _open(cockpit.mirror) if changes.reset else set()
+        known = cockpit.mirror.sessions
+        spent = changes.reset or any(
+            _spend(s) != _spend(known.get(s.key)) for s in changes.sessions
+        )
         news = cockpit.mirror.apply(changes)
         if changes.reset and not first:
             self._report_restart(
@@ -63,8 +72,8 @@ class Feed:
             cockpit.drafts.keep_only(cockpit.mirror.sessions.values())
         for request, settled in news.settled:
             self._report(request, settled)
-        if changes.reset or news.finished:
-            cockpit.spawn(self._read_spending())
+        if spent:
+            self._spent.set()
         if changes.reset:
             cockpit.spawn(self._actions.creating.invite())
         else:
@@ -78,7 +87,7 @@ class Feed:
 
     def _report_restart(self, closed: int) -> None:
         if closed:
-            lost = f"The engine's restart closed {plural(closed, 'session')}."
+            lost = f"The engine's restart closed {figures.plural(closed, 'session')}."
             self._cockpit.say(f"{lost} Writing to one revives it.", "warning")
 
     def _keep_selection(self, news: News, *, first: bool) -> None:
@@ -147,11 +156,23 @@ class Feed:
         if problem := await self._cockpit.attention.run_command(event, session, text):
             self._cockpit.say(problem, "error")
 
-    async def _read_spending(self) -> None:
-        with suppress(CockpitError):
-            spending = await self._cockpit.link.call(GetSpending())
-            self._cockpit.mirror.spent_today = spending.today
-            self._cockpit.main.header.redraw()
+    async def _follow_spending(self) -> None:
+        """Read today's total again when a session has spent something, and when the day changes."""
+        while True:
+            midnight = figures.midnight()
+            while not self._spent.is_set() and midnight == figures.midnight():
+                with suppress(TimeoutError):
+                    await asyncio.wait_for(self._spent.wait(), 60)
+            self._spent.clear()
+            with suppress(CockpitError):
+                spending = await self._cockpit.link.call(GetSpending(figures.midnight()))
+                self._cockpit.mirror.spent_today = spending.today
+                self._cockpit.main.header.redraw()
+            await asyncio.sleep(0.25)
+
+
+def _spend(session: SessionSummary | None) -> object:
+    return session and (session.cost, session.tokens, session.turn_id)
 
 
 def _open(mirror: Mirror) -> set[int]:

@@ -6,6 +6,7 @@ import logging
 from collections.abc import Mapping
 from typing import Any
 
+import psutil
 from acp import RequestError, schema
 from acp.connection import Connection
 from pydantic import BaseModel
@@ -97,6 +98,7 @@ class AcpAgent:
         self._handshake_seconds = REPLY_SECONDS
         self._preface = Preface()
         self._commands: TurnCommands | None = None
+        self._before_prompts: frozenset[int] | None = None  # the pids that no turn started
         self._prompt_id = _PROMPT_IDS_ABOVE
         self._gone: Failure | None = None
         self._login_sync: LoginSync | None = None
@@ -214,6 +216,7 @@ class AcpAgent:
         block = schema.TextContentBlock(type="text", text=self._preface.add_to(text, goal))
         params = _dump(schema.PromptRequest(session_id=self._session, prompt=[block]))
         wire_id = self._prompt_id = self._prompt_id + 1
+        self._before_prompts = self._before_prompts or frozenset(psutil.pids())
         if self._commands:
             self._commands.prompted()
         self.send({"jsonrpc": "2.0", "id": wire_id, "method": "session/prompt", "params": params})
@@ -232,6 +235,12 @@ class AcpAgent:
         self.send({"jsonrpc": "2.0", "method": "session/cancel", "params": params})
         if self._commands and self._child and not self._gone:
             self._commands.cancel(self._child)
+
+    async def has_jobs(self) -> bool:
+        if self._child is None or self._before_prompts is None:
+            return False
+        family = [p for p in await self._child.family() if p.pid not in self._before_prompts]
+        return self._commands.any_in(family) if self._commands else bool(family)
 
     def plain_option(self, options: tuple[Option, ...]) -> str | None:
         return self._vendor.plain_option(options)

@@ -138,6 +138,9 @@ class Agent(Protocol):
 
     def cancel(self) -> None: ...
 
+    async def has_jobs(self) -> bool:
+        """Whether something that a turn started is still running, such as a build or a server."""
+
     def plain_option(self, options: tuple[Option, ...]) -> str | None:
         """The id of the one option that means "yes, this once", if there is just one."""
 

@@ -38,6 +38,9 @@ class TurnCommands:
             self.cancel(agent)
         self._earlier = frozenset(psutil.pids())  # the agent may begin the next one by itself
 
+    def any_in(self, family: Collection[psutil.Process]) -> bool:
+        return any(map(self._is_command, family))
+
     async def _end(self, agent: Child, new: set[int]) -> None:
         family = await agent.family()
         await agent.end(await asyncio.to_thread(self._new_commands, family, new))

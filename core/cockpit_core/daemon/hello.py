@@ -22,7 +22,7 @@ from cockpit_core.mcp.greeting import greet
 from cockpit_core.mcp.lines import Lines
 from cockpit_core.model.errors import CockpitError, Code
 from cockpit_core.model.loose import Json, as_dict, as_text
-from cockpit_core.model.sessions import Role, State
+from cockpit_core.model.sessions import Role, State, has_failed
 from cockpit_core.router.saved import SavedServers
 
 if TYPE_CHECKING:
@@ -134,6 +134,8 @@ class Server:
     def _status(self) -> Json:
         sessions = self._engine.parts.registry
         states = [session.state for session in sessions.open.values()]
+        unread = [each.record for each in sessions.where(lambda record: record.unread, unread=True)]
+        failed = sum(has_failed(record.error, record.last_turn) for record in unread)
         return {
             "started_at": self._started_at,
             "open_sessions": len(states),
@@ -141,7 +143,8 @@ class Server:
             "clients": len(self.peers),
             "need_you": states.count(State.ASKING) + states.count(State.QUESTIONING),
             "working": states.count(State.RUNNING) + states.count(State.OPENING),
-            "done": sum(1 for _ in sessions.where(lambda record: record.unread, unread=True)),
+            "failed": failed,
+            "done": len(unread) - failed,
             "tasks": len(asyncio.all_tasks()),
             "problems": self._engine.parts.problems(),
             "damage": damage.message if (damage := self._engine.parts.store.damage) else None,

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 
 # Each commit reserves this many ahead, which covers the ids handed out before the next one.
 _RESERVE = 1000
-_IDS = ("session", "turn", "approval", "question")
+_IDS = ("session", "turn", "approval", "question", "cost")
 
 
 def now() -> int:

@@ -57,8 +57,9 @@ class History:
         self, session: Session, turn_id: int | None = None, offset: int = 0
     ) -> TurnResult:
         """A finished turn, by default the last, once its end is on the disk."""
-        if turn_id is None and session.record.last_turn:
-            turn_id = session.record.last_turn.id
+        last = session.record.last_turn
+        if turn_id is None and last:
+            turn_id = last.id
         if turn_id is None:
             return TurnResult(status="done", session=session.id, output="")
         await self._runners.of(session).finished()
@@ -91,6 +92,7 @@ class History:
             error=end.error,
             changed_files=changed,
             worktree=session.record.worktree,
+            unsent=tuple(session.record.unsent) if last and last.id == turn_id else (),
         )
 
     async def _reply(self, session: Session, turns: list[int]) -> AsyncIterator[str]:

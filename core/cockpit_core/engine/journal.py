@@ -131,7 +131,7 @@ class Journal:
 
     def _on_spent(self, session: Session, spent: events.Spent) -> None:
         subagent = session.record.subagent
-        self.add(SpendRow(spent.turn_id, subagent, clock.now(), spent.tokens, spent.cost))
+        self.add(SpendRow(spent.row, subagent, clock.now(), spent.tokens, spent.cost))
 
     def _on_removed(self, session: Session, _: events.Removed) -> None:
         self._dirty.pop(session, None)

@@ -1,6 +1,7 @@
 """One agent process of a session: start it, set its options, and pass on what it says."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 from cockpit_core.agents.port import Ask, Brief, Ending
 from cockpit_core.engine.gate import Gate
@@ -9,7 +10,9 @@ from cockpit_core.engine.launches import AgentFactory, decline
 from cockpit_core.engine.session import messages
 from cockpit_core.model.errors import CockpitError, Code, Failure
 from cockpit_core.model.items import Direction, Kind
-from cockpit_core.model.loose import Json
+from cockpit_core.model.loose import Json, as_dict
+from cockpit_core.model.requests import Action
+from cockpit_core.model.secrets import Secrets, hide_in_answer, secrets_in
 from cockpit_core.model.sessions import ConfigOption
 
 
@@ -33,6 +36,8 @@ class Launch:
         self._on_exit = on_exit
         self._keeps_replay = gate.session.transcript.count == 0
         self._current = True
+        self._secrets = Secrets()  # that it has been given, and may repeat
+        self._answering: list[str] = []  # those of the answer that is being written
         self.agent = create(brief, self)
 
     async def start(self, unused_id: Callable[[str, str], str]) -> None:
@@ -61,6 +66,15 @@ class Launch:
             session.details.warn(*agent.warnings)
             session.settings.describe(agent.guard())
 
+    def answer(self, ask: Ask, action: Action, content: Json) -> None:
+        """Answer a form. From now on its secrets are hidden in whatever we keep."""
+        self._answering = secrets_in(as_dict(ask.params.get("requestedSchema")), content)
+        self._secrets.add(self._answering)
+        try:
+            self.agent.answer(ask, action, content)
+        finally:
+            self._answering = []
+
     def retire(self) -> None:
         self._current = False
 
@@ -80,18 +94,26 @@ class Launch:
                 with self._gate as session:
                     session.details.warn(f"{name} was not set. {error.message}")
 
+    def _hidden(self, said: Json) -> Json:
+        return as_dict(self._secrets.hide(said)) if self._secrets else said
+
+    def _hidden_failure(self, failure: Failure) -> Failure:
+        return Failure(failure.code, self._secrets.hide(failure.message))
+
     # The listener
 
     def on_line(self, direction: Direction, line: bytes) -> None:
         if self._session.deleting:
             return
+        if self._secrets or self._answering:
+            line = self._secrets.hide_in_line(hide_in_answer(line, self._answering))
         if (size := len(line)) > self._longest_line:
             line = line[: min(self._longest_line, 2000)] + b" [cut: %d bytes in all]" % size
         self._journal.log(self._session, direction, line, size)
 
     def on_update(self, update: Json) -> None:
         if self._current:
-            self._gate.flush(changed=messages.update(self._session, update))
+            self._gate.flush(changed=messages.update(self._session, self._hidden(update)))
 
     def on_replay(self, update: Json) -> None:
         if self._current:
@@ -101,6 +123,7 @@ class Launch:
     def on_ask(self, ask: Ask) -> None:
         if self._current:
             with self._gate as session:
+                ask.params.update(self._hidden(ask.params))
                 messages.ask(session, ask)
         else:
             decline(self.agent, ask)
@@ -112,7 +135,7 @@ class Launch:
 
     def on_item(self, kind: Kind, data: Json) -> None:
         if self._current:
-            self._session.transcript.add(kind, self._session.turns.current_id, data)
+            self._session.transcript.add(kind, self._session.turns.current_id, self._hidden(data))
             self._gate.flush(changed=False)
 
     def on_options(self, options: tuple[ConfigOption, ...]) -> None:
@@ -124,7 +147,8 @@ class Launch:
     def on_ending(self, ending: Ending) -> None:
         if self._current:
             with self._gate as session:
-                messages.ending(session, ending)
+                error = ending.error and self._hidden_failure(ending.error)
+                messages.ending(session, replace(ending, error=error))
 
     def on_working(self, working: bool) -> None:
         if self._current:
@@ -136,7 +160,7 @@ class Launch:
             with self._gate as session:  # the call that waits on the agent fails and reports it
                 session.agent_exited_early(failure)
         elif self._current:
-            self._on_exit(failure)
+            self._on_exit(self._hidden_failure(failure))
 
     async def room(self) -> None:
         await self._journal.room(self._session)

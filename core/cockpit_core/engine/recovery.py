@@ -4,6 +4,7 @@ from contextlib import suppress
 
 from msgspec.structs import replace
 
+from cockpit_core.engine import ssh_agent
 from cockpit_core.engine.parts import Parts
 from cockpit_core.engine.session.session import Session
 from cockpit_core.model.items import Kind
@@ -22,6 +23,8 @@ async def recover(parts: Parts) -> None:
     for key in parts.store.look_up(queries.open_sessions):
         if session := parts.registry.get(key):
             await _close(parts, session)
+    if not parts.registry.open:
+        ssh_agent.clear_links(parts.home)
     import_npm_sessions(parts)
     with suppress(OSError), open(parts.home / ".gitignore", "x") as ignore:
         ignore.write("*\n")  # for those whose own home is a repository

@@ -27,6 +27,7 @@ from cockpit_core.engine.subagents import Subagents, check_directory
 from cockpit_core.engine.tasks import Tasks, ended
 from cockpit_core.engine.worktrees import Worktrees, is_gone
 from cockpit_core.model.errors import CockpitError, Code, Failure
+from cockpit_core.model.loose import Json
 from cockpit_core.model.requests import Action
 from cockpit_core.model.sessions import Role, State
 from cockpit_core.store.records import DecisionRow
@@ -207,7 +208,7 @@ class Runner:
             case events.Advance():
                 self._advance()
             case events.SendAnswer(item_id) if pending := session.requests.unanswered.get(item_id):
-                task = self._answering[item_id] = spawn(self._send_answer(pending))
+                task = self._answering[item_id] = spawn(self._send_answer(pending, effect.content))
                 task.add_done_callback(partial(self._answered, item_id))
             case events.Decline(ask) if agent:
                 decline(agent, ask)
@@ -264,7 +265,7 @@ class Runner:
         self._services.changes.forget(turn_id)
         await self._services.journal.try_commit()
 
-    async def _send_answer(self, pending: Pending) -> None:
+    async def _send_answer(self, pending: Pending, content: Json) -> None:
         journal, session, answer = self._services.journal, self.session, pending.answer
         assert answer is not None
         row = DecisionRow(session.requests.decision(pending, answer))
@@ -279,13 +280,13 @@ class Runner:
                 with self._gate:
                     session.requests.answer_failed(pending, message)
                 raise CockpitError(error.code, message) from None
-        if pending.item_id not in session.requests.unanswered or not (agent := self.agent):
+        if pending.item_id not in session.requests.unanswered or not (launch := self.launch):
             return
         with_reason = False
         if pending.ask.type == "question":
-            agent.answer(pending.ask, cast(Action, answer.resolution), answer.content)
+            launch.answer(pending.ask, cast(Action, answer.resolution), content)
         else:
-            with_reason = agent.choose(pending.ask, answer.option_id, answer.reason)
+            with_reason = launch.agent.choose(pending.ask, answer.option_id, answer.reason)
         if pending.item_id in session.requests.unanswered:
             with self._gate:
                 session.answer_sent(pending, with_reason=with_reason)

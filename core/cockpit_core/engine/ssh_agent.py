@@ -1,6 +1,10 @@
-"""A link in the home through which agents find the SSH agent of the operator's latest login."""
+"""Links through which agents find their client's SSH agent or, once it has gone, the operator's.
+
+Each socket that a client names has a link of its own, so that no agent gets another client's keys.
+"""
 
 import asyncio
+import hashlib
 import os
 import socket
 from collections.abc import Iterator, Mapping
@@ -17,46 +21,53 @@ _LOOK_EVERY = 2.0
 
 @contextmanager
 def offered(home: Path, env: Mapping[str, str]) -> Iterator[None]:
-    """While an operator is connected, their SSH agent stands in for one that has gone."""
-    repoint(home, env)
-    standing_by = asyncio.create_task(_stand_by(_link(home), env))
+    """While an operator is connected, their SSH agent stands in for any that has gone."""
+    if os.path.isabs(offer := env.get(_VARIABLE, "")) and _listens(offer):
+        for link in _links(home):
+            if not _listens(link):
+                _point(link, offer)
+    standing_by = asyncio.create_task(_stand_by(home, env))
     try:
         yield
     finally:
         standing_by.cancel()
 
 
-def repoint(home: Path, env: Mapping[str, str]) -> None:
-    """Point the link at this client's SSH agent, if the one that it names has gone."""
-    link, target = _link(home), env.get(_VARIABLE, "")
-    if os.path.isabs(target) and not _listens(link) and _listens(target):
-        _point(link, target)
-
-
 def through_link(home: Path, env: Mapping[str, str]) -> Mapping[str, str]:
     """An agent's environment. A client that has no SSH agent passes none on."""
-    if not env.get(_VARIABLE):
+    if not os.path.isabs(own := env.get(_VARIABLE, "")) or own in _links(home):
         return env
-    repoint(home, env)
-    link = _link(home)
+    # Beside the engine's socket and with no longer a name, so that it fits a socket address too.
+    link = str(_folder(home) / f"ssh{hashlib.sha256(os.fsencode(own)).hexdigest()[:8]}")
+    if not os.path.islink(link) or (_target(link) != own and _listens(own)):
+        _point(link, own)
     return {**env, _VARIABLE: link} if os.path.islink(link) else env
 
 
-async def _stand_by(link: str, env: Mapping[str, str]) -> None:
+def clear_links(home: Path) -> None:
+    """Only while no agent runs. Each launch makes the link that it needs again."""
+    for link in _links(home):
+        with suppress(OSError):
+            os.unlink(link)
+
+
+async def _stand_by(home: Path, env: Mapping[str, str]) -> None:
     """A hello alone is not enough.
 
     After a link has died in silence, sshd listens on for hours, and only a request shows that
     nobody is behind it. And a cockpit in tmux says no new hello when the operator comes back.
     """
-    weighed = None
+    weighed: set[tuple[str, str]] = set()
     while env.get(_VARIABLE):
-        offer, target = await _from_tmux(env) or env[_VARIABLE], _target(link)
-        # A request crosses the operator's link, so a target that has answered is left in peace.
-        in_doubt = weighed != (offer, target) or not os.path.exists(link)
-        if in_doubt and offer != target and os.path.isabs(offer):
-            weighed = offer, target
-            if not await _answers(link) and await _answers(offer) and _target(link) == target:
-                _point(link, offer)
+        offer = await _from_tmux(env) or env[_VARIABLE]
+        for link in _links(home) if os.path.isabs(offer) else ():
+            # A request crosses the operator's link, so a target that has answered is left in peace.
+            target = _target(link)
+            if offer != target and ((offer, target) not in weighed or not os.path.exists(link)):
+                weighed.add((offer, target))
+                if not await _answers(link) and await _answers(offer) and _target(link) == target:
+                    weighed.discard((offer, target))  # another link may lead there too
+                    _point(link, offer)
         await asyncio.sleep(_LOOK_EVERY)
 
 
@@ -86,9 +97,12 @@ async def _from_tmux(env: Mapping[str, str]) -> str:
     return os.fsdecode(said).rstrip("\n").partition("=")[2]
 
 
-def _link(home: Path) -> str:
-    # Beside the engine's socket and with no longer a name, so that it fits a socket address too.
-    return os.path.join(os.path.dirname(socket_path(str(home))), "ssh.sock")
+def _folder(home: Path) -> Path:
+    return Path(socket_path(str(home))).parent
+
+
+def _links(home: Path) -> list[str]:
+    return [str(link) for link in _folder(home).glob("ssh" + "[0-9a-f]" * 8)]
 
 
 def _target(link: str) -> str:

@@ -1,6 +1,8 @@
 """Park a call until its turn needs it, and hand each result to the session's owner once."""
 
 import asyncio
+import math
+import time
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -16,10 +18,11 @@ from cockpit_core.engine.session import events
 from cockpit_core.engine.session.requests import Pending
 from cockpit_core.engine.session.session import Session
 from cockpit_core.engine.session.turns import Prompt, Turn
-from cockpit_core.model.errors import CockpitError, Code
+from cockpit_core.model.errors import CockpitError, Code, Failure
 from cockpit_core.model.requests import Approval
 from cockpit_core.model.results import TurnFailedError, TurnResult
 from cockpit_core.model.sessions import Role, State
+from cockpit_core.model.text import one_line
 
 K = TypeVar("K")
 
@@ -117,7 +120,7 @@ class Waits:
         # Someone else's results stay theirs; we only watch the turns that are running now.
         watched = {s: s.turn for s in named if s.turn and not owns(peer, s)}
         only = named[0] if len(named) == 1 else None
-        deadline = None if timeout is None else asyncio.get_running_loop().time() + timeout
+        deadline = math.inf if timeout is None else time.monotonic() + timeout
 
         def scope() -> list[Session]:
             return named or [s for s in self._registry.active.values() if owns(peer, s)]
@@ -125,17 +128,22 @@ class Waits:
         with self._covering([session for session in scope() if session.turn]):
             # The timeout is only ever around the sleep, so it cannot take a result with it.
             while not (result := await self._next(peer, scope(), watched)):
-                if not any(s.turn or s.state is State.OPENING for s in scope()):
+                at_rest = not any(s.turn or s.state is State.OPENING for s in scope())
+                # A reply may go on for a moment after its turn has ended.
+                window = min(filter(None, map(_late_text_window, scope())), default=math.inf)
+                left = deadline - time.monotonic()
+                if at_rest and (window == math.inf or left <= 0):
                     if only and peer.role is not Role.CALLER:
                         return await self._history.result(only)
                     return TurnResult(status="done")
-                try:
-                    async with asyncio.timeout_at(deadline):
-                        await self._next_change()
-                except TimeoutError:
+                if left <= 0:
                     if only and only.turn:
                         return running(only, only.turn)
                     return TurnResult(status="running")
+                with suppress(TimeoutError):
+                    pause = min(window, left)
+                    async with asyncio.timeout(None if pause == math.inf else pause):
+                        await self._next_change()
         return result
 
     def hand_back(self, peer: Peer, result: TurnResult) -> None:
@@ -195,23 +203,46 @@ class Waits:
             if turn.latest().ended is not None:
                 return await self._history.result(session, turn.latest().id)
         owed = [session for session in free if session.record.undelivered and owns(peer, session)]
+        owed = [each for each in owed if not is_still_coming(each, each.record.undelivered[0])]
         if not owed:
             return None
         session = min(owed, key=lambda session: session.record.active_at)
         turn_id, result = session.record.undelivered[0], None
         with suppress(CockpitError):  # it was deleted meanwhile
-            result = await self._history.result(session, turn_id)
+            result = await self._whole_result(session, turn_id)
         if self.deliver(peer, session, turn_id) and result:
             return result
         return await self._next(peer, scope, watched)
 
     async def _ended(self, peer: Peer, session: Session, turn: int, *, deliver: bool) -> TurnResult:
-        result = await self._history.result(session, turn)
+        result = await self._whole_result(session, turn)
         if deliver:
             self.deliver(peer, session, turn)
-        if result.error:
-            raise TurnFailedError(result.error, result)
+        if error := result.error:
+            unsent = "".join(
+                f" Queued, and not sent: {one_line(text)!r}." for text in result.unsent
+            )
+            raise TurnFailedError(Failure(error.code, error.message + unsent), result)
         return result
+
+    async def _whole_result(self, session: Session, turn_id: int) -> TurnResult:
+        """Read again if the reply has gone on while it was read."""
+        while True:
+            last = session.turns.last
+            before = last and last.late_chunks
+            result = await self._history.result(session, turn_id)
+            if before == (last and last.late_chunks):
+                return result
+
+
+def is_still_coming(session: Session, turn_id: int | None) -> bool:
+    """Whether this turn's reply has gone on after its end, and may go on further."""
+    last = session.turns.last
+    return bool(last and last.id == turn_id and last.late_chunks and _late_text_window(session))
+
+
+def _late_text_window(session: Session) -> float:
+    return session.turns.late_text_window() if session.is_open else 0
 
 
 def running(session: Session, turn: Turn) -> TurnResult:

@@ -180,7 +180,10 @@ class Close(Tool[shapes.Closed], frozen=True):
     session: str | None = None
 
     async def run(self, send: Send) -> shapes.Closed:
-        return shapes.Closed(closed=await send(commands.Close(self.session)))
+        closed = await send(commands.Close(self.session))
+        rows = [(await send(commands.GetStatus(each))).summary for each in closed]
+        unsent = [text for row in rows for text in row.unsent]
+        return shapes.Closed(closed=closed, unsent_prompts=unsent or None)
 
 
 class Delete(Tool[shapes.Deleted], frozen=True):

@@ -111,6 +111,7 @@ def ending_fields(turn: results.TurnResult) -> dict[str, Any]:
         "error": turn.error,
         "changed_files": turn.changed_files or None,
         "worktree": worktree(turn.worktree),
+        "unsent_prompts": turn.unsent or None,
     }
 
 

@@ -87,6 +87,7 @@ class Ending(Page, kw_only=True):
     error: Failure | None = None
     changed_files: tuple[str, ...] | None = None
     worktree: Worktree | None = None
+    unsent_prompts: tuple[str, ...] | None = None
 
 
 class Turn(Ending, kw_only=True):
@@ -163,6 +164,7 @@ class Settings(Result, kw_only=True):
 
 class Closed(Result, kw_only=True):
     closed: list[str]
+    unsent_prompts: list[str] | None = None
 
 
 class Deleted(Result, kw_only=True):

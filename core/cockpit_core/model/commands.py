@@ -308,7 +308,7 @@ class ChangedFiles(Query[list[results.FileChange]], frozen=True):
 
 
 class GetSpending(Query[results.Spending], frozen=True):
-    pass
+    midnight: int | None = None  # when the reader's day began; by default the engine's
 
 
 class Watch(Query[None], frozen=True):

@@ -43,6 +43,7 @@ class SessionRecord(Struct, kw_only=True, omit_defaults=True):
     undelivered: list[int] = []  # finished turns that the owner has not been handed
     caller: str = ""  # the token of the relay that they are owed to
     queued: list[str] = []
+    unsent: list[str] = []  # the starts of queued prompts that a close dropped since the last one
     error: Failure | None = None
     closed_reason: str = ""  # "" while it is open
     unread: bool = False
@@ -51,6 +52,7 @@ class SessionRecord(Struct, kw_only=True, omit_defaults=True):
     usage: Usage | None = None
     tokens: int | None = None
     cost: Money | None = None
+    turn_cost: Money | None = None  # reported during the running turn
     cost_counted: float = 0  # how much of the agent's running total is in `cost`
     worktree: Worktree | None = None
     first_snapshot: str | None = None  # the working tree before its first prompt

@@ -31,6 +31,7 @@ class TurnResult(Struct, frozen=True, kw_only=True, omit_defaults=True):
     error: Failure | None = None  # only from Wait and Output; the other commands raise it
     changed_files: tuple[str, ...] = ()
     worktree: Worktree | None = None
+    unsent: tuple[str, ...] = ()  # prompts that were queued behind it, which a close dropped
     sent: bool | None = None  # False: the prompt was dropped or queued, or the answer came late
     queued: bool = False  # then `turn_id` is that of the turn ahead
     ticket: str = ""  # names a queued prompt, to `Unqueue` and in its item once it is sent
@@ -167,6 +168,8 @@ class Spend(Struct, frozen=True):
 
     tokens: int | None = None
     costs: tuple[Money, ...] = ()  # one per currency
+    tokens_at_least: bool = False  # some turn has reported none, or none yet
+    cost_at_least: bool = False
 
 
 class Spending(Struct, frozen=True):

@@ -87,6 +87,15 @@ class TurnEnd(Struct, frozen=True):
     changed_files: tuple[str, ...] = ()
 
 
+def is_cut_short(stop_reason: str | None) -> bool:
+    """Whether the agent stopped before it had finished, as at `max_tokens` or a refusal."""
+    return stop_reason not in (None, "end_turn", "cancelled")
+
+
+def has_failed(error: Failure | None, last_turn: TurnEnd | None) -> bool:
+    return bool(error or (last_turn and is_cut_short(last_turn.stop_reason)))
+
+
 class SessionSummary(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """One row of a session list. Times are epoch milliseconds; None means unknown."""
 
@@ -119,6 +128,7 @@ class SessionSummary(Struct, frozen=True, kw_only=True, omit_defaults=True):
     closed_reason: str = ""  # closed, idle, shutdown, exited, interrupted, failed or forced
     requests: tuple[str, ...] = ()  # ids of the pending ones, oldest first
     queued: tuple[str, ...] = ()  # prompts that wait for the turn to end
+    unsent: tuple[str, ...] = ()  # queued prompts that a close dropped
     usage: Usage | None = None
     tokens: int | None = None  # over all turns
     cost: Money | None = None  # over all turns
@@ -127,6 +137,10 @@ class SessionSummary(Struct, frozen=True, kw_only=True, omit_defaults=True):
     forwarded_from: str = ""  # the session whose hand-over it last received
     config: dict[str, Setting] | None = None  # absent until a setting first changes
     reuse_failed: dict[str, str] | None = None  # {at, code}
+
+    @property
+    def failed(self) -> bool:
+        return has_failed(self.error, self.last_turn)
 
     @property
     def ref(self) -> str:

@@ -12,7 +12,7 @@ from typing import Concatenate, ParamSpec, TypeVar
 import msgspec
 
 from cockpit_core.model.errors import CockpitError, Code, EngineGoneError
-from cockpit_core.store import schema, writes
+from cockpit_core.store import schema, scrubbing, writes
 from cockpit_core.store.records import Batch
 
 P = ParamSpec("P")
@@ -82,6 +82,8 @@ class Store:
     def _open(self) -> sqlite3.Connection:
         writer = schema.open_for_writing(self.path)
         writes.absorb_appends(writer)
+        with suppress(sqlite3.OperationalError):  # on a full disk, the next engine does it
+            scrubbing.scrub_once(writer)
         return writer
 
     def _keep_reserve(self) -> None:

@@ -3,7 +3,7 @@
 import sqlite3
 from collections.abc import Callable, Mapping
 from contextlib import closing
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 
@@ -153,13 +153,39 @@ def decisions(database: Database, session_id: str | None, limit: int) -> list[De
     return [msgspec.json.decode(decision, type=Decision) for (decision,) in reversed(rows)]
 
 
-def spending(database: Database, midnight: int) -> Spending:
-    def total(where: str, value: object) -> Spend:
-        query = f"SELECT currency, total(cost), count(tokens), total(tokens) FROM spend {where}"
-        rows = database.execute(f"{query} GROUP BY currency", (value,)).fetchall()
-        tokens = int(sum(row[3] for row in rows)) if any(row[2] for row in rows) else None
-        return Spend(tokens, tuple(Money(row[1], row[0]) for row in rows if row[0] is not None))
+def spending(database: Database, midnight: int, running: list[tuple[str, bool]]) -> Spending:
+    """`running` has each running turn's subagent, and whether that turn has reported a cost."""
+    query = (
+        "SELECT subagent, at >= ?, currency, total(cost), count(tokens), total(tokens), "
+        "total(turn_id > 0 AND tokens IS NULL) FROM spend GROUP BY 1, 2, 3"
+    )
+    groups = [_Group(*row) for row in database.execute(query, (midnight,))]
+    # A running turn has no tokens yet.
+    groups += [_Group(name, True, "" if paid else None, 0, 0, 0, 1) for name, paid in running]
+    names = sorted({group.subagent for group in groups})
+    by_subagent = {name: _total([g for g in groups if g.subagent == name]) for name in names}
+    return Spending(_total([group for group in groups if group.today]), by_subagent)
 
-    names = [name for (name,) in database.execute("SELECT DISTINCT subagent FROM spend")]
-    by_subagent = {name: total("WHERE subagent = ?", name) for name in names}
-    return Spending(total("WHERE at >= ?", midnight), by_subagent)
+
+class _Group(NamedTuple):
+    subagent: str
+    today: bool
+    currency: str | None  # None for turns that reported no cost
+    cost: float
+    with_tokens: int
+    tokens: float
+    without_tokens: float
+
+
+def _total(groups: list[_Group]) -> Spend:
+    currencies = sorted({group.currency for group in groups if group.currency})
+    amounts = (sum(g.cost for g in groups if g.currency == currency) for currency in currencies)
+    known = any(group.with_tokens for group in groups)
+    return Spend(
+        int(sum(group.tokens for group in groups)) if known else None,
+        tuple(
+            Money(round(amount, 9), name) for amount, name in zip(amounts, currencies, strict=True)
+        ),
+        tokens_at_least=any(group.without_tokens for group in groups),
+        cost_at_least=any(group.currency is None for group in groups),
+    )

@@ -45,7 +45,7 @@ class DecisionRow:
 
 @dataclass(frozen=True, eq=False)
 class SpendRow:
-    turn_id: int
+    turn_id: int  # below zero for cost that is stored as it is reported
     subagent: str
     at: int
     tokens: int | None

@@ -3,6 +3,7 @@
 import os
 import time
 
+from cockpit_core.model.results import Spend
 from cockpit_core.model.sessions import Money
 
 
@@ -38,6 +39,21 @@ def count(number: int) -> str:
 def money(cost: Money) -> str:
     amount = f"{cost.amount:.4f}" if 0 < cost.amount < 0.01 else f"{cost.amount:,.2f}"
     return f"${amount}" if cost.currency == "USD" else f"{amount} {cost.currency}".strip()
+
+
+def totals(spend: Spend) -> tuple[str, str]:
+    """Tokens and cost, each "" where no agent has reported any."""
+    tokens = "" if spend.tokens is None else count(spend.tokens)
+    cost = " + ".join(map(money, spend.costs))
+    return (
+        f"at least {tokens}" if tokens and spend.tokens_at_least else tokens,
+        f"at least {cost}" if cost and spend.cost_at_least else cost,
+    )
+
+
+def midnight() -> int:
+    """When today began for whoever runs this process, in epoch milliseconds."""
+    return int(time.mktime((*time.localtime()[:3], 0, 0, 0, 0, 0, -1)) * 1000)
 
 
 def plural(number: int, noun: str) -> str:

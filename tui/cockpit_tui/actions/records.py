@@ -49,7 +49,7 @@ class Records(Actions):
         await self.cockpit.ask(RouterScreen(self.cockpit.link))
 
     async def action_spend(self) -> None:
-        spending, look = await self.cockpit.link.call(GetSpending()), self.look
+        spending, look = await self.cockpit.link.call(GetSpending(figures.midnight())), self.look
         sessions = sorted(
             self.cockpit.mirror.sessions.values(),
             key=lambda each: (
@@ -60,10 +60,10 @@ class Records(Actions):
             reverse=True,
         )
         subagents = {each.subagent: Spend() for each in sessions} | spending.subagents
-        rows: list[Row[str]] = [Row(None, Text(), Text(f"Tokens{'Cost':>11}", look.muted))]
+        rows: list[Row[str]] = [Row(None, Text(), Text(f"Tokens{'Cost':>16}", look.muted))]
         rows += [self._spend("Today", spending.today), heading("By subagent", look.secondary)]
         rows += [self._spend(f"  {name}", spend) for name, spend in sorted(subagents.items())]
-        rows.append(heading("By session, with running turns", look.secondary))
+        rows.append(heading("By session", look.secondary))
         for each in sessions:
             spend = Spend(each.tokens, (each.cost,) if each.cost else ())
             rows.append(self._spend(f"  {full_name(each)}", spend))
@@ -127,11 +127,10 @@ class Records(Actions):
 
     def _spend(self, name: str, spend: Spend) -> Row[str]:
         look = self.look
-        tokens = "unknown" if spend.tokens is None else figures.count(spend.tokens)
-        cost = one_line(" + ".join(figures.money(cost) for cost in spend.costs))
+        tokens, cost = figures.totals(spend)
         aside = Text.assemble(
-            (tokens, look.muted if spend.tokens is None else look.text),
-            (f" {cost or 'unknown':>10}", look.text if cost else look.muted),
+            (tokens or "unknown", look.text if tokens else look.muted),
+            (f" {one_line(cost) or 'unknown':>15}", look.text if cost else look.muted),
         )
         return Row(name, Text(_line(name), look.text), aside)
 

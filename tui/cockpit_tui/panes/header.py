@@ -36,7 +36,7 @@ class Header(Pane):
         if not mirror.loaded:
             return Text("connecting…", look.muted)
         needing = len(mirror.requests)
-        failed = sum(bool(session.error) for session in mirror.done())
+        failed = sum(session.failed for session in mirror.done())
         urgent = look.warning + Style(bold=True) + clicking("next")
         counts = (
             (needing, "needs you" if needing == 1 else "need you", urgent),
@@ -51,14 +51,8 @@ class Header(Pane):
         return Text().append(" · ", look.muted).join(parts)
 
     def _spend(self) -> Text:
-        today = self.sources.mirror.spent_today
-        parts = [figures.money(cost) for cost in today.costs]
-        if not parts and today.tokens:
-            parts = [f"{figures.count(today.tokens)} tokens"]
-        # A running turn's cost is in its session's figure, but not yet in the day's.
-        more = any(each.cost and each.turn_id for each in self.sources.mirror.sessions.values())
-        at_least = "+" if more and today.costs else ""
-        words = one_line(f"{' + '.join(parts)}{at_least} today") if parts else ""
+        tokens, cost = figures.totals(self.sources.mirror.spent_today)
+        words = one_line(f"{cost or f'{tokens} tokens'} today") if cost or tokens else ""
         return Text(words, self.look.muted + clicking("spend"))
 
 

@@ -45,8 +45,8 @@ def standing(session: SessionSummary, look: Look) -> tuple[str, Style, str]:
         case State.RUNNING:
             doing = "cancelling" if session.cancelling else one_line(session.activity, 80)
             return glyphs.RUNNING, look.primary, doing or "working"
-    if session.error:
-        return glyphs.FAILED, look.error, "failed"
+    if session.failed:
+        return glyphs.FAILED, look.error, "failed" if session.error else "cut short"
     if outcome in ("cancelled", "interrupted") and (session.state is State.IDLE or session.unread):
         return glyphs.CANCELLED, look.muted, outcome
     if session.state is State.CLOSED and not (session.unread and outcome == "done"):

@@ -14,8 +14,9 @@ from cockpit_core.engine.session.session import Session
 from cockpit_core.engine.waits import running
 from cockpit_core.model import commands
 from cockpit_core.model.errors import CockpitError, Code
-from cockpit_core.model.requests import Approval, Option
+from cockpit_core.model.requests import Approval, Option, Question
 from cockpit_core.model.results import TurnResult
+from cockpit_core.model.secrets import without_secrets
 from cockpit_core.model.sessions import Role
 
 Verb = commands.Approve | commands.Allow | commands.Reject | commands.Answer
@@ -73,7 +74,9 @@ def _answer(
     if isinstance(command, commands.Answer):
         content, yes = command.content or {}, command.action == "accept"
         answer = replace(answer, resolution=command.action, yes=yes, content=content)
-        action, text = "answer", f"{command.action} {json.dumps(content, ensure_ascii=False)}"
+        assert isinstance(request, Question)
+        shown = json.dumps(without_secrets(request.schema, content), ensure_ascii=False)
+        action, text = "answer", f"{command.action} {shown}"
     else:
         assert isinstance(request, Approval)
         option = _option_for(peer, session, request, command)

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Iterable
-from datetime import datetime
 
 from msgspec.structs import replace
 
@@ -19,6 +18,7 @@ from cockpit_core.model.results import Page
 from cockpit_core.model.sessions import Role, SessionSummary
 from cockpit_core.store import queries
 from cockpit_core.store.records import Selection
+from cockpit_core.views import figures
 
 _LARGEST = 2**62  # SQLite's integers end soon after
 
@@ -106,10 +106,16 @@ async def audit(parts: Parts, peer: Peer, command: commands.Audit) -> list[Decis
     return found
 
 
-async def spending(parts: Parts, _peer: Peer, _command: commands.GetSpending) -> results.Spending:
-    midnight = datetime.now().replace(hour=0, minute=0, second=0, microsecond=0)
+async def spending(parts: Parts, _peer: Peer, command: commands.GetSpending) -> results.Spending:
+    """Cost is stored as it is reported, so the totals have that of running turns."""
+    midnight = figures.midnight() if command.midnight is None else bounded(command.midnight)
+    running = [
+        (session.record.subagent, session.record.turn_cost is not None)
+        for session in parts.registry.open.values()
+        if session.turn
+    ]
     await parts.journal.try_commit()
-    return await parts.store.scan(queries.spending, int(midnight.timestamp() * 1000))
+    return await parts.store.scan(queries.spending, midnight, running)
 
 
 async def output(parts: Parts, peer: Peer, command: commands.Output) -> results.TurnResult:

@@ -4,7 +4,7 @@ from cockpit_core.engine.history import turn_end
 from cockpit_core.engine.parts import Parts
 from cockpit_core.engine.peers import Peer
 from cockpit_core.engine.session.session import Session
-from cockpit_core.engine.waits import open_to, owns
+from cockpit_core.engine.waits import is_still_coming, open_to, owns
 from cockpit_core.model import commands
 from cockpit_core.model.results import Notification, TurnResult
 from cockpit_core.model.sessions import Role
@@ -19,6 +19,8 @@ async def wait(parts: Parts, peer: Peer, command: commands.Wait) -> TurnResult:
 
 async def mark_seen(parts: Parts, peer: Peer, command: commands.MarkSeen) -> None:
     session = parts.registry.find(peer, command.session)
+    if is_still_coming(session, command.turn_id):  # what was read was not all of it
+        return
     parts.waits.deliver(peer, session, command.turn_id)
     if session.record.unread:
         with parts.runners.change(session):

@@ -1,10 +1,11 @@
 """What comes out of a session: events say what happened, and effects ask its runner to act."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from cockpit_core.agents.port import Ask
 from cockpit_core.model.calls import ToolCall
 from cockpit_core.model.feed import Settled
+from cockpit_core.model.loose import Json
 from cockpit_core.model.requests import Decision, Request
 from cockpit_core.model.sessions import Money
 
@@ -68,7 +69,9 @@ class CallCompleted(Event):
 
 @dataclass(frozen=True)
 class Spent(Event):
-    turn_id: int
+    """Cost as it is reported, and tokens as a turn ends. A turn whose cost came earlier has 0."""
+
+    row: int  # the turn's id; for a report of cost, a number below zero
     tokens: int | None
     cost: Money | None
 
@@ -137,6 +140,7 @@ class SendAnswer(Effect):
     """Commit the answer that this request has been given, and then tell the agent."""
 
     item_id: str
+    content: Json = field(default_factory=dict, repr=False)  # of a form, with its secrets
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,6 @@ from cockpit_core.model.items import Item
 from cockpit_core.model.loose import Json, as_text
 from cockpit_core.model.text import one_line
 
-_LATE_TEXT = 1.0  # seconds after a turn's end in which text still belongs to it
 _ACTIVITIES = {"agent_message_chunk": "writing", "agent_thought_chunk": "thinking"}
 
 
@@ -35,7 +34,7 @@ def replay(session: Session, said: Json, *, keep: bool) -> None:
     """History that comes again as a session is revived. We `keep` it only if we have none."""
     if keep:
         session.fold.update(said, None)
-    if not session.spend.hear(said):
+    if not session.spend.hear(said, counts=False):
         session.details.hear(said)
 
 
@@ -68,8 +67,9 @@ def working(session: Session, is_working: bool) -> None:
 def _turn_for_text(session: Session, name: str) -> int | None:
     turns = session.turns
     if turns.current is None and name in _ACTIVITIES:
-        last, now = turns.last, session.context.monotonic()
-        if last and last.ended and now - last.ended < _LATE_TEXT and not turns.working:
+        if (last := turns.last) and turns.late_text_window():
+            if name == "agent_message_chunk":
+                session.reply_went_on(last)
             return last.id
         session.ensure_turn()
     return turns.current_id

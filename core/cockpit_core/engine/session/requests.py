@@ -16,6 +16,7 @@ from cockpit_core.model.items import Item, Kind
 from cockpit_core.model.loose import Json, as_dict, as_dicts, as_text
 from cockpit_core.model.record import SessionRecord
 from cockpit_core.model.requests import Approval, Decision, Option, Question, Request
+from cockpit_core.model.secrets import without_secrets
 from cockpit_core.model.sessions import Role
 from cockpit_core.policy.grants import Grant
 
@@ -110,8 +111,9 @@ class Requests:
     def answer(self, pending: Pending, answer: Answer) -> None:
         """The first answer claims the request. The agent hears it once it is committed."""
         assert pending.answer is None
-        pending.answer = answer
-        self._outbox.append(events.SendAnswer(pending.item_id))
+        schema = pending.request.schema if isinstance(pending.request, Question) else {}
+        pending.answer = replace(answer, content=without_secrets(schema, answer.content))
+        self._outbox.append(events.SendAnswer(pending.item_id, answer.content))
 
     def answer_failed(self, pending: Pending, why: str) -> None:
         """It could not be committed. A request that was shown waits again."""

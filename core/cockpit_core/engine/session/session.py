@@ -133,7 +133,6 @@ class Session:
                 self.notice("error", failure.message, code=str(failure.code))
             if not keep_queue:
                 self.turns.drop_queue()
-            self.spend.count_rest()
             self.fold.forget_calls()
             self.requests.forget_settled()
             self.settings.session_closed()
@@ -209,6 +208,14 @@ class Session:
             self.ownership.set_unread(False)
         else:
             self.outbox.append(events.Advance())
+
+    def reply_went_on(self, turn: Turn) -> None:
+        """Text has come after the turn's end, so a result that was handed over is not whole."""
+        self.turns.heard_late(turn)
+        if turn.id not in self.record.undelivered or not self.record.unread:
+            self.ownership.owe_again(turn.id)
+            self.ownership.set_unread(True)
+            self.outbox.append(events.Changed())
 
     def end_unprompted_turn(self) -> None:
         """No reply to a prompt will end a turn that the agent began, so we do."""

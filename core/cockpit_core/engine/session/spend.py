@@ -1,5 +1,7 @@
 """A session's context use, tokens and cost, from what its agent reports."""
 
+from typing import NamedTuple
+
 from msgspec.structs import replace
 
 from cockpit_core.engine.session.context import Context
@@ -8,6 +10,11 @@ from cockpit_core.model.loose import Json, as_dict, as_float, as_int, as_text
 from cockpit_core.model.record import SessionRecord
 from cockpit_core.model.sessions import Money, Usage
 from cockpit_core.model.text import one_line
+
+
+class TurnSpend(NamedTuple):
+    tokens: int | None
+    cost: Money | None
 
 
 class Spend:
@@ -20,54 +27,48 @@ class Spend:
         self._context = context
         self._outbox = outbox
 
-    @property
-    def cost(self) -> Money | None:
-        """With what the agent has reported since the last turn's end."""
-        record, gain = self._record, self.uncounted
-        if gain is None:
-            return record.cost
-        return Money((record.cost.amount if record.cost else 0) + gain.amount, gain.currency)
-
-    @property
-    def uncounted(self) -> Money | None:
-        record = self._record
-        if (reported := record.usage.cost if record.usage else None) is None:
-            return None
-        gain = reported.amount - record.cost_counted
-        return reported if gain < 0 else Money(gain, reported.currency)  # its total started again
-
-    def hear(self, update: Json) -> bool:
-        """Take a usage update. False for any other."""
+    def hear(self, update: Json, *, counts: bool = True) -> bool:
+        """Take a usage update. False for any other. One from replayed history is not counted."""
         if update.get("sessionUpdate") != "usage_update":
             return False
-        before = self._record.usage
+        record = self._record
+        before = record.usage.cost if record.usage else None
         used, size = as_int(update.get("used")), as_int(update.get("size"))
-        cost = _money(as_dict(update.get("cost"))) or (before.cost if before else None)
-        self._record.usage = Usage(used or 0, size or 0, cost)
+        reported = _money(as_dict(update.get("cost")))
+        record.usage = Usage(used or 0, size or 0, reported or before)
+        if reported and counts:
+            self._count(reported)
         return True
 
-    def count_turn(self, turn_id: int, usage: Json | None) -> Spent:
-        spent = Spent(turn_id, _tokens_in(usage or {}), self._count())
-        if spent.tokens is not None:
-            self._record.tokens = (self._record.tokens or 0) + spent.tokens
-        self._outbox.append(spent)
-        return spent
-
-    def count_rest(self) -> None:
-        """Cost that the agent reported after its last turn had ended."""
-        if (cost := self._count()) and cost.amount:
-            self._outbox.append(Spent(self._context.next_id("turn"), None, cost))
+    def count_turn(self, turn_id: int, usage: Json | None) -> TurnSpend:
+        record, tokens = self._record, _tokens_in(usage or {})
+        cost, record.turn_cost = record.turn_cost, None
+        if tokens is not None:
+            record.tokens = (record.tokens or 0) + tokens
+        self._outbox.append(Spent(turn_id, tokens, Money(0, cost.currency) if cost else None))
+        return TurnSpend(tokens, cost)
 
     def restart_total(self) -> None:
         """A new agent process reports its cost from zero."""
         if usage := self._record.usage:
             self._record.cost_counted, self._record.usage = 0, replace(usage, cost=None)
 
-    def _count(self) -> Money | None:
-        record, gain = self._record, self.uncounted
-        if record.usage and record.usage.cost:
-            record.cost, record.cost_counted = self.cost, record.usage.cost.amount
-        return gain
+    def _count(self, total: Money) -> None:
+        """At every report, since only the first after a restart shows that the total fell."""
+        record = self._record
+        same = record.cost is None or record.cost.currency == total.currency
+        goes_on = same and total.amount >= record.cost_counted
+        gain = Money(total.amount - record.cost_counted, total.currency) if goes_on else total
+        record.cost, record.cost_counted = _added(record.cost, gain), total.amount
+        if record.open_turn:
+            record.turn_cost = _added(record.turn_cost, gain)
+        if gain.amount:
+            self._outbox.append(Spent(-self._context.next_id("cost"), None, gain))
+
+
+def _added(before: Money | None, gain: Money) -> Money:
+    amount = before.amount if before and before.currency == gain.currency else 0
+    return Money(round(amount + gain.amount, 9), gain.currency)
 
 
 def _tokens_in(usage: Json) -> int | None:

@@ -8,12 +8,15 @@ from cockpit_core.agents.port import Ending
 from cockpit_core.engine.session import events
 from cockpit_core.engine.session.context import Context
 from cockpit_core.engine.session.fold import Fold
+from cockpit_core.engine.session.spend import TurnSpend
 from cockpit_core.model.errors import Failure
 from cockpit_core.model.items import Kind
 from cockpit_core.model.loose import Json
 from cockpit_core.model.record import OpenTurn, SessionRecord
 from cockpit_core.model.sessions import Outcome, TurnEnd
 from cockpit_core.model.text import one_line
+
+_LATE_TEXT = 1.0  # seconds after a turn's end in which text still belongs to it
 
 
 class Turn(Struct, eq=False):
@@ -26,6 +29,7 @@ class Turn(Struct, eq=False):
     failure: Failure | None = None  # why we are ending it, whatever the agent will say
     uncommitted: Failure | None = None  # why its prompt could not be stored, and so was not sent
     spoke: bool = False
+    late_chunks: int = 0  # of its reply, that came after its end
     watched: bool = False  # whoever prompted it follows it on a screen
     # Some agents take a rejection's reason only as the next prompt. The turn that carries it goes
     # on from this one, and the two share one result.
@@ -98,6 +102,7 @@ class Turns:
         self._set_queue([])
 
     def note_unsent(self, texts: list[str]) -> None:
+        self._record.unsent = [*self._record.unsent, *(text[:1000] for text in texts)]
         for text in texts:
             title = "This queued prompt was not sent, because the session closed"
             data = {"severity": "warning", "title": title, "description": text}
@@ -110,7 +115,7 @@ class Turns:
         prompt.turn = turn = self._open(prompt.origin)
         turn.watched = prompt.watched
         self._fold.prompt(turn.id, self._prompt_data(prompt))
-        record.last_at = record.active_at
+        record.last_at, record.unsent = record.active_at, []
         if prompt.origin != "rule":
             record.last_prompt = prompt.text[:100]
             record.first_prompt = record.first_prompt or one_line(prompt.text, 60)
@@ -183,7 +188,7 @@ class Turns:
 
     # The end of a turn
 
-    def end(self, end: TurnEnd, ending: Ending, spent: events.Spent, reason: str) -> bool:
+    def end(self, end: TurnEnd, ending: Ending, spent: TurnSpend, reason: str) -> bool:
         """Returns whether there is a result. Background work that says nothing has none."""
         record, transcript, turn = self._record, self._fold.transcript, self.current
         assert turn is not None
@@ -215,6 +220,15 @@ class Turns:
         self.current, self.last, self.working = None, turn, False
         self._outbox += [events.FinishTurn(turn.id), events.TurnEnded(turn.id)]
         return has_result
+
+    def late_text_window(self) -> float:
+        """For how many more seconds text would join the last turn's reply."""
+        if self.current or self.working or not self.last or self.last.ended is None:
+            return 0
+        return max(0, self.last.ended + _LATE_TEXT - self._context.monotonic())
+
+    def heard_late(self, turn: Turn) -> None:
+        turn.late_chunks += 1
 
     def set_changed_files(self, turn_id: int, changed: tuple[str, ...]) -> None:
         self._fold.transcript.amend(f"turn:{turn_id}", changed_files=list(changed))
