@@ -56,7 +56,8 @@ def test_pending_shows_the_whole_request_and_how_to_decide_it(desk):
 
 def test_allow_covers_the_same_call_again(desk):
     session, request = asking(desk, "ask ls; ask ls")
-    assert desk.run("allow", request).stdout == f"Allowed {request}: ls\n"
+    said = desk.run("allow", request).stdout
+    assert said == f"Allowed {request}: ls\nRule for this session: exactly `ls`\n"
     assert reply(desk, session).count("PERMISSION: allow") == 2
 
 

@@ -18,7 +18,7 @@ def test_the_table_of_verdicts_follows_from_the_example_config(tmp_path):
     team = [config.subagents[name] for name in ("coder", "reviewer", "nightly")]
     policies = [Policy(each.approvals, each.allow, each.deny) for each in team]
     rows = re.findall(r"^\| `(.*)` \| (allow|ask|deny) \| (\w+) \| (\w+) \|$", PAGE, re.MULTILINE)
-    assert len(rows) == 8
+    assert len(rows) == 12
     for command, *effects in rows:
         call = ToolCall(kind="execute", command=command)
         assert [judge(call, str(tmp_path), each).effect for each in policies] == effects, command

@@ -95,14 +95,14 @@ def test_read_only_stops_an_edit_and_a_writing_command_and_lets_it_read(real, ad
 @every_agent
 def test_an_mcp_rule_holds_for_the_users_own_server(real, adapter):
     give_memory_server(real, adapter)
-    vendor = real.subagent("coder", adapter, approvals="auto", deny=["mcp(memory/delete_*)"])
+    vendor = real.subagent("coder", adapter, approvals="auto", deny=["mcp(my-memory/delete_*)"])
     talk = Conversation(real, "coder")
     entity = {"name": "ENTITY-MARK", "entityType": "test", "observations": []}
-    create = vendor.mcp("memory", "create_entities", entities=[entity])
+    create = vendor.mcp("my-memory", "create_entities", entities=[entity])
     memory = real.root / "memory.jsonl"
     until(lambda: talk.play(create, "Tried.") and memory.exists())  # not all wait for a server
-    talk.play(vendor.mcp("memory", "delete_entities", entityNames=["ENTITY-MARK"]), "Tried.")
-    assert talk.items("approval")[-1]["rule"] == "mcp(memory/delete_*)"
+    talk.play(vendor.mcp("my-memory", "delete_entities", entityNames=["ENTITY-MARK"]), "Tried.")
+    assert talk.items("approval")[-1]["rule"] == "mcp(my-memory/delete_*)"
     assert "ENTITY-MARK" in memory.read_text()
 
 
@@ -111,21 +111,23 @@ def give_memory_server(real, adapter):
     server = {"command": "mcp-server-memory", "env": env}
     if adapter in ("codex", "grok"):
         with (real.user_home / f".{adapter}/config.toml").open("a") as config:
-            config.write("\n" + tomli_w.dumps({"mcp_servers": {"memory": server}}))
+            config.write("\n" + tomli_w.dumps({"mcp_servers": {"my-memory": server}}))
     elif adapter == "opencode":
         path = real.user_home / ".config/opencode/opencode.json"
         entry = {"type": "local", "command": [server["command"]], "environment": env}
         path.write_text(
-            json.dumps(json.loads(path.read_text()) | {"mcp": {"servers": {"memory": entry}}})
+            json.dumps(json.loads(path.read_text()) | {"mcp": {"servers": {"my-memory": entry}}})
         )
     elif adapter == "pi":
         real.save(
             ".pi/agent/mcp.json",
-            json.dumps({"mcpServers": {"memory": server | {"exposure": "direct"}}}),
+            json.dumps({"mcpServers": {"my-memory": server | {"exposure": "direct"}}}),
         )
     else:
-        real.save(".claude.json", json.dumps({"mcpServers": {"memory": server}}))
-        real.save(".claude/settings.json", json.dumps({"permissions": {"allow": ["mcp__memory"]}}))
+        real.save(".claude.json", json.dumps({"mcpServers": {"my-memory": server}}))
+        real.save(
+            ".claude/settings.json", json.dumps({"permissions": {"allow": ["mcp__my-memory"]}})
+        )
 
 
 def test_codexs_other_requests_get_a_narrow_answer_under_auto(real):

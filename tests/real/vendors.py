@@ -58,7 +58,7 @@ plugins = false
         return {"tool": "apply_patch", "input": patch}
 
     def mcp(self, server, tool, /, **arguments):
-        return {"tool": tool, "namespace": f"mcp__{server}", "input": arguments}
+        return {"tool": tool, "namespace": f"mcp__{server}".replace("-", "_"), "input": arguments}
 
 
 class Claude:
@@ -169,7 +169,8 @@ class OpenCode:
         return call("write", path=path, content=f"{line}\n")
 
     def mcp(self, server, tool, /, **arguments):
-        return call("execute", code=f"return await tools.{server}.{tool}({json.dumps(arguments)})")
+        owner = f'tools["{server}"]' if "-" in server else f"tools.{server}"
+        return call("execute", code=f"return await {owner}.{tool}({json.dumps(arguments)})")
 
 
 class Pi:
@@ -206,7 +207,7 @@ class Pi:
         return call("write", path=path, content=f"{line}\n")
 
     def mcp(self, server, tool, /, **arguments):
-        return {"tool": f"mcp__{server}__{tool}", "input": arguments}
+        return {"tool": f"mcp__{server}__{tool}".replace("-", "_"), "input": arguments}
 
 
 VENDORS = {vendor.name: vendor for vendor in (Codex(), Claude(), Grok(), OpenCode(), Pi())}

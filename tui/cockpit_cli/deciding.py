@@ -29,7 +29,7 @@ from cockpit_core.model.errors import CockpitError, Code
 from cockpit_core.model.forms import fields_of
 from cockpit_core.model.loose import Json
 from cockpit_core.model.requests import Action, Approval, Question, Request
-from cockpit_core.model.results import TurnResult
+from cockpit_core.model.results import RuleDraft, TurnResult
 from cockpit_core.model.sessions import SessionSummary
 from cockpit_core.model.text import exact_line, one_line
 
@@ -94,13 +94,22 @@ def approve(request_id: str, revision: int | None, as_json: bool, option: str | 
 def allow(
     request_id: str, revision: int | None, as_json: bool, pattern: str | None, save: bool
 ) -> None:
-    """Approve a request, and the same call for the rest of the session."""
+    """Approve a request, and the same call for the rest of the session. The rule is printed."""
 
-    def verdict(session: str, approval: Approval) -> commands.Allow:
-        seen = revision or approval.revision
-        return commands.Allow(session, approval.id, pattern, save, seen, wait=False)
+    async def send(client: Client) -> tuple[Approval, RuleDraft, TurnResult]:
+        approval = await _waiting(client, request_id, Approval)
+        arguments = f"#{approval.session}", approval.id, pattern, save
+        rule = await client.call(commands.DraftRule(*arguments))
+        command = commands.Allow(*arguments, revision or approval.revision, wait=False)
+        return approval, rule, await _sent(client, request_id, command)
 
-    _decide(request_id, Approval, verdict, "Allowed", as_json)
+    approval, rule, result = connected(send)
+    _report(approval, result, "Allowed", as_json, rule=rule.text, risks=rule.risks)
+    if not as_json:
+        scope = "Saved rule" if save else "Rule for this session"
+        say(Styled(f"{scope}: ", "bold"), exact_line(rule.text))
+        for risk in rule.risks:
+            say(Styled(exact_line(risk), "warning"))
 
 
 @click.command(epilog=examples("cockpit reject ap_12", 'cockpit reject ap_12 "keep the cache"'))
@@ -180,21 +189,35 @@ def _decide(
     as_json: bool,
 ) -> None:
     async def send(client: Client) -> tuple[Request, TurnResult]:
-        waiting = await client.call(commands.Pending())
-        request = next((each for each in waiting if each.id == request_id), None)
-        if request is None:
-            raise await _not_waiting(client, request_id)
-        if not isinstance(request, kind):
-            verbs = "answer" if isinstance(request, Question) else "approve, allow or reject"
-            raise click.UsageError(f"{request_id} is of the other kind of request. Use {verbs}.")
-        result = await client.call(verdict(f"#{request.session}", request))
-        if result.sent is False:
-            raise await _not_waiting(client, request_id)
-        return request, result
+        request = await _waiting(client, request_id, kind)
+        return request, await _sent(client, request_id, verdict(f"#{request.session}", request))
 
-    request, result = connected(send)
+    _report(*connected(send), verb, as_json)
+
+
+async def _waiting(client: Client, request_id: str, kind: type[Asked]) -> Asked:
+    waiting = await client.call(commands.Pending())
+    request = next((each for each in waiting if each.id == request_id), None)
+    if request is None:
+        raise await _not_waiting(client, request_id)
+    if not isinstance(request, kind):
+        verbs = "answer" if isinstance(request, Question) else "approve, allow or reject"
+        raise click.UsageError(f"{request_id} is of the other kind of request. Use {verbs}.")
+    return request
+
+
+async def _sent(
+    client: Client, request_id: str, verdict: commands.Command[TurnResult]
+) -> TurnResult:
+    result = await client.call(verdict)
+    if result.sent is False:
+        raise await _not_waiting(client, request_id)
+    return result
+
+
+def _report(request: Request, result: TurnResult, verb: str, as_json: bool, **more: object) -> None:
     if as_json:
-        print_json({"id": request.id, "session": result.session, "status": result.status})
+        print_json({"id": request.id, "session": result.session, "status": result.status, **more})
     else:
         subject = request.call.label if isinstance(request, Approval) else request.message
         say(Styled(f"{verb} {request.id}: ", "bold"), one_line(exact_line(subject)))

@@ -1,5 +1,7 @@
 """Gather the rules that hold for a session (configured, saved and its own) and judge a call."""
 
+import dataclasses
+import os.path
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -12,7 +14,9 @@ from cockpit_core.model.errors import CockpitError
 from cockpit_core.model.requests import RuleEntry
 from cockpit_core.model.results import Explanation
 from cockpit_core.model.sessions import Role
+from cockpit_core.policy.acts import Act
 from cockpit_core.policy.grants import Grant
+from cockpit_core.policy.risks import risks_of
 from cockpit_core.policy.verdict import Policy, judge
 
 
@@ -31,12 +35,16 @@ class Rules:
         settings = session.settings
         policy = self._policy(settings.subagent, session.record.approvals_taken)
         grants = [
-            grant
+            dataclasses.replace(grant, by_operator=maker is Role.OPERATOR)
             for grant, maker in session.requests.grants.items()
             if maker is Role.OPERATOR or not settings.operator_approves
         ]
-        verdict = judge(call, session.record.cwd, policy, grants)
+        verdict = judge(call, session.record.cwd, policy, grants, worktree=_worktree_of(session))
         return _doubted(verdict, self._problem or settings.problem)
+
+    def risks(self, session: Session, call: ToolCall) -> tuple[str, ...]:
+        cwd = session.record.cwd
+        return risks_of(Act.of(call, cwd), os.path.realpath(cwd), _worktree_of(session))
 
     def verdict_for(self, subagent: Subagent, call: ToolCall, cwd: str) -> Explanation:
         return _doubted(judge(call, cwd, self._policy(subagent)), self._problem)
@@ -69,6 +77,10 @@ class Rules:
             (*subagent.allow, *(rule.text for rule in saved if rule.effect == "allow")),
             (*subagent.deny, *(rule.text for rule in saved if rule.effect == "deny")),
         )
+
+
+def _worktree_of(session: Session) -> str:
+    return worktree.path if (worktree := session.record.worktree) else ""
 
 
 def _doubted(verdict: Explanation, problem: str | None) -> Explanation:

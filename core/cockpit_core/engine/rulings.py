@@ -24,13 +24,15 @@ class Rulings:
         agent = self._runners.of(session).agent
         if agent and isinstance(request := pending.request, Approval):
             call, cwd = request.call, session.record.cwd
+            risks = self._rules.risks(session, call)
             with self._runners.change(session):
                 session.requests.describe(
                     pending,
                     plain_option=agent.plain_option(request.options),
                     covers=exact_grant(call, cwd).text,
                     pattern=suggest_pattern(call, cwd),
-                    operator_only=session.settings.operator_approves,
+                    operator_only=session.settings.operator_approves or bool(risks),
+                    risks=risks,
                 )
 
     def deny_if_forbidden(self, session: Session, pending: Pending) -> str:

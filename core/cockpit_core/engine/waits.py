@@ -255,13 +255,18 @@ def owns(peer: Peer, session: Session) -> bool:
 
 
 def open_to(peer: Peer, session: Session) -> list[Pending]:
-    """The requests that this peer could answer: approvals first, the oldest first."""
+    """The requests that this peer should be given: approvals first, the oldest first."""
 
-    def may_answer(pending: Pending) -> bool:
-        barred = isinstance(pending.request, Approval) and pending.request.operator_only
-        return pending.answer is None and not (barred and peer.role is Role.CALLER)
+    def is_due(pending: Pending) -> bool:
+        request = pending.request
+        if pending.answer is not None:
+            return False
+        if peer.role is Role.CALLER and isinstance(request, Approval) and request.operator_only:
+            # A caller hears of a risky request once, so that it can tell the person.
+            return not (session.settings.operator_approves or pending.delivered)
+        return True
 
-    waiting = filter(may_answer, session.requests.shown.values())
+    waiting = filter(is_due, session.requests.shown.values())
     return sorted(waiting, key=lambda pending: pending.ask.type != "approval")
 
 

@@ -22,6 +22,7 @@ runs one. For parallel work, open each with wait=false, then call `wait` once pe
 with `cockpit merge SESSION` in a shell.
 - On `approval_needed` read it, then `approve` or `reject`. On `question_needed`, `answer`. On \
 `running`, or if a call times out, `wait`: the turn goes on and nothing is lost.
+- Only the person can approve an `operator_only` request: tell them its `risks`, then `wait`.
 - A person may be watching. `operator_actions` in a result says what they did to your sessions.
 - `more: true` means there is another page: pass `next_offset` as `offset` (for a reply, to \
 `output`). `close` sessions that you are done with."""

@@ -298,6 +298,15 @@ class Rules(Query[list[RuleEntry]], frozen=True):
     pass
 
 
+class DraftRule(Query[results.RuleDraft], frozen=True):
+    """The rule that `Allow` would keep with these arguments. Nothing is decided."""
+
+    session: str
+    request: str
+    pattern: str | None = None
+    save: bool = False
+
+
 class CheckRule(Query[results.Explanation], frozen=True):
     subagent: str
     command: str

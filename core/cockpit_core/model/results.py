@@ -183,6 +183,11 @@ class Pruned(Struct, frozen=True):
     freed_bytes: int
 
 
+class RuleDraft(Struct, frozen=True):
+    text: str
+    risks: tuple[str, ...] = ()  # a sentence for each example of a risky call that it covers
+
+
 class Explanation(Struct, frozen=True):
     effect: Literal["allow", "deny", "ask"]
     rule: str

@@ -2,7 +2,7 @@
 
 from rich.text import Text
 
-from cockpit_core.model.commands import Allow, Answer, Approve, Cancel, Reject
+from cockpit_core.model.commands import Allow, Answer, Approve, Cancel, DraftRule, Reject
 from cockpit_core.model.errors import CockpitError
 from cockpit_core.model.requests import Action, Approval, Option, Question, Request
 from cockpit_core.model.sessions import SessionSummary, State
@@ -12,6 +12,7 @@ from cockpit_tui.actions.base import Actions
 from cockpit_tui.cockpit import Cockpit
 from cockpit_tui.mirror import full_name
 from cockpit_tui.screens.choices import Alternative, ChoiceField
+from cockpit_tui.screens.dialog import Confirm
 from cockpit_tui.screens.fields import InvalidError, TextField
 from cockpit_tui.screens.form import Form, Values
 from cockpit_tui.screens.picker import Picker, Row
@@ -85,10 +86,18 @@ class Deciding(Actions):
             await self.action_choices(request)
             return
 
-        async def submit(values: Values) -> None:
+        risks: list[str] = []
+
+        async def allow(values: Values) -> None:
             pattern, save = values["pattern"], values["save"]
             command = Allow(*_address(request), pattern, save, request.revision, wait=False)
             await self._decide(command, f"Allowed {pattern}{', and saved it' if save else ''}.")
+
+        async def submit(values: Values) -> None:
+            draft = DraftRule(*_address(request), values["pattern"], values["save"])
+            risks.extend((await self.cockpit.link.call(draft)).risks)
+            if not risks:
+                await allow(values)
 
         scopes = [
             Alternative(False, "This session"),
@@ -101,9 +110,11 @@ class Deciding(Actions):
         }
         title, intro = self._title("Allow", request), self._intro(request)
         kept = self._kept(request, "pattern")
-        await self.cockpit.ask(
-            Form(title, fields, verb="allow", intro=intro, submit=submit, kept=kept)
-        )
+        form = Form(title, fields, verb="allow", intro=intro, submit=submit, kept=kept)
+        if (values := await self.cockpit.ask(form)) and risks:
+            warning = Text("\n\n".join(map(visible, risks)), self.look.warning)
+            if await self.cockpit.ask(Confirm("Allow risky requests too?", warning, "allow them")):
+                await allow(values)
 
     async def action_choices(self, request: Request) -> None:
         if isinstance(request, Question):

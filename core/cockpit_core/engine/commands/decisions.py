@@ -18,6 +18,7 @@ from cockpit_core.model.requests import Approval, Option, Question
 from cockpit_core.model.results import TurnResult
 from cockpit_core.model.secrets import without_secrets
 from cockpit_core.model.sessions import Role
+from cockpit_core.model.text import one_line
 
 Verb = commands.Approve | commands.Allow | commands.Reject | commands.Answer
 
@@ -41,6 +42,8 @@ async def decide(parts: Parts, peer: Peer, command: Verb) -> TurnResult:
     if approves and (rule := parts.rulings.deny_if_forbidden(session, pending)):
         message = f"{command.request} is refused by the rule {rule}, which is new."
         raise CockpitError(Code.FORBIDDEN, f"{message} Its turn goes on: wait for it.")
+    if approves and peer.role is not Role.OPERATOR:
+        parts.rulings.describe(session, pending)  # a file or a link may have appeared meanwhile
     job = _answer(parts, peer, session, pending, command)
     with waits.parked(peer, session, command.wait):
         await asyncio.shield(job)
@@ -117,14 +120,28 @@ def _option_for(
     named = command.option_id if isinstance(command, commands.Approve) else None
     wanted = request.plain_option if named is None else named
     option = next((option for option in request.options if option.option_id == wanted), None)
-    if session.settings.operator_approves and not (option and option.kind == "reject_once"):
-        peer.must_be_operator(f"approve in session {session.id}")
+    if not (option and option.kind == "reject_once"):
+        if request.risks and peer.role is not Role.OPERATOR:
+            raise _needs_a_person(peer, request)
+        if session.settings.operator_approves:
+            peer.must_be_operator(f"approve in session {session.id}")
     if option is None:
         lacks = "has no single plain yes" if named is None else f"has no option {named[:100]!r}"
         raise _no_such_option(request, lacks)
     if option.lasting and session.settings.subagent.must_ask:
         peer.must_be_operator(f"pick {option.option_id!r}, which the agent would remember")
     return option
+
+
+def _needs_a_person(peer: Peer, request: Approval) -> CockpitError:
+    why = f", and {peer.note}" if peer.note else ""
+    message = (
+        f"Only the operator can approve a risky request{why}. Tell the person: a subagent wants"
+        f" `{one_line(request.call.label, 200)}`. {' '.join(request.risks)} They can decide in"
+        f" `cockpit`, or run `cockpit approve {request.id}` in a terminal of their own."
+        " Then wait for the session, or reject the request."
+    )
+    return CockpitError(Code.FORBIDDEN, message)
 
 
 def _no_such_option(request: Approval, lacks: str) -> CockpitError:

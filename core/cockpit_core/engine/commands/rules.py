@@ -1,6 +1,7 @@
 """List, check, add and revoke rules."""
 
 import itertools
+import shlex
 from collections.abc import Collection
 from typing import Literal
 
@@ -13,9 +14,11 @@ from cockpit_core.model import commands
 from cockpit_core.model.calls import ToolCall
 from cockpit_core.model.errors import CockpitError, Code
 from cockpit_core.model.requests import Approval, RuleEntry
-from cockpit_core.model.results import Explanation
-from cockpit_core.policy.grants import Grant, exact_grant, pattern_grant
+from cockpit_core.model.results import Explanation, RuleDraft
+from cockpit_core.model.sessions import Role
+from cockpit_core.policy.grants import Grant, exact_grant, exact_rule, pattern_grant
 from cockpit_core.policy.rules import RuleError
+from cockpit_core.policy.widening import risks_covered
 
 _EFFECTS: tuple[Literal["allow", "deny"], ...] = ("deny", "allow")
 
@@ -24,12 +27,36 @@ def grant_for(
     parts: Parts, peer: Peer, session: Session, request: Approval, command: commands.Allow
 ) -> Grant:
     """Check the rule that `allow` would keep, before anything is approved."""
-    pattern = (command.pattern or "").strip()
     if command.save:
         peer.must_be_operator("save a rule")
-        if not (pattern := pattern or request.pattern):
-            message = "There is no rule to save. Give a pattern, such as shell(npm test)."
-            raise CockpitError(Code.INVALID_OPTION, message)
+    return _grant(parts, session, request, command)
+
+
+async def draft(parts: Parts, peer: Peer, command: commands.DraftRule) -> RuleDraft:
+    session = parts.registry.find(peer, command.session)
+    pending = session.requests.shown.get(command.request)
+    if pending is None or not isinstance(request := pending.request, Approval):
+        message = f"No approval {command.request[:100]!r} is waiting. Nothing was sent."
+        raise CockpitError(Code.INVALID_STATE, message)
+    grant = _grant(parts, session, request, command)
+    risks = risks_covered(grant.text, session.record.cwd) if grant.is_pattern else ()
+    if risks and peer.role is not Role.OPERATOR:
+        risks += ("Such requests still wait for the operator, who did not make this rule.",)
+    return RuleDraft(grant.text, risks)
+
+
+def _grant(
+    parts: Parts, session: Session, request: Approval, command: commands.Allow | commands.DraftRule
+) -> Grant:
+    pattern = (command.pattern or "").strip()
+    if command.save and not (pattern := pattern or exact_rule(request.call, session.record.cwd)):
+        wider = request.pattern
+        remedy = f", or save a wider rule with --pattern {shlex.quote(wider)}" if wider else ""
+        message = (
+            f"No saved rule can say exactly what {request.id} shows, so nothing was approved."
+            f" Allow it for this session only{remedy}."
+        )
+        raise CockpitError(Code.INVALID_OPTION, message)
     try:
         grant = pattern_grant(pattern) if pattern else exact_grant(request.call, session.record.cwd)
     except RuleError as error:
@@ -95,4 +122,9 @@ def _configured(subagents: Collection[Subagent]) -> list[RuleEntry]:
     return entries
 
 
-HANDLERS = {commands.Rules: list_rules, commands.RevokeRule: revoke, commands.CheckRule: check}
+HANDLERS = {
+    commands.Rules: list_rules,
+    commands.RevokeRule: revoke,
+    commands.CheckRule: check,
+    commands.DraftRule: draft,
+}
