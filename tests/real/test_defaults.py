@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from cockpit_core.client.home import AGENT_VARIABLE
 from tests.real.conversation import PATIENCE, Conversation
 from tests.real.test_limits import offered
 from tests.real.vendors import VENDORS, call, script
@@ -157,14 +158,17 @@ def test_a_cancel_ends_the_turns_commands_and_leaves_an_earlier_turns_server(rea
     assert alive(server) and not (real.project / "after").exists()
 
 
-@pytest.mark.parametrize("approvals", ["auto", "agent"])
-def test_opencode_takes_up_a_background_commands_result_only_at_the_next_prompt(real, approvals):
+@pytest.mark.parametrize(("approvals", "on_its_way"), [("agent", False), ("auto", True)])
+def test_opencode_takes_up_a_background_result_only_at_a_prompt(real, approvals, on_its_way):
     vendor = real.subagent("coder", "opencode", approvals=approvals)
     (real.project / ".next").write_text("RESULT-MARK " + script(vendor.shell("touch hidden")))
     talk = Conversation(real, "coder")
     talk.play(in_background(vendor, "until [ -e .go ]; do sleep 0.1; done; cat .next"), "Started.")
     assert "you are not woken" in real.model.turns()[-1]
     calls = len(real.model.turns())
+    if on_its_way:  # the moment between our sending a prompt and OpenCode's reading it
+        launch_id = talk.processes()[0].environ()[AGENT_VARIABLE]
+        (real.home / "agents" / f"prompting-{launch_id}").touch()
     (real.project / ".go").touch()
     log = real.user_home / ".local/share/opencode/log"
     until(lambda: any("Waiting for the next prompt" in f.read_text() for f in log.iterdir()))

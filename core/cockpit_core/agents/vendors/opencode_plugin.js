@@ -1,7 +1,7 @@
 // Makes OpenCode ask before it acts, keeps it from working where nobody can see, and tells the
 // cockpit when it is ready. OpenCode refuses what the user's own rules deny before it calls the
 // permission hook, so nothing is loosened, as it would be by an "ask" rule added after theirs.
-import { existsSync, realpathSync, writeFileSync } from "node:fs";
+import { existsSync, realpathSync, statSync, writeFileSync } from "node:fs";
 import { homedir } from "node:os";
 import { resolve } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
@@ -26,8 +26,14 @@ export default {
 // When background work ends after its turn, 2.2.5 calls the model again and reports none of what
 // follows over ACP. The result stays in the history, so the model has it at the next prompt.
 async function workOnlyDuringPrompts(context) {
-  await context.session.hook("context", () => {
-    if (!existsSync(context.options.prompting)) throw new Error("Waiting for the next prompt.");
+  let reached; // when the latest prompt that has reached the model was sent
+  await context.session.hook("context", async ({ sessionID }) => {
+    const sent = statSync(context.options.prompting, { throwIfNoEntry: false })?.mtimeMs;
+    if (sent && sent === reached) return;
+    if (!sent || isAheadOfPrompt(await context.session.context({ sessionID }), sent)) {
+      throw new Error("Waiting for the next prompt.");
+    }
+    reached = sent;
   });
   await context.tool.hook("execute.before", (call) => {
     if (call.tool === "subagent" && call.input?.background) {
@@ -39,6 +45,13 @@ async function workOnlyDuringPrompts(context) {
       result.content = [...result.content, { type: "text", text: NOT_WOKEN }];
     }
   });
+}
+
+// Whether background work woke the model while the prompt was still on its way.
+function isAheadOfPrompt(messages, sent) {
+  const prompt = messages.findLastIndex(({ type }) => type === "user" || type === "skill");
+  const hasArrived = prompt >= 0 && +new Date(messages[prompt].time.created) >= Math.floor(sent);
+  return !hasArrived && messages.slice(prompt + 1).some(({ type }) => type === "synthetic");
 }
 
 async function askFirst(context) {
