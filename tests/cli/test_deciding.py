@@ -188,3 +188,15 @@ def test_ctrl_c_at_the_question_cancels_and_ctrl_d_leaves_it(desk, key, code, st
     terminal.send(key)
     assert terminal.wait_exit() == code
     assert desk.summary(f"key {code}").state == state
+
+
+def test_an_edit_shows_its_real_line_and_every_other_field(desk):
+    file = desk.lab.project / "numbered.txt"
+    file.write_text("".join(f"line {n}\n" for n in range(1, 10)))
+    diff = {"type": "diff", "path": str(file), "oldText": "line 9", "newText": "nine"}
+    given = {"old_string": "line 9", "new_string": "nine", "replace_all": True}
+    call = {"kind": "edit", "content": [diff], "rawInput": given}
+    session, request = asking(desk, script({"ask": {"toolCall": call}}))
+    shown = desk.run("pending", session).stdout
+    assert "│ @@ -9 +9 @@\n│ -line 9\n│ +nine\n" in shown and '"replace_all": true' in shown
+    desk.run("reject", request)

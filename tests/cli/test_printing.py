@@ -13,7 +13,6 @@ from hypothesis import strategies as st
 from cockpit_cli import printing
 from cockpit_cli.answers import parse_answers
 from cockpit_cli.narrator import Narrator, Telling
-from cockpit_core.model.forms import fields_of
 from cockpit_core.model.items import Item, Kind
 from cockpit_core.model.text import plain
 
@@ -110,12 +109,11 @@ def test_a_table_has_one_aligned_line_a_row(names):
     ],
 )
 def test_words_become_the_value_that_a_field_wants(field, words, value):
-    assert parse_answers(fields_of({"properties": {"x": field}}), tuple(words)) == {"x": value}
+    assert parse_answers({"properties": {"x": field}}, tuple(words)) == {"x": value}
 
 
 @pytest.mark.parametrize("words", [["nan"], ["0"], ["11"], ["y=1"], ["1", "2"], []])
 def test_words_that_do_not_fit_name_the_field(words):
     number = {"type": ["number", "null"], "minimum": 1, "maximum": 10}
-    fields = fields_of({"properties": {"x": number}})
     with pytest.raises(ValueError, match=r"\bx\b"):
-        parse_answers(fields, tuple(words))
+        parse_answers({"properties": {"x": number}}, tuple(words))

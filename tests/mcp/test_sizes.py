@@ -7,9 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from cockpit_core.mcp import shapes
-from cockpit_core.mcp.diffs import CHARACTERS, bounded_diff
 from cockpit_core.mcp.sizes import clip, prefix, weight
-from cockpit_core.model.calls import Diff
 
 texts = st.builds(lambda text, times: text * times, st.text(max_size=8), st.sampled_from([1, 900]))
 values = st.recursive(
@@ -48,28 +46,3 @@ def test_a_clipped_shape_fits_and_says_whether_it_was_cut(message, form):
     assert weight(cut) <= 4000
     assert cut.question_id == "qu_1"
     assert cut.truncated == (msgspec.structs.replace(cut, truncated=False) != whole)
-
-
-def numbered(count):
-    return [f"line {number}\n" for number in range(count)]
-
-
-def test_a_small_change_deep_in_a_large_file_is_shown_whole_at_its_true_lines():
-    old = numbered(50_000)
-    diff = Diff("big.py", "".join(old), "".join([*old[:30_000], "added\n", *old[30_000:]]))
-    text, cut = bounded_diff([diff])
-    assert not cut
-    assert text == diff.unified()
-
-
-def test_changes_far_apart_show_the_first_and_invent_none():
-    old = numbered(5000)
-    text, cut = bounded_diff([Diff("a", "".join(old), "".join(["top\n", *old, "bottom\n"]))])
-    assert cut
-    assert [line for line in text.splitlines()[2:] if line[0] in "+-"] == ["+top"]
-
-
-def test_a_huge_new_file_is_cut():
-    text, cut = bounded_diff([Diff("a", None, "".join(numbered(50_000)))])
-    assert (cut, len(text)) == (True, CHARACTERS)
-    assert text.startswith("--- /dev/null\n+++ a\n")

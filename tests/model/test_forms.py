@@ -21,16 +21,3 @@ def field(**schema):
 )
 def test_choices_are_read_from_each_way_of_listing_them(schema, choices):
     assert list(field(**schema).choices) == choices
-
-
-@pytest.mark.parametrize(
-    ("schema", "value", "missed"),
-    [
-        ({"type": ["null", "integer"], "minimum": 2}, 1, "at least 2"),
-        ({"type": "integer", "maximum": 9}, 10**20, "at most 9"),
-        ({"maxLength": 2, "minimum": 5}, "ab", ""),
-        ({"type": "array", "maxItems": 1}, [1, 2], "at most 1"),
-    ],
-)
-def test_bounds_apply_to_a_number_or_a_length(schema, value, missed):
-    assert field(**schema).missed_bound(value) == missed

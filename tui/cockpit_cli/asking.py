@@ -12,7 +12,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Self
 
-from cockpit_cli.answers import parse_answer
 from cockpit_cli.printing import Line, Styled, note, say_lines, width_of
 from cockpit_cli.request_lines import field_lines, own_choices, request_lines
 from cockpit_core.model.commands import Allow, Answer, Approve, Reject
@@ -21,6 +20,7 @@ from cockpit_core.model.loose import Json
 from cockpit_core.model.requests import Approval, Question, Request
 from cockpit_core.model.sessions import SessionSummary
 from cockpit_core.model.text import exact_line, one_line
+from cockpit_core.views.answers import checked, typed_value
 
 Verdict = Approve | Allow | Reject | Answer
 
@@ -159,7 +159,8 @@ async def _fill_field(keyboard: Keyboard, field: Field, content: Json) -> bool:
     while (typed := await ask(f"{one_line(field.name, 40)}:")) != "-":
         try:
             if typed or field.default is not None:
-                content[field.name] = parse_answer(field, typed) if typed else field.default
+                value = typed_value(field, typed) if typed else field.default
+                content[field.name] = checked(field, value)
         except ValueError as error:
             note(Styled(exact_line(str(error)), "error"))
         else:

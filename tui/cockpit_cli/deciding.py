@@ -26,12 +26,13 @@ from cockpit_cli.request_lines import waiting_lines
 from cockpit_core.client.connection import Client
 from cockpit_core.model import commands
 from cockpit_core.model.errors import CockpitError, Code
-from cockpit_core.model.forms import fields_of
 from cockpit_core.model.loose import Json
 from cockpit_core.model.requests import Action, Approval, Question, Request
 from cockpit_core.model.results import RuleDraft, TurnResult
 from cockpit_core.model.sessions import SessionSummary
 from cockpit_core.model.text import exact_line, one_line
+from cockpit_core.views.answers import check_answer
+from cockpit_core.views.requests import needs_operator
 
 Asked = TypeVar("Asked", Approval, Question)
 
@@ -137,7 +138,7 @@ def reject(
 )
 @_request_arguments
 @click.argument("words", nargs=-1, metavar="[FIELD=VALUE]...")
-@click.option("--content", metavar="JSON", help="Send this object as it is.")
+@click.option("--content", metavar="JSON", help="Give the whole answer as a JSON object.")
 @click.option("--decline", is_flag=True, help="Decline to answer.")
 @click.option("--cancel", is_flag=True, help="Dismiss the question.")
 def answer(
@@ -165,14 +166,18 @@ def answer(
 
 def request_data(request: Request, session: SessionSummary) -> Json:
     """For `--json`, where a session is always named by its id."""
-    return fields(request) | {"session": wording.handle(session), "subagent": session.subagent}
+    data = fields(request) | {"session": wording.handle(session), "subagent": session.subagent}
+    if isinstance(request, Approval):
+        data["operator_only"] = needs_operator(request)
+    return data
 
 
 def _content(question: Question, words: tuple[str, ...], content: str | None) -> Json:
     try:
         if content is None:
-            return parse_answers(fields_of(question.schema), words)
+            return parse_answers(question.schema, words)
         if isinstance(given := json.loads(content), dict):
+            check_answer(question.schema, given)
             return given
         raise ValueError('--content takes a JSON object, such as {"colour": "red"}.')
     except json.JSONDecodeError as error:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from msgspec.structs import replace
 
 from cockpit_cli import wording
-from cockpit_cli.entries import Block, Entry, entry_of
+from cockpit_cli.blocks import Block, detail_blocks, heading_of, prose_of, step_blocks
 from cockpit_cli.narrator import diff_style
 from cockpit_cli.printing import json_text
 from cockpit_core.model.items import Item
@@ -18,6 +18,7 @@ from cockpit_core.model.loose import Json
 from cockpit_core.model.results import Spend, Status
 from cockpit_core.model.text import one_line
 from cockpit_core.views import figures
+from cockpit_core.views.items import Entry, entry_of
 
 if TYPE_CHECKING:
     from markdown_it import MarkdownIt
@@ -68,7 +69,7 @@ def as_markdown(status: Status, items: list[Item]) -> str:
     facts = (f"- **{label}:** {_literal(fact)}" for label, fact in facts_of(status).items())
     parts = [f"# {_literal(one_line(status.summary.name))}", "\n".join(facts)]
     for item, entry in _entries(status, items):
-        parts += _markdown_parts(item, entry)
+        parts += _markdown_parts(item, entry, status.summary.cwd)
     return "\n\n".join(part for part in parts if part) + "\n"
 
 
@@ -78,7 +79,8 @@ def as_html(status: Status, items: list[Item]) -> str:
     facts = "".join(
         f"<dt>{label}</dt><dd>{escape(fact)}</dd>" for label, fact in facts_of(status).items()
     )
-    body = "\n".join(_html_entry(item, entry) for item, entry in _entries(status, items))
+    cwd = status.summary.cwd
+    body = "\n".join(_html_entry(item, entry, cwd) for item, entry in _entries(status, items))
     return f"""<!doctype html>
 <html lang="en">
 <head>
@@ -102,33 +104,33 @@ def as_html(status: Status, items: list[Item]) -> str:
 
 def _entries(status: Status, items: list[Item]) -> Iterator[tuple[Item, Entry]]:
     """With a message that the engine stored in several items joined again."""
-    joined: list[Item] = []
+    joined: list[tuple[Item, Entry]] = []
     for item in items:
-        if joined and item.data.get("continues") and joined[-1].kind is item.kind:
-            content = [{"text": joined[-1].text + item.text}]
-            first = joined.pop()
-            item = replace(first, data=first.data | {"content": content}, rev=item.rev)
-        joined.append(item)
-    for item in joined:
         entry = entry_of(item, status.summary.cwd)
-        if entry and (entry.text.strip() or entry.shape not in ("message", "thought")):
+        if joined and item.continues and joined[-1][0].kind is item.kind:
+            item, first = joined.pop()
+            attachments = first.attachments + entry.attachments
+            entry = replace(first, text=first.text + entry.text, attachments=attachments)
+        joined.append((item, entry))
+    for item, entry in joined:
+        is_blank = entry.shape in ("message", "thought") and not prose_of(entry).strip()
+        if not (entry.routine or is_blank):
             yield item, entry
 
 
-def _markdown_parts(item: Item, entry: Entry) -> list[str]:
-    heading = _literal(entry.heading)
+def _markdown_parts(item: Item, entry: Entry, cwd: str) -> list[str]:
+    heading, text = _literal(heading_of(entry)), prose_of(entry)
+    # Where lines of plain text matter, Markdown would run them together.
+    quoted = _quoted(_fenced(Block(text)) if "\n" in text else _prose(text))
     match entry.shape:
         case "prompt":
-            quoted = _quoted(
-                _fenced(Block(entry.text)) if "\n" in entry.text else _prose(entry.text)
-            )
             return [f"## {heading}, {figures.clock(item.at)}", quoted]
         case "message":
-            return [f"*{heading}:*" if heading else "", _prose(entry.text)]
+            return [f"*{heading}:*" if heading else "", _prose(text)]
         case "thought":
-            return [_quoted(f"*Thought:*\n\n{_prose(entry.text)}")]
-    line = f"{entry.sign} **{heading}** {_code(entry.subject)}".rstrip()
-    return [line, _quoted(_prose(entry.text)), *map(_fenced, entry.blocks)]
+            return [_quoted(f"*Thought:*\n\n{_prose(text)}")]
+    line = f"{entry.mark[0]} **{heading}** {_code(entry.subject)}".rstrip()
+    return [line, quoted, *map(_fenced, step_blocks(entry) + detail_blocks(item, entry, cwd))]
 
 
 def _prose(text: str) -> str:
@@ -164,26 +166,28 @@ def _quoted(text: str) -> str:
     return "\n".join(f"> {line}" if line else ">" for line in text.split("\n")) if text else ""
 
 
-def _html_entry(item: Item, entry: Entry) -> str:
-    heading, text = escape(entry.heading), escape(entry.text.strip("\n"))
+def _html_entry(item: Item, entry: Entry, cwd: str) -> str:
+    prose = prose_of(entry)
+    heading, text = escape(heading_of(entry)), escape(prose)
     match entry.shape:
         case "prompt":
             who = f'<p class="who">{heading} <time>{wording.date(item.at)}</time></p>'
             return f'<section class="prompt">{who}<p class="typed">{text}</p></section>'
         case "message":
             who = f'<p class="who">{heading}</p>' if heading else ""
-            return f'<section class="message">{who}{_html_prose(entry.text)}</section>'
+            return f'<section class="message">{who}{_html_prose(prose)}</section>'
         case "thought":
-            gist = escape(one_line(entry.text, 90))
+            gist = escape(one_line(prose, 90))
             summary = f'<summary><span class="sign">·</span> {gist}</summary>'
-            return f'<details class="step thought">{summary}{_html_prose(entry.text)}</details>'
+            return f'<details class="step thought">{summary}{_html_prose(prose)}</details>'
     subject = f" <code>{escape(entry.subject)}</code>" if entry.subject else ""
-    sign = f'<span class="sign {entry.style}">{entry.sign}</span>'
+    sign = f'<span class="sign {entry.mark[1]}">{entry.mark[0]}</span>'
     line = f'{sign} <span class="verb">{heading}</span>{subject}'
-    inside = (f'<p class="typed">{text}</p>' if text else "") + "".join(map(_pre, entry.blocks))
-    if not entry.blocks:
-        return f'<div class="{entry.shape}">{line}{inside}</div>'
-    state = "" if entry.folded and not text else " open"
+    blocks = step_blocks(entry) + detail_blocks(item, entry, cwd)
+    inside = (f'<p class="typed">{text}</p>' if text else "") + "".join(map(_pre, blocks))
+    if not blocks:
+        return f'<div class="{"turn" if entry.shape == "turn" else "step"}">{line}{inside}</div>'
+    state = " open" if entry.steps or text else ""
     return f'<details class="step"{state}><summary>{line}</summary>{inside}</details>'
 
 

@@ -10,16 +10,17 @@ from dataclasses import dataclass
 from typing import TextIO
 
 from cockpit_cli import printing
-from cockpit_cli.entries import Block, Entry, entry_of
+from cockpit_cli.blocks import Block, detail_blocks, heading_of, prose_of, step_blocks
 from cockpit_cli.printing import Line, Style, Styled
-from cockpit_core.model.calls import FINISHED
+from cockpit_core.model.bodies import Message
 from cockpit_core.model.items import Item, Kind
-from cockpit_core.model.loose import as_text
 from cockpit_core.model.text import one_line, plain
+from cockpit_core.views.items import Entry, entry_of
 
 # The start of an escape sequence, whose end may be in the next chunk.
 _UNFINISHED_ESCAPE = re.compile(r"\x1b(?:\[[0-?]{0,64}|\][^\x07\n]{0,256}|[()])?\Z")
 _ERASE_LINE = "\r\x1b[K"
+_SET_APART = ("prompt", "message", "thought", "turn")
 _PROMPT_LINES = 12  # of a long prompt, unless all detail is wanted
 
 
@@ -60,10 +61,10 @@ class Narrator:
             self._paused.append(item)
             return
         self._tell_thoughts_before(item.position)
-        if item.kind is Kind.MESSAGE and (self._telling.whole or "child_session" not in item.data):
+        if item.kind is Kind.MESSAGE and (self._telling.whole or not _is_nested(item)):
             message = self._messages.get(item.position) or self._begin(item)
             self.append(item.position, item.text[message.taken :])
-        elif _is_unfinished(item):
+        elif item.is_open or item.kind is Kind.THOUGHT:
             self._unfinished[item.position] = item
         else:
             self._unfinished.pop(item.position, None)
@@ -116,7 +117,7 @@ class Narrator:
 
     def _begin(self, item: Item) -> _Message:
         message = _Message()
-        if item.data.get("continues") and self._mid_line:
+        if item.continues and self._mid_line:
             message = _Message(held=next(reversed(self._messages.values())).held, started=True)
         self._messages[item.position] = message
         return message
@@ -149,19 +150,24 @@ class Narrator:
         if stream is None or (item.kind is Kind.THOUGHT and not self._telling.detail):
             return
         entry = entry_of(item, self._cwd)
-        if entry is None or (entry.shape in ("prompt", "message") and not self._telling.whole):
+        if entry.routine or (entry.shape in ("prompt", "message") and not self._telling.whole):
             return
         # What has ended is told once, whatever is added later; a plan is told at each change.
         mark = entry if item.kind is Kind.PLAN else None
         if item.position in self._told and self._told[item.position] == mark:
             return
         self._told[item.position] = mark
-        lines = list(entry_lines(entry, self._telling))
+        lines = list(_entry_lines(entry, self._telling))
+        # The call that a decision is about is told by itself, with all its detail.
+        detailed = self._telling.detail and entry.shape == "call"
+        for block in detail_blocks(item, entry, self._cwd) if detailed else step_blocks(entry):
+            lines += block_lines(block, Styled("  │ ", "dim"))
         if self._one_stream:
             self.end_line()
-            if self._last and (entry.shape, self._last) not in (("step", "step"), ("turn", "step")):
+            shape = entry.shape if entry.shape in _SET_APART else "step"
+            if self._last and (shape, self._last) not in (("step", "step"), ("turn", "step")):
                 lines.insert(0, [])
-            self._last = entry.shape
+            self._last = shape
         printing.say_lines(lines, stream)
 
     def _clear_status(self) -> None:
@@ -171,10 +177,11 @@ class Narrator:
             sys.stderr.flush()
 
 
-def entry_lines(entry: Entry, telling: Telling) -> Iterator[Line]:
-    prose = entry.text.strip("\n").split("\n") if entry.text.strip() else []
+def _entry_lines(entry: Entry, telling: Telling) -> Iterator[Line]:
+    text, heading = prose_of(entry), heading_of(entry)
+    prose = text.split("\n") if text.strip() else []
     if entry.shape == "prompt":
-        yield [Styled(f"{entry.heading} >", "accent")]
+        yield [Styled(f"{heading} >", "accent")]
         shown = prose if telling.detail else prose[:_PROMPT_LINES]
         yield from ([Styled("│ ", "accent"), Styled(line, "bold")] for line in shown)
         if hidden := len(prose) - len(shown):
@@ -184,12 +191,14 @@ def entry_lines(entry: Entry, telling: Telling) -> Iterator[Line]:
         yield from ([Styled(f"  {line}", "dim")] for line in prose)
         return
     subject = [" ", entry.subject] if entry.subject else []
-    yield [Styled(entry.sign, entry.style), " ", Styled(entry.heading, "dim"), *subject]
+    yield [
+        Styled(*entry.mark),
+        " ",
+        Styled(heading, "" if entry.shape == "alert" else "dim"),
+        *subject,
+    ]
     if telling.whole or entry.shape != "turn":
         yield from ([f"  {line}"] for line in prose)
-    if telling.detail or not entry.folded:
-        for block in entry.blocks:
-            yield from block_lines(block, Styled("  │ ", "dim"))
 
 
 def block_lines(block: Block, gutter: Styled) -> Iterator[Line]:
@@ -205,15 +214,8 @@ def diff_style(line: str) -> Style:
     return styles.get(line[:1], "")
 
 
-def _is_unfinished(item: Item) -> bool:
-    match item.kind:
-        case Kind.TOOL:
-            return as_text(item.data.get("status")) not in FINISHED
-        case Kind.APPROVAL:
-            return not item.data.get("resolution")
-        case Kind.QUESTION:
-            return not item.data.get("action")
-    return item.kind is Kind.THOUGHT
+def _is_nested(item: Item) -> bool:
+    return isinstance(body := item.body, Message) and body.nested
 
 
 def _same_place(one: TextIO, other: TextIO | None) -> bool:

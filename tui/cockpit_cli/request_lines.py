@@ -1,20 +1,21 @@
 """A request in full, for someone who has to decide it: nothing is cut, and nothing can hide."""
 
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
-from cockpit_cli import wording
-from cockpit_cli.entries import Block, diff_block, json_block
+from cockpit_cli.blocks import block_of
 from cockpit_cli.narrator import block_lines
-from cockpit_cli.printing import Line, Styled
+from cockpit_cli.printing import Line, Style, Styled
 from cockpit_core.model.forms import Field, fields_of
-from cockpit_core.model.loose import as_dict
 from cockpit_core.model.requests import Approval, Question, Request
 from cockpit_core.model.sessions import SessionSummary
-from cockpit_core.model.text import exact_line, one_line, visible
-from cockpit_core.views import figures
+from cockpit_core.model.text import exact_line, one_line
+from cockpit_core.views.answers import expected
+from cockpit_core.views.calls import CallPart, Text, directory
+from cockpit_core.views.requests import parts_of
 
 _GUTTER = Styled("│ ", "warning")
+_STYLES: dict[str, Style] = {"risk": "error", "warning": "warning"}
 
 
 def request_lines(request: Request, session: SessionSummary) -> list[Line]:
@@ -22,17 +23,18 @@ def request_lines(request: Request, session: SessionSummary) -> list[Line]:
         Styled(f"{'!' if isinstance(request, Approval) else '?'} {request.id}", "warning"),
         Styled(f" {one_line(session.subagent)} / {one_line(session.name, 40)}", "bold"),
     ]
-    if isinstance(request, Question):
-        return [heading, *block_lines(Block(visible(request.message)), _GUTTER)]
-    place = figures.short_path(request.call.cwd or request.cwd)
-    return [[*heading, Styled(f" · in {exact_line(place)}", "dim")], *_approval_lines(request)]
+    parts = [part for part in parts_of(request) if not isinstance(part, Field)]
+    if isinstance(request, Approval):
+        place = directory(request.call.cwd or request.cwd)
+        parts = [part for part in parts if part != place]
+        heading.append(Styled(f" · {exact_line(place.text)}", "dim"))
+    # A terminal keeps the end of a long request in view, so there the warnings come last.
+    parts.sort(key=lambda part: isinstance(part, Text) and part.role in _STYLES)
+    return [heading, *(line for part in parts for line in _part_lines(part))]
 
 
 def field_lines(field: Field) -> Iterator[Line]:
-    kinds = {"array": "several, with commas", "boolean": "yes or no", "string": ""}
-    notes = [kinds.get(field.type, field.type), "" if field.required else "optional"]
-    if field.pattern and field.type == "string":
-        notes.append(f"matching {one_line(field.pattern, 80)}")
+    notes = ["" if field.required else "optional", expected(field)]
     if field.secret:
         notes.append("secret")
     if field.default is not None:
@@ -86,31 +88,7 @@ def _approval_commands(approval: Approval) -> dict[str, str]:
     return commands | {f"reject {named} [REASON]": ""}
 
 
-def _approval_lines(approval: Approval) -> Iterator[Line]:
-    call = approval.call
-    blocks = [Block(visible(call.command), "sh")] if call.command else []
-    blocks += [diff_block(diff, call.cwd or approval.cwd) for diff in call.diffs]
-    blocks += [Block(visible(call.plan))] if call.plan else []
-    if call.command:  # its other arguments may matter, such as one that leaves a sandbox
-        given = as_dict(call.input).items()
-        rest = {name: value for name, value in given if name not in ("command", "cwd")}
-        blocks += [json_block(rest)] if rest.keys() - {"description"} else []
-    elif not blocks and call.input:
-        blocks.append(json_block(call.input))
-    in_diffs = {diff.path for diff in call.diffs}
-    facts = [("", call.title)] if call.title not in call.command else []
-    facts += [("tool ", call.mcp), ("url ", call.url)]
-    facts += [("path ", path) for path in call.paths if path not in in_diffs]
-    for label, fact in facts:
-        if fact:
-            yield [_GUTTER, Styled(label, "dim"), exact_line(fact)]
-    for block in blocks:
-        yield from block_lines(block, _GUTTER)
-    if not blocks and not any(fact for _, fact in facts):
-        yield [_GUTTER, Styled("The agent does not say what this call does.", "dim")]
-    if approval.conflicts:
-        edited = wording.count(len(approval.conflicts), "file")
-        names = exact_line(", ".join(approval.conflicts))
-        yield [Styled(f"Another live session has edited {edited} here too: {names}", "warning")]
-    if approval.operator_only:
-        yield [Styled("Only the operator, at a terminal, can approve this.", "dim")]
+def _part_lines(part: CallPart) -> Iterable[Line]:
+    if isinstance(part, Text) and (style := _STYLES.get(part.role)):
+        return [[Styled(exact_line(part.text), style)]]  # with no gutter, since the words are ours
+    return block_lines(block_of(part), _GUTTER)

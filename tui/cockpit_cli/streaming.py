@@ -21,6 +21,7 @@ from cockpit_cli.narrator import Narrator, Telling
 from cockpit_cli.printing import Styled, note
 from cockpit_core.client.connection import Client
 from cockpit_core.model import commands
+from cockpit_core.model.bodies import Prompt
 from cockpit_core.model.errors import CockpitError, Code
 from cockpit_core.model.items import Item, Kind
 from cockpit_core.model.requests import Approval, Request
@@ -74,10 +75,12 @@ class _OwnTurn:
         self._narrator.append(position, text)
 
     def _is_next(self, prompt: Item, turn_id: int) -> bool:
-        if prompt.data.get("origin") == "rule":
+        sent = prompt.body
+        assert isinstance(sent, Prompt)
+        if sent.origin == "rule":
             return self.end is not None and prompt.position == self.end.position + 1
         awaited = not self.ids and turn_id > self._ahead
-        return awaited and prompt.data.get("ticket") == self.ticket
+        return awaited and sent.ticket == self.ticket
 
 
 class Stream:

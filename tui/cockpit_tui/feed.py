@@ -9,11 +9,11 @@ from cockpit_core.model.feed import Changes, Settled
 from cockpit_core.model.requests import Approval, Request
 from cockpit_core.model.sessions import Role, SessionSummary, State
 from cockpit_core.views import figures
+from cockpit_core.views.items import DECIDED
 from cockpit_tui.actions.groups import ActionGroups
 from cockpit_tui.cockpit import Cockpit
 from cockpit_tui.drafts import UNADDRESSED
 from cockpit_tui.mirror import Mirror, News, full_name
-from cockpit_tui.render.remarks import DECIDED
 from cockpit_tui.terminal.pacing import Pacing
 
 

@@ -101,7 +101,7 @@ class Items:
             if self._kind not in (None, item.kind):
                 self._let_go(at)
             elif not (held and held.rev > item.rev and at in self._fresh):
-                self._held[at], self._weights[at] = item, len(msgspec.json.encode(item.data))
+                self._held[at], self._weights[at] = item, len(msgspec.json.encode(item))
             self._mark(at, at + 1)
         if len(self._held) > MOST_ITEMS:
             self._trim()

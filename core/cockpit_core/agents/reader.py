@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+from cockpit_core.agents.diff_places import DiffPlaces
 from cockpit_core.agents.lines import masked
 from cockpit_core.agents.options import Options
 from cockpit_core.agents.port import Ask, Ending, Listener
@@ -72,6 +73,7 @@ class Reader:
         self._sent: dict[int, _Request] = {}
         self._asks: dict[Ask, _Request] = {}
         self._replaying = False
+        self._places = DiffPlaces(vendor.brief.cwd)
 
     def sent(self, message: Json) -> None:
         """Note a request or notification of ours."""
@@ -84,6 +86,7 @@ class Reader:
             self._replaying = True
         elif method == "session/prompt":
             self._vendor.prompted(params)
+            self._places.forget()
 
     def receive(self, message: Json) -> None:
         method = message.get("method")
@@ -138,6 +141,8 @@ class Reader:
         kind = update.get("sessionUpdate")
         if kind in _TOOL_UPDATES:
             self._vendor.tool(update)
+            if not self._replaying:
+                self._places.mark(update, asking=False)
         if "child_session" in update and kind in _SESSION_STATE:
             return
         if kind == "config_option_update":
@@ -158,6 +163,7 @@ class Reader:
         if method == PERMISSION:
             params["toolCall"] = as_dict(params.get("toolCall"))
             self._vendor.tool(params["toolCall"])
+            self._places.mark(params["toolCall"], asking=True)
             ask = Ask("approval", params, message["id"])
             self._asks[ask] = original
             self._listener.on_ask(ask)

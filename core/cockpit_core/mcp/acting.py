@@ -75,8 +75,8 @@ class Prompt(Tool[shapes.Turn], frozen=True):
 
 
 class Approve(Tool[shapes.Turn], frozen=True):
-    """Let a subagent do what it asked, this once. Read the approval's `command`, `paths` and
-    `diff` first; if it says `truncated`, the item tool has all of it. Then blocks as prompt does.
+    """Let a subagent do what it asked, this once. Read the approval's `command`, `paths`,
+    `diff` and `input` first; if `truncated`, the item tool has it all. Then blocks as prompt does.
     """
 
     name = "approve"

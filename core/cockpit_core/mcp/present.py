@@ -5,17 +5,19 @@ from datetime import UTC, datetime
 from typing import Any, TypeVar
 
 from cockpit_core.mcp import shapes
-from cockpit_core.mcp.diffs import bounded_diff
 from cockpit_core.mcp.sizes import ACTION, ROOM, clip, prefix, take, weight
 from cockpit_core.model import results
 from cockpit_core.model.items import Item, Kind
 from cockpit_core.model.requests import Approval, Question, Request
 from cockpit_core.model.sessions import ConfigOption, SessionDetail, SessionSummary, State, Worktree
+from cockpit_core.views import calls, requests
+from cockpit_core.views.comparison import patch_start
 
 E = TypeVar("E", shapes.Turn, shapes.Opened, shapes.Output)
 
 REQUEST = ROOM * 3 // 5
 ROW = ROOM // 4
+DIFF_CHARACTERS = 6_000
 _SIMPLE_TOOL_KEYS = frozenset(
     {
         *("sessionUpdate", "toolCallId", "title", "kind", "status"),
@@ -42,9 +44,12 @@ def worktree(tree: Worktree | None) -> shapes.Worktree | None:
 
 def approval(request: Approval, room: int = REQUEST) -> shapes.Approval:
     call = request.call
-    diff, cut = bounded_diff(call.diffs)
+    diff, cut = patch_start(call.diffs, DIFF_CHARACTERS)
+    rest = calls.other_input(call, request.cwd)
     shape = shapes.Approval(
         approval_id=request.id,
+        risks=request.risks or None,
+        operator_only=requests.needs_operator(request),
         tool_call_id=call.id,
         title=call.title,
         kind=call.kind or None,
@@ -56,9 +61,9 @@ def approval(request: Approval, room: int = REQUEST) -> shapes.Approval:
         url=call.url or None,
         mcp_tool=call.mcp or None,
         plan=call.plan or None,
-        input=None if call.command or diff or call.plan else call.input,
+        input=rest if call.command or diff or call.plan else call.input,
+        note=requests.remark(call) or None,
         allow_covers=request.covers or None,
-        operator_only=request.operator_only,
         conflicts=request.conflicts or None,
         truncated=cut,
     )

@@ -48,6 +48,8 @@ class Worktree(Struct):
 
 class Approval(Shape, kw_only=True):
     approval_id: str
+    risks: tuple[str, ...] | None = None
+    operator_only: bool = False
     tool_call_id: str
     title: str
     kind: str | None
@@ -59,9 +61,9 @@ class Approval(Shape, kw_only=True):
     url: str | None = None
     mcp_tool: str | None = None
     plan: str | None = None
-    input: Any = None  # given when nothing above says what the call would do
+    input: Any = None  # every field of the call's input that is not shown above
+    note: str | None = None  # what the agent says of the call
     allow_covers: str | None = None
-    operator_only: bool = False
     conflicts: tuple[str, ...] | None = None
 
 

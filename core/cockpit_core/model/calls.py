@@ -6,6 +6,7 @@ import shlex
 from typing import Any
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from cockpit_core.model.loose import Json, as_dict, as_dicts, as_int, as_text, dig
 
@@ -13,10 +14,28 @@ ROUTER_SERVER = "cockpit_router"  # the MCP server name under which a subagent g
 FINISHED = frozenset({"completed", "failed", "cancelled"})
 
 
-class Diff(Struct, frozen=True):
+class Diff(Struct, frozen=True, omit_defaults=True):
+    """The whole of a file before and after, or a fragment of it."""
+
     path: str
     old: str | None  # None for a new file
     new: str
+    old_line: int | None = None  # where the two texts start in the file, if that is known
+    new_line: int | None = None
+    replaces: bool = False  # the agent gave no old text, yet the file exists
+
+    @property
+    def start(self) -> tuple[int, int] | None:
+        """The numbers of the first old and new line. With no old text, `new` is the whole file."""
+        if self.old_line and self.new_line:
+            return self.old_line, self.new_line
+        return None if self.old else (1, 1)
+
+    @property
+    def remark(self) -> str:
+        if self.replaces:
+            return "replaces all of the existing file"
+        return "new file" if self.old is None else "no change" if self.old == self.new else ""
 
     def unified(self) -> str:
         lines = difflib.unified_diff(
@@ -50,7 +69,8 @@ class ToolCall(Struct, frozen=True, omit_defaults=True):
         """Read a tool item's data.
 
         Beside ACP's fields, adapters may set `tool_name`, `command`, `mcp_tool`
-        ("server/tool"), `mcp_arguments`, `terminal_output` and `exit_code`.
+        ("server/tool"), `mcp_arguments`, `terminal_output` and `exit_code`; on a diff,
+        `old_line`, `new_line` and `replaces`.
         """
         given = as_dict(data.get("rawInput"))
         content = as_dicts(data.get("content"))
@@ -66,7 +86,7 @@ class ToolCall(Struct, frozen=True, omit_defaults=True):
             status=as_text(data.get("status")),
             name=as_text(data.get("tool_name")) or as_text(data.get("name")),
             # An MCP tool's argument called "command" or "url" is neither a shell line nor a fetch.
-            command="" if mcp else _command(data.get("command") or given.get("command")),
+            command="" if mcp else command_line(data.get("command") or given.get("command")),
             cwd="" if mcp else as_text(given.get("cwd")),
             paths=tuple(dict.fromkeys(path for path in paths if path)),
             diffs=diffs,
@@ -77,6 +97,10 @@ class ToolCall(Struct, frozen=True, omit_defaults=True):
             output=_output(data, content),
             exit_code=as_int(data.get("exit_code")),
         )
+
+    def as_asked(self) -> "ToolCall":
+        """Without what changes while the call waits, and is not what is approved."""
+        return replace(self, status="", exit_code=None, output="" if self.input else self.output)
 
     @property
     def label(self) -> str:
@@ -90,10 +114,13 @@ def _diff(block: Json) -> Diff:
         as_text(block.get("path")),
         old if isinstance(old, str) else None,
         as_text(block.get("newText")),
+        as_int(block.get("old_line")),
+        as_int(block.get("new_line")),
+        block.get("replaces") is True,
     )
 
 
-def _command(value: object) -> str:
+def command_line(value: object) -> str:
     if isinstance(value, list) and all(isinstance(word, str) for word in value):
         return shlex.join(value)
     return as_text(value)

@@ -1,27 +1,25 @@
 """The fields of a question, read from the JSON Schema that an agent wrote, however odd it is."""
 
 import json
-import math
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from cockpit_core.model.loose import Json, as_dict, as_dicts, as_float, as_list, as_text
 
 _BOUNDS = {"string": ("minLength", "maxLength"), "array": ("minItems", "maxItems")}
 
 
-@dataclass(frozen=True)
-class Choice:
+class Choice(Struct, frozen=True):
     value: object
     title: str
     description: str = ""
 
 
-@dataclass(frozen=True)
-class Field:
+class Field(Struct, frozen=True):
     name: str
     title: str
     description: str
-    type: str
+    type: str  # the one that a person is asked for
     required: bool
     choices: tuple[Choice, ...]  # of an array, those of its items
     default: object
@@ -29,27 +27,9 @@ class Field:
     most: float | None
     pattern: str = ""
     secret: bool = False
-
-    def missed_bound(self, value: object) -> str:
-        """Words such as "at least 3" if the value is out of bounds."""
-        amount = len(value) if isinstance(value, str | list) else value
-        if isinstance(amount, bool) or not isinstance(amount, int | float):
-            return ""
-        if self.least is not None and amount < self.least:
-            return f"at least {self.least:g}"
-        if self.most is not None and amount > self.most:
-            return f"at most {self.most:g}"
-        return ""
-
-    def number(self, text: str) -> float | None:
-        """None unless the text is a finite number, and a whole one for an integer field."""
-        for kind in (int,) if self.type == "integer" else (int, float):
-            try:
-                if math.isfinite(number := kind(text)):
-                    return number
-            except (ValueError, OverflowError):
-                continue
-        return None
+    types: tuple[str, ...] = ()  # all that the schema allows; none when it does not say
+    entry_types: tuple[str, ...] = ()  # the same for the entries of an array
+    only_choices: bool = True  # False when the schema allows other values beside them
 
 
 def fields_of(schema: Json) -> list[Field]:
@@ -64,9 +44,10 @@ def written(value: object) -> str:
 
 
 def _field(name: str, schema: Json, required: bool) -> Field:
-    types = map(as_text, as_list(schema.get("type")) or [schema.get("type")])
+    types, entries = _types(schema), as_dict(schema.get("items"))
     implied = "array" if "items" in schema else "string"
-    kind = next((each for each in types if each not in ("", "null")), implied)
+    kind = next((each for each in types if each != "null"), implied)
+    offering = entries if kind == "array" else schema
     least, most = _BOUNDS.get(kind, ("minimum", "maximum"))
     return Field(
         name,
@@ -74,13 +55,25 @@ def _field(name: str, schema: Json, required: bool) -> Field:
         as_text(schema.get("description")),
         kind,
         required,
-        _choices(as_dict(schema.get("items")) if kind == "array" else schema),
+        _choices(offering),
         schema.get("default"),
         as_float(schema.get(least)),
         as_float(schema.get(most)),
         as_text(schema.get("pattern")),
         _is_secret(schema),
+        types or (("array",) if kind == "array" else ()),
+        _types(entries),
+        "enum" in offering or all("const" in option for option in _options(offering)),
     )
+
+
+def _types(schema: Json) -> tuple[str, ...]:
+    return tuple(filter(None, map(as_text, as_list(schema.get("type")) or [schema.get("type")])))
+
+
+def _options(schema: Json) -> list[Json]:
+    options = as_dicts(schema.get("oneOf")) or as_dicts(schema.get("anyOf"))
+    return [option for option in options if option.get("type") != "null" or "const" in option]
 
 
 def _is_secret(schema: Json) -> bool:
@@ -89,10 +82,9 @@ def _is_secret(schema: Json) -> bool:
 
 
 def _choices(schema: Json) -> tuple[Choice, ...]:
-    options = as_dicts(schema.get("oneOf")) or as_dicts(schema.get("anyOf"))
     titled = tuple(
         _choice(option["const"], option.get("title"), option.get("description"))
-        for option in options
+        for option in _options(schema)
         if "const" in option
     )
     names = dict(enumerate(as_list(schema.get("enumNames"))))

@@ -5,7 +5,9 @@ from typing import Literal
 
 from msgspec import Struct
 
-from cockpit_core.model.loose import Json, as_dicts, as_text
+from cockpit_core.model.bodies import Body, body_of, words_of
+from cockpit_core.model.calls import FINISHED
+from cockpit_core.model.loose import Json, as_text
 
 Direction = Literal["in", "out"]  # "in" is from the agent
 
@@ -30,14 +32,17 @@ class Kind(StrEnum):
 
 
 class Item(Struct):
-    """One entry. `data` keeps ACP's own names and unknown fields, and adds ours:
+    """One entry. Read it through `body`, which is typed.
+
+    `data` is the stored form, which MCP callers get too. It keeps ACP's own names and
+    unknown fields, and adds ours:
 
     - prompt: `prompt` (blocks), `origin` (caller, operator, script or rule), `by` (a name),
       `steering` (sent into a running turn), `forwarded_from` (a session id), `ticket` (if it
       was queued), later `result`.
     - message, thought, user_message: `content` (blocks); `continues` when it carries on the
       previous message with no break; `child_session` when a nested agent wrote it.
-    - tool: read it through `ToolCall.of`. A call cut off with its turn has status `cancelled`.
+    - tool: see `ToolCall.of`. A call cut off with its turn has status `cancelled`.
     - approval: `toolCall` (merged), `options`, `approval_id`; later `resolution`, `option_id`,
       `by`, `rule`, `reason`. question: `message`, `requestedSchema`, `question_id`; later
       `action`, `result`, `by`.
@@ -58,10 +63,26 @@ class Item(Struct):
     position: int  # 0, 1, 2... within its session, with no gaps
 
     @property
+    def body(self) -> Body:
+        return body_of(self.kind, self.data)
+
+    @property
     def text(self) -> str:
         """The words of a prompt, message or thought."""
-        blocks = self.data.get("prompt" if self.kind is Kind.PROMPT else "content")
-        return "".join(as_text(block.get("text")) for block in as_dicts(blocks))
+        return words_of(self.data.get("prompt" if self.kind is Kind.PROMPT else "content"))
+
+    @property
+    def continues(self) -> bool:
+        """Whether it carries on the previous message with no break."""
+        return self.data.get("continues") is True
+
+    @property
+    def is_open(self) -> bool:
+        """Whether it is a call that has not finished, or a request that has not been decided."""
+        if self.kind is Kind.TOOL:
+            return as_text(self.data.get("status")) not in FINISHED
+        ending = {Kind.APPROVAL: "resolution", Kind.QUESTION: "action"}.get(self.kind)
+        return ending is not None and not self.data.get(ending)
 
     def append(self, text: str) -> None:
         """Extend the last block of a streaming message or thought, which is always text."""

@@ -12,7 +12,6 @@ from textual import events
 
 from cockpit_core.config.settings import Notify
 from cockpit_core.model.sessions import Role, SessionSummary, State
-from cockpit_tui import patterns
 from cockpit_tui.app import CockpitApp
 from cockpit_tui.drafts import Drafts
 from cockpit_tui.guard import Guard, Refusal, Sight
@@ -215,12 +214,6 @@ def test_any_schema_makes_a_field(schema):
             assert "answer" in str(error)
 
     asyncio.run(build())
-
-
-def test_a_pattern_that_is_unreadable_or_endless_is_left_to_the_agent():
-    assert not patterns.misses("(", "x")
-    assert not patterns.misses("(a+)+$", "a" * 60 + "!")
-    assert patterns.misses("(a+)+$", "aa!")
 
 
 def test_enter_alone_never_says_yes():

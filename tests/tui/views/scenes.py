@@ -17,6 +17,7 @@ from cockpit_core.model.sessions import (
     Usage,
     Worktree,
 )
+from cockpit_core.views.comparison import patch
 from tests.tui.views.host import CWD, NOON, Store, said, summary
 
 CODE = """\
@@ -69,6 +70,7 @@ def shell(command, output="", status="completed", **data):
 
 def edit(old=OLD, new=NEW, path=PATH):
     diff = {"type": "diff", "path": path, "oldText": old, "newText": new}
+    diff |= {"old_line": 1, "new_line": 1}
     return tool("Edit", "edit", content=[diff])
 
 
@@ -152,7 +154,7 @@ CHANGES = [
         status="modified",
         added=4,
         removed=3,
-        patch=Diff("api/limits.py", OLD, NEW).unified(),
+        patch=patch(Diff("api/limits.py", OLD, NEW, 1, 1)),
         conflict=True,
     ),
     FileChange(path="docs/логотип 日本.png", status="added", added=0, removed=0),
@@ -177,7 +179,7 @@ LOG = [
 ]
 
 
-def approval(conflicts=(), revision=1, **call):
+def approval(conflicts=(), revision=1, risks=(), **call):
     return Approval(
         id="ap_1",
         session=1,
@@ -191,6 +193,7 @@ def approval(conflicts=(), revision=1, **call):
         covers="",
         pattern="",
         conflicts=conflicts,
+        risks=risks,
     )
 
 

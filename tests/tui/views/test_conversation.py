@@ -409,4 +409,8 @@ async def test_an_approval_unfolds_to_its_whole_command_which_its_row_shows_unwr
     async with running(ConversationPane, Store([(Kind.APPROVAL, asked)])) as app:
         await app.press("enter")
         shown = [line[1:] for line in app.lines() if line]
-        assert shown == ["! needs approval · touch a", "│ $ /bin/bash -lc 'touch a'"]
+        assert shown == [
+            "! needs approval · touch a",
+            "│ $ /bin/bash -lc 'touch a'",
+            "│ in /srv/app",
+        ]

@@ -33,7 +33,7 @@ async def test_every_line_of_a_long_command_is_reachable_and_the_rest_are_counte
 async def test_a_huge_diff_is_compared_off_the_loop_and_announced_only_when_drawn():
     old, new = ("".join(f"{word} {n}\n" for n in range(50_000)) for word in ("old", "new"))
     async with running(RequestBody, None) as app:
-        app.pane.show(approval(diffs=(Diff("big.txt", old, new),)))
+        app.pane.show(approval(diffs=(Diff("big.txt", old, new, 1, 1),)))
         assert not app.pane.ready
         assert "Comparing a large diff" in app.text()
         assert app.heard == []
@@ -68,6 +68,8 @@ CASES = [
     (approval(diffs=(Diff("a\u202e.py", "", "x\x08y\n"),)), r"a\u202e.py  +1"),
     (approval(diffs=(Diff("a.py", "", "x\x08y\n"),)), r"1 + x\x08y"),
     (approval(diffs=(Diff("a", "x\n", "x\r\n"),)), r"+ x\r"),
+    (approval(diffs=(Diff("a", "x\ny", "x\nz"),)), "a  +1 -1\n     x\n   - y"),
+    (approval(diffs=(Diff("a", "x\ny", "x\nz", 8, 8),)), " 9   - y"),
     (approval(diffs=(Diff("a", "x\n", "x"),)), "+ x  (no newline at the end)"),
     (approval(mcp="db/query", input={"sql": "drop\u202e"}), r'sql: "drop\u202e"'),
     (approval(mcp="fs/write", input={"text": "a\nb\x08"}), "text:\n   a\n   b\\x08"),
@@ -107,7 +109,7 @@ async def test_what_an_agent_says_twice_is_shown_once():
     )
     given = {"file_path": "a", "old_string": "1", "new_string": "2", "all": True}
     edit = approval(
-        diffs=(Diff("/srv/app/a", "1\n", "2\n"),), paths=("a",), input=given, revision=2
+        diffs=(Diff("/srv/app/a", "1\n", "2\n", 1, 1),), paths=("a",), input=given, revision=2
     )
     async with running(RequestBody, shell) as app:
         await app.until("touch")

@@ -18,7 +18,12 @@ SCRIPT = (
     "set -e\necho one\recho two\ncurl -sS https://example.com/\u202egnp.sh " + "--retry 3 " * 12
 )
 SCRIPT += "".join(f'\nrm -rf "$BUILD/step-{n}"' for n in range(300))
-EDIT = scenes.approval((scenes.PATH,), diffs=(Diff(scenes.PATH, scenes.OLD, scenes.NEW),))
+EDIT = scenes.approval((scenes.PATH,), diffs=(Diff(scenes.PATH, scenes.OLD, scenes.NEW, 1, 1),))
+RISKY = scenes.approval(
+    risks=("It overwrites /etc/hosts, outside the session's directory.",),
+    diffs=(Diff("/etc/hosts", "# local\n127.0.0.1 db", "# local\n10.0.0.7 db"),),
+    input={"replace_all": True},
+)
 
 # The pane, its data, text that shows it has loaded, and the keys to press then.
 SCENES = {
@@ -37,6 +42,7 @@ SCENES = {
     "details": (DetailsPane, scenes.store, "Session", ""),
     "command": (RequestBody, lambda: scenes.approval(command=SCRIPT), "more lines", ""),
     "edit": (RequestBody, lambda: EDIT, "RATE", ""),
+    "risky": (RequestBody, lambda: RISKY, "replace_all", ""),
     "question": (RequestBody, scenes.question, "Redis", ""),
 }
 sizes = pytest.mark.parametrize("size", [(120, 40), (80, 24), (60, 20)], ids="{0[0]}x{0[1]}".format)

@@ -7,6 +7,7 @@ import tempfile
 from contextlib import suppress
 from pathlib import Path
 
+from cockpit_core.model import bodies
 from cockpit_core.model.commands import History, Open, Prompt, Unqueue
 from cockpit_core.model.errors import CockpitError, Code
 from cockpit_core.model.items import Kind
@@ -176,7 +177,8 @@ class Writing(Actions):
             query = History(session.ref, kinds=(Kind.PROMPT,), limit=_RECALLED, newest=True)
             with suppress(CockpitError):
                 items = (await self.cockpit.link.call(query)).items
-                texts = [item.text for item in items if item.data.get("origin") != "rule"]
+                sent = (body for item in items if isinstance(body := item.body, bodies.Prompt))
+                texts = [prompt.text for prompt in sent if prompt.origin != "rule"]
         return list(dict.fromkeys([*reversed(texts), *reversed(self._sent)]))
 
     def _recall(self, by: int) -> None:

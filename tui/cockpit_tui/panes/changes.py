@@ -7,14 +7,15 @@ from cockpit_core.model.commands import ChangedFiles
 from cockpit_core.model.results import FileChange
 from cockpit_core.model.sessions import SessionSummary
 from cockpit_core.views import figures
+from cockpit_core.views.comparison import read_patch
 from cockpit_tui.panes.lines_fetched import FetchedView
 from cockpit_tui.panes.lines_viewport import Place
 from cockpit_tui.render import blocks, glyphs, rows
 from cockpit_tui.render.blocks import Block, Copy
-from cockpit_tui.render.compare import read_patch
 from cockpit_tui.render.diffs import Comparing, counts, diff_blocks
 from cockpit_tui.render.look import Look
 from cockpit_tui.render.rows import Row
+from cockpit_tui.render.runs import Runs
 
 
 class _File:
@@ -72,7 +73,9 @@ class ChangesPane(FetchedView):
         unfolded = change.path in self.viewport.mark.unfolded
         if unfolded and file.comparing is None:
             lines = change.patch.count("\n")
-            file.comparing = Comparing(lambda: [read_patch(change.patch)], lines, self.changed)
+            file.comparing = Comparing(
+                lambda: [Runs.of(read_patch(change.patch))], lines, self.changed
+            )
         key = (unfolded, bool(file.comparing and file.comparing.result))
         if key not in file.drawn:
             file.drawn[key] = _file_blocks(change, file.comparing if unfolded else None)

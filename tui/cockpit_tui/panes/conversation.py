@@ -4,9 +4,11 @@ from collections.abc import Sequence
 
 from textual.message import Message
 
+from cockpit_core.model.bodies import Notice
 from cockpit_core.model.errors import Failure
 from cockpit_core.model.items import Item, Kind
 from cockpit_core.model.sessions import State
+from cockpit_core.views import items
 from cockpit_tui.panes.lines_session import ItemsView
 from cockpit_tui.panes.lines_viewport import END, Line, Place
 from cockpit_tui.render import blocks, glyphs, remarks
@@ -65,14 +67,14 @@ class ConversationPane(ItemsView):
         error = self._untold_error()
         if self._after_key != (error, queued):
             self._after_key = (error, queued)
-            alert = remarks.alert("error", error.code, error.message) if error else []
+            alert = remarks.alert(items.alert("error", error.code, error.message)) if error else []
             self._after = blocks.spaced(alert) + [b for text in queued for b in queued_blocks(text)]
         return self._after
 
     def variant(self, item: Item) -> tuple[bool, bool]:
         """Whether a blank row comes before it, and whether it is unfolded."""
         before = self.held(item.position - 1)
-        runs_on = item.data.get("continues") is True and before and before.kind is item.kind
+        runs_on = item.continues and before and before.kind is item.kind
         close = item.position == 0 or runs_on or (before and is_brief(before) and is_brief(item))
         return not close, item.position in self.viewport.mark.unfolded
 
@@ -113,7 +115,8 @@ class ConversationPane(ItemsView):
         if summary is None or summary.error is None:
             return None
         last = self.held(self.entry_count() - 1)
-        noticed = last and last.data.get("title") == summary.error.message
+        notice = last and last.body
+        noticed = isinstance(notice, Notice) and notice.title == summary.error.message
         in_turn = summary.last_turn and summary.last_turn.error == summary.error
         return None if noticed or in_turn else summary.error
 

@@ -8,6 +8,7 @@ from rich.text import Text
 from cockpit_core.model.requests import Approval, Request
 from cockpit_core.model.text import one_line, visible
 from cockpit_core.views import figures
+from cockpit_core.views.requests import needs_operator
 from cockpit_tui.mirror import full_name, short_name
 from cockpit_tui.panes.canvas import flowed, hint
 from cockpit_tui.panes.frame import Frame
@@ -123,7 +124,7 @@ class Inbox(Frame):
         kind = "Approvals" if isinstance(request, Approval) else "Question"
         place = f" {pending.index(request.id) + 1} of {len(pending)}"
         waiting = f"waiting {figures.age(sources.now() - request.at)}"
-        if isinstance(request, Approval) and request.operator_only and self.app.size.width >= 100:
+        if isinstance(request, Approval) and needs_operator(request) and self.app.size.width >= 100:
             waiting += " · only you can approve"
         session = sources.mirror.sessions[request.session]
         room = self.app.size.width - len(kind + place + waiting) - 13

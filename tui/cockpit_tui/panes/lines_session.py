@@ -6,11 +6,9 @@ from typing import ClassVar
 
 from textual.timer import Timer
 
-from cockpit_core.model.calls import FINISHED
 from cockpit_core.model.commands import Search
 from cockpit_core.model.errors import CockpitError
 from cockpit_core.model.items import Item, Kind
-from cockpit_core.model.loose import as_text
 from cockpit_core.model.sessions import SessionDetail, SessionSummary
 from cockpit_core.views import figures
 from cockpit_tui.panes.lines import LinesView
@@ -196,9 +194,4 @@ class ItemsView(SessionView):
 
     def _is_running_call(self, item: Item) -> bool:
         turn = self.summary.turn_id if self.summary else None
-        return (
-            item.kind is Kind.TOOL
-            and turn is not None
-            and item.turn_id == turn
-            and as_text(item.data.get("status")) not in FINISHED
-        )
+        return item.kind is Kind.TOOL and turn is not None and item.turn_id == turn and item.is_open

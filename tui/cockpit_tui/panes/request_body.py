@@ -7,20 +7,18 @@ from itertools import islice
 
 from textual.message import Message
 
-from cockpit_core.model.forms import fields_of
-from cockpit_core.model.loose import as_dict
+from cockpit_core.model.forms import Field
 from cockpit_core.model.requests import Approval, Question, Request
 from cockpit_core.views import figures
+from cockpit_core.views.requests import field_summary, parts_of
 from cockpit_tui.panes.lines import LinesView
 from cockpit_tui.panes.lines_viewport import Bookmark, Line, Place
 from cockpit_tui.render import blocks, calls, glyphs, rows
 from cockpit_tui.render.blocks import Block, Copy
 from cockpit_tui.render.diffs import Comparing
 from cockpit_tui.render.look import Look
-from cockpit_tui.render.markdown import Markdown
 from cockpit_tui.render.rows import Row
 
-_SHORT_COMMAND = 150  # characters; after a longer one its directory would be out of view
 _MEASURED_BLOCKS = 12  # on each side of the view; those further off are counted by their lines
 
 
@@ -103,56 +101,26 @@ class RequestBody(LinesView):
         return own + near + sum(far)
 
     def _rebuild(self) -> None:
-        request = self.request
-        if isinstance(request, Approval) and self._comparing:
-            self._blocks = _approval(request, self._comparing)
-        else:
-            self._blocks = _question(request) if isinstance(request, Question) else ()
+        self._blocks = request_blocks(self.request, self._comparing) if self.request else ()
         if self.styles.height and self.styles.height.is_auto:
             self.refresh(layout=True)
         self.paint()
 
 
-def _approval(approval: Approval, comparing: Comparing) -> list[Block]:
-    call, cwd = approval.call, approval.cwd
-    shown: list[Block] = []
-    if approval.conflicts:
-        paths = ", ".join(figures.short_path(path, cwd) for path in approval.conflicts)
-        words = f"{glyphs.CONFLICT} Another live session has also edited {paths}"
-        shown += blocks.exact_note(words, lambda look: look.warning + rows.BOLD)
-    if call.mcp:
-        shown += blocks.exact_note(f"MCP tool {call.mcp}", lambda look: look.strong)
-    elif not (call.command or call.diffs or call.plan):
-        shown += blocks.exact_note(
-            call.title or call.name or "(no title)", lambda look: look.strong
-        )
-    sections = calls.acts(call, cwd, comparing)
-    if call.command:
-        place = f"in {figures.short_path(call.cwd or cwd)}"
-        is_long = "\n" in call.command or len(call.command) > _SHORT_COMMAND
-        sections.insert(0 if is_long else 1, blocks.exact_note(place, lambda look: look.muted))
-    shown += [block for section in sections for block in section]
-    # The agent's own words come last, so that they cannot push the act out of view.
-    title = call.title if call.command and call.title.strip("`") != call.command else ""
-    told = [call.plan.strip(), *as_dict(calls.other_input(call, cwd)).values()]
-    for words in dict.fromkeys([title, call.output.strip()]):
-        if words and words not in told and (words is title or words != call.title):
-            shown += blocks.exact_note(words, lambda look: look.muted)
-    return shown
+def request_blocks(request: Request, comparing: Comparing | None) -> list[Block]:
+    parts = parts_of(request)
+    sections = calls.sections((part for part in parts if not isinstance(part, Field)), comparing)
+    message = request.message if isinstance(request, Question) else ""
+    sections += (_field_blocks(part, message) for part in parts if isinstance(part, Field))
+    return [block for section in sections for block in section]
 
 
-def _question(question: Question) -> list[Block]:
-    shown = Markdown("question", lambda look: look.strong).blocks(rows.spelt(question.message))
-    for field in fields_of(question.schema):
-        title = field.title or field.name
-        choices = " / ".join(choice.title for choice in field.choices)
-        kind = "yes / no" if field.type == "boolean" else choices
-        about = "" if field.description == question.message else field.description
-        if len(title + about + kind) <= blocks.MOST_CHARACTERS:
-            shown.append(Block(partial(_field, title, kind, about), f"{title} {about} {kind}"))
-        else:
-            shown += blocks.exact_note(f"{title}\n{about}\n{kind}", lambda look: look.text)
-    return shown
+def _field_blocks(field: Field, message: str) -> list[Block]:
+    title, kind = field_summary(field)
+    about = "" if field.description == message else field.description
+    if len(title + about + kind) <= blocks.MOST_CHARACTERS:
+        return [Block(partial(_field, title, kind, about), f"{title} {about} {kind}")]
+    return blocks.exact_note(f"{title}\n{about}\n{kind}", lambda look: look.text)
 
 
 def _field(title: str, kind: str, about: str, look: Look, width: int) -> list[Row]:

@@ -7,6 +7,7 @@ from textual.message import Message
 from cockpit_core.model.calls import ToolCall
 from cockpit_core.model.items import Item, Kind
 from cockpit_core.views import figures
+from cockpit_core.views.items import details_of
 from cockpit_tui.panes.lines import LinesView
 from cockpit_tui.panes.lines_session import ItemsView
 from cockpit_tui.panes.lines_viewport import Place
@@ -33,7 +34,7 @@ class ToolsPane(ItemsView):
         return None
 
     def draw_item(self, item: Item, drawn: Drawn) -> list[Block]:
-        call, cwd = ToolCall.of(item.data), self.summary.cwd if self.summary else ""
+        call, cwd = _call_of(item), self.summary.cwd if self.summary else ""
         return [calls.call_row(call, cwd, drawn.comparing(call.diffs), self.running(item))]
 
     def toggle(self, place: Place) -> bool:
@@ -70,21 +71,29 @@ class CallDetails(LinesView):
         return item_copy(self._item) if self._item else None
 
     def _draw(self, item: Item, cwd: str) -> list[Block]:
-        call = ToolCall.of(item.data)
+        call = _call_of(item)
         comparing = self._drawn.comparing(call.diffs)
         facts = [
             call.status.replace("_", " "),
             f"started {figures.clock(item.at, '%H:%M:%S')}",
             call.name,
             call.title if call.title != call.command else "",
-            f"in {figures.short_path(call.cwd)}" if call.cwd else "",
+            f"in {figures.short_path(cwd)}"
+            if call.cwd == cwd
+            else "",  # another is among the parts
         ]
         about = blocks.note(f" {glyphs.DOT} ".join(filter(None, facts)))
         shown = [calls.call_row(call, cwd, comparing), *blocks.joined([blocks.indented(about)])]
-        for section in calls.acts(call, cwd, comparing) + calls.results(call):
+        for section in calls.call_sections(call, details_of(item, cwd), comparing):
             shown += blocks.spaced(section)
         return shown
 
     def _heard(self, key: int, awaited: bool) -> None:
         if key == self._session:
             self.changed()
+
+
+def _call_of(item: Item) -> ToolCall:
+    call = item.body
+    assert isinstance(call, ToolCall), "these panes are given tool items alone"
+    return call

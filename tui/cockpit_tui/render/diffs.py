@@ -10,11 +10,12 @@ from rich.style import Style
 
 from cockpit_core.model.calls import Diff
 from cockpit_core.views import figures
+from cockpit_core.views.comparison import NO_NEWLINE, Side, changed_words, compare
 from cockpit_tui.render import glyphs, rows, syntax
 from cockpit_tui.render.blocks import Block, Copy
-from cockpit_tui.render.compare import NO_NEWLINE, Comparison, Run, Side, changed_words, compare
 from cockpit_tui.render.look import Look
 from cockpit_tui.render.rows import Row
+from cockpit_tui.render.runs import Run, Runs
 
 SIDE_BY_SIDE = 110  # cells
 _LINES_AT_ONCE = 2000
@@ -25,11 +26,11 @@ class Comparing:
     """Comparisons made at once when they are small, else in a thread that then calls `ready`."""
 
     def __init__(
-        self, work: Callable[[], list[Comparison]], lines: int, ready: Callable[[], None]
+        self, work: Callable[[], list[Runs]], lines: int, ready: Callable[[], None]
     ) -> None:
-        self.result: list[Comparison] | None = None
+        self.result: list[Runs] | None = None
         self._waiting = [ready]
-        self._thread: asyncio.Future[list[Comparison]] | None = None
+        self._thread: asyncio.Future[list[Runs]] | None = None
         if lines <= _LINES_AT_ONCE:
             self.result = work()
         else:
@@ -44,7 +45,7 @@ class Comparing:
                 shared._waiting.append(ready)
             return shared
         lines = sum((diff.old or "").count("\n") + diff.new.count("\n") + 1 for diff in diffs)
-        made = cls(lambda: [compare(diff.old or "", diff.new) for diff in diffs], lines, ready)
+        made = cls(lambda: [Runs.of(compare(diff)) for diff in diffs], lines, ready)
         _SHARED[diffs] = made
         return made
 
@@ -52,7 +53,7 @@ class Comparing:
         if self._thread and self.result is None:
             await asyncio.wait([self._thread])
 
-    def _finish(self, work: "asyncio.Future[list[Comparison]]") -> None:
+    def _finish(self, work: "asyncio.Future[list[Runs]]") -> None:
         if not work.cancelled():
             self.result = work.result()
             while self._waiting:
@@ -68,72 +69,43 @@ def counts(added: int, removed: int, look: Look) -> Row:
     return plus + minus
 
 
-def as_patch(path: str, comparison: Comparison, *, new_file: bool = False) -> str:
-    """A unified diff of what is shown, which takes no second comparison."""
-    hunks: list[list[Run]] = []
-    for run in comparison.runs:
-        hunks += [[]] if run.skipped or not hunks else []
-        hunks[-1].append(run)
-    header = f"--- {'/dev/null' if new_file else path}\n+++ {path}\n"
-    return header + "".join(map(_hunk_text, hunks))
-
-
-def _hunk_text(runs: list[Run]) -> str:
-    body: list[str] = []
-    removed: list[str] = []
-    added: list[str] = []
-    numbers: tuple[list[int], list[int]] = ([], [])
-    for old, new, same in (pair for run in runs for pair in run.pairs):
-        if same:
-            body += removed + added
-            removed, added = [], []
-        for side, seen in zip((old, new), numbers, strict=True):
-            seen += [side.number] if side and side.number else []
-        sides = [(old, " ", body)] if same else [(old, "-", removed), (new, "+", added)]
-        for side, sign, lines in sides:
-            if side:
-                text = side.text.replace(NO_NEWLINE, "\n\\ No newline at end of file")
-                lines.append(f"\n{sign}{text}" if side.number else text)
-    before, after = (f"{seen[0] if seen else 0},{len(seen)}" for seen in numbers)
-    return f"@@ -{before} +{after} @@{''.join(body + removed + added)}\n"
-
-
-def diff_blocks(path: str, comparison: Comparison, copy: Callable[[], Copy]) -> list[Block]:
+def diff_blocks(path: str, runs: Runs, copy: Callable[[], Copy]) -> list[Block]:
     """The lines of a diff, joined to the heading that the caller puts before them."""
     return [
         Block(
-            partial(_draw, path, comparison, run),
+            partial(_draw, path, runs, run),
             run.text,
             copy,
             joined=True,
-            lines=partial(_lines, comparison, run),
+            lines=partial(_lines, runs, run),
         )
-        for run in comparison.runs
+        for run in runs.runs
     ]
 
 
-def _is_side_by_side(comparison: Comparison, width: int) -> bool:
-    return bool(comparison.added and comparison.removed) and width >= SIDE_BY_SIDE
+def _is_side_by_side(runs: Runs, width: int) -> bool:
+    return bool(runs.added and runs.removed) and width >= SIDE_BY_SIDE
 
 
-def _lines(comparison: Comparison, run: Run, width: int) -> int:
-    beside = _is_side_by_side(comparison, width)
+def _lines(runs: Runs, run: Run, width: int) -> int:
+    beside = _is_side_by_side(runs, width)
     lines = len(run.pairs) if beside else run.text.count("\n") + 1
-    return lines + bool(run.skipped and run is not comparison.runs[0])
+    return lines + bool(run.skipped and run is not runs.runs[0])
 
 
-def _draw(path: str, comparison: Comparison, run: Run, look: Look, width: int) -> list[Row]:
-    painter = _Painter(run, syntax.language_of(path), comparison.digits, look)
-    drawn = painter.beside(width) if _is_side_by_side(comparison, width) else painter.unified(width)
-    if run.skipped and run is not comparison.runs[0]:
+def _draw(path: str, runs: Runs, run: Run, look: Look, width: int) -> list[Row]:
+    painter = _Painter(run, syntax.language_of(path), runs, look)
+    drawn = painter.beside(width) if _is_side_by_side(runs, width) else painter.unified(width)
+    if run.skipped and run is not runs.runs[0]:
         words = f"{glyphs.DOT * 3} {figures.plural(run.skipped, 'unchanged line')}"
         return [rows.fit([(words, look.muted)], width), *drawn]
     return drawn
 
 
 class _Painter:
-    def __init__(self, run: Run, language: str, digits: int, look: Look) -> None:
-        self.pairs, self.digits, self.look = run.pairs, digits, look
+    def __init__(self, run: Run, language: str, runs: Runs, look: Look) -> None:
+        self.pairs, self.look = run.pairs, look
+        self.digits, self.numbered = runs.digits, runs.comparison.numbered
         sides = [side for pair in run.pairs for side in (pair.old, pair.new) if side]
         # A line ending is worth showing only where it differs.
         self.ending = "\r" if all(side.text.endswith("\r") for side in sides) else ""
@@ -185,13 +157,16 @@ class _Painter:
         ground, color = {"+": (look.added, look.success), "-": (look.removed, look.error)}.get(
             sign, (rows.NO_STYLE, look.muted)
         )
-        numbers = "".join(f"{(side and side.number) or '':>{self.digits}} " for side in sides)
+        numbers = "  "  # room for the sign of a wrapped line
+        if self.numbered:
+            numbers = "".join(f"{(side and side.number) or '':>{self.digits}} " for side in sides)
         shown = rows.exact(line, look)
         if not ground and sign != " ":  # with no shades to tell them by, the lines take the colour
             shown = [(text, style + color + _NOT_DIM) for text, style in shown]
         if any(side and side.text.endswith(NO_NEWLINE) for side in sides):
             shown.append(("  (no newline at the end)", look.muted))
         rest = [(f"{glyphs.WRAPPED:>{len(numbers) - 1}} {sign} ", color)]
-        first = [(f"{numbers}{sign} ", color)] if numbers.strip() else rest
+        starts_line = any(side and side.number for side in sides)
+        first = [(f"{numbers}{sign} ", color)] if starts_line else rest
         wrapped = rows.wrap_code(shown, width - len(numbers) - 2)
         return [rows.pad(row, width, ground) for row in rows.hang(first, rest, wrapped)]

@@ -1,20 +1,23 @@
-"""Each kind of transcript item as blocks, whatever its data holds."""
+"""Draw the entry of each kind of transcript item as blocks."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from rich.style import Style
 
+from cockpit_core.model.bodies import AskedQuestion
 from cockpit_core.model.calls import Diff, ToolCall
 from cockpit_core.model.items import Item, Kind
-from cockpit_core.model.loose import as_dict, as_dicts, as_text, dig
 from cockpit_core.views import figures
+from cockpit_core.views.calls import Edit
+from cockpit_core.views.items import Entry, alert, details_of, entry_of, stored_json
 from cockpit_tui.render import blocks, calls, glyphs, remarks, rows
 from cockpit_tui.render.blocks import Block, Copy, Tone
 from cockpit_tui.render.diffs import Comparing
 from cockpit_tui.render.look import Look
 from cockpit_tui.render.markdown import Markdown
 from cockpit_tui.render.rows import Row
+from cockpit_tui.render.steps import step_block
 
 _SET_APART = (Kind.PROMPT, Kind.MESSAGE, Kind.USER_MESSAGE, Kind.TURN, Kind.ERROR, Kind.NOTICE)
 _MANY_BLOCKS = 500
@@ -67,34 +70,39 @@ def is_brief(item: Item) -> bool:
 def item_blocks(
     item: Item, drawn: Drawn, setting: Setting, *, unfolded: bool, running: str = ""
 ) -> list[Block]:
-    match item.kind:
-        case Kind.PROMPT | Kind.USER_MESSAGE:
-            return _prompt(item, setting, unfolded)
-        case Kind.MESSAGE:
-            return _message(item, drawn)
-        case Kind.THOUGHT:
-            return _thought(item, drawn, unfolded)
-        case Kind.TOOL:
-            return _tool(ToolCall.of(item.data), drawn, setting.cwd, unfolded, running)
-        case Kind.APPROVAL if unfolded:
-            call = ToolCall.of(as_dict(item.data.get("toolCall")))
-            acts = calls.acts(call, setting.cwd, drawn.comparing(call.diffs))
-            body = [block for act in acts for block in act] or blocks.exact_note(call.label, _text)
-            row = remarks.remark_blocks(item, setting.cwd, setting.name_of, False)
-            return [*row, *map(blocks.barred, body)]
-        case Kind.QUESTION if unfolded:
-            body = drawn.markdown("question", _text).blocks(as_text(item.data.get("message")))
-            row = remarks.remark_blocks(item, setting.cwd, setting.name_of, False)
-            return [*row, *map(blocks.barred, body)]
+    entry = entry_of(item, setting.cwd)
+    match entry.shape:
+        case "prompt":
+            return _prompt(entry, item.at, setting, unfolded)
+        case "message":
+            return _message(entry, drawn)
+        case "thought":
+            return _thought(entry.text, drawn, unfolded)
+        case "call" if entry.call:
+            return _tool(item, entry.call, drawn, setting.cwd, unfolded, running)
+        case "decision":
+            return _decision(item, entry, drawn, setting.cwd, unfolded)
+        case "turn" if entry.text:
+            failure = alert("error", entry.subject or "The turn failed", entry.text)
+            return remarks.alert(failure) + blocks.spaced([remarks.divider(entry)])
+        case "turn":
+            return [remarks.divider(entry)]
+        case "event" if entry.link:
+            return [remarks.link(f"{glyphs.TO} {entry.link[0]}", entry.link[1], setting.name_of)]
+        case "alert":
+            shown = remarks.alert(entry)
         case _:
-            return remarks.remark_blocks(item, setting.cwd, setting.name_of, unfolded)
+            shown = [remarks.folded(entry, unfolded, lambda: Copy("data", stored_json(item)))]
+    if unfolded:
+        steps = [step_block(step.content, step.status) for step in entry.steps]
+        shown += map(blocks.barred, steps or blocks.verbatim(stored_json(item), "json", "data"))
+    return shown
 
 
 def item_copy(item: Item) -> Copy | None:
     """The whole of an item: all of a message, or what a tool call printed."""
-    if item.kind is Kind.TOOL:
-        output = ToolCall.of(item.data).output
-        return Copy("output", output) if output else None
+    if isinstance(call := item.body, ToolCall):
+        return Copy("output", call.output) if call.output else None
     return Copy(item.kind.value.replace("user_", ""), item.text) if item.text else None
 
 
@@ -110,33 +118,19 @@ def _text(look: Look) -> Style:
     return look.text
 
 
-def _attachments(item: Item) -> list[str]:
-    """A word for each part that is not text."""
-    parts = as_dicts(item.data.get("prompt" if item.kind is Kind.PROMPT else "content"))
-    return [
-        rows.label(
-            f"[{as_text(part.get('type')) or 'attachment'}] "
-            + (as_text(part.get("uri") or dig(part, "resource", "uri") or part.get("mimeType")))
-        )
-        for part in parts[:100]
-        if part.get("type") != "text" and not as_text(part.get("text"))
-    ]
+def _attachments(entry: Entry) -> list[Block]:
+    return [blocks.note(words) for words in entry.attachments]
 
 
-def _prompt(item: Item, setting: Setting, unfolded: bool) -> list[Block]:
-    origin, name = as_text(item.data.get("origin")), as_text(item.data.get("by"))
-    facts = [origin] if name and origin not in ("", name) else []
-    if origin == "rule":  # the engine's own prompts, such as the reason for a rejection
-        facts = ["passed on by the cockpit"]
-    facts += ["steering"] if item.data.get("steering") else []
-    who = rows.label(name or origin or "user", 40)
-    about = "".join(f" {glyphs.DOT} {rows.label(fact, 30)}" for fact in facts)
-    text = item.text.strip("\n")
+def _prompt(entry: Entry, at: int, setting: Setting, unfolded: bool) -> list[Block]:
+    who, is_operator = rows.readable(entry.heading), entry.mark[1] == "accent"
+    about = "".join(f" {glyphs.DOT} {rows.readable(fact)}" for fact in entry.facts)
+    text = entry.text.strip("\n")
 
     def heading(look: Look, width: int) -> list[Row]:
-        color = (look.primary if origin == "operator" else look.accent) + rows.BOLD
+        color = (look.primary if is_operator else look.accent) + rows.BOLD
         left = [(f"{glyphs.PROMPT} {who}", color), (about, look.muted)]
-        row = rows.spread(left, [(f"{figures.clock(item.at)} ", look.muted)], width)
+        row = rows.spread(left, [(f"{figures.clock(at)} ", look.muted)], width)
         return [rows.pad(row, width, look.surface)]
 
     start = "\n".join(text[:_PROMPT_CHARACTERS].split("\n")[:_PROMPT_LINES])
@@ -148,28 +142,27 @@ def _prompt(item: Item, setting: Setting, unfolded: bool) -> list[Block]:
             lines or len(text) - len(start), "more line" if lines else "more character"
         )
         body.append(blocks.note(f"{glyphs.FOLDED} {more}"))
-    body += [blocks.note(words) for words in _attachments(item)]
-    shown = [Block(heading, copy=blocks.copies("prompt", item.text))]
+    body += _attachments(entry)
+    shown = [Block(heading, copy=blocks.copies("prompt", entry.text))]
     for block in blocks.joined(body):
         shown.append(
             blocks.framed(block, lambda look: [("  ", look.text)], lambda look: look.surface)
         )
-    if source := as_text(item.data.get("forwarded_from")):
-        shown.append(remarks.link(f"{glyphs.FROM} forwarded from", source, setting.name_of))
+    if entry.link:
+        shown.append(remarks.link(f"{glyphs.FROM} {entry.link[0]}", entry.link[1], setting.name_of))
     return shown
 
 
-def _message(item: Item, drawn: Drawn) -> list[Block]:
-    shown = drawn.markdown("message", _text).blocks(item.text)
-    shown += [blocks.note(words) for words in _attachments(item)]
-    if shown and item.data.get("child_session"):
-        title = blocks.note(f"{glyphs.WRAPPED} nested agent", lambda look: look.accent)
+def _message(entry: Entry, drawn: Drawn) -> list[Block]:
+    shown = drawn.markdown("message", _text).blocks(entry.text)
+    shown += _attachments(entry)
+    if shown and entry.heading:
+        title = blocks.note(f"{glyphs.WRAPPED} {entry.heading}", lambda look: look.accent)
         return [title, replace(shown[0], joined=False), *shown[1:]]
     return shown
 
 
-def _thought(item: Item, drawn: Drawn, unfolded: bool) -> list[Block]:
-    text = item.text
+def _thought(text: str, drawn: Drawn, unfolded: bool) -> list[Block]:
     opening = rows.label(text[:400].replace("**", ""))
 
     def heading(look: Look, width: int) -> list[Row]:
@@ -184,13 +177,31 @@ def _thought(item: Item, drawn: Drawn, unfolded: bool) -> list[Block]:
     return shown
 
 
-def _tool(call: ToolCall, drawn: Drawn, cwd: str, unfolded: bool, running: str) -> list[Block]:
+def _tool(
+    item: Item, call: ToolCall, drawn: Drawn, cwd: str, unfolded: bool, running: str
+) -> list[Block]:
     comparing = drawn.comparing(call.diffs)
     shown = [calls.call_row(call, cwd, comparing, running)]
     if unfolded:
-        sections = calls.acts(call, cwd, comparing) + calls.results(call)
-        if len(call.diffs) == 1 and comparing.result and not (call.command or call.url):
-            sections[0] = sections[0][1:]  # the row above names the file already
+        parts = details_of(item, cwd)
+        sections = calls.call_sections(call, parts, comparing)
+        if len(call.diffs) == 1 and isinstance(parts[0], Edit) and comparing.result:
+            has_remark = call.diffs[0].replaces or comparing.result[0].comparison.rough
+            sections[0] = sections[0][0 if has_remark else 1 :]  # the row names the file already
         body = [block for section in sections for block in section]
         shown += map(blocks.barred, body or [blocks.note("The agent gave no input or output.")])
+    return shown
+
+
+def _decision(item: Item, entry: Entry, drawn: Drawn, cwd: str, unfolded: bool) -> list[Block]:
+    if call := entry.call:
+        copy = Copy("command" if call.command else "title", call.command or call.label)
+    else:
+        asked = item.body
+        copy = Copy("question", asked.message if isinstance(asked, AskedQuestion) else "")
+    shown = remarks.decision(entry, copy)
+    if unfolded:
+        comparing = drawn.comparing(call.diffs) if call else None
+        for section in calls.sections(details_of(item, cwd), comparing):
+            shown += map(blocks.barred, section)
     return shown

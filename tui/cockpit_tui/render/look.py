@@ -8,6 +8,8 @@ from rich.style import Style
 from textual.app import App
 from textual.theme import Theme
 
+from cockpit_core.views.items import Tone
+
 Palette = Mapping[str, Mapping[str, str]]  # a theme file's tables: colors, syntax and diff
 
 
@@ -27,6 +29,13 @@ class Look:
         self.success = Style(color=colors["success"])
         self.warning = Style(color=colors["warning"])
         self.error = Style(color=colors["error"])
+        self.tones: dict[Tone, Style] = {
+            "good": self.success,
+            "warning": self.warning,
+            "error": self.error,
+            "accent": self.primary,
+            "dim": self.muted,
+        }
         self.surface = _ground(colors["surface"])
         self.selection = _ground(colors["selection"])
         self.match = Style(color=colors["warning"], bgcolor=colors["background"], reverse=True)

@@ -2,7 +2,8 @@
 
 from functools import partial
 
-from cockpit_tui.render import blocks, glyphs, rows
+from cockpit_core.views.items import step_mark
+from cockpit_tui.render import blocks, rows
 from cockpit_tui.render.blocks import Block
 from cockpit_tui.render.look import Look
 from cockpit_tui.render.rows import Row
@@ -13,9 +14,10 @@ def step_block(content: str, status: str) -> Block:
 
 
 def _draw(content: str, status: str, look: Look, width: int) -> list[Row]:
-    sign, color, style = {
-        "completed": (glyphs.DONE, look.success, look.muted),
-        "in_progress": (glyphs.RUNNING, look.primary, look.strong),
-    }.get(status, (glyphs.PENDING, look.muted, look.text))
+    sign, tone = step_mark(status)
+    color, style = (
+        look.tones[tone],
+        {"good": look.muted, "accent": look.strong}.get(tone, look.text),
+    )
     words = rows.wrap([(rows.label(content, 2000), style)], width - 2)
     return rows.hang([(f"{sign} ", color)], [("  ", style)], words)
