@@ -200,3 +200,5 @@ def test_an_edit_shows_its_real_line_and_every_other_field(desk):
     shown = desk.run("pending", session).stdout
     assert "│ @@ -9 +9 @@\n│ -line 9\n│ +nine\n" in shown and '"replace_all": true' in shown
     desk.run("reject", request)
+    (decision,) = desk.json("audit", session)
+    assert decision["shown"].endswith("@@ -9 +9 @@\n-line 9\n+nine\nreplace_all: true")

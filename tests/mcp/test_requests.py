@@ -6,6 +6,7 @@ import re
 import pytest
 
 from tests.mcp.stage import CANCELLED, ask, chose, fails, option, pages
+from tests.support.caller import ToolError
 from tests.support.lab import script, until
 
 ONCE = chose("allow_once")
@@ -135,6 +136,19 @@ def test_a_form_and_its_answer_pass_through_unchanged(stage):
     session("answer", question_id=question["question_id"], content=content)
     (answer,) = session.agent.answers()
     assert json.dumps(answer["content"], sort_keys=True) == json.dumps(content, sort_keys=True)
+
+
+def test_an_answer_that_does_not_fit_the_form_is_refused_and_the_question_waits(stage):
+    session = stage.session()
+    question = session.say("question")["question"]["question_id"]
+    for content, why in [
+        ({"colour": "blue"}, "takes red, green"),
+        ({}, "needs a value for colour"),
+    ]:
+        with pytest.raises(ToolError, match=f"INVALID_OPTION.*{why}"):
+            session("answer", question_id=question, content=content)
+    session("answer", question_id=question, content={"colour": "red"})
+    assert session.agent.answers() == [{"action": "accept", "content": {"colour": "red"}}]
 
 
 def test_only_an_accepted_answer_carries_content_and_a_repeat_sends_nothing(stage):

@@ -127,6 +127,8 @@ def test_the_start_of_a_patch_says_whether_there_is_more():
     assert "@@ -29998,6 +29999,7 @@" in patch(small)
     huge = Diff("a", None, text(old))
     assert patch_start([small, huge], 6000) == ((patch(small) + patch(huge))[:6000], True)
+    start, is_cut = patch_start([Diff("b", None, "x" * 2**23), small], 6000)
+    assert is_cut and start.startswith("# b: too large") and start.endswith(patch(small))
 
 
 def test_words_are_marked_only_between_lines_that_resemble_each_other():

@@ -12,6 +12,7 @@ from cockpit_core.model.loose import Json
 from cockpit_core.model.requests import Decision
 from cockpit_core.model.results import Explanation
 from cockpit_core.store.records import DecisionRow
+from cockpit_core.views.requests import bounded
 
 _LONGEST_SHOWN = 4000
 
@@ -53,7 +54,7 @@ class RoutedAccess:
             type="approval",
             session=session.id,
             subagent=session.record.subagent,
-            shown=f"{name} {json.dumps(arguments, ensure_ascii=False)}"[:_LONGEST_SHOWN],
+            shown=bounded(f"{name} {json.dumps(arguments, ensure_ascii=False)}", _LONGEST_SHOWN),
             resolution="deny",
             decider="rule",
             by=verdict.rule,

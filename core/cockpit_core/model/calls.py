@@ -1,6 +1,5 @@
 """A tool call as every face and every rule sees it, whichever vendor made it."""
 
-import difflib
 import json
 import shlex
 from typing import Any
@@ -36,15 +35,6 @@ class Diff(Struct, frozen=True, omit_defaults=True):
         if self.replaces:
             return "replaces all of the existing file"
         return "new file" if self.old is None else "no change" if self.old == self.new else ""
-
-    def unified(self) -> str:
-        lines = difflib.unified_diff(
-            (self.old or "").splitlines(keepends=True),
-            self.new.splitlines(keepends=True),
-            "/dev/null" if self.old is None else self.path,
-            self.path,
-        )
-        return "".join(line if line.endswith("\n") else line + "\n" for line in lines)
 
 
 class ToolCall(Struct, frozen=True, omit_defaults=True):

@@ -44,8 +44,8 @@ class Item(Struct):
       previous message with no break; `child_session` when a nested agent wrote it.
     - tool: see `ToolCall.of`. A call cut off with its turn has status `cancelled`.
     - approval: `toolCall` (merged), `options`, `approval_id`; later `resolution`, `option_id`,
-      `by`, `rule`, `reason`. question: `message`, `requestedSchema`, `question_id`; later
-      `action`, `result`, `by`.
+      `by`, `rule`, `reason`, and `risks` if it has any.
+    - question: `message`, `requestedSchema`, `question_id`; later `action`, `result`, `by`.
     - turn: `outcome`, `origin`, `error`, `code`, `stopReason`, `reason`, `usage`, `context`,
       `duration_ms`, `tokens`, `cost` (`{amount, currency}` for this turn), `changed_files`;
       `earlier_turns` when it only carried the reason for a rejection in those.

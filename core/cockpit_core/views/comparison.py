@@ -18,6 +18,7 @@ NO_NEWLINE = "\n"  # ends the text of a last line that has no line break; no oth
 ROUGH = "too large to compare exactly, so lines that only moved may show as changed"
 
 _WORK = 10**9
+_LARGEST_EXCERPTED = 4 * 2**20  # characters; the engine takes excerpts on its event loop
 _HUNK = re.compile(r"@@ -(\d{1,15})(?:,\d+)? \+(\d{1,15})(?:,\d+)? @@")
 _WORD = re.compile(r"\w+|\s+|[-+*/<>=!&|]+|.")
 
@@ -151,11 +152,18 @@ def patch_start(diffs: Sequence[Diff], most: int) -> tuple[str, bool]:
     """At most so many characters of the edits' patches, and whether any were left out."""
     taken: list[str] = []
     room = most
-    for line in (line for diff in diffs for line in patch_lines(diff, compare(diff))):
-        taken.append(line)
-        if (room := room - len(line)) < 0:
-            break
-    return "".join(taken)[:most], room < 0
+    passed_over = False
+    for diff in diffs:
+        if len(diff.old or "") + len(diff.new) > _LARGEST_EXCERPTED:
+            lines = iter([f"# {diff.path}: too large to show here; the transcript has the edit\n"])
+            passed_over = True
+        else:
+            lines = patch_lines(diff, compare(diff))
+        for line in lines:
+            taken.append(line)
+            if (room := room - len(line)) < 0:
+                return "".join(taken)[:most], True
+    return "".join(taken), passed_over
 
 
 def changed_words(old: str, new: str) -> tuple[Ranges, Ranges]:

@@ -2,8 +2,10 @@
 
 import json
 
+from cockpit_core.model.bodies import AskedApproval, AskedQuestion
 from cockpit_core.model.calls import ToolCall
 from cockpit_core.model.forms import Field, fields_of, written
+from cockpit_core.model.items import Item
 from cockpit_core.model.loose import as_dict
 from cockpit_core.model.requests import Approval, Question, Request
 from cockpit_core.views import calls, figures
@@ -71,30 +73,54 @@ def remark(call: ToolCall) -> str:
 
 def audit_text(request: Request) -> str:
     """What a person had before them, as text of a bounded size. A part that is cut says so."""
-    parts = parts_of(request, whole_paths=True)
-    # The first line stands for the decision in lists, so it is the act that comes first.
-    late = ("risk", "warning", "directory")
-    leads = next(n for n, p in enumerate(parts) if not (isinstance(p, Text) and p.role in late))
-    parts.insert(0, parts.pop(leads))
-    pieces = [piece for part in parts for piece in _pieces(part)]
-    # Each piece has its share, so that a huge one cannot crowd out a field that follows it.
-    share = max(_AUDITED // len(pieces), _LEAST_OF_A_PART)
-    lines: list[str] = []
-    room = 2 * _AUDITED
-    for piece in pieces:
-        text = patch_start([piece.diff], share + 1)[0] if isinstance(piece, Edit) else piece
-        if len(text) > share:
-            text = f"{text[:share]} {CUT}"
-        if (room := room - len(text) - 1) < 0:
-            return "\n".join([*lines, CUT])
-        lines.append(text.removesuffix("\n") if isinstance(piece, Edit) else text)
-    return "\n".join(lines)
+    call = request.call if isinstance(request, Approval) else None
+    return _as_text(parts_of(request, whole_paths=True), call)
+
+
+def stored_audit_text(item: Item, cwd: str) -> str:
+    """The same for a request of which only its item is left."""
+    match body := item.body:
+        case AskedApproval():
+            parts = asked_call(body.call.as_asked(), cwd, whole_paths=True)
+            return _as_text([*risk_parts(body.risks), *parts], body.call)
+        case AskedQuestion():
+            return _as_text([Text("message", body.message), *body.fields], None)
+    return ""
+
+
+def bounded(text: str, most: int) -> str:
+    return text if len(text) <= most else f"{text[:most]} {CUT}"
 
 
 def field_summary(field: Field) -> tuple[str, str]:
     """A field's title, and the answers that it offers."""
     choices = " / ".join(choice.title for choice in field.choices)
     return field.title or field.name, "yes / no" if field.type == "boolean" else choices
+
+
+def _as_text(parts: list[Part], call: ToolCall | None) -> str:
+    # The first line stands for the decision in lists, so it names the act.
+    late = ("risk", "warning", "directory")
+    act = next(part for part in parts if not (isinstance(part, Text) and part.role in late))
+    if call and not isinstance(act, Text):
+        act = Text("title", call.label)
+    pieces = [
+        piece for part in [act, *(p for p in parts if p is not act)] for piece in _pieces(part)
+    ]
+    # Each piece has its share, so that a huge one cannot crowd out a field that follows it.
+    share = max(_AUDITED // len(pieces), _LEAST_OF_A_PART)
+    lines: list[str] = []
+    room = 2 * _AUDITED
+    for piece in pieces:
+        if isinstance(piece, Edit):
+            start, is_cut = patch_start([piece.diff], share)
+            text = f"{start} {CUT}" if is_cut else start.removesuffix("\n")
+        else:
+            text = bounded(piece, share)
+        if (room := room - len(text) - 1) < 0:
+            return "\n".join([*lines, CUT])
+        lines.append(text)
+    return "\n".join(lines)
 
 
 def _pieces(part: Part) -> list[str | Edit]:

@@ -14,11 +14,13 @@ from cockpit_core.engine.session.session import Session
 from cockpit_core.engine.waits import running
 from cockpit_core.model import commands
 from cockpit_core.model.errors import CockpitError, Code
+from cockpit_core.model.loose import Json
 from cockpit_core.model.requests import Approval, Option, Question
 from cockpit_core.model.results import TurnResult
 from cockpit_core.model.secrets import without_secrets
 from cockpit_core.model.sessions import Role
 from cockpit_core.model.text import one_line
+from cockpit_core.views.answers import InvalidAnswerError, check_answer
 
 Verb = commands.Approve | commands.Allow | commands.Reject | commands.Answer
 
@@ -76,8 +78,11 @@ def _answer(
     answer = Answer(resolution="", decider=str(peer.role), by=peer.name)
     if isinstance(command, commands.Answer):
         content, yes = command.content or {}, command.action == "accept"
-        answer = replace(answer, resolution=command.action, yes=yes, content=content)
         assert isinstance(request, Question)
+        # An `accept` with no content at all is a documented way to answer with nothing.
+        if yes and command.content is not None:
+            _check_content(request, content)
+        answer = replace(answer, resolution=command.action, yes=yes, content=content)
         shown = json.dumps(without_secrets(request.schema, content), ensure_ascii=False)
         action, text = "answer", f"{command.action} {shown}"
     else:
@@ -103,6 +108,14 @@ def _answer(
             await rules.keep(parts, peer, session, grant, save=command.save)
 
     return parts.tasks.spawn(follow_up())
+
+
+def _check_content(question: Question, content: Json) -> None:
+    try:
+        check_answer(question.schema, content)
+    except InvalidAnswerError as error:
+        message = f"{error} Nothing was sent, and {question.id} still waits for an answer."
+        raise CockpitError(Code.INVALID_OPTION, message) from None
 
 
 def _option_for(

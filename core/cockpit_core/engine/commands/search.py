@@ -8,12 +8,11 @@ from cockpit_core.engine.parts import Parts
 from cockpit_core.engine.peers import Peer
 from cockpit_core.engine.session.session import Session
 from cockpit_core.model import commands
-from cockpit_core.model.calls import ToolCall
-from cockpit_core.model.items import Item, Kind
-from cockpit_core.model.loose import as_text
+from cockpit_core.model.items import Item
 from cockpit_core.model.results import Hit
 from cockpit_core.model.text import one_line
 from cockpit_core.store import queries
+from cockpit_core.views.items import searched_texts
 
 
 async def search(parts: Parts, peer: Peer, command: commands.Search) -> list[Hit]:
@@ -41,14 +40,7 @@ async def search(parts: Parts, peer: Peer, command: commands.Search) -> list[Hit
 
 
 def _hit(key: int, item: Item, pattern: re.Pattern[str]) -> Hit | None:
-    if item.kind is Kind.TOOL:
-        call = ToolCall.of(item.data)
-        texts = [call.title, call.command, *call.paths, call.output]
-        texts += [text for diff in call.diffs for text in (diff.new, diff.old or "")]
-    else:
-        fields = ("title", "description", "message", "error", "reason")
-        texts = [item.text, *(as_text(item.data.get(name)) for name in fields)]
-    for text in texts:
+    for text in searched_texts(item):
         if found := pattern.search(text):
             excerpt = one_line(text[max(0, found.start() - 40) : found.end() + 80])
             return Hit(key, item.position, str(item.kind), item.at, excerpt)

@@ -7,7 +7,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from cockpit_core.agents.port import Ask
-from cockpit_core.engine.session import audit, events
+from cockpit_core.engine.session import events
 from cockpit_core.engine.session.context import Context
 from cockpit_core.engine.session.fold import Fold
 from cockpit_core.model.calls import ToolCall
@@ -19,6 +19,7 @@ from cockpit_core.model.requests import Approval, Decision, Option, Question, Re
 from cockpit_core.model.secrets import without_secrets
 from cockpit_core.model.sessions import Role
 from cockpit_core.policy.grants import Grant
+from cockpit_core.views.requests import audit_text, stored_audit_text
 
 _REMEMBERED = 1000  # settled ids per session, which a late answer may still name
 
@@ -78,6 +79,8 @@ class Requests:
     def describe(self, pending: Pending, **fields: Any) -> None:
         """Add what the policy or a subscriber knows of a request."""
         before, pending.request = pending.request, replace(pending.request, **fields)
+        if isinstance(before, Approval) and fields.get("risks", before.risks) != before.risks:
+            self._fold.transcript.amend(pending.item_id, risks=list(fields["risks"]))
         if before.id and pending.request != before:
             self._outbox.append(events.RequestShown(pending.request))
 
@@ -130,7 +133,7 @@ class Requests:
             type=pending.ask.type,
             session=self._record.id,
             subagent=self._record.subagent,
-            shown=audit.shown(pending.request),
+            shown=audit_text(pending.request),
             resolution=answer.resolution,
             decider=answer.decider,
             by=answer.by,
@@ -177,8 +180,7 @@ class Requests:
                 type="approval" if approval else "question",
                 session=self._record.id,
                 subagent=self._record.subagent,
-                shown=ToolCall.of(as_dict(item.data.get("toolCall"))).label
-                or as_text(item.data.get("message")),
+                shown=stored_audit_text(item, self._record.cwd),
                 resolution="cancelled" if approval else "cancel",
                 decider="engine",
                 by="engine",
@@ -267,5 +269,4 @@ def _item_fields(kind: str, answer: Answer) -> Json:
 
 def _shown_call(item: Item) -> ToolCall:
     """Without status and output, which change while it waits and are not what is approved."""
-    call = ToolCall.of(item.data | {"rawOutput": None, "terminal_output": None})
-    return replace(call, status="", exit_code=None, output="" if call.input else call.output)
+    return ToolCall.of(item.data | {"rawOutput": None, "terminal_output": None}).as_asked()
