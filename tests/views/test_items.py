@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from cockpit_core.model.items import Item, Kind
-from cockpit_core.views.items import entry_of, searched_texts
+from cockpit_core.views.items import Answer, entry_of, searched_texts
 from tests.tui.views import scenes
 
 FORM = {
@@ -32,7 +32,11 @@ def item(kind, data):
 def test_an_answer_is_told_in_the_words_of_its_form_and_a_secret_is_not():
     entry = entry_of(item(Kind.QUESTION, ANSWERED), "")
     assert (entry.heading, entry.subject) == ("answered by operator", "Which store?")
-    assert entry.text == 'Store: Redis\ntoken: (secret)\nAnything else? "soon"'
+    assert entry.answers == (
+        Answer("Store:", "Redis"),
+        Answer("token:", None),
+        Answer("Anything else?", "soon", is_free_text=True),
+    )
     assert "sk-1" not in "".join(searched_texts(item(Kind.QUESTION, ANSWERED)))
 
 

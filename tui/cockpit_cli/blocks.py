@@ -1,12 +1,13 @@
 """The parts of a view as blocks of safe text, which the terminal, Markdown and HTML all print."""
 
+import json
 from typing import Literal, NamedTuple
 
 from cockpit_core.model.items import Item
 from cockpit_core.model.text import exact_line, one_line, plain, visible
 from cockpit_core.views.calls import CallPart, Edit, Input, Text
 from cockpit_core.views.comparison import patch
-from cockpit_core.views.items import Entry, details_of, step_mark
+from cockpit_core.views.items import Answer, Entry, details_of, step_mark
 
 
 class Block(NamedTuple):
@@ -34,7 +35,8 @@ def heading_of(entry: Entry) -> str:
 
 
 def prose_of(entry: Entry) -> str:
-    return "\n".join([plain(entry.text).strip("\n"), *entry.attachments]).strip("\n")
+    lines = [entry.text.strip("\n"), *map(_answer_line, entry.answers), *entry.attachments]
+    return plain("\n".join(lines)).strip("\n")
 
 
 def step_blocks(entry: Entry) -> list[Block]:
@@ -47,3 +49,11 @@ def detail_blocks(item: Item, entry: Entry, cwd: str) -> list[Block]:
     """What the entry's own line does not say already."""
     parts = details_of(item, cwd)
     return [block_of(p) for p in parts if not (isinstance(p, Text) and p.text == entry.subject)]
+
+
+def _answer_line(answer: Answer) -> str:
+    """With no styles to tell them apart, quotes keep a person's text from passing for ours."""
+    if answer.words is None:
+        return f"{answer.label} (secret)"
+    words = json.dumps(answer.words, ensure_ascii=False) if answer.is_free_text else answer.words
+    return f"{answer.label} {words}"

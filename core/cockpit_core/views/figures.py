@@ -1,7 +1,7 @@
 """Times, counts, money and paths in the few characters that a row has room for."""
 
 import os
-import time
+from datetime import datetime
 
 from cockpit_core.model.results import Spend
 from cockpit_core.model.sessions import Money
@@ -26,7 +26,7 @@ def age(milliseconds: float) -> str:
 
 def clock(at: int, pattern: str = "%H:%M") -> str:
     """The local time of an epoch in milliseconds."""
-    return time.strftime(pattern, time.localtime(at / 1000))
+    return datetime.fromtimestamp(at / 1000).strftime(pattern)
 
 
 def count(number: int) -> str:

@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from cockpit_core.model import bodies
 from cockpit_core.model.calls import ToolCall
-from cockpit_core.model.forms import Field
+from cockpit_core.model.forms import Field, written
 from cockpit_core.model.items import Item, Kind
 from cockpit_core.model.sessions import PlanEntry
 from cockpit_core.model.text import one_line
@@ -50,6 +50,14 @@ _LINE = 1000  # characters
 _MOST_ATTACHMENTS = 100
 
 
+class Answer(Struct, frozen=True):
+    """One field of an answered form, in the words that the form used."""
+
+    label: str
+    words: str | None  # None for a secret, which a face masks
+    is_free_text: bool = False
+
+
 class Entry(Struct, frozen=True):
     """`heading`, `facts`, `subject` and `attachments` are safe lines. The rest is as it came."""
 
@@ -62,6 +70,7 @@ class Entry(Struct, frozen=True):
     attachments: tuple[str, ...] = ()
     call: ToolCall | None = None
     steps: tuple[PlanEntry, ...] = ()
+    answers: tuple[Answer, ...] = ()
     link: tuple[str, str] | None = None  # a few words, and the id of the session that they name
     routine: bool = False  # a matter of the protocol, which printed transcripts leave out
 
@@ -134,6 +143,7 @@ def searched_texts(item: Item) -> Iterator[str]:
             yield body.text
     entry = entry_of(item, "")
     yield entry.text
+    yield from (answer.words or "" for answer in entry.answers)
     yield from (step.content for step in entry.steps)
     yield from entry.call.paths if entry.call else ()
     for part in details_of(item, ""):
@@ -225,24 +235,25 @@ def _question(question: bodies.AskedQuestion) -> Entry:
     waiting: tuple[str, Mark] = ("needs an answer", ("?", "warning"))
     heading, mark = _decided(question.verdict) if question.verdict.resolution else waiting
     fields = {field.name: field for field in question.fields}
-    lines = (_answer(name, value, fields.get(name)) for name, value in question.answers.items())
+    answers = (_answer(name, value, fields.get(name)) for name, value in question.answers.items())
     subject = one_line(question.message, _LINE)
-    return Entry("decision", heading, mark, subject=subject, text="\n".join(lines))
+    return Entry("decision", heading, mark, subject=subject, answers=tuple(answers))
 
 
-def _answer(name: str, value: object, field: Field | None) -> str:
-    """In the words that the form used."""
+def _answer(name: str, value: object, field: Field | None) -> Answer:
+    choices = field.choices if field else ()
 
     def said(one: object) -> str:
         if isinstance(one, bool):
             return "yes" if one else "no"
-        titles = (each.title for each in (field.choices if field else ()) if each.value == one)
-        return next(titles, json.dumps(one, ensure_ascii=False))
+        return next((choice.title for choice in choices if choice.value == one), written(one))
 
-    values = value if isinstance(value, list) else [value]
-    words = "(secret)" if field and field.secret else ", ".join(map(said, values))
     title = field.title if field and field.title else name
-    return f"{title} {words}" if title.endswith(("?", ":")) else f"{title}: {words}"
+    label = title if title.endswith(("?", ":")) else f"{title}:"
+    if field and field.secret:
+        return Answer(label, None)
+    values = value if isinstance(value, list) else [value]
+    return Answer(label, ", ".join(map(said, values)), isinstance(value, str) and not choices)
 
 
 def _plan(plan: bodies.Plan) -> Entry:

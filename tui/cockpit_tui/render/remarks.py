@@ -50,7 +50,10 @@ def decision(entry: Entry, copy: Copy) -> list[Block]:
         row = [(f"{sign} {words}", color), (_DOT + rows.readable(about), look.muted)]
         return [rows.fit(row, width)]
 
-    aside = blocks.joined(blocks.prose(entry.text, lambda look: look.text)) if entry.text else []
+    mask = glyphs.BULLET * 8
+    answers = (f"{a.label} {mask if a.words is None else a.words}" for a in entry.answers)
+    text = "\n".join(filter(None, [entry.text, *answers]))
+    aside = blocks.joined(blocks.prose(text, lambda look: look.text)) if text else []
     return [Block(draw, f"{words} {about}", lambda: copy), *map(blocks.indented, aside)]
 
 
