@@ -53,7 +53,8 @@ def totals(spend: Spend) -> tuple[str, str]:
 
 def midnight() -> int:
     """When today began for whoever runs this process, in epoch milliseconds."""
-    return int(time.mktime((*time.localtime()[:3], 0, 0, 0, 0, 0, -1)) * 1000)
+    today = datetime.now().replace(hour=0, minute=0, second=0, microsecond=0, fold=0)
+    return int(today.timestamp() * 1000)
 
 
 def plural(number: int, noun: str) -> str:
