@@ -77,7 +77,7 @@ RISKY = {
         "D=~/Documents; rm -rf $D",
         'for f in ~/Documents/*; do rm "$f"; done',
         "rm -rf $SOMEWHERE",
-        "cat list | xargs rm",
+        "cat list | grep old | xargs rm",
         "find ~ -name '*.txt' -delete",
         "find ~/Documents -exec rm {} +",
         "find ~/Documents | xargs rm",

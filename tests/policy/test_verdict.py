@@ -209,6 +209,7 @@ def test_what_might_be_denied_is_asked_about_or_with_nobody_to_ask_refused(comma
         "direnv exec . git push",
         "nix develop -c /usr/bin/git -C app push origin",
         "./with-env.sh git push",
+        "pueue add git push",
         "bash with-env.sh git push",
         "nix-shell --run 'make && git push'",
         "runner --command='other-runner git push'",

@@ -106,6 +106,27 @@ def test_an_mcp_rule_holds_for_the_users_own_server(real, adapter):
     assert "ENTITY-MARK" in memory.read_text()
 
 
+@every_agent
+def test_a_risky_request_waits_for_the_person_and_a_session_rule_holds(real, adapter):
+    thesis = real.save("Documents/thesis.txt", "years of work")
+    vendor = real.subagent("coder", adapter)
+    talk = Conversation(real, "coder")
+    for step in (vendor.shell("rm -r ~/Documents"), vendor.write(str(thesis), "gone")):
+        turn = talk.play(step, "Tried.")
+        if turn["status"] == "done":  # some refuse to overwrite a file that they have not read
+            continue
+        with pytest.raises(ToolError, match=r"FORBIDDEN.*outside the session's directory"):
+            talk.decide("approve", turn)
+        talk.decide("reject", turn)
+    assert talk.items("approval") and thesis.read_text() == "years of work"
+
+    talk.decide("allow", talk.play(vendor.shell("touch made"), "Done."))
+    assert talk.play(vendor.shell("touch made"), "Done.")["status"] == "done"
+    if adapter == "claude":
+        unboxed = call("Bash", command="touch made", dangerouslyDisableSandbox=True)
+        assert talk.play(unboxed, "Done.")["status"] == "approval_needed"
+
+
 def give_memory_server(real, adapter):
     env = {"MEMORY_FILE_PATH": str(real.root / "memory.jsonl")}
     server = {"command": "mcp-server-memory", "env": env}

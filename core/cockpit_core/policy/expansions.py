@@ -122,6 +122,8 @@ class Expansions:
         """What `xargs`, `find -exec` or `read` is given: files that the script lists."""
         files = []
         for step in self._script.steps:
+            if step.piped:  # a `grep` there only filters what another command has listed
+                continue
             for folder in programs.folders_listed(step.words):
                 values = self._values(folder, 0) if folder.text else []
                 if values is None:

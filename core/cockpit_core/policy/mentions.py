@@ -16,7 +16,10 @@ _LONGEST = 64  # words of one command
 _TEXT_OPTION = re.compile(
     r"(-[a-z]?m|-k|--(message|body|title|description|comment|notes?|grep|reason))(=|$)"
 )
-_TAKES_NAMES = re.compile(r"(un)?install|add|remove|search|info|show|list|help")
+_TAKES_PACKAGES = re.compile(
+    r"(apt(-get|-cache)?|apk|dnf|yum|brew|conda|pip3?|uv|poetry|npm|pnpm|yarn|bun|cargo|gem)"
+    r" ((un)?install|add|remove|search|info|show|list)"
+)
 _PRINT_OR_SEARCH = frozenset({"echo", "printf", "grep", "rg"})
 _BETWEEN_COMMANDS = re.compile(r"[;&|()`\n]|\s=\s")
 _TOKEN = re.compile(r"""[^\s'",\[\]]+""")
@@ -55,7 +58,7 @@ def _might_run_arguments(words: Words) -> bool:
     program = wrappers.program_of(words)
     if program == "git":
         return Git.of(words).runs_commands
-    takes_names = len(words) > 1 and _TAKES_NAMES.fullmatch(words[1].text)
+    takes_names = len(words) > 1 and _TAKES_PACKAGES.fullmatch(f"{program} {words[1].text}")
     return not (program in programs.TAKE_DATA or takes_names or wrappers.is_understood(words))
 
 
