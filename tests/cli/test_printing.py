@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 from cockpit_cli import printing
 from cockpit_cli.answers import parse_answers
-from cockpit_cli.narrator import Narrator, Telling
+from cockpit_cli.narrator import Narrator, NarratorOptions
 from cockpit_core.model.items import Item, Kind
 from cockpit_core.model.text import plain
 
@@ -53,7 +53,7 @@ def test_a_reply_reads_the_same_however_it_is_cut(text, size):
     text = f"<{text}>"
 
     def stream():
-        narrator = Narrator(Telling(), "/")
+        narrator = Narrator(NarratorOptions(), "/")
         narrator.take(message(""))
         for start in range(0, len(text), size):
             narrator.append(0, text[start : start + size])
@@ -65,7 +65,7 @@ def test_a_reply_reads_the_same_however_it_is_cut(text, size):
 
 def test_a_message_that_continues_another_keeps_the_space_between_them():
     def stream():
-        narrator = Narrator(Telling(steps=sys.stdout), "/")
+        narrator = Narrator(NarratorOptions(steps=sys.stdout), "/")
         narrator.take(message("one "))
         narrator.take(message("two", 1, continues=True))
         narrator.take(message("three", 2))
@@ -75,7 +75,7 @@ def test_a_message_that_continues_another_keeps_the_space_between_them():
 
 def test_the_end_of_a_turn_is_told_once_though_its_changed_files_come_later():
     def stream():
-        narrator = Narrator(Telling(steps=sys.stdout), "/")
+        narrator = Narrator(NarratorOptions(steps=sys.stdout), "/")
         for later in ({}, {"changed_files": ["api.py"]}):
             narrator.take(Item("t", Kind.TURN, 0, 1, {"outcome": "done", **later}, 1, 0))
 

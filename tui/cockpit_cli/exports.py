@@ -153,7 +153,7 @@ def _ticks(text: str, least: int) -> str:
 
 
 def _code(line: str) -> str:
-    ticks, pad = _ticks(line, 1), " " * ("`" in line)
+    ticks, pad = _ticks(line, 1), " " if "`" in line else ""
     return f"{ticks}{pad}{line}{pad}{ticks}" if line else ""
 
 

@@ -8,7 +8,7 @@ from contextlib import asynccontextmanager, suppress
 from cockpit_cli.asking import Keyboard, ask_about
 from cockpit_cli.failures import complain
 from cockpit_cli.following import Follower, item_count
-from cockpit_cli.narrator import Narrator, Telling
+from cockpit_cli.narrator import Narrator, NarratorOptions
 from cockpit_cli.printing import note
 from cockpit_core.client.connection import Client
 from cockpit_core.model.errors import CockpitError
@@ -121,7 +121,7 @@ async def ask_about_all(keyboard: Keyboard, session: SessionSummary, bell: Bell)
     """Ask about what waits in a session now. False if something is left waiting."""
     # A connection of its own, since only the first batch of a feed lists every request.
     async with await Client.connect(start=False) as client:
-        silent = Narrator(Telling(messages=False), session.cwd)
+        silent = Narrator(NarratorOptions(messages=False), session.cwd)
         follower = Follower(client, session, await item_count(client, session.ref), silent)
         async with follow_session(client, follower, bell) as followed:
             while request := followed.undecided():

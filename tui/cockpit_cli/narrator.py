@@ -25,7 +25,7 @@ _PROMPT_LINES = 12  # of a long prompt, unless all detail is wanted
 
 
 @dataclass(frozen=True)
-class Telling:
+class NarratorOptions:
     """What a narrator prints, and where."""
 
     messages: bool = True
@@ -44,8 +44,8 @@ class _Message:
 class Narrator:
     """Items may be given again as they change; nothing is printed twice."""
 
-    def __init__(self, telling: Telling, cwd: str) -> None:
-        self._telling = telling
+    def __init__(self, options: NarratorOptions, cwd: str) -> None:
+        self._options = options
         self._cwd = cwd
         self._messages: dict[int, _Message] = {}
         self._unfinished: dict[int, Item] = {}
@@ -54,14 +54,14 @@ class Narrator:
         self._last: str | None = None  # the shape of what was printed last
         self._status_shown = False
         self._paused: list[Item | tuple[int, str]] | None = None
-        self._one_stream = _same_place(sys.stdout, telling.steps)
+        self._one_stream = _same_place(sys.stdout, options.steps)
 
     def take(self, item: Item) -> None:
         if self._paused is not None:
             self._paused.append(item)
             return
         self._tell_thoughts_before(item.position)
-        if item.kind is Kind.MESSAGE and (self._telling.whole or not _is_nested(item)):
+        if item.kind is Kind.MESSAGE and (self._options.whole or not _is_nested(item)):
             message = self._messages.get(item.position) or self._begin(item)
             self.append(item.position, item.text[message.taken :])
         elif item.is_open or item.kind is Kind.THOUGHT:
@@ -77,7 +77,7 @@ class Narrator:
             self._unfinished[position].append(text)
         elif message := self._messages.get(position):
             message.taken += len(text)
-            if self._telling.messages:
+            if self._options.messages:
                 self._stream(message, text)
 
     @contextmanager
@@ -146,20 +146,20 @@ class Narrator:
                 self._tell(self._unfinished.pop(earlier))
 
     def _tell(self, item: Item) -> None:
-        stream = self._telling.steps
-        if stream is None or (item.kind is Kind.THOUGHT and not self._telling.detail):
+        stream = self._options.steps
+        if stream is None or (item.kind is Kind.THOUGHT and not self._options.detail):
             return
         entry = entry_of(item, self._cwd)
-        if entry.routine or (entry.shape in ("prompt", "message") and not self._telling.whole):
+        if entry.routine or (entry.shape in ("prompt", "message") and not self._options.whole):
             return
         # What has ended is told once, whatever is added later; a plan is told at each change.
         mark = entry if item.kind is Kind.PLAN else None
         if item.position in self._told and self._told[item.position] == mark:
             return
         self._told[item.position] = mark
-        lines = list(_entry_lines(entry, self._telling))
+        lines = list(_entry_lines(entry, self._options))
         # The call that a decision is about is told by itself, with all its detail.
-        detailed = self._telling.detail and entry.shape == "call"
+        detailed = self._options.detail and entry.shape == "call"
         for block in detail_blocks(item, entry, self._cwd) if detailed else step_blocks(entry):
             lines += block_lines(block, Styled("  │ ", "dim"))
         if self._one_stream:
@@ -177,12 +177,12 @@ class Narrator:
             sys.stderr.flush()
 
 
-def _entry_lines(entry: Entry, telling: Telling) -> Iterator[Line]:
+def _entry_lines(entry: Entry, options: NarratorOptions) -> Iterator[Line]:
     text, heading = prose_of(entry), heading_of(entry)
     prose = text.split("\n") if text.strip() else []
     if entry.shape == "prompt":
         yield [Styled(f"{heading} >", "accent")]
-        shown = prose if telling.detail else prose[:_PROMPT_LINES]
+        shown = prose if options.detail else prose[:_PROMPT_LINES]
         yield from ([Styled("│ ", "accent"), Styled(line, "bold")] for line in shown)
         if hidden := len(prose) - len(shown):
             yield [Styled("│ ", "accent"), Styled(f"… {hidden:,} more; -v shows them", "dim")]
@@ -197,7 +197,7 @@ def _entry_lines(entry: Entry, telling: Telling) -> Iterator[Line]:
         Styled(heading, "" if entry.shape == "alert" else "dim"),
         *subject,
     ]
-    if telling.whole or entry.shape != "turn":
+    if options.whole or entry.shape != "turn":
         yield from ([f"  {line}"] for line in prose)
 
 

@@ -15,7 +15,7 @@ from cockpit_cli.completion import complete_session
 from cockpit_cli.engine_call import call, connected
 from cockpit_cli.following import Follower, item_count, stored_items
 from cockpit_cli.listing import short_ids
-from cockpit_cli.narrator import Narrator, Telling, diff_style
+from cockpit_cli.narrator import Narrator, NarratorOptions, diff_style
 from cockpit_cli.printing import (
     Line,
     Part,
@@ -73,7 +73,7 @@ def show(session: str, follow: bool, last: int | None, verbose: bool, as_json: b
             print_json(exports.as_data(status, items))
         else:
             _print_heading(status)
-            narrator = Narrator(Telling(True, sys.stdout, True, verbose), summary.cwd)
+            narrator = Narrator(NarratorOptions(True, sys.stdout, True, verbose), summary.cwd)
             try:
                 await (_follow if follow else _print_stored)(client, status, start, narrator)
             finally:

@@ -69,7 +69,7 @@ def waiting_lines(request: Request, session: SessionSummary) -> list[Line]:
 def own_choices(approval: Approval) -> dict[str, str]:
     """By id, the labels of the agent's options beyond a plain yes and no."""
     return {
-        option.option_id: exact_line(option.name) + " (lasting)" * option.lasting
+        option.option_id: exact_line(option.name) + (" (lasting)" if option.lasting else "")
         for option in approval.options
         if option.option_id != approval.plain_option and option.kind != "reject_once"
     }

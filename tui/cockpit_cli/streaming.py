@@ -17,7 +17,7 @@ from cockpit_cli.asking import Keyboard
 from cockpit_cli.failures import Exit
 from cockpit_cli.followed_session import Bell, FollowedSession, follow_session
 from cockpit_cli.following import Follower
-from cockpit_cli.narrator import Narrator, Telling
+from cockpit_cli.narrator import Narrator, NarratorOptions
 from cockpit_cli.printing import Styled, note
 from cockpit_core.client.connection import Client
 from cockpit_core.model import commands
@@ -115,8 +115,8 @@ class Stream:
         """Returns at the end of the turn, a request that we cannot ask about, or the timeout."""
         options = self._options
         steps = None if options.quiet else sys.stderr
-        telling = Telling(messages=not options.as_json, steps=steps, detail=options.verbose)
-        narrator = Narrator(telling, started.session.cwd)
+        printed = NarratorOptions(messages=not options.as_json, steps=steps, detail=options.verbose)
+        narrator = Narrator(printed, started.session.cwd)
         own = _OwnTurn(started, narrator)
         follower = Follower(self._client, started.session, started.position, own)
         try:

@@ -118,7 +118,7 @@ class Inbox(Frame):
     def _title(self, request: Request | None) -> Text:
         sources, look = self.keys.sources, self.keys.look
         if request is None:
-            words = f"Approvals · none waiting{' · ' * bool(self.last_word)}{self.last_word}"
+            words = f"Approvals · none waiting{' · ' if self.last_word else ''}{self.last_word}"
             return Text(f" {one_line(words)} ", look.muted)
         pending = list(sources.mirror.requests)
         kind = "Approvals" if isinstance(request, Approval) else "Question"
