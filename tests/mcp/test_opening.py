@@ -138,11 +138,36 @@ def test_a_role_with_no_channel_of_its_own_goes_ahead_of_the_first_prompt_only(s
     assert second == "Task two"
 
 
-def test_an_initial_setting_that_is_not_offered_is_a_warning_with_the_choices(stage):
-    session = stage.session(model="m3", reasoning_effort="")
-    (warning,) = session.opened["warnings"]
-    assert all(word in warning for word in ("m3", "m1", "m2"))
-    assert session.settings_sent() == []
+@pytest.mark.parametrize(
+    ("configured", "given", "choice"),
+    [
+        ({"model": "m3"}, {}, "m2"),
+        ({}, {"model": "m3"}, "m2"),
+        ({}, {"reasoning_effort": "utmost"}, "low"),
+        ({"mode": "plna", "adapter": "claude"}, {}, "read-only"),
+    ],
+)
+def test_a_setting_that_the_agent_lacks_is_an_error_and_no_turn_runs(
+    stage, configured, given, choice
+):
+    agent = stage.agent(**configured)
+    with fails("INVALID_OPTION", choice):
+        stage.open(agent, text="say hi", **given)
+    assert (agent.prompts(), agent.running()) == ([], [])
+
+
+def test_an_existing_session_runs_no_turn_on_another_model_unawares(stage):
+    session = stage.session({"options": USUAL["options"] | {"model": ["model", ["m1", "old"]]}})
+    session("set_config", config_id="model", value="old")
+    with fails("INVALID_OPTION", "m3"):
+        stage.open(session.agent, session=session.id, model="m3", text="say no")
+    session.say("say first")
+    session("close")
+    session.agent.vary(options=USUAL["options"])
+    with fails("INVALID_OPTION", "old", "prompt again"):
+        session.say("say no")
+    assert session.say("say second")["output"] == "second"
+    assert not any("say no" in prompt for prompt in session.agent.prompts())
 
 
 def test_open_takes_a_title_settings_and_a_goal_that_a_prompt_can_leave_out(stage):

@@ -40,6 +40,38 @@ def test_a_malformed_rule_is_named_and_the_last_good_rules_stay(office, delegate
     assert "shell(curl * | sh)" in office.run("doctor", "--json").stdout
 
 
+def test_while_the_config_is_broken_nothing_passes_unasked_and_everyone_is_told(office, delegate):
+    alone, allowed = delegate(approvals="auto"), delegate(allow=["shell(touch *)"])
+    free = delegate(adapter="claude", approvals="agent")
+    office.configure('deny = ["Bash(touch:*)"]')
+    assert "config.toml, line 1" in alone.prompt("run touch a")["config_problem"]
+    assert allowed.prompt("run touch a")["status"] == "approval_needed"
+    assert not alone.files() and not allowed.files()
+    free.prompt("say hi")
+    assert free.call("status")["config"]["mode"] == "default"
+    for command in (["ls"], ["pending"], ["rules"], ["audit"]):
+        assert office.run(*command).stderr.count("config.toml, line 1") == 1
+    office.configure()
+    assert "config_problem" not in alone.prompt("run touch a")
+    assert alone.files() == ["a"]
+
+
+def test_a_new_deny_reaches_a_session_whose_subagent_has_gone(office, delegate):
+    coder = delegate(approvals="auto")
+    office.reset_config()
+    office.configure('deny = ["shell(touch *)"]')
+    coder.prompt("run touch a")
+    assert not coder.files()
+
+
+def test_a_scoped_tool_lets_nothing_else_of_its_kind_run(delegate):
+    coder = delegate(adapter="claude", approvals="auto", tools=["Bash(touch a:*)", "Write"])
+    for step in ("run touch a", "run touch b", "run touch a && touch c", "write d"):
+        coder.prompt(step)
+    assert coder.files() == ["a", "d"]
+    assert any("limited to shell(touch a *)" in prompt for prompt in coder.agent.prompts())
+
+
 def test_read_only_lets_a_read_through_and_stops_edits_and_writing_commands(delegate):
     reviewer = delegate(approvals="read-only", allow=["shell(*)", "edit(**)"])
     assert "PERMISSION: allow" in reviewer.prompt("run ls -l")["output"]

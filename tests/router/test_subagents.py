@@ -64,6 +64,18 @@ def test_a_deny_rule_is_enforced_and_audited(lab, plain):
     )
 
 
+def test_an_edit_of_the_config_holds_at_once_even_if_it_is_broken(lab, plain):
+    save(lab, notes=(notes := plain()))
+    _, agent = opened(lab, "edited", mcp_servers=["notes"], approvals="auto")
+    for rule, said in (("mcp(notes/echo)", "deny rule"), ("mcp__notes__echo", "config.toml")):
+        lab.configure(f'deny = ["{rule}"]')
+        with pytest.raises(RoutedError, match=said):
+            invoke(agent, "notes", "echo", text="hi")
+        lab.configure()
+        assert invoke(agent, "notes", "echo", text="hi") == "hi"
+    assert notes.calls() == ["echo", "echo"]
+
+
 def test_read_only_lets_through_only_what_is_marked_as_reading(lab, plain):
     save(lab, notes=(notes := plain(readOnlyTools=["who*"])))
     rules = {"approvals": "read-only", "allow": ["mcp(notes/*)"]}

@@ -7,7 +7,7 @@ from typing import TypeVar
 import click
 from click.shell_completion import CompletionItem, get_completion_class
 
-from cockpit_cli.engine_call import call
+from cockpit_cli.engine_call import connected
 from cockpit_cli.printing import examples, say
 from cockpit_core.client.home import find_home
 from cockpit_core.model.commands import Command, Pending, Sessions
@@ -60,7 +60,7 @@ def complete_subagent(_: click.Context, __: click.Parameter, typed: str) -> list
 
 def _ask(command: Command[list[T]]) -> list[T]:
     try:
-        return call(command, start=False)
+        return connected(lambda client: client.call(command), start=False, warns=False)
     except CockpitError:
         return []
 

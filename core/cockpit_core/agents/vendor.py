@@ -175,10 +175,18 @@ class Vendor:
 
     def settings(self) -> dict[str, Setting]:
         settings = dict(self.brief.settings)
-        modes = self.asking_modes or self._usual_asking_modes()
-        if modes and self.subagent.must_ask and settings.get("mode") not in modes:
+        offered = tuple(mode for mode in self.asking_modes if self._offers(mode))
+        modes = offered or self._usual_asking_modes() or self.asking_modes
+        mode = str(settings.get("mode", ""))
+        # A mode that the agent lacks is left to be refused: `plna` was not meant to be `default`.
+        known = not mode or self._offers(mode) or _UNASKED_MODE.fullmatch(mode)
+        if modes and self.subagent.must_ask and mode not in modes and known:
             settings["mode"] = modes[0]
         return settings
+
+    def _offers(self, mode: str) -> bool:
+        """True too while its modes are unknown."""
+        return not self.opening_mode or any(c.value == mode for c in self.opening_mode.options)
 
     def _usual_asking_modes(self) -> tuple[str, ...]:
         """For an agent that we know only by its modes: where to go from one that does not ask."""

@@ -30,6 +30,7 @@ class Client:
     ) -> None:
         self.role = Role(welcome["role"])
         self.role_note: str = welcome.get("note", "")  # why it is not the operator
+        self.warning: str = welcome.get("warning", "")  # what is wrong with the config
         self.engine_pid: int = welcome["pid"]
         self._reader = reader
         self._writer = writer

@@ -94,7 +94,7 @@ class Server:
             with ssh_agent.offered(
                 self._engine.parts.home, env if peer.role is Role.OPERATOR else {}
             ):
-                reply(role=peer.role, note=peer.note)
+                reply(role=peer.role, note=peer.note, warning=self._engine.parts.broken_config())
                 if isinstance(options := hello.get("mcp"), dict):
                     self._engine.caller_came(peer, as_text(options.get("caller")))
                     await self._serve_mcp(peer, options, Lines(reader, writer))

@@ -79,7 +79,7 @@ class Launch:
         self._current = False
 
     async def _apply_settings(self) -> None:
-        """What the agent refuses becomes a warning; only its exit is an error."""
+        """No turn may run on another model, effort or mode than the one that was asked for."""
         settings, wanted = self._session.settings, self.agent.settings()
         for name in settings.in_order(wanted):
             try:
@@ -91,8 +91,8 @@ class Launch:
             except CockpitError as error:
                 if error.code is Code.SUBAGENT_EXITED:
                     raise
-                with self._gate as session:
-                    session.details.warn(f"{name} was not set. {error.message}")
+                with self._gate:
+                    settings.refused(name, error)
 
     def _hidden(self, said: Json) -> Json:
         return as_dict(self._secrets.hide(said)) if self._secrets else said

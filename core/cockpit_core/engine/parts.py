@@ -2,6 +2,7 @@
 
 import uuid
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from pathlib import Path
 
 from cockpit_core.agents import catalog
@@ -45,7 +46,7 @@ class Parts:
         self.registry = registry = Registry(bus, store, self.counters, self.npm_folders)
         self.journal = journal = Journal(bus, store, self.counters, config)
         self.launches = launches = Launches(journal, tasks, agent_factory)
-        self.rules = Rules(home)
+        self.rules = Rules(config)
         self.subagents = Subagents(config, self.rules)
         self.worktrees = Worktrees(home, tasks, store, registry, launches)
         self.changes = Changes(home, bus, store, journal)
@@ -66,6 +67,18 @@ class Parts:
         self.history = History(store, runners)
         self.waits = Waits(bus, registry, runners, self.history)
         self.summaries = Summaries(registry, self.callers, self.waits)
+
+    def broken_config(self) -> str:
+        """What every client is told while a fault in the config holds calls back; else ""."""
+        problem = self.rules.unread()
+        with suppress(CockpitError):
+            in_use = {session.record.subagent for session in self.registry.open.values()}
+            subagents = self.config.current().subagents.values()
+            faults = (
+                one.problem.message for one in subagents if one.problem and one.name in in_use
+            )
+            problem = problem or next(faults, "")
+        return f"Nothing passes unasked until this is mended: {problem}" if problem else ""
 
     def problems(self) -> list[str]:
         """What is wrong with the disk or the config now."""

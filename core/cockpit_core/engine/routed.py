@@ -23,6 +23,7 @@ class RoutedAccess:
     def __init__(self, parts: Parts, peer: Peer) -> None:
         self._rules = parts.rules
         self._journal = parts.journal
+        self._subagents = parts.subagents
         session = None if peer.session is None else parts.registry.get(peer.session)
         self._runner = parts.runners.of(session) if session else None
         self._launch = self._runner.launch if self._runner else None
@@ -36,6 +37,7 @@ class RoutedAccess:
         if not (self._runner and self._launch and self._runner.launch is self._launch):
             raise CockpitError(Code.FORBIDDEN, "Your session has closed, so the call was not made.")
         session = self._runner.session
+        self._subagents.refresh(session)
         name = f"{server}/{tool}"
         verdict = self._rules.verdict(session, ToolCall(mcp=name, input=arguments))
         if (
@@ -45,6 +47,8 @@ class RoutedAccess:
         ):
             why = f"This session is read-only, and {name} is not marked as only reading."
             verdict = Explanation("deny", "read-only", why)
+        if verdict.effect != "deny" and (problem := self._rules.unread(session)):
+            verdict = Explanation("deny", "config", f"Some rules cannot be read. {problem}")
         if verdict.effect != "deny":
             return
         reason = f"Refused by the rule {verdict.rule}: {verdict.why}"

@@ -2,12 +2,13 @@
 
 import dataclasses
 import os.path
-from pathlib import Path
+from contextlib import suppress
 
 from msgspec.structs import replace
 
 from cockpit_core.config.saved_rules import SavedRules
 from cockpit_core.config.settings import Subagent
+from cockpit_core.config.source import ConfigSource
 from cockpit_core.engine.session.session import Session
 from cockpit_core.model.calls import ToolCall
 from cockpit_core.model.errors import CockpitError
@@ -21,8 +22,9 @@ from cockpit_core.policy.verdict import Policy, judge
 
 
 class Rules:
-    def __init__(self, home: Path) -> None:
-        self.file = SavedRules(home)
+    def __init__(self, config: ConfigSource) -> None:
+        self.file = SavedRules(config.home)
+        self._config = config
         self._problem: str | None = None
         self._last_saved: tuple[RuleEntry, ...] = ()
 
@@ -30,6 +32,13 @@ class Rules:
         """What is wrong with the saved rules' file."""
         self._saved()
         return self._problem
+
+    def unread(self, session: Session | None = None) -> str:
+        """Why some rules cannot be read now, for everyone or for this session; else ""."""
+        with suppress(CockpitError):
+            self._config.current()
+        own = session.settings.problem if session else ""
+        return self._config.problem or self.problem() or own
 
     def verdict(self, session: Session, call: ToolCall) -> Explanation:
         settings = session.settings
@@ -40,14 +49,14 @@ class Rules:
             if maker is Role.OPERATOR or not settings.operator_approves
         ]
         verdict = judge(call, session.record.cwd, policy, grants, worktree=_worktree_of(session))
-        return _doubted(verdict, self._problem or settings.problem)
+        return _doubted(verdict, self.unread(session))
 
     def risks(self, session: Session, call: ToolCall) -> tuple[str, ...]:
         cwd = session.record.cwd
         return risks_of(Act.of(call, cwd), os.path.realpath(cwd), _worktree_of(session))
 
     def verdict_for(self, subagent: Subagent, call: ToolCall, cwd: str) -> Explanation:
-        return _doubted(judge(call, cwd, self._policy(subagent)), self._problem)
+        return _doubted(judge(call, cwd, self._policy(subagent)), self.unread())
 
     def would_cover(self, session: Session, call: ToolCall, grant: Grant) -> bool:
         """Other rules may cover the rest of a list of commands."""
@@ -59,6 +68,8 @@ class Rules:
         """The config with what has been added outside it, as an adapter needs it at launch."""
         subagent = session.settings.subagent
         approver = "operator" if session.record.approvals_taken else subagent.approver
+        if subagent.approvals == "agent" and self.unread(session):
+            subagent = replace(subagent, approvals="ask")
         return replace(subagent, approver=approver, deny=self._policy(subagent).deny)
 
     def _saved(self) -> tuple[RuleEntry, ...]:
@@ -76,6 +87,7 @@ class Rules:
             "ask" if taken else subagent.approvals,
             (*subagent.allow, *(rule.text for rule in saved if rule.effect == "allow")),
             (*subagent.deny, *(rule.text for rule in saved if rule.effect == "deny")),
+            subagent.only,
         )
 
 

@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from cockpit_core.agents import catalog
 from cockpit_core.agents.port import Brief
 from cockpit_core.client.home import HOME_VARIABLE
+from cockpit_core.config.merging import GENERAL
 from cockpit_core.config.settings import Subagent
 from cockpit_core.config.source import ConfigSource
 from cockpit_core.engine import ssh_agent
@@ -58,7 +59,11 @@ class Subagents:
         record, settings = session.record, session.settings
         subagent, problem = settings.subagent, settings.problem
         with suppress(CockpitError):
-            entry = self._config.current().subagents.get(record.subagent)
+            known = self._config.current().subagents
+            entry = known.get(record.subagent)
+            # New denials hold even if its entry has gone, or now names another adapter.
+            deny = subagent.deny + (entry or known[GENERAL]).deny
+            subagent = replace(subagent, deny=tuple(dict.fromkeys(deny)))
             problem = entry.problem.message if entry and entry.problem else ""
             subagent = self.resolve({}, record.subagent, record.adapter)
         settings.configure(subagent, problem)
@@ -95,6 +100,7 @@ class Subagents:
             or now.approvals == "read-only" != before.approvals
             or now.approver == "operator" != before.approver
             or not set(now.deny) <= set(before.deny)
+            or not set(now.only) <= set(before.only)
         )
 
     def _router_server(self) -> Json:

@@ -14,7 +14,7 @@ import msgspec
 from cockpit_core.engine.engine import Engine
 from cockpit_core.engine.peers import Peer
 from cockpit_core.mcp import present, shapes
-from cockpit_core.mcp.sizes import ROOM, WHOLE, clip, take, weight
+from cockpit_core.mcp.sizes import ACTION, ROOM, WHOLE, clip, prefix, take, weight
 from cockpit_core.mcp.tool import Tool
 from cockpit_core.model import commands
 from cockpit_core.model.errors import CockpitError, Code
@@ -73,6 +73,8 @@ class Calls:
                 beating.cancel()
         if weight(shape) > ROOM + 200:  # a full page may pass ROOM by its paging fields
             shape = clip(shape, ROOM)
+        if broken := self._engine.parts.broken_config():
+            shape.config_problem = prefix(broken, min(WHOLE - weight(shape), ACTION) // 2)
         self._untold += map(present.action, self._peer.take_actions())
         if self._untold:
             shape.operator_actions = delivery.actions = take(self._untold, WHOLE - weight(shape))

@@ -24,6 +24,7 @@ class OperatorAction(Shape, kw_only=True):
 
 class Result(Shape, kw_only=True):
     operator_actions: list[OperatorAction] | None = None
+    config_problem: str | None = None
 
 
 class Page(Result, kw_only=True):

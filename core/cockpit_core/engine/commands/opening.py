@@ -14,7 +14,7 @@ from cockpit_core.engine.session.session import Session
 from cockpit_core.engine.session.settings import pin_error, pinned_names
 from cockpit_core.engine.subagents import check_directory
 from cockpit_core.model import commands
-from cockpit_core.model.errors import CockpitError, Code
+from cockpit_core.model.errors import CockpitError
 from cockpit_core.model.record import SessionRecord
 from cockpit_core.model.results import Opened, Skipped, TurnResult
 from cockpit_core.model.sessions import Role, Setting, State
@@ -152,13 +152,7 @@ async def _adjust(parts: Parts, peer: Peer, session: Session, command: commands.
             session.details.update(goal=command.goal.strip())
         session.rename(one_line(command.title or "") or session.record.title)
     for name, value in _settings_in(command).items():
-        try:
-            await settings.set_config(parts, peer, commands.SetConfig(session.id, name, str(value)))
-        except CockpitError as error:
-            if error.code is not Code.INVALID_OPTION:
-                raise
-            with parts.runners.change(session):
-                session.details.warn(f"{name} was not set. {error.message}")
+        await settings.set_config(parts, peer, commands.SetConfig(session.id, name, str(value)))
 
 
 def _settings_in(command: commands.Open) -> dict[str, Setting]:

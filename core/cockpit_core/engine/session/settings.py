@@ -84,6 +84,25 @@ class Settings:
             raise CockpitError(Code.INVALID_OPTION, message)
         return option, value
 
+    def refused(self, name: str, error: CockpitError) -> None:
+        """A starting agent would not take a setting. Raises, unless it can do without."""
+        record, option = self._record, self._find(name)
+        said = f"{name} was not set. {error.message}"
+        if name == "mode" and self.subagent.must_ask and not self.subagent.mode:
+            said += ' In another mode it may act unasked: update it, or set approvals = "agent".'
+        if not record.id:
+            raise CockpitError(error.code, said)
+        # It is being revived, and its agent may have been updated since.
+        pinned = pinned_names(self.subagent, record.approvals_taken)
+        matters = {"model", *pinned}
+        if name not in matters and not (option and option in map(self._find, matters)):
+            self._details.warn(said)
+            return
+        kept = record.config or self.wanted(self.subagent)
+        record.config = {key: value for key, value in kept.items() if key != name}
+        again = "The session has forgotten that value: change it, or prompt again without it."
+        raise CockpitError(error.code, f"{said} {again}" if name not in self.subagent.pin else said)
+
     def offer(self, options: tuple[ConfigOption, ...], *, starting: bool) -> None:
         """The agent has said what its options are now."""
         before = self._values()
