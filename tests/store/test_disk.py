@@ -110,7 +110,8 @@ def test_a_damaged_database_is_reported_and_never_written_to(lab, where):
 
 
 def test_open_sessions_can_still_be_stopped_when_the_list_of_sessions_is_damaged(lab):
-    agent, caller, client = lab.scripted("coder"), lab.caller(), lab.client()
+    agent = lab.scripted("coder", on_caller_exit="close")
+    caller, client = lab.caller(), lab.client()
     opening = {"subagent": "coder", "cwd": str(lab.project), "wait": False}
     caller.call("close", session=(closed := caller.call("open", **opening)["session"]))
     caller.call("open", **opening, text="hang")
