@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from cockpit_core.model.commands import ChangedFiles, Close, Delete, Prompt, Sessions
+from cockpit_core.model.commands import Close, Delete, GetDiff, Prompt, Sessions
 from cockpit_core.model.sessions import State
 from tests.support.lab import script, until
 
@@ -71,7 +71,7 @@ def test_two_live_sessions_on_one_file_are_marked_and_so_is_the_approval(desk, r
     desk.run("approve", desk.summary(second).requests[0])
     until(lambda: desk.summary(first).conflicts and desk.summary(second).conflicts)
     assert desk.run("ls", "--open").stdout.count("[conflict]") == 2
-    assert [change.conflict for change in desk.call(ChangedFiles(first))] == [True]
+    assert [change.conflict for change in desk.call(GetDiff(first)).files] == [True]
     desk.call(Close(second))
     assert desk.summary(first).conflicts == ()
 
@@ -98,7 +98,7 @@ def test_work_survives_close_restart_delete_and_prune_until_it_is_merged(desk, r
     assert all(word in refusal for word in (str(path), "1 commit", "ü 3", "--force"))
     assert str(path) in desk.run("prune", "--older-than", "0", "--yes").stdout
     assert str(path) in desk.call(Prompt(session, "config")).output
-    assert [change.path for change in desk.call(ChangedFiles(session))] == [
+    assert [change.path for change in desk.call(GetDiff(session)).files] == [
         "README.md",
         "one",
         "ü 3",
@@ -154,7 +154,7 @@ def test_a_session_that_resolves_a_conflict_as_told_sends_only_its_own_work(desk
     assert "git merge main" in desk.run("merge", coder, code=1).stderr
     resolving = "git commit -am Work; git merge main; echo both > README.md; git add README.md"
     desk.call(Prompt(coder, shell(resolving)))
-    assert [change.path for change in desk.call(ChangedFiles(coder))] == ["README.md"]
+    assert [change.path for change in desk.call(GetDiff(coder)).files] == ["README.md"]
     desk.run("merge", coder)
     assert (repository / "README.md").read_text() == "both\n"
 

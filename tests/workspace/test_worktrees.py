@@ -1,13 +1,14 @@
 """Making, remaking and removing worktrees, and knowing what they hold."""
 
+import asyncio
 import shutil
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
 
 from cockpit_core.model.errors import CockpitError
-from cockpit_core.workspace.worktrees import create, ensure, merge, remove, review_base, unmerged
+from cockpit_core.workspace.workspace import Workspace
+from cockpit_core.workspace.worktrees import create
 
 
 def test_a_worktree_has_its_own_branch_and_keeps_the_sessions_subfolder(main, tmp_path):
@@ -17,19 +18,20 @@ def test_a_worktree_has_its_own_branch_and_keeps_the_sessions_subfolder(main, tm
     assert worktree.base_commit == main.git("rev-parse", "HEAD")
     assert Path(cwd) == Path(worktree.path, "empty") and Path(cwd).is_dir()
     assert warnings == ()
-    assert unmerged(worktree, main.env) == ""
 
 
 def test_parallel_sessions_of_one_name_get_a_worktree_each(main):
-    with ThreadPoolExecutor() as pool:
-        made = [worktree for worktree, _ in pool.map(main.worktree, ["coder"] * 3)]
-    branches = {worktree.branch for worktree in made}
+    async def open_three():
+        workspace, asked = Workspace(main.home), (str(main.path), main.home, "coder", main.env)
+        return await asyncio.gather(*(workspace.create_worktree(*asked) for _ in range(3)))
+
+    branches = {worktree.branch for worktree, _, _ in asyncio.run(open_three())}
     assert branches == {"cockpit/coder", "cockpit/coder-2", "cockpit/coder-3"}
 
 
 def test_a_branch_called_cockpit_is_no_obstacle(main):
     main.git("branch", "cockpit")
-    assert main.worktree("coder")[0].branch == "cockpit-coder"
+    assert main.create("coder")[0].branch == "cockpit-coder"
 
 
 def test_no_repository_and_no_commit_each_say_what_to_do(empty):
@@ -38,7 +40,7 @@ def test_no_repository_and_no_commit_each_say_what_to_do(empty):
     empty.git("init")
     with pytest.raises(CockpitError, match=r"has none yet.*Commit something"):
         empty.worktree()
-    assert not (empty.root / "the home").exists()
+    assert not empty.home.exists()
 
 
 def test_a_missing_git_says_so(main, tmp_path):
@@ -67,110 +69,146 @@ def test_a_failing_checkout_hook_leaves_nothing_behind(main):
     with pytest.raises(CockpitError, match="no way"):
         main.worktree()
     assert main.git("branch", "--list", "cockpit/*") == ""
-    assert list((main.root / "the home/worktrees").iterdir()) == []
+    assert list((main.home / "worktrees").iterdir()) == []
 
 
 def test_unmerged_names_commits_edits_and_untracked_files(main):
     main.git("config", "status.showUntrackedFiles", "no")
-    worktree, own = main.worktree()
+    session, own = main.worktree()
     own.commit("one.txt", "1\n")
     own.write("api.py", "edited\n")
     own.write("nöte s.txt", "untracked\n")
     own.write("build/ignored.o", "")
-    assert unmerged(worktree, main.env) == (
-        f"There is unmerged work in {worktree.path}: 1 commit on branch cockpit/rate-limit "
+    assert session.leftovers() == (
+        f"There is unmerged work in {session.worktree.path}: 1 commit on branch cockpit/rate-limit "
         "and 2 uncommitted files (api.py, nöte s.txt)."
     )
-    merge(worktree, "Finish", main.env)
-    assert unmerged(worktree, main.env) == ""
-
-
-def test_a_review_leaves_out_what_the_session_took_from_the_original_branch(main):
-    worktree, own = main.worktree()
-    own.commit("mine.txt", "1\n")
-    main.commit("theirs.txt", "2\n")
-    assert review_base(worktree, main.env) == worktree.base_commit
-    own.git("merge", "--no-commit", "main")
-    assert own.git("diff", "--name-only", review_base(worktree, main.env)) == "mine.txt"
-    merge(worktree, "Finish", main.env)
-    assert own.git("diff", "--name-only", review_base(worktree, main.env)) == ""
+    session.merge("Finish")
+    assert session.leftovers() == ""
 
 
 def test_commits_on_no_branch_count_as_unmerged(main):
-    worktree, own = main.worktree()
+    session, own = main.worktree()
     own.git("checkout", "--detach")
     own.commit("one.txt", "1\n")
-    assert "1 commit" in unmerged(worktree, main.env)
+    assert "1 commit" in session.leftovers()
 
 
-def test_commits_in_a_nested_repository_count_as_unmerged_even_after_a_merge(main):
-    worktree, own = main.worktree()
+def test_commits_in_a_nested_repository_count_as_unmerged(main):
+    session, own = main.worktree()
     own.git("init", "vendor")
     own.git("-C", "vendor", "commit", "--allow-empty", "-m", "Only here")
-    own.git("add", "vendor")
-    merge(worktree, "Add vendor", main.env)
-    assert "nested repository vendor" in unmerged(worktree, main.env)
+    assert "nested repository vendor" in session.leftovers()
 
 
 def test_a_worktree_removed_by_hand_still_has_its_commits_and_is_remade(main):
-    worktree, own = main.worktree()
+    session, own = main.worktree()
     own.commit("one.txt", "1\n")
-    shutil.rmtree(worktree.path)
-    assert f"{main.path}: 1 commit on branch cockpit/rate-limit" in unmerged(worktree, main.env)
-    ensure(worktree, main.env)
+    shutil.rmtree(session.worktree.path)
+    assert f"{main.path}: 1 commit on branch cockpit/rate-limit" in session.leftovers()
+    session.ensure()
     assert own.read("one.txt") == "1\n"
-    assert own.git("branch", "--show-current") == worktree.branch
+    assert own.git("branch", "--show-current") == session.worktree.branch
 
 
 def test_a_worktree_whose_branch_went_too_starts_again_from_the_original_branch(main):
-    worktree, own = main.worktree()
-    main.git("worktree", "remove", worktree.path)
-    main.git("branch", "-D", worktree.branch)
-    assert unmerged(worktree, main.env) == ""
-    ensure(worktree, main.env)
+    session, own = main.worktree()
+    main.git("worktree", "remove", session.worktree.path)
+    main.git("branch", "-D", session.worktree.branch)
+    assert session.leftovers() == ""
+    session.ensure()
     assert own.read("README.md") == "# Project\n"
 
 
 def test_a_branch_that_the_user_has_checked_out_is_neither_taken_nor_deleted(main):
-    worktree, _ = main.worktree()
-    main.git("worktree", "remove", worktree.path)
-    main.git("checkout", worktree.branch)
+    session, _ = main.worktree()
+    main.git("worktree", "remove", session.worktree.path)
+    main.git("checkout", session.worktree.branch)
     with pytest.raises(CockpitError, match="checked out in"):
-        ensure(worktree, main.env)
-    remove(worktree, main.env)
-    assert main.git("rev-parse", worktree.branch) == worktree.base_commit
+        session.ensure()
+    session.remove()
+    assert main.git("rev-parse", session.worktree.branch) == session.worktree.base_commit
 
 
 def test_a_worktree_that_lost_its_link_is_repaired_with_its_files(main):
-    worktree, own = main.worktree()
+    session, own = main.worktree()
     own.write("notes.txt", "precious\n")
     (own.path / ".git").unlink()
-    assert "files that git no longer tracks" in unmerged(worktree, main.env)
-    ensure(worktree, main.env)
+    assert "files that git no longer tracks" in session.leftovers()
+    session.ensure()
     assert own.git("status", "--porcelain") == "?? notes.txt"
 
 
 def test_when_the_repository_is_gone_the_files_are_still_guarded(main):
-    worktree, own = main.worktree()
+    session, own = main.worktree()
     own.write("notes.txt", "precious\n")
     shutil.rmtree(main.path)
-    assert worktree.path in unmerged(worktree, main.env)
+    assert session.worktree.path in session.leftovers()
     with pytest.raises(CockpitError, match=r"is gone.*files are in"):
-        merge(worktree, "", main.env)
+        session.merge("")
     assert own.read("notes.txt") == "precious\n"
-    remove(worktree, main.env)
+    session.remove()
     assert not own.path.exists()
 
 
 def test_remove_takes_the_folder_and_branch_and_nothing_of_the_users(main, tmp_path):
     main.git("worktree", "add", tmp_path / "unmounted")
     shutil.rmtree(tmp_path / "unmounted")
-    worktree, own = main.worktree()
+    session, own = main.worktree()
     own.commit("one.txt", "1\n")
     (own.path / "to-main").symlink_to(main.path)
-    remove(worktree, main.env)
-    remove(worktree, main.env)
+    session.remove()
+    session.remove()
     assert not own.path.exists() and main.read("README.md") == "# Project\n"
     assert main.git("branch", "--list", "cockpit/*") == ""
     listed = main.git("worktree", "list")
-    assert worktree.path not in listed and "unmounted" in listed
+    assert session.worktree.path not in listed and "unmounted" in listed
+
+
+def test_ignored_files_count_unless_they_are_caches_copies_or_came_with_set_up(main):
+    main.commit(".gitignore", "data/\n.env*\nnode_modules/\n*.pyc\nenv/\n")
+    main.write(".env", "KEY=1\n")
+    main.hook("post-checkout", "echo PORT=1 >.env.local")
+    session, own = main.worktree()
+    for name in ("node_modules/x/index.js", "a.pyc", "env/pyvenv.cfg", "env/bin/tool"):
+        own.write(name, "made again at will")
+    own.write(".env", "KEY=1\n")
+    assert session.leftovers() == ""
+    own.write("data/results.csv", "a week of compute\n")
+    own.write(".env.local", "PORT=2, by hand\n")
+    assert "2 ignored files (.env.local, data/results.csv)" in session.leftovers()
+
+
+def test_edits_that_git_status_hides_count(main, library):
+    session, own = main.worktree()
+    own.git("submodule", "update", "--init")
+    assert session.leftovers() == ""
+    own.git("update-index", "--skip-worktree", "api.py")
+    own.write("api.py", "hidden\n")
+    own.write("lib/lib.py", "edited\n")
+    own.write("staged.txt", "only in the index\n")
+    own.git("add", "staged.txt")
+    (own.path / "staged.txt").unlink()
+    assert "(api.py, lib/lib.py, staged.txt)" in session.leftovers()
+
+
+def test_work_that_was_squashed_is_merged_though_the_branch_has_moved_on(main):
+    session, own = main.worktree()
+    own.commit("api.py", own.read("api.py").replace("line 18", "theirs"))
+    own.commit("one.txt", "1\n")
+    main.commit("api.py", main.read("api.py").replace("line 1\n", "ours\n"))
+    main.git("merge", "--squash", session.worktree.branch)
+    main.git("commit", "-m", "Squashed")
+    for _ in ("as it was squashed", "built upon"):
+        assert session.leftovers() == "" and session.merge().commit is None
+        assert session.diff().merged_into == "main" and session.paths() == ["api.py", "one.txt"]
+        main.commit("api.py", main.read("api.py").replace("theirs", "theirs, improved"))
+    own.commit("two.txt", "2\n")
+    assert "3 commits" in session.leftovers() and session.diff().merged_into == ""
+
+
+def test_commits_that_cancel_out_still_hold_something(main):
+    session, own = main.worktree()
+    own.commit("draft.txt", "an idea\n")
+    own.git("revert", "--no-edit", "HEAD")
+    assert "2 commits" in session.leftovers()

@@ -37,14 +37,15 @@ SECTIONS = {
     "Read": (
         Entry("ls", "listing", "List sessions and what they have spent"),
         Entry("show", "reading", "Print a session's transcript, or follow it"),
-        Entry("diff", "reading", "Print the changes that a session has made"),
+        Entry("diff", "changes", "Print the changes that a session has made"),
         Entry("search", "reading", "Find text in transcripts"),
         Entry("export", "reading", "Write a transcript as Markdown, JSON or HTML"),
     ),
     "Act on sessions": (
         Entry("cancel", "sessions", "Cancel a session's turn"),
         Entry("set", "sessions", "Show or change model, effort and mode"),
-        Entry("merge", "sessions", "Bring a worktree's work into its original branch"),
+        Entry("merge", "changes", "Bring a worktree's work into its original branch"),
+        Entry("undo", "changes", "Take back what a turn did to files"),
         Entry("close", "sessions", "Stop a session's agent and keep the transcript"),
         Entry("delete", "sessions", "Delete sessions for good"),
     ),

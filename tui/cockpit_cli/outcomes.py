@@ -54,10 +54,12 @@ def conclude(
         why = one_line(result.stop_reason or "")
         warn(f"The agent stopped early ({why}), so the reply is not whole. Prompt it to go on.")
     report_unsent(result.unsent)
+    if result.changes_note and result.turn and not quiet:
+        warn(one_line(result.changes_note, 1000))
+    if result.unattributed_files and not quiet:
+        note(Styled("Changed, perhaps by someone else: ", "dim"), _few(result.unattributed_files))
     if session and result.changed_files and not quiet:
-        shown, more = result.changed_files[:8], len(result.changed_files) - 8
-        files = one_line(", ".join(shown), 1000) + (f" and {more} more" if more > 0 else "")
-        note(Styled("Changed: ", "dim"), files)
+        note(Styled("Changed: ", "dim"), _few(result.changed_files, result.changed_count))
         if session.worktree:
             note(Styled(f"To bring the work in: cockpit merge {name}", "dim"))
     failed = result.error or is_cut_short(result.stop_reason)
@@ -67,3 +69,8 @@ def conclude(
 def report_unsent(texts: tuple[str, ...]) -> None:
     for text in texts:
         warn(f"This queued prompt was not sent, because the session closed: {one_line(text)}")
+
+
+def _few(paths: tuple[str, ...], count: int | None = None) -> str:
+    more = (count or len(paths)) - 8
+    return one_line(", ".join(paths[:8]), 1000) + (f" and {more:,} more" if more > 0 else "")

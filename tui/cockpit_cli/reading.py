@@ -1,4 +1,4 @@
-"""Commands that read a session: show, diff, search and export."""
+"""Commands that read a session: show, search and export."""
 
 import os
 import re
@@ -12,13 +12,12 @@ import click
 from cockpit_cli import exports, wording
 from cockpit_cli.arguments import session_argument
 from cockpit_cli.completion import complete_session
-from cockpit_cli.engine_call import call, connected
+from cockpit_cli.engine_call import connected
 from cockpit_cli.following import Follower, item_count, stored_items
 from cockpit_cli.listing import short_ids
-from cockpit_cli.narrator import Narrator, NarratorOptions, diff_style
+from cockpit_cli.narrator import Narrator, NarratorOptions
 from cockpit_cli.printing import (
     Line,
-    Part,
     Styled,
     cut,
     examples,
@@ -26,19 +25,17 @@ from cockpit_cli.printing import (
     json_option,
     note,
     print_json,
-    print_table,
     say,
     say_lines,
-    warn,
     width_of,
 )
 from cockpit_cli.request_lines import waiting_lines
 from cockpit_core.client.connection import Client
 from cockpit_core.model import commands
 from cockpit_core.model.items import Item
-from cockpit_core.model.results import FileChange, Hit, Status
+from cockpit_core.model.results import Hit, Status
 from cockpit_core.model.sessions import SessionSummary
-from cockpit_core.model.text import exact_line, one_line, visible
+from cockpit_core.model.text import one_line
 
 _SUFFIXES = {".md": "markdown", ".json": "json", ".html": "html", ".htm": "html"}
 
@@ -80,27 +77,6 @@ def show(session: str, follow: bool, last: int | None, verbose: bool, as_json: b
                 narrator.end_line()
 
     connected(read)
-
-
-@click.command(
-    epilog=examples("cockpit diff rate-limit --stat", "cockpit diff coder | cockpit run reviewer")
-)
-@session_argument
-@click.option("--stat", is_flag=True, help="List the files, without their diffs.")
-@json_option
-def diff(session: str, stat: bool, as_json: bool) -> None:
-    """Print the changes that a session has made, from git, so shell commands' edits too."""
-    changes = call(commands.ChangedFiles(session))
-    if as_json:
-        print_json(changes)
-    elif not changes:
-        note("No files have changed.")
-    elif stat:
-        headers = ["Status", "Added", "Removed", "File"]
-        print_table(headers, map(_change_row, changes), right=["Added", "Removed"])
-    else:
-        for change in changes:
-            _print_patch(change)
 
 
 @click.command(epilog=examples("cockpit search 'token bucket'", "cockpit search TODO -s coder"))
@@ -198,28 +174,6 @@ async def _follow(client: Client, status: Status, start: int, narrator: Narrator
                 shown.add((request.id, request.revision))
                 narrator.end_line()
                 say_lines([[], *waiting_lines(request, follower.summary)])
-
-
-def _change_row(change: FileChange) -> list[Part]:
-    return [
-        Styled(f"{change.status}, conflict", "warning") if change.conflict else change.status,
-        Styled(f"+{change.added}", "added"),
-        Styled(f"-{change.removed}", "removed"),
-        exact_line(change.path),
-    ]
-
-
-def _print_patch(change: FileChange) -> None:
-    if change.conflict:
-        warn(f"Another live session has edited {exact_line(change.path)} too.")
-    patch = change.patch or f"Binary file {exact_line(change.path)} is {change.status}\n"
-    if sys.stdout.isatty():
-        lines = visible(patch.replace("\r\n", "\n")).removesuffix("\n").split("\n")
-        say_lines([Styled(line, diff_style(line))] for line in lines)
-    else:  # a patch applies only if its line endings are as they were
-        spelt = "\r\n".join(visible(piece) for piece in patch.split("\r\n"))
-        sys.stdout.buffer.write(spelt.encode())
-        sys.stdout.buffer.flush()
 
 
 def _hit_lines(hits: list[Hit], sessions: dict[int, SessionSummary], text: str) -> Iterable[Line]:

@@ -1,4 +1,4 @@
-"""Commands that act on sessions: cancel, set, merge, close, delete and prune."""
+"""Commands that act on sessions: cancel, set, close, delete and prune."""
 
 import os
 import sys
@@ -21,7 +21,6 @@ from cockpit_cli.printing import (
     print_json,
     print_table,
     say,
-    say_lines,
 )
 from cockpit_core.client.connection import Client
 from cockpit_core.model import commands
@@ -100,26 +99,6 @@ def set_(
         print_table(["Option", "Value", "Choices"], rows)
 
 
-@click.command(epilog=examples("cockpit diff rate-limit", "cockpit merge rate-limit"))
-@session_argument
-@json_option
-def merge(session: str, as_json: bool) -> None:
-    """Bring the work in a session's worktree into its original branch.
-
-    Commits, edits and untracked files all come along. On a conflict nothing changes, and the
-    files are named. The worktree stays until the session is deleted.
-    """
-    merged = call(commands.Merge(session))
-    if as_json:
-        print_json(merged)
-    elif merged.commit is None:
-        say(f"Nothing to merge: {merged.branch} has all of this session's work.")
-    else:
-        files = wording.count(len(merged.files), "file")
-        say(f"Merged {files} into {merged.branch}, now at {merged.commit[:10]}.")
-        say_lines([f"  {one_line(path, 4096)}"] for path in merged.files)
-
-
 @click.command(epilog=examples("cockpit close rate-limit", "cockpit close --all"))
 @sessions_argument
 @click.option("-a", "--all", "everything", is_flag=True, help="Close all that the operator owns.")
@@ -156,12 +135,13 @@ def close(sessions: tuple[str, ...], everything: bool, as_json: bool) -> None:
 
 @click.command(epilog=examples("cockpit delete rate-limit", "cockpit delete --force failed-idea"))
 @sessions_argument
-@click.option("-f", "--force", is_flag=True, help="Discard unmerged work in its worktree.")
+@click.option("-f", "--force", is_flag=True, help="Discard what exists only in its worktree.")
 @json_option
 def delete(sessions: tuple[str, ...], force: bool, as_json: bool) -> None:
     """Delete sessions for good, with their transcripts and worktrees.
 
-    A session with unmerged work is refused, and the message says where the work is.
+    A session is refused if its worktree holds unmerged work, or ignored files that exist
+    nowhere else. The message names them.
     """
     if not sessions:
         raise click.UsageError("Name the sessions to delete. `cockpit prune` deletes old ones.")

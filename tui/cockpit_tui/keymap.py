@@ -89,6 +89,7 @@ ACTIONS = (
         ("forward", "f", "Forward the last reply or the diff"),
         ("send_back", "b", "Send the answer back to the session that forwarded"),
         ("unqueue", "u", "Take the queued prompts back into the draft"),
+        ("undo", "U", "Undo the last turn's changes to files"),
         ("rename", "N", "Rename the session"),
         ("take_approvals", "", "Take the session's approvals, or give them back"),
         ("merge", "", "Merge the session's worktree"),

@@ -1,29 +1,41 @@
-"""Which files each turn and each session has changed."""
+"""Take each turn's checkpoints, and tell the workspace what the turn's tool calls say it did."""
 
 import asyncio
 import os
 import shutil
-from collections.abc import Mapping
-from contextlib import suppress
+from collections.abc import AsyncIterator, Iterable, Mapping
+from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
+from weakref import WeakValueDictionary
+
+from msgspec.structs import replace
 
 from cockpit_core.engine.bus import Bus
 from cockpit_core.engine.gate import Gate
-from cockpit_core.engine.journal import Journal
 from cockpit_core.engine.session import events
 from cockpit_core.engine.session.session import Session
 from cockpit_core.engine.session.turns import Turn
+from cockpit_core.engine.tasks import Tasks, ended
 from cockpit_core.model.calls import ToolCall
+from cockpit_core.model.changes import FileChange, SessionDiff, TurnFiles
 from cockpit_core.model.errors import CockpitError, Code
-from cockpit_core.model.results import FileChange
+from cockpit_core.model.requests import Approval
 from cockpit_core.model.text import readable
 from cockpit_core.store import queries
 from cockpit_core.store.database import Store
-from cockpit_core.store.records import TouchedRow
-from cockpit_core.workspace import changes, worktrees
+from cockpit_core.workspace.checkouts import repository_of
+from cockpit_core.workspace.diffs import Snapshot
+from cockpit_core.workspace.records import Activity
+from cockpit_core.workspace.upkeep import size_of
+from cockpit_core.workspace.workspace import Site, Workspace
 
 _MOST_LISTED = 200  # paths in a turn's `changed_files`
+_EDITING = ("edit", "delete", "move")
+_HARMLESS = ("read", "search", "fetch", "think", "switch_mode")
+# They say where the user's ignore rules are, and some MCP hosts do not pass them on.
+_CONFIG_VARIABLES = ("XDG_CONFIG_HOME", "GIT_CONFIG_GLOBAL")
+_ACTIVITY_LAG = 2.0  # seconds by which a stored `active_at` may trail the agent's last act
 
 
 @dataclass(frozen=True)
@@ -47,118 +59,229 @@ class WorkMerged(events.Event):
 
 
 @dataclass(eq=False)
-class _Work:
-    """What one turn does to the files."""
+class _Calls:
+    """What one turn's tool calls may have done to files."""
 
-    session: int
-    running: bool = True
-    repository: str | None = None
-    snapshot: str | None = None  # the working tree before it
-    edited: set[str] = field(default_factory=set)  # by its tool calls
-    rivals: list[set[str]] = field(default_factory=list)  # the same, of other turns in that tree
+    edited: set[str] = field(default_factory=set)
+    commands: set[str] = field(default_factory=set)  # ids of calls that may write anywhere
+    held_back: set[str] = field(default_factory=set)  # ids of calls that asked and have no yes
+
+    @property
+    def ran_commands(self) -> bool:
+        return not self.commands <= self.held_back
+
+
+@dataclass(eq=False)
+class _Work:
+    session: Session
+    calls: _Calls = field(default_factory=_Calls)
+    others: list[_Calls] = field(default_factory=list)  # of turns beside it in the same checkout
+    root: str | None = None
+    site: Site | None = None  # from its first checkpoint until its last
+    number: int = 0
+    beginning: asyncio.Task[None] | None = None
+
+    @property
+    def activity(self) -> Activity:
+        return Activity(
+            frozenset(self.calls.edited),
+            self.calls.ran_commands,
+            frozenset(path for other in self.others for path in other.edited),
+            any(other.ran_commands for other in self.others),
+        )
 
 
 class Changes:
-    """Git sees what shell commands did but not who did it; tool calls say who, for some edits."""
-
-    def __init__(self, home: Path, bus: Bus, store: Store, journal: Journal) -> None:
-        self._snapshots = home / "snapshots"
+    def __init__(
+        self, home: Path, bus: Bus, tasks: Tasks, store: Store, workspace: Workspace
+    ) -> None:
+        self._snapshots = home / "snapshots"  # of sessions from before there were checkpoints
         self._bus = bus
+        self._tasks = tasks
         self._store = store
-        self._journal = journal
+        self._workspace = workspace
         self._work: dict[int, _Work] = {}  # by turn
+        self._dropping: dict[int, asyncio.Task[None]] = {}  # by session
+        self._doors: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()  # by checkout
         bus.subscribe(events.TurnStarted, self._on_turn_started)
-        bus.subscribe(events.TurnEnded, self._on_turn_ended)
+        bus.subscribe(events.CallUpdated, self._on_call_updated)
         bus.subscribe(events.CallCompleted, self._on_call_completed)
+        bus.subscribe(events.RequestArrived, self._on_request)
+        bus.subscribe(events.CallAllowed, self._on_call_allowed)
 
-    async def before_turn(self, gate: Gate, turn: Turn) -> None:
+    async def before_turn(self, gate: Gate, turn: Turn, env: Mapping[str, str]) -> None:
         session, work = gate.session, self._work[turn.id]
-        if (root := changes.repository_of(session.record.cwd)) is None:
+        if (root := repository_of(session.record.cwd)) is None:
             return
-        work.repository = root
-        for other in self._work.values():
-            if other.running and other.session != session.key and other.repository == root:
-                work.rivals.append(other.edited)
-                other.rivals.append(work.edited)
-        work.snapshot = await self._snapshot(session)
-        with gate:
-            session.record.first_snapshot = session.record.first_snapshot or work.snapshot
+        await ended(self._dropping.get(session.key))
+        async with self._doors.setdefault(root, asyncio.Lock()):
+            for other in self._running_in(root, session):
+                work.others.append(other.calls)
+                other.others.append(work.calls)
+            work.root = root
+        if found := {name: env[name] for name in _CONFIG_VARIABLES if name in env}:
+            with gate:
+                session.turns.set_git_variables(found)
+        work.site, work.number = site_of(session, env), turn.number
+        beginning = self._workspace.begin_turn(work.site, turn.number, turn.origin != "agent")
+        work.beginning = self._tasks.spawn(beginning)
+        await asyncio.shield(work.beginning)
 
-    async def after_turn(self, session: Session, turn: Turn) -> tuple[str, ...]:
-        """The turn's changed files, relative to the session's directory where they are in it."""
-        paths = await self._changed_in(session, turn)
-        if paths:
-            self._journal.add(TouchedRow(session.key, tuple(paths)))
-            if not self._work[turn.id].rivals:
-                self._bus.publish(session, FilesEdited(frozenset(paths)))
-        inside = os.path.join(os.path.realpath(session.record.cwd), "")
-        return tuple(sorted(path.removeprefix(inside) for path in paths)[:_MOST_LISTED])
+    async def after_turn(self, session: Session, turn: Turn) -> TurnFiles | None:
+        """None outside a repository, unless a tool call has named a file."""
+        work = self._work[turn.id]
+        own, site, work.site = set(work.calls.edited), work.site, None
+        if site is None or work.root is None:
+            note = "Outside a git repository, what commands changed is unknown."
+            notes = [note] if work.calls.ran_commands else []
+            return _turn_files(session, None, own, set(), notes) if own else None
+        try:
+            step = await self._workspace.end_turn(site, turn.number, work.activity)
+        except CockpitError as error:
+            return TurnFiles(
+                turn=turn.number, changes_note=f"The changed files are unknown: {error.message}"
+            )
+        own |= {readable(os.path.join(work.root, each.path)) for each in step.changes}
+        apart = {readable(os.path.join(work.root, each.path)) for each in step.unattributed}
+        if own:
+            self._bus.publish(session, FilesEdited(frozenset(own)))
+        return _turn_files(session, turn.number, own, apart, step.gaps)
 
     def forget(self, turn_id: int) -> None:
-        self._work.pop(turn_id, None)
+        """A turn that ended before its prompt was sent leaves no step behind."""
+        if (work := self._work.pop(turn_id, None)) and (site := work.site):
 
-    async def of(self, session: Session, env: Mapping[str, str]) -> list[FileChange]:
-        """In a worktree, what `merge` would bring; elsewhere, what the session's turns changed."""
-        record = session.record
-        if (root := changes.repository_of(record.cwd)) is None:
-            message = f"{record.cwd} is not in a git repository. The tool calls show its edits."
-            raise CockpitError(Code.INVALID_STATE, message)
-        before = record.first_snapshot
-        if record.worktree:
-            before = await asyncio.to_thread(worktrees.review_base, record.worktree, env)
-        if before is None and record.last_turn:
-            message = "Git was too slow here to see the changes. The tool calls show its edits."
-            raise CockpitError(Code.INVALID_STATE, message)
-        if before is None:
-            return []
-        root, scratch = os.path.realpath(root), self._scratch(session)
-        found = await asyncio.to_thread(changes.file_changes, record.cwd, scratch, before)
-        if record.worktree is None:  # others work in this tree too
-            own = await self._changed_in(session, session.turn) if session.turn else set()
-            own |= await self._store.read(queries.touched, session.key)
-            found = [change for change in found if os.path.join(root, change.path) in own]
-        self._bus.publish(session, ChangesListed(root, found))
-        return found
+            async def drop() -> None:
+                try:
+                    await ended(work.beginning)
+                    await self._workspace.drop_turn(site, work.number)
+                finally:
+                    del self._dropping[work.session.key]
 
-    async def erase(self, session: Session) -> None:
-        await asyncio.to_thread(shutil.rmtree, self._scratch(session), ignore_errors=True)
+            self._dropping[work.session.key] = self._tasks.spawn(drop())
+
+    async def interrupted(self, session: Session, calls: Iterable[ToolCall], alone: bool) -> None:
+        """The last engine died in this session's turn, perhaps `alone` in its checkout."""
+        done, record = _Calls(), session.record
+        for call in calls:
+            done.edited |= edited_paths(session, call)
+            if _is_command(call):
+                done.commands.add(call.id)
+        activity = Activity(frozenset(done.edited), done.ran_commands, frozenset(), not alone)
+        at = record.active_at / 1000 + _ACTIVITY_LAG
+        if record.turn_count:
+            with suppress(CockpitError):
+                await self._workspace.note_end(
+                    site_of(session, {}), record.turn_count, activity, at
+                )
+
+    @asynccontextmanager
+    async def undisturbed(self, session: Session, root: str) -> AsyncIterator[None]:
+        """Other sessions may work in the same checkout. None of their turns begins meanwhile."""
+        async with self._doors.setdefault(root, asyncio.Lock()):
+            for other in self._running_in(root, session):
+                if other.calls.edited or other.calls.ran_commands:
+                    raise CockpitError(
+                        Code.SESSION_BUSY,
+                        f"Session {other.session.id} is in a turn in {root} too, and may be "
+                        "writing files. Wait for it or cancel it, then try again.",
+                    )
+            yield
+
+    def note_written(self, session: Session, root: str, paths: Iterable[str]) -> None:
+        """A merge or an undo has written these, so no turn that runs there is blamed for them."""
+        written = _Calls({os.path.join(root, path) for path in paths})
+        for other in self._running_in(root, session):
+            other.others.append(written)
+
+    async def diff(self, session: Session, env: Mapping[str, str], turn: int | None) -> SessionDiff:
+        record, site = session.record, site_of(session, env)
+        work = self._work.get(session.turns.current_id or 0)
+        running = (work.number, work.activity) if work and work.site else None
+        snapshot = None
+        if touched := await self._store.read(queries.touched, session.key):
+            objects = self._snapshots / str(session.key) / "objects"
+            snapshot = Snapshot(record.first_snapshot, objects, touched)
+        await ended(self._dropping.get(session.key))
+        found = await self._workspace.diff(site, turn, running, snapshot)
+        listed = ChangesListed(site.top, list(found.files))
+        self._bus.publish(session, listed)
+        return replace(found, files=tuple(listed.files))
+
+    async def erase(self, session: Session) -> int:
+        """Returns the bytes freed. What the session shared with others waits for a sweep."""
+        await ended(self._dropping.get(session.key))
+        snapshots = self._snapshots / str(session.key)
+        size = await asyncio.to_thread(size_of, snapshots)
+        await asyncio.to_thread(shutil.rmtree, snapshots, ignore_errors=True)
+        with suppress(CockpitError):
+            size += await self._workspace.forget(site_of(session, {}).session)
+        return size
+
+    def _running_in(self, root: str, but: Session) -> list[_Work]:
+        return [each for each in self._work.values() if each.root == root and each.session != but]
+
+    def _calls_of(self, turn_id: int | None) -> _Calls:
+        return work.calls if (work := self._work.get(turn_id or 0)) else _Calls()
 
     def _on_turn_started(self, session: Session, event: events.TurnStarted) -> None:
-        self._work[event.turn_id] = _Work(session.key)
+        self._work[event.turn_id] = _Work(session)
 
-    def _on_turn_ended(self, _: Session, event: events.TurnEnded) -> None:
-        if work := self._work.get(event.turn_id):
-            work.running = False
+    def _on_call_updated(self, _: Session, event: events.CallUpdated) -> None:
+        commands = self._calls_of(event.turn_id).commands
+        (commands.add if _is_command(event.call) else commands.discard)(event.call.id)
+
+    def _on_request(self, session: Session, event: events.RequestArrived) -> None:
+        pending = session.requests.unanswered.get(event.item_id)
+        if pending and isinstance(pending.request, Approval):
+            self._calls_of(session.turns.current_id).held_back.add(pending.request.call.id)
+
+    def _on_call_allowed(self, session: Session, event: events.CallAllowed) -> None:
+        calls = self._calls_of(event.turn_id)
+        calls.held_back.discard(event.call.id)
+        if _is_command(event.call):
+            calls.commands.add(event.call.id)
 
     def _on_call_completed(self, session: Session, event: events.CallCompleted) -> None:
         if paths := edited_paths(session, event.call):
-            if event.turn_id is not None and (work := self._work.get(event.turn_id)):
-                work.edited.update(paths)
+            self._calls_of(event.turn_id).edited.update(paths)
             self._bus.publish(session, FilesEdited(paths))
 
-    def _scratch(self, session: Session) -> Path:
-        return self._snapshots / str(session.key)
 
-    async def _snapshot(self, session: Session) -> str | None:
-        with suppress(CockpitError):
-            cwd, scratch = session.record.cwd, self._scratch(session)
-            return await asyncio.to_thread(changes.snapshot, cwd, scratch)
-        return None
-
-    async def _changed_in(self, session: Session, turn: Turn) -> set[str]:
-        work = self._work[turn.id]
-        paths = set(work.edited)
-        after = await self._snapshot(session) if work.snapshot and turn.sent else None
-        if work.snapshot and after and after != work.snapshot:
-            with suppress(CockpitError):
-                arguments = (session.record.cwd, self._scratch(session), work.snapshot, after)
-                seen = set(await asyncio.to_thread(changes.changed_paths, *arguments))
-                paths |= seen.difference(*work.rivals)
-        return paths
+def site_of(session: Session, env: Mapping[str, str]) -> Site:
+    record = session.record
+    name = f"{record.key}-{record.created_at}"
+    return Site(name, record.cwd, {**record.git_variables, **env}, record.worktree)
 
 
 def edited_paths(session: Session, call: ToolCall) -> frozenset[str]:
-    if call.kind not in ("edit", "delete", "move") and not call.diffs:
+    if call.kind not in _EDITING and not call.diffs:
         return frozenset()
     paths = (os.path.join(session.record.cwd, path) for path in call.paths if "\0" not in path)
     return frozenset(readable(os.path.realpath(path)) for path in paths)
+
+
+def _is_command(call: ToolCall) -> bool:
+    """Whether it may write files that it does not name."""
+    return call.kind not in _HARMLESS and not (call.kind in _EDITING and call.paths)
+
+
+def _turn_files(
+    session: Session, number: int | None, own: set[str], apart: set[str], gaps: list[str]
+) -> TurnFiles:
+    """Paths are relative to the session's directory where they are in it."""
+    inside = readable(os.path.join(os.path.realpath(session.record.cwd), ""))
+
+    def listed(paths: set[str]) -> tuple[str, ...]:
+        return tuple(sorted(path.removeprefix(inside) for path in paths)[:_MOST_LISTED])
+
+    notes = [readable(gap) for gap in gaps[:5]]
+    if (most := max(len(own), len(apart))) > _MOST_LISTED:
+        notes.append(f"Only {_MOST_LISTED} of {most:,} files are listed; `cockpit diff` has all.")
+    return TurnFiles(
+        turn=number,
+        changed_files=listed(own) if own or not gaps else None,
+        changed_count=len(own) if own or not gaps else None,
+        unattributed_files=listed(apart),
+        changes_note=" ".join(notes),
+    )

@@ -1,11 +1,14 @@
 """Read a session's items and its turns' results, from the store overlaid with what is in memory."""
 
 from collections.abc import AsyncIterator
+from functools import reduce
 
-from msgspec.structs import replace
+from msgspec import convert
+from msgspec.structs import asdict, replace
 
 from cockpit_core.engine.runners import Runners
 from cockpit_core.engine.session.session import Session
+from cockpit_core.model.changes import TurnFiles
 from cockpit_core.model.errors import CockpitError, Code, Failure
 from cockpit_core.model.items import Item, Kind
 from cockpit_core.model.limits import OUTPUT_PAGE_CHARACTERS
@@ -75,8 +78,8 @@ class History:
         # A turn that only carried a rejection's reason goes on from the earlier ones.
         item = session.transcript.find(f"turn:{turn_id}")
         chain = [*(item.data.get("earlier_turns", ()) if item else ()), turn_id]
-        ends = filter(None, (turn_end(session, each) for each in chain))
-        changed = tuple(sorted({path for each in ends for path in each.changed_files}))
+        ends = filter(None, (session.transcript.find(f"turn:{each}") for each in chain))
+        files = reduce(TurnFiles.followed_by, (convert(each.data, TurnFiles) for each in ends))
         async for text in self._reply(session, chain):
             kept.append(text[max(0, offset - seen) : max(0, stop - seen)])
             if (seen := seen + len(text)) > stop:
@@ -90,9 +93,9 @@ class History:
             output="".join(kept),
             next_offset=stop if seen > stop else None,
             error=end.error,
-            changed_files=changed,
             worktree=session.record.worktree,
             unsent=tuple(session.record.unsent) if last and last.id == turn_id else (),
+            **asdict(files),
         )
 
     async def _reply(self, session: Session, turns: list[int]) -> AsyncIterator[str]:
@@ -111,7 +114,7 @@ def turn_end(session: Session, turn_id: int) -> TurnEnd | None:
         return None
     data = item.data
     error = Failure(Code(data["code"]), data["error"]) if data["code"] else None
-    changed = tuple(data.get("changed_files", ()))
+    changed = convert(data, TurnFiles).changed_files
     return TurnEnd(turn_id, data["outcome"], data["stopReason"], error, changed)
 
 

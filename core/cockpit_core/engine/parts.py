@@ -28,6 +28,7 @@ from cockpit_core.model.errors import CockpitError
 from cockpit_core.store import queries
 from cockpit_core.store.database import Store
 from cockpit_core.store.npm_folders import NpmFolders
+from cockpit_core.workspace.workspace import Workspace
 
 
 class Parts:
@@ -48,8 +49,9 @@ class Parts:
         self.launches = launches = Launches(journal, tasks, agent_factory)
         self.rules = Rules(config)
         self.subagents = Subagents(config, self.rules)
-        self.worktrees = Worktrees(home, tasks, store, registry, launches)
-        self.changes = Changes(home, bus, store, journal)
+        self.workspace = workspace = Workspace(home)
+        self.worktrees = Worktrees(home, tasks, store, registry, launches, workspace)
+        self.changes = Changes(home, bus, tasks, store, workspace)
         self.runners = runners = Runners(
             Services(
                 bus=bus,

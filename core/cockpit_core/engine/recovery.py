@@ -1,5 +1,7 @@
 """Take over the home: the store as the last engine left it, and the npm server's folders."""
 
+import os
+from collections import Counter
 from contextlib import suppress
 
 from msgspec.structs import replace
@@ -7,9 +9,12 @@ from msgspec.structs import replace
 from cockpit_core.engine import ssh_agent
 from cockpit_core.engine.parts import Parts
 from cockpit_core.engine.session.session import Session
+from cockpit_core.model.calls import ToolCall
+from cockpit_core.model.errors import CockpitError
 from cockpit_core.model.items import Kind
 from cockpit_core.store import queries
 from cockpit_core.store.records import ImportRow
+from cockpit_core.workspace.checkouts import repository_of
 
 
 async def recover(parts: Parts) -> None:
@@ -17,12 +22,15 @@ async def recover(parts: Parts) -> None:
 
     async def sweep() -> None:
         await parts.launches.end(*launches)
+        with suppress(CockpitError):  # and then the next merge or undo tries again
+            await parts.workspace.recover(dict(os.environ))
         await parts.worktrees.discard_abandoned()
 
     parts.launches.start_sweep(sweep())
-    for key in parts.store.look_up(queries.open_sessions):
-        if session := parts.registry.get(key):
-            await _close(parts, session)
+    found = list(filter(None, map(parts.registry.get, parts.store.look_up(queries.open_sessions))))
+    working = Counter(repository_of(each.record.cwd) for each in found if each.record.open_turn)
+    for session in found:
+        await _close(parts, session, alone=working[repository_of(session.record.cwd)] == 1)
     if not parts.registry.open:
         ssh_agent.clear_links(parts.home)
     import_npm_sessions(parts)
@@ -40,12 +48,14 @@ def import_npm_sessions(parts: Parts) -> None:
                 session.details.update(agent_title=record.agent_title or None)
 
 
-async def _close(parts: Parts, session: Session) -> None:
+async def _close(parts: Parts, session: Session, alone: bool) -> None:
     """It was open when the engine died."""
     items, decisions = [], []
     if opened := session.record.open_turn:
         kinds = (Kind.TOOL, Kind.APPROVAL, Kind.QUESTION)
         items = [item async for item in parts.history.of_turn(session, opened.id, kinds)]
         decisions = parts.store.look_up(queries.decisions, session.id, 200)
+        calls = [ToolCall.of(item.data) for item in items if item.kind is Kind.TOOL]
+        await parts.changes.interrupted(session, calls, alone)
     with parts.runners.change(session):
         session.close_stored(items, {decision.request: decision for decision in decisions})

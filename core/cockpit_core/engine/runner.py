@@ -226,9 +226,10 @@ class Runner:
     async def _run_turn(self, turn: Turn, effect: events.RunTurn, over: asyncio.Event) -> None:
         """Hold the lease from before the prompt is sent until the turn's changes are known."""
         changes, session = self._services.changes, self.session
+        env = self.launch.brief.client_env if self.launch else {}
         async with self.lease:
+            await changes.before_turn(self._gate, turn, env)
             if effect.text is not None:
-                await changes.before_turn(self._gate, turn)
                 await self._send_prompt(turn, effect.text, effect.goal)
             await over.wait()
             if changed := await changes.after_turn(session, turn):
@@ -252,6 +253,7 @@ class Runner:
         if session.turn is turn and (agent := self.agent):
             with self._gate:
                 session.turns.prompt_sent(turn)
+                text = session.turns.with_notes(text)
             agent.prompt(text, goal)
 
     async def _finish_turn(self, turn_id: int, earlier: asyncio.Task[None] | None) -> None:

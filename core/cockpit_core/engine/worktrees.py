@@ -3,8 +3,9 @@
 import asyncio
 import logging
 import os
-from collections.abc import Mapping
-from contextlib import suppress
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 
 import msgspec
@@ -15,11 +16,12 @@ from cockpit_core.engine.launches import Launches
 from cockpit_core.engine.registry import Registry
 from cockpit_core.engine.session.session import Session
 from cockpit_core.engine.tasks import Tasks, ended
+from cockpit_core.model.changes import Merged
 from cockpit_core.model.errors import CockpitError
 from cockpit_core.model.record import SessionRecord
 from cockpit_core.model.sessions import Worktree
 from cockpit_core.store.database import Store
-from cockpit_core.workspace import worktrees
+from cockpit_core.workspace.workspace import Site, Workspace
 
 logger = logging.getLogger(__name__)
 
@@ -28,15 +30,21 @@ class Worktrees:
     """A session is stored only once its agent has started. Until then a note names its worktree."""
 
     def __init__(
-        self, home: Path, tasks: Tasks, store: Store, registry: Registry, launches: Launches
+        self,
+        home: Path,
+        tasks: Tasks,
+        store: Store,
+        registry: Registry,
+        launches: Launches,
+        workspace: Workspace,
     ) -> None:
-        self.merging = asyncio.Lock()
         self._folder = home / "worktrees"
         self._notes = home / "opening"
         self._tasks = tasks
         self._store = store
         self._registry = registry
         self._launches = launches
+        self._workspace = workspace
 
     async def make(self, gate: Gate, env: Mapping[str, str]) -> None:
         making = self._tasks.spawn(self._make(gate, env))
@@ -50,9 +58,14 @@ class Worktrees:
         record = session.record
         if not (record.worktree and is_gone(session)):
             return False
-        await asyncio.to_thread(worktrees.ensure, record.worktree, env)
+        await self._workspace.ensure_worktree(record.worktree, env)
         os.makedirs(record.cwd, exist_ok=True)  # a folder that git does not track
         return True
+
+    async def merge(self, site: Site, message: str, verify: bool) -> Merged:
+        await self._launches.swept()  # which may be ending the last engine's merge
+        async with self._as_launch(site.env) as marked:
+            return await self._workspace.merge(replace(site, env=marked), message, verify)
 
     def drop_note(self, session: Session) -> None:
         with suppress(OSError):
@@ -62,7 +75,7 @@ class Worktrees:
         """For a session that never opened."""
         with suppress(CockpitError):  # and then the next engine tries again
             if worktree := session.record.worktree:
-                await asyncio.to_thread(worktrees.remove, worktree, env or dict(os.environ))
+                await self._workspace.remove_worktree(worktree, env or dict(os.environ))
             self.drop_note(session)
 
     async def discard_abandoned(self) -> None:
@@ -85,18 +98,22 @@ class Worktrees:
 
         await self._launches.swept()  # which may be freeing the very same name
         name = record.title or record.subagent
-        # As a launch, so that the next engine can end a checkout or a hook that outlives this one.
-        launch_id = await self._launches.register()
-        env = {**env, AGENT_VARIABLE: launch_id}
-        try:
-            worktree, cwd, warnings = await asyncio.to_thread(
-                worktrees.create, record.cwd, self._folder, name, env, announce
+        async with self._as_launch(env) as marked:
+            worktree, cwd, warnings = await self._workspace.create_worktree(
+                record.cwd, self._folder, name, marked, announce
             )
-        finally:
-            self._launches.forget(launch_id)
         with gate:
             session.move_into(worktree, cwd)
             session.details.warn(*warnings)
+
+    @asynccontextmanager
+    async def _as_launch(self, env: Mapping[str, str]) -> AsyncIterator[dict[str, str]]:
+        """So that the next engine can end a git or a hook that outlives this one."""
+        launch_id = await self._launches.register()
+        try:
+            yield {**env, AGENT_VARIABLE: launch_id}
+        finally:
+            self._launches.forget(launch_id)
 
     async def _discard_unused(self, worktree: Worktree) -> None:
         env = dict(os.environ)
@@ -109,10 +126,10 @@ class Worktrees:
             return  # the note came with a copy of another home
         if self._store.damage or any(self._registry.all_where(uses_it)):
             return
-        if work := await asyncio.to_thread(worktrees.unmerged, worktree, env):
+        if work := await self._workspace.leftovers(worktree, env):
             logger.warning("%s It is kept, though its session never opened.", work)
         else:
-            await asyncio.to_thread(worktrees.remove, worktree, env)
+            await self._workspace.remove_worktree(worktree, env)
 
     def _note(self, session: Session) -> Path:
         return self._notes / f"{session.key}.json"

@@ -114,7 +114,9 @@ def ending_fields(turn: results.TurnResult) -> dict[str, Any]:
         "outcome": turn.outcome,
         "stop_reason": turn.stop_reason,
         "error": turn.error,
-        "changed_files": turn.changed_files or None,
+        "changed_files": turn.changed_files,
+        "unattributed_files": turn.unattributed_files or None,
+        "changes_note": turn.changes_note or None,
         "worktree": worktree(turn.worktree),
         "unsent_prompts": turn.unsent or None,
     }

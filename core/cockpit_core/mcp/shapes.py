@@ -89,6 +89,8 @@ class Ending(Page, kw_only=True):
     stop_reason: str | None = None
     error: Failure | None = None
     changed_files: tuple[str, ...] | None = None
+    unattributed_files: tuple[str, ...] | None = None
+    changes_note: str | None = None
     worktree: Worktree | None = None
     unsent_prompts: tuple[str, ...] | None = None
 

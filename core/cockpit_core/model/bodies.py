@@ -80,6 +80,9 @@ class TurnEnd(Struct, frozen=True):
     tokens: int | None
     cost: Money | None
     changed_files: tuple[str, ...]
+    changed_count: int | None = None  # more than are listed, if the list is cut
+    changes_note: str = ""
+    number: int | None = None  # within the session, if it has checkpoints
 
 
 class ProtocolError(Struct, frozen=True):
@@ -219,6 +222,9 @@ def _turn_end(data: Json) -> TurnEnd:
         tokens=as_int(data.get("tokens")),
         cost=None if amount is None else Money(amount, as_text(dig(data, "cost", "currency"))),
         changed_files=_texts(data.get("changed_files")),
+        changed_count=as_int(data.get("changed_count")),
+        changes_note=as_text(data.get("changes_note")),
+        number=as_int(data.get("turn")),
     )
 
 

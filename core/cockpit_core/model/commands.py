@@ -10,6 +10,7 @@ from typing import Any, ClassVar, Generic, Literal, TypeVar, get_args
 from msgspec import Struct
 
 from cockpit_core.model import results
+from cockpit_core.model.changes import Merged, SessionDiff, Undone
 from cockpit_core.model.items import Item, Kind, LogLine
 from cockpit_core.model.loose import Json
 from cockpit_core.model.requests import Action, Decision, Request, RuleEntry
@@ -198,8 +199,19 @@ class Forward(Command[results.Forwarded], frozen=True):
     subagent: str | None = None
 
 
-class Merge(Command[results.Merged], frozen=True):
+class Merge(Command[Merged], frozen=True):
     session: str
+    verify: bool = True  # run the hooks that `git commit --no-verify` would skip
+
+
+class Undo(Command[Undone], frozen=True):
+    """Take back the latest turn or undo that changed files, or the session's Nth `turn`."""
+
+    session: str
+    turn: int | None = None
+    redo: bool = False  # bring back what an undo took
+    preview: bool = False
+    plan: str | None = None  # from a preview: do just what that showed, or nothing
 
 
 # Reading
@@ -312,8 +324,11 @@ class CheckRule(Query[results.Explanation], frozen=True):
     command: str
 
 
-class ChangedFiles(Query[list[results.FileChange]], frozen=True):
+class GetDiff(Query[SessionDiff], frozen=True):
+    """All that the session has changed, or what its Nth `turn` did."""
+
     session: str
+    turn: int | None = None
 
 
 class GetSpending(Query[results.Spending], frozen=True):

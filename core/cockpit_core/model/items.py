@@ -47,10 +47,11 @@ class Item(Struct):
       `by`, `rule`, `reason`, and `risks` if it has any.
     - question: `message`, `requestedSchema`, `question_id`; later `action`, `result`, `by`.
     - turn: `outcome`, `origin`, `error`, `code`, `stopReason`, `reason`, `usage`, `context`,
-      `duration_ms`, `tokens`, `cost` (`{amount, currency}` for this turn), `changed_files`;
+      `duration_ms`, `tokens`, `cost` (`{amount, currency}` for this turn), later the fields
+      of `TurnFiles`;
       `earlier_turns` when it only carried the reason for a rejection in those.
     - event: `event` is `config` (`configId`, `value`), `forward` (`to`, a session id),
-      `merge` (`text`) or a vendor's own.
+      `merge` or `undo` (`text`) or a vendor's own.
     - notice: `severity` (info, warning or error), `title`, `description`.
     """
 

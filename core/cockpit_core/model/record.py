@@ -55,7 +55,10 @@ class SessionRecord(Struct, kw_only=True, omit_defaults=True):
     turn_cost: Money | None = None  # reported during the running turn
     cost_counted: float = 0  # how much of the agent's running total is in `cost`
     worktree: Worktree | None = None
-    first_snapshot: str | None = None  # the working tree before its first prompt
+    turn_count: int = 0
+    agent_notes: list[str] = []  # what the agent is to be told with its next prompt
+    git_variables: dict[str, str] = {}  # those of its user's that say where git's config is
+    first_snapshot: str | None = None  # its files at first, if it began before checkpoints did
     forwarded_from: str = ""
     approver: str = ""  # as its subagent had it when the session last closed
     imported: bool = False  # from a folder of subagent-cockpit-mcp

@@ -29,7 +29,11 @@ class TurnResult(Struct, frozen=True, kw_only=True, omit_defaults=True):
     output: str | None = None
     next_offset: int | None = None  # set when `output` is not all of it
     error: Failure | None = None  # only from Wait and Output; the other commands raise it
-    changed_files: tuple[str, ...] = ()
+    turn: int | None = None  # this and the next four are as in TurnFiles
+    changed_files: tuple[str, ...] | None = None
+    changed_count: int | None = None
+    unattributed_files: tuple[str, ...] = ()
+    changes_note: str = ""
     worktree: Worktree | None = None
     unsent: tuple[str, ...] = ()  # prompts that were queued behind it, which a close dropped
     sent: bool | None = None  # False: the prompt was dropped or queued, or the answer came late
@@ -146,21 +150,6 @@ class Check(Struct, frozen=True):
     name: str  # program, version, adapter, handshake or login
     ok: bool | None  # None: cannot be told without spending a model turn
     detail: str  # for a failure, what to do
-
-
-class FileChange(Struct, frozen=True, kw_only=True):
-    path: str  # relative to the repository
-    status: Literal["added", "modified", "deleted", "renamed"]
-    added: int
-    removed: int
-    patch: str = ""  # unified; empty for a binary file
-    conflict: bool = False  # another live session has edited it too
-
-
-class Merged(Struct, frozen=True):
-    branch: str
-    commit: str | None  # None when there was nothing to bring
-    files: tuple[str, ...]
 
 
 class Spend(Struct, frozen=True):

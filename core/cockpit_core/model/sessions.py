@@ -84,7 +84,7 @@ class TurnEnd(Struct, frozen=True):
     outcome: Outcome
     stop_reason: str | None = None
     error: Failure | None = None
-    changed_files: tuple[str, ...] = ()
+    changed_files: tuple[str, ...] | None = None  # None: unknown
 
 
 def is_cut_short(stop_reason: str | None) -> bool:

@@ -53,12 +53,6 @@ class SpendRow:
 
 
 @dataclass(frozen=True, eq=False)
-class TouchedRow:
-    session: int
-    paths: tuple[str, ...]
-
-
-@dataclass(frozen=True, eq=False)
 class LaunchRow:
     id: str
     alive: bool
@@ -74,4 +68,4 @@ class DeletionRow:
     session: int
 
 
-Row = DecisionRow | SpendRow | TouchedRow | LaunchRow | ImportRow | DeletionRow
+Row = DecisionRow | SpendRow | LaunchRow | ImportRow | DeletionRow

@@ -39,9 +39,6 @@ def _write_row(database: sqlite3.Connection, row: records.Row) -> None:
             money = (cost.amount, cost.currency) if cost else (None, None)
             values = (turn_id, subagent, at, tokens, *money)
             run("INSERT OR REPLACE INTO spend VALUES (?, ?, ?, ?, ?, ?)", values)
-        case records.TouchedRow(session, paths):
-            rows = ((session, path) for path in paths)
-            database.executemany("INSERT OR IGNORE INTO touched VALUES (?, ?)", rows)
         case records.LaunchRow(launch_id, alive=True):
             run("INSERT OR IGNORE INTO launches VALUES (?)", (launch_id,))
         case records.LaunchRow(launch_id):

@@ -111,7 +111,7 @@ def entry_of(item: Item, cwd: str) -> Entry:
             words = "the agent was asked to end its turn"
             return Entry("event", "stop", subject=words, routine=True)
     heading = one_line(body.name.replace("_", " "), 20)
-    routine = body.name not in ("merge", Kind.COMPACTION)
+    routine = body.name not in ("merge", "undo", Kind.COMPACTION)
     return Entry("event", heading, subject=one_line(body.text, _LINE), routine=routine)
 
 
@@ -275,8 +275,11 @@ def _turn(end: bodies.TurnEnd) -> Entry:
         facts.append(f"{figures.count(end.tokens)} tokens")
     if end.cost:
         facts.append(figures.money(end.cost))
-    if end.changed_files:
-        facts.append(f"{figures.plural(len(end.changed_files), 'file')} changed")
+    if changed := end.changed_count or len(end.changed_files):
+        number = f" in turn {end.number}" if end.number else ""  # what `--turn` takes
+        facts.append(f"{figures.plural(changed, 'file')} changed{number}")
+    elif end.changes_note:
+        facts.append("changes unknown")
     stopped: Mark = ("⊘", "warning")
     return Entry(
         "turn",

@@ -1,1 +1,1 @@
-"""Git changes and worktrees."""
+"""Git: checkpoints, diffs, undo, worktrees and merges. The engine uses `workspace.Workspace`."""

@@ -1,37 +1,82 @@
-"""Questions about a session's worktree and its repository, either of which may have been moved."""
+"""Where a repository, its checkouts and a session's worktree are; any may have been moved."""
 
 import os
-import threading
-from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from pathlib import Path
 
 from cockpit_core.model.sessions import Worktree
 from cockpit_core.workspace.git import Git, GitError
 
-_locks: defaultdict[str, threading.RLock] = defaultdict(threading.RLock)
+
+def repository_of(cwd: str) -> str | None:
+    """The top of the checkout that holds `cwd`."""
+    folder = Path(os.path.realpath(cwd))
+    return next((str(each) for each in (folder, *folder.parents) if has_git(each)), None)
 
 
-def exclusive(repository: str) -> threading.RLock:
-    """Parallel sessions take turns to change one repository, rather than trip on git's locks."""
-    return _locks[repository]
+def has_git(folder: str | Path) -> bool:
+    return os.path.isfile(Path(folder, ".git")) or os.path.isfile(Path(folder, ".git", "HEAD"))
+
+
+def is_bare(folder: str) -> bool:
+    return all(os.path.exists(Path(folder, name)) for name in ("HEAD", "objects", "refs"))
+
+
+def git_folder(top: str) -> Path:
+    """Where a checkout keeps its HEAD and index. No process is started, so the loop may ask."""
+    folder = Path(top, ".git")
+    with suppress(OSError):
+        if folder.is_file():
+            folder = Path(top, _first_line(folder).removeprefix("gitdir: "))
+    return Path(os.path.realpath(top if not has_git(top) and is_bare(top) else folder))
+
+
+def common_folder(top: str) -> Path:
+    """What all the checkouts of one repository share. It names the repository."""
+    folder = git_folder(top)
+    with suppress(OSError):
+        return Path(os.path.realpath(folder / _first_line(folder / "commondir")))
+    return folder
 
 
 def is_checkout(git: Git) -> bool:
     """Whether the folder itself is one; git alone would settle for a repository further up."""
-    return os.path.exists(os.path.join(git.folder, ".git")) and bool(
-        git.ask("rev-parse", "--git-dir")
-    )
+    return has_git(git.folder) and git.ask("rev-parse", "--is-inside-work-tree") == "true"
 
 
-def holds_files(folder: str) -> bool:
+def holds_files(folder: str | Path) -> bool:
     return os.path.isdir(folder) and bool(os.listdir(folder))
 
 
-def find_repository(worktree: Worktree, env: Mapping[str, str]) -> Git | None:
+def files_under(top: str, path: str) -> Iterator[str]:
+    """`path`, or all that it holds if it is a folder, relative to `top`. No link is followed."""
+    place = os.path.join(top, path)
+    if os.path.isdir(place) and not os.path.islink(place):
+        for name in sorted(os.listdir(place)):
+            yield from files_under(top, f"{path}/{name}")
+    elif os.path.lexists(place):
+        yield path
+
+
+def parents_of(path: str) -> Iterator[str]:
+    """The folders above a relative path, nearest first."""
+    while path := path.rpartition("/")[0]:
+        yield path
+
+
+def home_of(worktree: Worktree) -> str:
     """The original checkout or, if that was itself a worktree and is gone, the session's."""
-    candidates = (Git.at(folder, env) for folder in (worktree.repository, worktree.path))
-    return next(filter(is_checkout, candidates), None)
+    original = worktree.repository
+    return original if has_git(original) or is_bare(original) else worktree.path
+
+
+def find_repository(worktree: Worktree, env: Mapping[str, str]) -> Git | None:
+    git = Git.at(home_of(worktree), env)
+    if not (common_folder(git.folder) / "HEAD").exists():
+        return None
+    git("rev-parse", "--git-dir")  # a repository that git refuses to read is not a missing one
+    return git
 
 
 def require_repository(worktree: Worktree, env: Mapping[str, str]) -> Git:
@@ -43,14 +88,42 @@ def require_repository(worktree: Worktree, env: Mapping[str, str]) -> Git:
     )
 
 
+def base_name(git: Git, worktree: Worktree) -> str:
+    """The branch that the work goes to, or "" for an original checkout that is on none."""
+    if worktree.base_branch or git.folder != worktree.repository:
+        return worktree.base_branch
+    return git.current_branch()
+
+
+def base_tip(git: Git, worktree: Worktree) -> str | None:
+    if branch := base_name(git, worktree):
+        return git.commit_of(f"refs/heads/{branch}")
+    return git.commit_of("HEAD") if git.folder == worktree.repository else None
+
+
 def checked_out_at(git: Git, branch: str) -> str | None:
     """The existing checkout that is on `branch`."""
-    path = git("for-each-ref", "--format=%(worktreepath)", f"refs/heads/{branch}")
-    return path if os.path.exists(os.path.join(path, ".git")) and path else None
+    if git.current_branch() == branch and is_checkout(git):
+        return git.folder
+    for entry in git("worktree", "list", "--porcelain").split("\n\n"):
+        first, *facts = entry.splitlines()
+        if f"branch refs/heads/{branch}" in facts:
+            # For a submodule, git lists its git folder instead of its checkout.
+            path = first.removeprefix("worktree ")
+            if has_git(path) or is_bare(path):
+                return git.within(path).ask("rev-parse", "--show-toplevel")
+    return None
 
 
 def is_being_rebased(git: Git, branch: str) -> bool:
     """A checkout is on no branch during a rebase, yet will move the branch at the end."""
-    common = Path(git.folder, git("rev-parse", "--git-common-dir"))
+    common = common_folder(git.folder)
     names = [*common.glob("rebase-*/head-name"), *common.glob("worktrees/*/rebase-*/head-name")]
-    return any(name.read_bytes().strip() == os.fsencode(f"refs/heads/{branch}") for name in names)
+    return any(_first_line(name) == f"refs/heads/{branch}" for name in names)
+
+
+def _first_line(path: Path) -> str:
+    if not path.is_file():  # reading a pipe would never end
+        raise FileNotFoundError(path)
+    with path.open("rb") as file:
+        return os.fsdecode(file.readline(8192).rstrip(b"\r\n"))

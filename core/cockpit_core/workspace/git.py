@@ -5,37 +5,41 @@ import shutil
 import signal
 import subprocess
 import tempfile
-from collections.abc import Iterator, Mapping, Sequence
+import time
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from cockpit_core.model.errors import CockpitError, Code
-from cockpit_core.model.text import one_line
+from cockpit_core.model.text import one_line, plain, readable
 
 # Git exports these to its hooks and aliases, from which a client may be run.
-_LOCATING = frozenset(
+_INHERITED = frozenset(
     f"GIT_{name}"
     for name in (
         *("DIR", "WORK_TREE", "COMMON_DIR", "INDEX_FILE", "PREFIX", "NAMESPACE"),
-        *("OBJECT_DIRECTORY", "ALTERNATE_OBJECT_DIRECTORIES", "QUARANTINE_PATH"),
+        *("OBJECT_DIRECTORY", "ALTERNATE_OBJECT_DIRECTORIES", "QUARANTINE_PATH", "DIFF_OPTS"),
+        *("LITERAL_PATHSPECS", "GLOB_PATHSPECS", "NOGLOB_PATHSPECS", "ICASE_PATHSPECS"),
     )
 )
 _FIXED = {"GIT_TERMINAL_PROMPT": "0", "GIT_OPTIONAL_LOCKS": "0", "LANGUAGE": "en"}
-_SETTINGS = (
-    "core.quotePath=false",
-    "core.fsmonitor=false",  # it would start a daemon
-    "core.splitIndex=false",  # a private index would leave its shared half in the repository
-    "core.safecrlf=false",
-    "gc.auto=0",
-    "maintenance.auto=false",
-    "merge.autoStash=false",
-)
+_SETTINGS = {
+    "core.quotePath": "false",
+    "core.fsmonitor": "",  # it would start a daemon. Git 2.34 would run a program called "false"
+    "core.splitIndex": "false",  # a private index would leave its shared half in the repository
+    "core.safecrlf": "false",
+    "gc.auto": "0",
+    "maintenance.auto": "false",
+}
+NO_HOOKS = {"core.hooksPath": os.devnull}
+NOT_SPARSE = {"core.sparseCheckout": "false", "index.sparse": "false"}
+_MOST_PRINTED = 8000  # characters of a hook's output, counted from its end
 
 
 class GitError(CockpitError):
     def __init__(self, message: str) -> None:
-        super().__init__(Code.INVALID_STATE, message)
+        super().__init__(Code.INVALID_STATE, readable(message))
 
 
 class GitTimeoutError(GitError):
@@ -45,42 +49,70 @@ class GitTimeoutError(GitError):
 @dataclass(frozen=True)
 class Result:
     code: int
-    output: str
-    complaint: str
+    data: bytes
+    errors: bytes
+
+    @property
+    def output(self) -> str:
+        return os.fsdecode(self.data).removesuffix("\n")
+
+    @property
+    def complaint(self) -> str:
+        lines = self.errors.decode(errors="replace").replace("fatal: ", "").splitlines()
+        said = " ".join(line for line in lines if not line.startswith("hint:"))
+        return one_line(said, 600) or f"it ended with code {self.code}"
+
+    @property
+    def printed(self) -> str:
+        """Both streams as a person would have seen them, for a command that runs hooks."""
+        text = plain((self.data + self.errors).decode(errors="replace")).strip()
+        return text if len(text) <= _MOST_PRINTED else "…" + text[-_MOST_PRINTED:]
 
 
 @dataclass(frozen=True)
 class Git:
     folder: str
     env: Mapping[str, str]
-    timeout: float = 600
+    seconds: float  # the time allowed for all of its commands together
+    deadline: float
 
     @classmethod
-    def at(cls, folder: str, env: Mapping[str, str], timeout: float = 600) -> "Git":
-        kept = {name: value for name, value in env.items() if name not in _LOCATING}
-        return cls(folder, kept | _FIXED, timeout)
+    def at(cls, folder: str, env: Mapping[str, str], seconds: float = 1800) -> "Git":
+        kept = {name: value for name, value in env.items() if name not in _INHERITED}
+        return cls(folder, kept | _FIXED, seconds, time.monotonic() + seconds).setting(_SETTINGS)
 
-    def within(self, folder: str) -> "Git":
-        return replace(self, folder=folder)
+    def within(self, folder: str | Path) -> "Git":
+        return replace(self, folder=str(folder))
 
     def using(self, **variables: str) -> "Git":
         return replace(self, env={**self.env, **variables})
 
-    def __call__(self, *arguments: str, given: str = "") -> str:
+    def setting(self, settings: Mapping[str, str]) -> "Git":
+        """Like `git -c`, which cannot take a name with "=" in it."""
+        first = int(self.env.get("GIT_CONFIG_COUNT") or 0)
+        variables = {"GIT_CONFIG_COUNT": str(first + len(settings))}
+        for number, (name, value) in enumerate(settings.items(), first):
+            variables |= {f"GIT_CONFIG_KEY_{number}": name, f"GIT_CONFIG_VALUE_{number}": value}
+        return self.using(**variables)
+
+    def __call__(self, *arguments: str, given: str | bytes = b"") -> str:
         """What git printed, less the last line break. A failure is a GitError."""
+        return os.fsdecode(self.data(*arguments, given=given)).removesuffix("\n")
+
+    def data(self, *arguments: str, given: str | bytes = b"") -> bytes:
         result = self.attempt(*arguments, given=given)
         if result.code:
             raise GitError(f"git {arguments[0]} failed in {self.folder}: {result.complaint}")
-        return result.output
+        return result.data
 
     def ask(self, *arguments: str) -> str | None:
         """What git printed, or None if it said no."""
         result = self.attempt(*arguments)
         return None if result.code else result.output
 
-    def records(self, command: str, *arguments: str) -> list[str]:
+    def records(self, command: str, *arguments: str, given: str = "") -> list[str]:
         """Output split at NUL, which is the only form that leaves any path as it is."""
-        return self(command, "-z", *arguments).split("\0")[:-1]
+        return self(command, "-z", *arguments, given=given).split("\0")[:-1]
 
     def commit_of(self, name: str) -> str | None:
         return self.ask("rev-parse", "--quiet", "--verify", f"{name}^{{commit}}")
@@ -96,43 +128,62 @@ class Git:
         """Where this checkout keeps one of git's files, such as `index`."""
         return Path(self.folder, self("rev-parse", "--git-path", name))
 
-    def uncommitted(self) -> list[str]:
-        """Paths that are staged, edited or untracked, whatever the user's settings would hide."""
-        options = ("--porcelain", "--no-renames", "-uall", "--ignore-submodules=none")
-        return list(dict.fromkeys(entry[3:] for entry in self.records("status", *options)))
-
     @contextmanager
-    def private_index(self, original: Path, parent: Path | None = None) -> Iterator["Git"]:
-        """A git that stages into a copy of the index, whose cached file times keep it quick."""
-        with tempfile.TemporaryDirectory(prefix="cockpit-index-", dir=parent) as folder:
+    def private_index(self, parent: Path, original: Path | None = None) -> Iterator["Git"]:
+        """A git that stages into an index of its own: an empty one, or a copy of `original`."""
+        with tempfile.TemporaryDirectory(prefix="index-", dir=parent) as folder:
             copy = os.path.join(folder, "index")
-            with suppress(FileNotFoundError):
-                shutil.copy2(original, copy)  # git compares file times with the index's own
+            if original:
+                with suppress(FileNotFoundError):
+                    shutil.copy2(original, copy)  # git compares file times with the index's own
             yield self.using(GIT_INDEX_FILE=copy)
 
-    def attempt(self, *arguments: str, given: str = "") -> Result:
-        settings = [word for setting in _SETTINGS for word in ("-c", setting)]
+    def update_index(self, *options: str, paths: Iterable[str]) -> None:
+        if given := terminated(paths):
+            self("update-index", *options, "-z", "--stdin", given=given)
+
+    def check_time(self, doing: str) -> float:
+        """The seconds that are left."""
+        if (left := self.deadline - time.monotonic()) <= 0:
+            raise self._late(doing)
+        return left
+
+    def attempt(self, *arguments: str, given: str | bytes = b"") -> Result:
+        return self.run(["git", "-C", self.folder, *arguments], f"git {arguments[0]}", given)
+
+    def run(
+        self, command: Sequence[str], name: str, given: str | bytes = b"", cwd: str | None = None
+    ) -> Result:
+        """Every process of this package starts here: git, and the hooks that we run for it."""
+        left = self.check_time(name)
         try:
             process = subprocess.Popen(
-                ["git", "-C", self.folder, *settings, *arguments],
+                command,
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.PIPE,
+                cwd=cwd,
                 env=self.env,
                 start_new_session=True,  # so that its hooks and filters can be ended with it
             )
         except OSError as error:
-            message = f"Cannot run git: {error.strerror}. Install it, or put it on PATH."
-            raise GitError(message) from None
+            advice = " Install it, or put it on PATH." if error.filename == "git" else ""
+            raise GitError(f"Cannot run {command[0]}: {error.strerror}.{advice}") from None
         with process:
             try:
-                output, errors = process.communicate(given.encode(errors="replace"), self.timeout)
+                output, errors = process.communicate(os.fsencode(given), left)
             except subprocess.TimeoutExpired:
                 _stop(process)
-                message = f"git {arguments[0]} took over {self.timeout:g} s in {self.folder}."
-                raise GitTimeoutError(message) from None
-        complaint = one_line(errors.decode(errors="replace").replace("fatal: ", ""), 600)
-        return Result(process.returncode, os.fsdecode(output).removesuffix("\n"), complaint)
+                raise self._late(name) from None
+        return Result(process.returncode, output, errors)
+
+    def _late(self, doing: str) -> GitTimeoutError:
+        return GitTimeoutError(f"{doing} took over {self.seconds:g} s in {self.folder}.")
+
+
+def terminated(words: Iterable[str]) -> str:
+    """The input of a command that was given `-z`."""
+    return "".join(f"{word}\0" for word in words)
 
 
 def listed(paths: Sequence[str], most: int = 20) -> str:

@@ -1,9 +1,11 @@
 """Building, reviewing, fixing and merging, by keys alone."""
 
 import re
+from pathlib import Path
 
 from cockpit_core.model.commands import Sessions
 from tests.support.lab import script, until
+from tests.support.scripted import write_program
 
 
 def test_a_coder_two_reviewers_a_fix_and_a_merge(bench):
@@ -62,3 +64,36 @@ def test_two_sessions_on_one_file_are_both_marked(bench):
     cockpit = bench.cockpit()
     cockpit.sees(re.compile("one +≠"), re.compile("two +≠"), "≠ conflict")
     (bench.lab.project / "shared.txt").unlink()
+
+
+def test_a_key_lists_a_turns_files_and_undoes_it_and_then_the_undo(bench):
+    bench.start(script({"run": "echo 1 >one.txt; echo 2 >two.txt", "ask": False}), worktree=True)
+    cockpit = bench.cockpit((80, 24))
+    cockpit.sees("2 files changed in turn 1")
+    folder = Path(bench.session("task").cwd)
+    (folder / "two.txt").write_text("the user's\n")
+    cockpit.press("U")
+    cockpit.sees("Undo turn 1 of coder / task?", "remove   one.txt", "two.txt: it has been changed")
+    cockpit.decide("y")
+    cockpit.sees("Undid turn 1 in 1 file, and left 1.")
+    assert not (folder / "one.txt").exists()
+    cockpit.press("U")
+    cockpit.sees("Bring back turn 1", "recreate one.txt")
+    cockpit.decide("y")
+    cockpit.sees("Brought back turn 1")
+    assert (folder / "one.txt").read_text() == "1\n"
+
+
+def test_a_failing_hooks_output_is_shown(bench):
+    bench.start(script({"write": "draft.txt", "ask": False}), worktree=True)
+    hook = write_program(
+        bench.lab.project / ".git/hooks/pre-commit", "echo '[/x] is wrong'; exit 1"
+    )
+    try:
+        cockpit = bench.cockpit((80, 24))
+        cockpit.sees("END-OF-TURN-1")
+        cockpit.command("merge")
+        cockpit.decide("y")
+        cockpit.sees("The merge failed", "[/x] is wrong")
+    finally:
+        hook.unlink()

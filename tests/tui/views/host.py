@@ -10,6 +10,7 @@ from textual.app import App
 from textual.geometry import Region
 
 from cockpit_core.model import commands
+from cockpit_core.model.changes import SessionDiff
 from cockpit_core.model.feed import Append, TranscriptChange
 from cockpit_core.model.items import Item, Kind
 from cockpit_core.model.results import Hit, Page
@@ -53,6 +54,7 @@ class Store:
     def __init__(self, entries=(), *, changes=(), log=(), session=None, detail=None):
         self.items = []
         self.changes, self.log = list(changes), list(log)
+        self.about_changes = {}
         self.summary, self.detail = session or summary(), detail
         self.asked = []
         self.failure = None
@@ -99,8 +101,8 @@ class Store:
                     for item in self.items
                     if command.text.lower() in json.dumps(item.data).lower()
                 ]
-            case commands.ChangedFiles():
-                return list(self.changes)
+            case commands.GetDiff():
+                return SessionDiff(files=tuple(self.changes), **self.about_changes)
             case commands.ProtocolLog():
                 before = command.before or 2**62
                 lines = [line for line in self.log if command.after < line.number < before]

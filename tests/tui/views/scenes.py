@@ -3,9 +3,9 @@
 import json
 
 from cockpit_core.model.calls import Diff, ToolCall
+from cockpit_core.model.changes import FileChange
 from cockpit_core.model.items import Kind, LogLine
 from cockpit_core.model.requests import Approval, Question
-from cockpit_core.model.results import FileChange
 from cockpit_core.model.sessions import (
     Choice,
     ConfigOption,
@@ -157,7 +157,7 @@ CHANGES = [
         patch=patch(Diff("api/limits.py", OLD, NEW, 1, 1)),
         conflict=True,
     ),
-    FileChange(path="docs/логотип 日本.png", status="added", added=0, removed=0),
+    FileChange(path="docs/логотип 日本.png", status="added", added=0, removed=0, omitted="binary"),
     FileChange(
         path="old.txt", status="deleted", added=0, removed=1, patch="@@ -1 +0,0 @@\n-gone\n"
     ),

@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 from msgspec.structs import replace
 from rich.cells import cell_len
 
+from cockpit_core.model.changes import FileChange
 from cockpit_core.model.items import Item, Kind, LogLine
-from cockpit_core.model.results import FileChange
 from cockpit_core.model.sessions import PlanEntry
 from cockpit_tui.panes.changes import ChangesPane
 from cockpit_tui.panes.conversation import ConversationPane

@@ -6,9 +6,9 @@ import re
 import pytest
 from msgspec.structs import replace
 
+from cockpit_core.model.changes import FileChange
 from cockpit_core.model.errors import CockpitError, Code
 from cockpit_core.model.items import LogLine
-from cockpit_core.model.results import FileChange
 from cockpit_core.model.sessions import PlanEntry, SessionDetail
 from cockpit_tui.panes.changes import ChangesPane
 from cockpit_tui.panes.details import DetailsPane

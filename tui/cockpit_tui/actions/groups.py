@@ -6,6 +6,7 @@ from cockpit_tui.actions.deciding import Deciding
 from cockpit_tui.actions.finding import Finding
 from cockpit_tui.actions.forwarding import Forwarding
 from cockpit_tui.actions.general import General
+from cockpit_tui.actions.landing import Landing
 from cockpit_tui.actions.moving import Moving
 from cockpit_tui.actions.records import Records
 from cockpit_tui.actions.tending import Tending
@@ -24,4 +25,5 @@ class ActionGroups:
         self.moving = Moving(cockpit)
         self.records = Records(cockpit)
         self.tending = Tending(cockpit)
+        self.landing = Landing(cockpit)
         self.writing = Writing(cockpit, self.creating)

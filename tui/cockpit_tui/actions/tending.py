@@ -1,4 +1,4 @@
-"""Looking after a session: its settings, name and owner, its worktree, and its end."""
+"""Looking after a session: its settings, name and owner, and its end."""
 
 from rich.text import Text
 
@@ -6,7 +6,6 @@ from cockpit_core.model import commands
 from cockpit_core.model.errors import CockpitError, Code
 from cockpit_core.model.sessions import ConfigOption, SessionSummary, State
 from cockpit_core.model.text import one_line, plain
-from cockpit_core.views.figures import plural
 from cockpit_tui.actions.base import Actions
 from cockpit_tui.mirror import full_name
 from cockpit_tui.screens.dialog import Confirm
@@ -95,27 +94,6 @@ class Tending(Actions):
                 return
             await self.cockpit.link.call(commands.Delete(session.ref, force=True))
         self.cockpit.say(f"Deleted {full_name(session)}.")
-
-    async def action_merge(self) -> None:
-        session = self.session()
-        if (worktree := session.worktree) is None:
-            message = "It has no worktree: its changes are in its directory already."
-            raise CockpitError(Code.INVALID_STATE, message)
-        words = (
-            f"Its work on {worktree.branch}, uncommitted files included, goes into "
-            f"{worktree.base_branch}. On a conflict nothing changes."
-        )
-        if await self._confirm("Merge", session, words):
-            self.cockpit.say("Merging…")
-            self.cockpit.spawn(self._merge(session))
-
-    async def _merge(self, session: SessionSummary) -> None:
-        merged = await self.cockpit.link.call(commands.Merge(session.ref))
-        if merged.commit is None:
-            self.cockpit.say("There was nothing to merge.")
-        else:
-            files = plural(len(merged.files), "file")
-            self.cockpit.say(f"Merged {files} into {merged.branch} as {merged.commit[:8]}.")
 
     async def _confirm(self, verb: str, session: SessionSummary, words: str) -> bool:
         text = Text(plain(words), self.look.text)

@@ -3,9 +3,11 @@
 from collections.abc import Sequence
 from functools import partial
 
-from cockpit_core.model.commands import ChangedFiles
-from cockpit_core.model.results import FileChange
+from cockpit_core.model.changes import FileChange, SessionDiff
+from cockpit_core.model.commands import GetDiff
+from cockpit_core.model.errors import CockpitError
 from cockpit_core.model.sessions import SessionSummary
+from cockpit_core.views import changes as view
 from cockpit_core.views import figures
 from cockpit_core.views.comparison import read_patch
 from cockpit_tui.panes.lines_fetched import FetchedView
@@ -31,6 +33,7 @@ class ChangesPane(FetchedView):
     rest = 1.5
     shades_cursor = True
 
+    _diff: SessionDiff | None = None
     _files: Sequence[_File] = ()
     _total: Sequence[Block] = ()
 
@@ -41,17 +44,22 @@ class ChangesPane(FetchedView):
 
     def switched(self) -> None:
         super().switched()
-        self._files = ()
+        self._diff, self._files, self._total = None, (), ()
 
     async def fetch(self, summary: SessionSummary) -> None:
-        changes = await self.transcripts.call(ChangedFiles(summary.ref))
-        if changes == [file.change for file in self._files]:
+        try:
+            diff = await self.transcripts.call(GetDiff(summary.ref))
+        except CockpitError:  # the last diff must not pass for the present one
+            self._diff, self._files, self._total = None, (), ()
+            raise
+        if diff == self._diff:
             return
+        self._diff, changes = diff, [*diff.files, *diff.unattributed]
         known = {file.change: file for file in self._files}
         entries = {change.path: entry for entry, change in enumerate(changes, 1)}
         moved = {n: entries.get(file.change.path, n) for n, file in enumerate(self._files, 1)}
         self._files = [known.get(change) or _File(change) for change in changes]
-        self._total = [Block(partial(_total, changes), stop=False)]
+        self._total = [Block(partial(_total, diff), stop=False)] if changes or diff.gaps else []
         # The reader stays on the same file when others appear above it.
         mark = self.viewport.mark
         if mark.cursor:
@@ -61,7 +69,7 @@ class ChangesPane(FetchedView):
             mark.top = mark.top._replace(place=Place(moved.get(entry, entry), block))
 
     def entry_count(self) -> int:
-        return len(self._files) + 1 if self._files else 0
+        return len(self._files) + 1 if self._total else 0
 
     def blocks(self, entry: int) -> Sequence[Block]:
         if not 0 <= entry < self.entry_count():
@@ -79,6 +87,8 @@ class ChangesPane(FetchedView):
         key = (unfolded, bool(file.comparing and file.comparing.result))
         if key not in file.drawn:
             file.drawn[key] = _file_blocks(change, file.comparing if unfolded else None)
+        if self._diff and entry == len(self._diff.files) + 1:
+            return [Block(partial(_heading_apart, entry > 1), stop=False), *file.drawn[key]]
         return file.drawn[key]
 
     def toggle(self, place: Place) -> bool:
@@ -86,7 +96,8 @@ class ChangesPane(FetchedView):
         return True
 
     def whole_copy(self, entry: int) -> Copy | None:
-        return Copy("diff of every file", "".join(file.change.patch for file in self._files))
+        own = self._diff.files if self._diff else ()
+        return Copy("diff of every file", "".join(map(view.patch_text, own)))
 
     async def entries_holding(self, text: str) -> Sequence[int]:
         return [
@@ -104,13 +115,22 @@ class ChangesPane(FetchedView):
                 await file.comparing.finished()
 
 
-def _total(changes: list[FileChange], look: Look, width: int) -> list[Row]:
+def _heading_apart(spaced: bool, look: Look, width: int) -> list[Row]:
+    heading = rows.wrap([(view.UNATTRIBUTED, look.warning)], width)
+    return [[], *heading] if spaced else heading
+
+
+def _total(diff: SessionDiff, look: Look, width: int) -> list[Row]:
+    changes = diff.files
     added, removed = sum(c.added for c in changes), sum(c.removed for c in changes)
     row = [(f"{figures.plural(len(changes), 'file')} changed  ", look.strong)]
     row += counts(added, removed, look)
     if shared := sum(change.conflict for change in changes):
         row.append((f"  {glyphs.CONFLICT} {shared} also edited by another session", look.warning))
-    return [*rows.wrap(row, width), []]
+    lines = rows.wrap(row, width) if changes or not diff.gaps else []
+    for remark in view.remarks(diff):
+        lines += rows.wrap([(remark.text, look.warning if remark.warns else look.success)], width)
+    return [*lines, []]
 
 
 def _file_blocks(change: FileChange, comparing: Comparing | None) -> list[Block]:
@@ -122,7 +142,7 @@ def _file_blocks(change: FileChange, comparing: Comparing | None) -> list[Block]
         body = [blocks.note(f"Reading a large diff{glyphs.ELLIPSIS}")]
     else:
         body = diff_blocks(change.path, comparing.result[0], copy)
-    nothing = "Its lines are unchanged." if change.patch else "A binary file, or too large to show."
+    nothing = view.why_no_lines(change)
     return [row, *blocks.joined([*(body or [blocks.note(f"  {nothing}")]), blocks.note("")])]
 
 
@@ -135,6 +155,8 @@ def _file_row(change: FileChange, unfolded: bool, look: Look, width: int) -> lis
     tail = [("  ", look.text), *counts(change.added, change.removed, look)] if change.patch else []
     if change.conflict:
         tail.append((f"  {glyphs.CONFLICT} conflict", look.warning + rows.BOLD))
+    elif change.mixed:
+        tail.append(("  with others' edits", look.warning))
     room = max(width - rows.width_of(head + tail), 6)
     path = rows.fit_end(rows.text_of(rows.exact([(change.path, look.text)], look)), room)
     return [rows.fit([*head, (path, look.strong if unfolded else look.text), *tail], width)]

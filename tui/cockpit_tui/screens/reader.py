@@ -1,4 +1,4 @@
-"""Dialogs that are only for reading: a tool call in full, or a long text."""
+"""Dialogs for reading: a tool call in full, or a long text."""
 
 from collections.abc import Iterable
 
@@ -10,7 +10,7 @@ from cockpit_tui.keymap import Keymap
 from cockpit_tui.panes.canvas import Canvas, out_of_view
 from cockpit_tui.panes.lines import LinesView
 from cockpit_tui.panes.messages import Act
-from cockpit_tui.screens.dialog import Dialog, Hints
+from cockpit_tui.screens.dialog import Confirm, Dialog, Hints
 
 _MOVES = ("down", "up", "page_down", "page_up", "top", "bottom")
 
@@ -84,3 +84,20 @@ class Reader(Dialog[None]):
             self.post_message(Act("copy", self._view, name == "copy_as"))
         elif name in ("detach", "expand"):
             self.finish(None)
+
+
+class LongConfirm(Confirm):
+    """Asks about a list that may not fit, and so scrolls."""
+
+    def __init__(self, title: str, text: Text, verb: str, keymap: Keymap) -> None:
+        super().__init__(title, text, verb, classes="wide")
+        self._view, self._keymap = TextView(text), keymap
+
+    def parts(self) -> Iterable[Widget]:
+        yield self._view
+
+    async def key(self, key: str) -> None:
+        if (action := self._keymap.find(key)) and action.name in _MOVES:
+            self._view.move(action.name)
+        else:
+            await super().key(key)

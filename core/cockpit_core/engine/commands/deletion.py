@@ -1,11 +1,11 @@
 """Delete sessions, one by name or many by age, without ever discarding unmerged work unasked."""
 
-import asyncio
 import os
 from pathlib import Path
 
 from cockpit_core.agents.kit import clear_kits
 from cockpit_core.engine import clock
+from cockpit_core.engine.changes import site_of
 from cockpit_core.engine.parts import Parts
 from cockpit_core.engine.peers import Peer
 from cockpit_core.engine.session.session import Session
@@ -14,7 +14,6 @@ from cockpit_core.model import commands
 from cockpit_core.model.errors import CockpitError, Code
 from cockpit_core.model.results import Deleted, Pruned, Skipped
 from cockpit_core.model.sessions import Role, State
-from cockpit_core.workspace import worktrees
 
 _CANCEL_PATIENCE = 10.0
 # With the program or its config gone, our own copy is all that is left to delete.
@@ -53,6 +52,7 @@ async def _delete(parts: Parts, peer: Peer, session: Session, force: bool) -> De
             await ended(parts.runners.of(session).close("closed"))
         parts.callers.tell(peer, session, "delete")
         await _erase(parts, peer, session)
+        await parts.workspace.sweep(peer.env)
         await parts.store.give_back_space()
         return Deleted(session.id, native)
     finally:
@@ -98,21 +98,23 @@ async def _check_merged(parts: Parts, peer: Peer, session: Session) -> None:
                 f"Session {other.id or other.name} is open in this session's worktree, "
                 f"{worktree.path}. Close it first.",
             )
-    if work := await asyncio.to_thread(worktrees.unmerged, worktree, peer.env):
+    if work := await parts.workspace.leftovers(worktree, site_of(session, peer.env).env):
         raise CockpitError(
             Code.INVALID_STATE,
-            f"{work} Keep it with `cockpit merge {session.id}`, or discard it with "
-            f"`cockpit delete --force {session.id}`.",
+            f"{work} Keep it with `cockpit merge {session.id}`, which brings no ignored file, or "
+            f"discard it with `cockpit delete --force {session.id}`.",
         )
 
 
-async def _erase(parts: Parts, peer: Peer, session: Session) -> None:
+async def _erase(parts: Parts, peer: Peer, session: Session) -> int:
+    """Returns the bytes of checkpoints that it freed."""
     if session.id and (worktree := session.record.worktree):
-        await asyncio.to_thread(worktrees.remove, worktree, peer.env)
+        async with parts.runners.of(session).lease:
+            await parts.workspace.remove_worktree(worktree, peer.env)
     await parts.journal.erase(session)
     with parts.runners.change(session):
         session.remove()
-    await parts.changes.erase(session)
+    return await parts.changes.erase(session)
 
 
 def _set_deleting(parts: Parts, session: Session, deleting: bool) -> None:
@@ -122,7 +124,7 @@ def _set_deleting(parts: Parts, session: Session, deleting: bool) -> None:
 
 
 async def _prune(parts: Parts, peer: Peer, command: commands.Prune) -> Pruned:
-    removed, spared = [], []
+    removed, spared, freed = [], [], 0
     size, limit = parts.store.size(), clock.now() - command.older_than * 1000
     for session in parts.registry:
         if session.is_open or session.deleting or session.record.active_at > limit:
@@ -134,7 +136,7 @@ async def _prune(parts: Parts, peer: Peer, command: commands.Prune) -> Pruned:
             await parts.runners.of(session).stopped()
             await _check_merged(parts, peer, session)
             if not command.preview:
-                await _erase(parts, peer, session)
+                freed += await _erase(parts, peer, session)
             removed.append(summary)
         except CockpitError as error:
             spared.append(Skipped(session.id, error.failure))
@@ -146,7 +148,8 @@ async def _prune(parts: Parts, peer: Peer, command: commands.Prune) -> Pruned:
     if not parts.registry.open:
         clear_kits(parts.home)
     await parts.store.give_back_space()
-    return Pruned(tuple(removed), tuple(spared), max(0, size - parts.store.size()))
+    freed += await parts.workspace.sweep(peer.env, everywhere=True)
+    return Pruned(tuple(removed), tuple(spared), freed + max(0, size - parts.store.size()))
 
 
 HANDLERS = {

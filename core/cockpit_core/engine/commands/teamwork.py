@@ -1,27 +1,21 @@
-"""Show a session's changes, hand its work to another session, and merge it."""
+"""Hand a session's reply or diff to another session."""
 
-import asyncio
 import re
 
 from msgspec.structs import asdict
 
-from cockpit_core.engine.changes import WorkMerged
-from cockpit_core.engine.commands import opening, prompts
+from cockpit_core.engine.commands import files, opening, prompts
 from cockpit_core.engine.parts import Parts
 from cockpit_core.engine.peers import Peer
 from cockpit_core.engine.session.session import Session
 from cockpit_core.model import commands
+from cockpit_core.model.changes import SessionDiff
 from cockpit_core.model.errors import CockpitError, Code
 from cockpit_core.model.items import Kind
-from cockpit_core.model.results import FileChange, Forwarded, Merged
+from cockpit_core.model.results import Forwarded
 from cockpit_core.model.text import one_line
-from cockpit_core.workspace import worktrees
-
-
-async def changed_files(
-    parts: Parts, peer: Peer, command: commands.ChangedFiles
-) -> list[FileChange]:
-    return await _changes(parts, peer, parts.registry.find(peer, command.session))
+from cockpit_core.views import changes as view
+from cockpit_core.workspace.git import listed
 
 
 async def forward(parts: Parts, peer: Peer, command: commands.Forward) -> Forwarded:
@@ -50,43 +44,9 @@ async def forward(parts: Parts, peer: Peer, command: commands.Forward) -> Forwar
     return Forwarded(**asdict(parts.summaries.of(target, peer)), turn=turn)
 
 
-async def merge(parts: Parts, peer: Peer, command: commands.Merge) -> Merged:
-    session = parts.registry.find_to_act(peer, command.session)
-    if (worktree := session.record.worktree) is None:
-        message = f"Session {session.id} has no worktree: its work is in {session.record.cwd}."
-        raise CockpitError(Code.INVALID_STATE, message)
-    if session.turn:
-        message = f"Session {session.id} is in a turn. Wait for it or cancel it, then merge."
-        raise CockpitError(Code.SESSION_BUSY, message)
-
-    async def bring() -> Merged:
-        async with parts.runners.of(session).lease, parts.worktrees.merging:
-            subject = f"{session.record.subagent}: {one_line(session.name, 60)}"
-            merged = await asyncio.to_thread(worktrees.merge, worktree, subject, peer.env)
-        parts.bus.publish(session, WorkMerged())
-        if merged.commit:
-            text = f"Merged into {merged.branch} as {merged.commit[:10]}"
-            with parts.runners.change(session):
-                session.transcript.add(Kind.EVENT, None, {"event": "merge", "text": text})
-            parts.callers.tell(peer, session, "merge", text)
-        return merged
-
-    return await parts.tasks.finish(bring())
-
-
-async def _changes(parts: Parts, peer: Peer, session: Session) -> list[FileChange]:
-    runner = parts.runners.of(session)
-    await runner.restore_worktree(peer.env)
-    await runner.finished()
-    return await parts.changes.of(session, peer.env)
-
-
 async def _handed_over(parts: Parts, peer: Peer, source: Session, what: str) -> str:
     if what == "diff":
-        found = await _changes(parts, peer, source)
-        body = "".join(change.patch or f"{change.path}: binary\n" for change in found)
-        fence = "`" * max([2, *map(len, re.findall("`+", body))]) + "`"
-        body = body and f"{fence}diff\n{body}{fence}"
+        body = _diff_text(await files.diff_of(parts, peer, source))
     else:
         result = await parts.history.result(source)
         body = (result.output or "").strip()
@@ -98,8 +58,18 @@ async def _handed_over(parts: Parts, peer: Peer, source: Session, what: str) -> 
     return body
 
 
+def _diff_text(diff: SessionDiff) -> str:
+    """With what it lacks, so that a reviewer never takes a part for the whole."""
+    if not (diff.files or diff.gaps or diff.unattributed):
+        return ""
+    patch = "".join(map(view.patch_text, diff.files))
+    fence = "`" * max([2, *map(len, re.findall("`+", patch))]) + "`"
+    parts = [f"{fence}diff\n{patch}{fence}", *(each.text for each in view.remarks(diff))]
+    if apart := [each.path for each in diff.unattributed]:
+        parts.append(f"{view.UNATTRIBUTED}, and not shown: {listed(apart, 50)}.")
+    return "\n\n".join(parts)
+
+
 HANDLERS = {
-    commands.ChangedFiles: changed_files,
     commands.Forward: forward,
-    commands.Merge: merge,
 }

@@ -68,6 +68,20 @@ class CallCompleted(Event):
 
 
 @dataclass(frozen=True)
+class CallUpdated(Event):
+    """In any state: one that fails or is cut off may have written files too."""
+
+    call: ToolCall
+    turn_id: int | None
+
+
+@dataclass(frozen=True)
+class CallAllowed(Event):
+    call: ToolCall
+    turn_id: int | None
+
+
+@dataclass(frozen=True)
 class Spent(Event):
     """Cost as it is reported, and tokens as a turn ends. A turn whose cost came earlier has 0."""
 

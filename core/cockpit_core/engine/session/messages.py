@@ -79,6 +79,7 @@ def _call(session: Session, item: Item) -> bool:
     # Its output may be long, and nothing here needs it.
     call = ToolCall.of(item.data | {"rawOutput": None})
     session.requests.revise(item)
+    session.outbox.append(events.CallUpdated(call, session.turns.current_id))
     if call.status == "completed":
         session.outbox.append(events.CallCompleted(call, session.turns.current_id))
     return session.turns.heard("" if call.status in FINISHED else one_line(call.label, 80))

@@ -232,6 +232,7 @@ class Session:
             return
         if answer.yes:
             self.turns.allowed(turn)
+            self.outbox.append(events.CallAllowed(request.call, turn.id))
         elif answer.reason and not with_reason:
             reason = f"Your request `{one_line(request.call.label)}` was rejected. {answer.reason}"
             self.turns.owe_reason(turn, reason, answer.by if answer.decider == "rule" else "")

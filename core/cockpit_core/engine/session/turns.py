@@ -9,6 +9,7 @@ from cockpit_core.engine.session import events
 from cockpit_core.engine.session.context import Context
 from cockpit_core.engine.session.fold import Fold
 from cockpit_core.engine.session.spend import TurnSpend
+from cockpit_core.model.changes import TurnFiles
 from cockpit_core.model.errors import Failure
 from cockpit_core.model.items import Kind
 from cockpit_core.model.loose import Json
@@ -17,12 +18,14 @@ from cockpit_core.model.sessions import Outcome, TurnEnd
 from cockpit_core.model.text import one_line
 
 _LATE_TEXT = 1.0  # seconds after a turn's end in which text still belongs to it
+_MOST_NOTES = 20
 
 
 class Turn(Struct, eq=False):
     id: int
     origin: str  # caller, operator, script, rule or agent
-    started: float  # monotonic, like the two that follow
+    started: float  # monotonic, like `ended` and `cancelled_at`
+    number: int = 0  # 1 for the session's first turn
     ended: float | None = None
     cancelled_at: float | None = None
     sent: bool = False  # the agent has the prompt
@@ -230,10 +233,23 @@ class Turns:
     def heard_late(self, turn: Turn) -> None:
         turn.late_chunks += 1
 
-    def set_changed_files(self, turn_id: int, changed: tuple[str, ...]) -> None:
-        self._fold.transcript.amend(f"turn:{turn_id}", changed_files=list(changed))
+    def set_changed_files(self, turn_id: int, files: TurnFiles) -> None:
+        self._fold.transcript.amend(f"turn:{turn_id}", **files.as_data())
         if (last := self._record.last_turn) and last.id == turn_id:
-            self._record.last_turn = replace(last, changed_files=changed)
+            self._record.last_turn = replace(last, changed_files=files.changed_files)
+
+    def set_git_variables(self, variables: dict[str, str]) -> None:
+        self._record.git_variables = variables
+
+    def tell_agent(self, note: str) -> None:
+        """It goes ahead of the next prompt."""
+        self._record.agent_notes = [*self._record.agent_notes, note][-_MOST_NOTES:]
+
+    def with_notes(self, text: str) -> str:
+        if text.startswith("/"):  # a slash command is one only at the very start
+            return text
+        notes, self._record.agent_notes = self._record.agent_notes, []
+        return "\n\n".join([*notes, text])
 
     def agent_ready(self) -> None:
         self.idle_since = self._context.monotonic()
@@ -253,7 +269,10 @@ class Turns:
     def _open(self, origin: str) -> Turn:
         assert self.current is None
         record, started = self._record, self._context.monotonic()
-        turn = self.current = Turn(self._context.next_id("turn"), origin, started)
+        record.turn_count += 1
+        turn = self.current = Turn(
+            self._context.next_id("turn"), origin, started, record.turn_count
+        )
         record.active_at = self._context.now()
         record.open_turn = OpenTurn(turn.id, origin, record.active_at)
         self.activity, self.heard_at = "", started

@@ -1,0 +1,128 @@
+"""A session's diff: of one turn, of all its turns in a shared checkout, or of its worktree."""
+
+import os
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from cockpit_core.model.changes import SessionDiff
+from cockpit_core.model.sessions import Worktree
+from cockpit_core.model.text import readable
+from cockpit_core.workspace.checkouts import base_name, base_tip
+from cockpit_core.workspace.comparison import Ignored, compare, entries_at
+from cockpit_core.workspace.git import Git
+from cockpit_core.workspace.landed import has_had, not_in
+from cockpit_core.workspace.patches import describe
+from cockpit_core.workspace.records import Change, Checkpoint, Entry, Step, same
+from cockpit_core.workspace.store import Store
+
+_MOST_FILES = 20_000
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    """How the first store format recorded a session's work, without telling its turns apart."""
+
+    tree: str | None  # the files before its first prompt
+    objects: Path
+    touched: Collection[str]  # absolute paths
+
+    def paths(self, top: str) -> set[str]:
+        inside = os.path.join(top, "")
+        return {path.removeprefix(inside) for path in self.touched if path.startswith(inside)}
+
+
+def of_turn(store: Store, step: Step) -> SessionDiff:
+    for checkpoint in filter(None, (step.before, step.after)):
+        store.borrow_for(checkpoint)
+    tree = step.after.id if step.after else ""
+    return _diff(store, step.changes, step.unattributed, step.gaps, tree)
+
+
+def of_checkout(
+    store: Store, steps: list[Step], now: Checkpoint, snapshot: Snapshot | None
+) -> SessionDiff:
+    """Each file that a turn changed, from how it was before that turn to how it is now."""
+    first: dict[str, Entry | None] = {}
+    if snapshot and snapshot.tree:
+        paths = snapshot.paths(store.user.folder)
+        held = entries_at(store, Checkpoint(snapshot.tree, str(snapshot.objects)), paths)
+        first = {path: held.get(path) for path in paths}
+    latest: dict[str, Entry | None] = {}
+    doubted: dict[str, Entry | None] = {}
+    mixed = set()
+    for step in steps:
+        for change in step.changes:
+            first.setdefault(change.path, change.old)
+            if not same(latest.get(change.path, change.old), change.old):
+                mixed.add(change.path)
+            latest[change.path] = change.new
+        for change in step.unattributed:
+            doubted.setdefault(change.path, change.old)
+    current, ignored = entries_at(store, now, first.keys() | doubted.keys()), Ignored(store, now)
+    mixed |= {path for path, entry in latest.items() if not same(entry, current.get(path))}
+
+    def since(versions: dict[str, Entry | None]) -> list[Change]:
+        return [
+            Change(path, old, current.get(path))
+            for path, old in sorted(versions.items())
+            if not same(old, current.get(path)) and (path in current or path not in ignored)
+        ]
+
+    apart = since({path: old for path, old in doubted.items() if path not in first})
+    gaps = [gap for step in steps for gap in step.gaps]
+    gaps += [gap for _, each in now.walk() for gap in each.gaps]
+    if snapshot and not snapshot.tree:
+        gaps.append("Its turns from before the upgrade have no snapshot to compare with.")
+    diff = _diff(store, since(first), apart, gaps, now.id)
+    names = set(map(readable, mixed))
+    return replace(diff, files=tuple(replace(f, mixed=f.path in names) for f in diff.files))
+
+
+def of_worktree(
+    store: Store,
+    repository: Git,
+    worktree: Worktree,
+    steps: list[Step],
+    now: Checkpoint,
+    snapshot: Snapshot | None,
+) -> SessionDiff:
+    """What a merge would bring or, if that is nothing, the work that has been merged."""
+    own, tip = store.user, base_tip(repository, worktree)
+    heads = list(filter(None, map(own.commit_of, ("HEAD", "MERGE_HEAD"))))
+    fork = (own.ask("merge-base", tip, *heads) if tip and heads else None) or worktree.base_commit
+    work, gaps = compare(store, Checkpoint(fork), now)
+    if tip is None:
+        return _diff(store, work, [], gaps, now.id)
+    pending = not_in(store, tip, work) if tip != fork else work
+    if pending and not has_had(store, repository, fork, tip, pending):
+        return _diff(store, pending, [], gaps, now.id)
+    merges = [step for step in steps if step.commit and repository.contains(tip, step.commit)]
+    if not work and fork != worktree.base_commit:
+        # The branch may have taken in other people's commits since it began.
+        paths = {change.path for step in steps for change in (*step.changes, *step.unattributed)}
+        paths |= snapshot.paths(own.folder) if snapshot else set()
+        since_start, _ = compare(store, Checkpoint(worktree.base_commit), now)
+        work = [change for change in since_start if change.path in paths or not steps]
+    diff = _diff(store, work, [], gaps, now.id)
+    if not work:
+        return diff
+    branch = readable(base_name(repository, worktree) or "HEAD")
+    return replace(diff, merged_into=branch, merged_as=merges[-1].commit if merges else "")
+
+
+def _diff(
+    store: Store, own: Sequence[Change], apart: Sequence[Change], gaps: list[str], tree: str
+) -> SessionDiff:
+    gaps = list(dict.fromkeys(gaps))
+    for changes in (own, apart):
+        if len(changes) > _MOST_FILES:
+            gaps.append(f"Only the first {_MOST_FILES:,} of {len(changes):,} files are listed.")
+    return SessionDiff(
+        files=tuple(describe(store, own[:_MOST_FILES])),
+        unattributed=tuple(describe(store, apart[:_MOST_FILES])),
+        gaps=tuple(map(readable, gaps)),
+        tree=tree,
+    )
