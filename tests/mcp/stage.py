@@ -145,7 +145,10 @@ class Stage:
     def agent(self, variant=None, **config):
         name = f"agent-{next(_numbers)}"
         config.setdefault("on_caller_exit", "close")  # so that no turn outlives its test
-        return self.lab.scripted(name, variant=USUAL | (variant or {}), **config)
+        usual = USUAL
+        if config.get("adapter") == "claude":  # it is refused if it has no mode in which it asks
+            usual = USUAL | {"options": USUAL["options"] | {"mode": ["mode", ["default", "plan"]]}}
+        return self.lab.scripted(name, variant=usual | (variant or {}), **config)
 
     def open(self, agent, caller=None, **arguments):
         caller = caller or self.caller

@@ -85,7 +85,7 @@ def test_a_missing_program_is_named(stage):
 
 def test_claudes_arguments_travel_as_a_map_on_new_and_load(stage):
     arguments = ["--add-dir", "/a", "--verbose", "--model=x", "-v"]
-    session = stage.closed(stage.agent(adapter="claude", args=arguments, approvals="agent"))
+    session = stage.closed(stage.agent(adapter="claude", args=arguments))
     session.reconnect()
     for method in ("session/new", "session/load"):
         (request,) = session.agent.received(method)

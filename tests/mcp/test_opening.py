@@ -144,7 +144,7 @@ def test_a_role_with_no_channel_of_its_own_goes_ahead_of_the_first_prompt_only(s
         ({"model": "m3"}, {}, "m2"),
         ({}, {"model": "m3"}, "m2"),
         ({}, {"reasoning_effort": "utmost"}, "low"),
-        ({"mode": "plna", "adapter": "claude"}, {}, "read-only"),
+        ({"mode": "plna", "adapter": "claude"}, {}, "default, plan"),
     ],
 )
 def test_a_setting_that_the_agent_lacks_is_an_error_and_no_turn_runs(
