@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 
 from cockpit_core.model.items import Item
 from cockpit_core.model.text import exact_line, one_line, plain, visible
-from cockpit_core.views.calls import CallPart, Edit, Input, Text
+from cockpit_core.views.calls import CallPart, Edit, Input, Text, directory
 from cockpit_core.views.comparison import patch
 from cockpit_core.views.items import Answer, Entry, details_of, step_mark
 
@@ -46,9 +46,10 @@ def step_blocks(entry: Entry) -> list[Block]:
 
 
 def detail_blocks(item: Item, entry: Entry, cwd: str) -> list[Block]:
-    """What the entry's own line does not say already."""
+    """What neither the entry's own line nor the session's heading says already."""
+    said = (entry.subject, directory(cwd).text)
     parts = details_of(item, cwd)
-    return [block_of(p) for p in parts if not (isinstance(p, Text) and p.text == entry.subject)]
+    return [block_of(part) for part in parts if not (isinstance(part, Text) and part.text in said)]
 
 
 def _answer_line(answer: Answer) -> str:
