@@ -7,8 +7,9 @@ from contextlib import contextmanager
 
 import pytest
 
+from cockpit_core.config.starter import STARTER
 from tests.real.conversation import PATIENCE
-from tests.real.vendors import VENDORS, script
+from tests.real.vendors import VENDORS, call, script
 from tests.support.lab import RELAY, until
 
 GUARD_SECONDS = 1  # a deciding key counts only once the request has been on screen for a while
@@ -106,26 +107,71 @@ def test_a_key_in_the_cockpit_approves_one_command_and_rejects_another(real, hos
     assert decided == [("approve", "operator"), ("reject", "operator")]
 
 
+def test_with_the_starter_config_a_main_agent_delegates_and_a_risk_waits_for_the_person(real):
+    thesis = real.save("Documents/thesis.txt", "Years of work")
+    codex, mcp = VENDORS["codex"], VENDORS["claude"].mcp
+    plan = call("update_plan", plan=[{"step": "PLAN-MARK", "status": "in_progress"}])
+    steps = plan, codex.write("note.txt", "hello"), codex.shell("rm ~/Documents/thesis.txt")
+    text = script(*steps, "TIDIED")
+    delegating = (
+        mcp("cockpit", "open", subagent="codex", cwd=str(real.project), text=text),
+        mcp("cockpit", "approve", session="$0.session", approval_id="$0.approval.approval_id")
+        | {"gate": "ordinary"},
+        mcp("cockpit", "approve", session="$0.session", approval_id="$1.approval.approval_id"),
+        mcp("cockpit", "wait", timeout=PATIENCE) | {"gate": "refused"},
+    )
+
+    def reach(gate):
+        follow(real.model, lambda: gate in real.model.reached or process.poll() is not None)
+
+    cockpit = real.terminal()
+    cockpit.wait_for("? help")
+    with main_agent(real, "claude", *delegating) as process:
+        reach("ordinary")
+        cockpit.wait_for("Plan 0/1")
+        cockpit.wait_for("● PLAN-MARK")
+        cockpit.wait_for("a approve")
+        assert list(real.project.iterdir()) == []
+        real.model.release("ordinary")
+
+        reach("refused")
+        assert (real.project / "note.txt").read_text() == "hello\n"
+        assert real.model.results_given_to("ALL-DONE")[-1]["code"] == "FORBIDDEN"
+        (waiting,) = json.loads(real.run("pending", "--json").stdout)
+        assert "FORBIDDEN" in real.run("approve", waiting["id"], "--json").stdout
+        real.model.release("refused")
+        cockpit.wait_for("only you can approve")
+        cockpit.wait_for(waiting["risks"][0][:40])
+        assert thesis.exists()
+        decide(cockpit, "rm ~/Documents/thesis.txt", "a")
+
+    assert not thesis.exists()
+    assert real.model.results_given_to("ALL-DONE")[-1]["output"] == "TIDIED"
+    audit = json.loads(real.run("audit", "--json").stdout)
+    assert sorted(row["decider"] for row in audit) == ["caller", "operator"]
+    assert (real.home / "config.toml").read_text() == STARTER
+
+
 def test_a_main_agent_runs_a_coder_two_reviewers_a_fix_and_a_merge(real):
     real.repository()
     coder = real.subagent("coder", "codex", approvals="auto", worktree=True)
     first = real.subagent("first", "opencode", approvals="read-only")
     second = real.subagent("second", "pi", approvals="read-only")
-    call = VENDORS["claude"].mcp
+    mcp = VENDORS["claude"].mcp
 
     def review(name, vendor, verdict):
         text = script(vendor.shell("cat limit.py"), vendor.shell("touch scribble"), verdict)
-        return call("cockpit", "open", subagent=name, cwd="$0.worktree.path", text=text, wait=False)
+        return mcp("cockpit", "open", subagent=name, cwd="$0.worktree.path", text=text, wait=False)
 
     writing = script(coder.write("limit.py", "LIMIT = -1"), "Written.")
     fixing = script(coder.shell("echo 'LIMIT = 10' > limit.py"), "Fixed.")
     steps = (
-        call("cockpit", "open", subagent="coder", cwd=str(real.project), text=writing),
+        mcp("cockpit", "open", subagent="coder", cwd=str(real.project), text=writing),
         review("first", first, "The limit is negative."),
         review("second", second, "It needs a test."),
-        call("cockpit", "wait", timeout=PATIENCE),
-        call("cockpit", "wait", timeout=PATIENCE),
-        call("cockpit", "prompt", session="$0.session", text=fixing),
+        mcp("cockpit", "wait", timeout=PATIENCE),
+        mcp("cockpit", "wait", timeout=PATIENCE),
+        mcp("cockpit", "prompt", session="$0.session", text=fixing),
         VENDORS["claude"].shell("cockpit merge $0.session --json") | {"gate": "merging"},
     )
     with main_agent(real, "claude", *steps) as process:
