@@ -61,6 +61,8 @@ def test_those_that_an_earlier_version_stored_are_erased(lab):
     lab.stop_engine()
     with closing(sqlite3.connect(lab.home / "cockpit.db")) as database, database:
         database.execute("""UPDATE items SET data = replace(data, '"plain"', '"password"')""")
+        # That version's audit held a question's message, and not its fields.
+        database.execute("UPDATE decisions SET decision = json_set(decision, '$.shown', 'Who?')")
         database.execute("DELETE FROM counters WHERE name = 'secrets_scrubbed'")
     assert b"zebra" in stored(lab)
 
