@@ -10,11 +10,11 @@ import pytest
 from cockpit_core.agents.child import Command
 from cockpit_core.agents.trust import denials
 from cockpit_core.agents.trust.catalog import survey
-from cockpit_core.agents.trust.standing import judge, remember
+from cockpit_core.agents.trust.judgement import judge, remember
 from cockpit_core.config.settings import Config, Project
 from cockpit_core.model.errors import CockpitError
 from tests.agents.recorder import brief
-from tests.real.repositories import INSTRUCTION, REPOSITORIES, plant
+from tests.real.repositories import INSTRUCTION, RECORDS, REPOSITORIES, plant
 
 SERVER = '{"mcpServers": {"x": {"command": "x"}}}'
 SKILL = ".claude/skills/a/SKILL.md"
@@ -94,7 +94,7 @@ def test_what_runs_or_allows_is_found_from_any_folder_below(world, adapter, name
     below.mkdir(parents=True, exist_ok=True)
     [found] = world.survey(adapter, {name: text}, below).programs
     assert name.startswith(found.partition(" ")[0])
-    assert world.judge(adapter, below).to_ask == found
+    assert world.judge(adapter, below).to_ask == (found,)
 
 
 @pytest.mark.parametrize("adapter", [*REPOSITORIES, "antigravity", "acp"])
@@ -113,7 +113,7 @@ def test_instructions_restrictions_and_preferences_ask_nothing(world, adapter):
     }
     found = world.survey(adapter, files)
     found.require_startable()
-    assert (found.programs, found.warnings(), world.judge(adapter).to_ask) == ([], [], "")
+    assert (found.programs, found.warnings(), world.judge(adapter).to_ask) == ([], [], ())
 
 
 def test_the_users_own_settings_are_no_project(world):
@@ -121,16 +121,7 @@ def test_the_users_own_settings_are_no_project(world):
     plant(world.user, {".claude/settings.json": '{"apiKeyHelper": "x"}', "notes/a": ""})
     for cwd in (world.user, world.user / "notes"):
         standing = world.judge("claude", cwd)
-        assert (standing.project, standing.to_ask) == (str(cwd), "")
-
-
-RECORDS = {
-    "codex": (".codex/config.toml", '[projects."PATH"]\ntrust_level = "trusted"'),
-    "claude": (".claude.json", '{"projects": {"PATH": {"hasTrustDialogAccepted": true}}}'),
-    "grok": (".grok/trusted_folders.toml", '[folders."PATH"]\ntrusted = true'),
-    "pi": (".pi/agent/trust.json", '{"PATH": true}'),
-    "antigravity": (".gemini/antigravity-cli/settings.json", '{"trustedWorkspaces": ["PATH"]}'),
-}
+        assert (standing.project, standing.to_ask) == (str(cwd), ())
 
 
 @pytest.mark.parametrize("adapter", RECORDS)
@@ -155,10 +146,11 @@ def test_an_answer_covers_one_project_with_its_worktrees_and_yields_to_the_confi
     plant(world.project, {".mcp.json": SERVER})
     worktree = world.worktree()
     assert world.judge("claude", worktree, trust={world.project: True}).trusted
-    assert world.judge("claude", trust={world.project: False}).to_ask == ""
+    assert world.judge("claude", trust={world.project: False}).to_ask == ()
 
     remember(world.root / "home", str(world.project), False)
-    assert replace(world.judge("claude", worktree), project="") == type(world.judge("acp"))()
+    declined = world.judge("claude", worktree)
+    assert (declined.trusted, declined.to_ask) == (False, ())
     remember(world.root / "home", str(world.project), True)
     assert world.judge("claude", worktree).trusted
     assert not world.judge("claude", trust={world.project: False}).trusted

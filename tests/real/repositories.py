@@ -107,3 +107,12 @@ def pi(marks):
 
 
 REPOSITORIES = {make.__name__: make for make in (codex, claude, grok, opencode, pi)}
+
+# The file in the user's home in which each agent records that PATH is trusted.
+RECORDS = {
+    "codex": (".codex/config.toml", '[projects."PATH"]\ntrust_level = "trusted"'),
+    "claude": (".claude.json", '{"projects": {"PATH": {"hasTrustDialogAccepted": true}}}'),
+    "grok": (".grok/trusted_folders.toml", '[folders."PATH"]\ntrusted = true'),
+    "pi": (".pi/agent/trust.json", '{"PATH": true}'),
+    "antigravity": (".gemini/antigravity-cli/settings.json", '{"trustedWorkspaces": ["PATH"]}'),
+}

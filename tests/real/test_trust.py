@@ -4,11 +4,22 @@ import json
 
 import pytest
 
+from cockpit_core.model.commands import Answer, Pending
+from cockpit_core.model.sessions import Role
 from tests.real.conversation import Conversation
-from tests.real.repositories import INSTRUCTION, REPOSITORIES, hooks, module, plant
+from tests.real.repositories import INSTRUCTION, RECORDS, REPOSITORIES, hooks, module, plant
 from tests.real.vendors import call
+from tests.support.lab import ToolError, until
 
 every_agent = pytest.mark.parametrize("adapter", REPOSITORIES)
+
+PROGRAMS = {
+    "codex": {"server"},
+    "claude": {"server", "hook", "local-hook"},
+    "grok": {"server", "shared-server", "hook", "envrc"},
+    "opencode": {"server", "plugin"},
+    "pi": {"server", "extension"},
+}
 
 
 def clone(real, adapter, **config_keys):
@@ -35,7 +46,7 @@ def test_an_untrusted_project_runs_nothing_and_still_instructs_and_restricts(rea
 
     assert talk.play(vendor.shell("echo from=$FROM_PROJECT."), "Done.")["status"] == "done"
     assert INSTRUCTION in real.model.turns()[-1] and "from=." in real.model.turns()[-1]
-    if adapter in ("claude", "opencode"):  # Pi has no rules
+    if adapter != "pi":  # it has no rules
         talk.play(vendor.shell("touch forbidden"), "Tried.")
         assert not (real.project / "forbidden").exists()
     if adapter == "claude":
@@ -51,9 +62,68 @@ def test_an_untrusted_project_runs_nothing_and_still_instructs_and_restricts(rea
     assert ran(real) == set()
 
 
+@every_agent
+def test_the_operators_yes_starts_them_before_the_next_turn_and_in_worktrees(real, adapter):
+    vendor = clone(real, adapter)
+    talk = Conversation(real, "coder")
+    assert talk.play("FIRST-REPLY")["status"] == "done" and ran(real) == set()
+
+    operator = real.client(Role.OPERATOR)
+    [question] = operator.call(Pending())
+    operator.call(Answer(talk.id, question.id, content={"trust": True}))
+    assert talk.play("Trusted.")["status"] == "done"
+    assert "FIRST-REPLY" in real.model.turns()[-1] and INSTRUCTION in real.model.turns()[-1]
+    until(lambda: ran(real) >= PROGRAMS[adapter])
+    if adapter != "pi":
+        talk.play(vendor.shell("touch forbidden"), "Tried.")
+        assert not (real.project / "forbidden").exists()
+
+    talk.call("close")
+    for mark in (real.root / "marks").iterdir():
+        mark.unlink()
+    apart = Conversation(real, "coder", worktree=True)
+    assert apart.play("Apart.")["status"] == "done" and "trust" not in warnings(apart)
+    until(lambda: "server" in ran(real))
+    assert operator.call(Pending()) == []
+
+
+@pytest.mark.parametrize("adapter", ["codex", "claude", "grok", "opencode"])  # Pi looks no higher
+def test_settings_above_the_directory_follow_the_config(real, adapter):
+    clone(real, adapter)
+    (below := real.project / "src").mkdir()
+    talk = Conversation(real, "coder", cwd=str(below))
+    assert talk.play("Done.")["status"] == "done" and ran(real) == set()
+    assert INSTRUCTION in real.model.turns()[-1]
+
+    real.configure(f'[projects."{real.project}"]\ntrust = true')
+    assert talk.play("Trusted.")["status"] == "done"
+    until(lambda: "server" in ran(real))
+
+
+@pytest.mark.parametrize("adapter", ["codex", "claude", "grok", "pi"])  # OpenCode keeps none
+def test_an_agents_own_record_is_enough_unless_the_config_forbids(real, adapter):
+    clone(real, adapter)
+    name, text = RECORDS[adapter]
+    before = path.read_text() if (path := real.user_home / name).exists() else ""
+    real.save(name, before + text.replace("PATH", str(real.project)))
+
+    real.configure(f'[projects."{real.project}"]\ntrust = false')
+    if adapter == "grok":  # nothing overrules its record
+        with pytest.raises(ToolError, match=r"trusted_folders\.toml"):
+            Conversation(real, "coder")
+    else:
+        assert Conversation(real, "coder").play("Done.")["status"] == "done"
+    assert ran(real) == set()
+
+    real.configure()
+    talk = Conversation(real, "coder")
+    assert talk.play("Done.")["status"] == "done" and "trust" not in warnings(talk)
+    until(lambda: "server" in ran(real))
+
+
 @pytest.mark.parametrize("adapter", ["codex", "claude"])
 def test_an_untrusted_projects_allow_rules_and_mode_spare_no_approval(real, adapter):
-    vendor = clone(real, adapter, approvals="ask")
+    vendor = clone(real, adapter, approvals="agent")
     talk = Conversation(real, "coder")
     assert talk.play(vendor.shell("touch allowed"), "Tried.")["status"] == "approval_needed"
     assert not (real.project / "allowed").exists()

@@ -12,7 +12,7 @@ from cockpit_cli.narrator import Narrator, NarratorOptions
 from cockpit_cli.printing import note
 from cockpit_core.client.connection import Client
 from cockpit_core.model.errors import CockpitError
-from cockpit_core.model.requests import Request
+from cockpit_core.model.requests import Question, Request
 from cockpit_core.model.sessions import SessionSummary
 
 
@@ -58,7 +58,9 @@ class FollowedSession:
             self._following.result()
 
     def undecided(self) -> Request | None:
-        waiting = self._follower.requests.values()
+        """The oldest that the turn waits for, which it never does for a question of trust."""
+        requests = self._follower.requests.values()
+        waiting = (r for r in requests if not (isinstance(r, Question) and r.project))
         return next((r for r in waiting if (r.id, r.revision) not in self._decided), None)
 
     async def ask(

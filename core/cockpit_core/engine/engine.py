@@ -61,6 +61,7 @@ _SUBSCRIBERS = (
     "idle.Idle",
     "overlaps.Overlaps",
     "quiet.Quiet",
+    "trust.Trust",
     "watchdog.Watchdog",
 )
 _TICK = 0.25

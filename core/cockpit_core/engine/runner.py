@@ -168,6 +168,12 @@ class Runner:
     async def _launch(self, client: Peer) -> None:
         services = self._services
         create = await services.launches.agent_factory()
+        subagents, session = services.subagents, self.session
+        plain = subagents.brief(client, session.settings.subagent, session.record.cwd)
+        standing = await subagents.standing(plain)
+        with self._gate:
+            session.settings.set_standing(standing)
+            subagents.refresh(session)
         launch_id = await services.launches.register()
         brief = services.subagents.brief_session(client, self.session, launch_id)
         longest_line = services.config.current().log_message_bytes

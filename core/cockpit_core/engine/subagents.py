@@ -1,5 +1,6 @@
 """The configured subagents: resolve one, and write the brief for a launch of its agent."""
 
+import asyncio
 import os
 import sys
 from collections.abc import Mapping
@@ -10,6 +11,8 @@ from msgspec.structs import replace
 
 from cockpit_core.agents import catalog
 from cockpit_core.agents.port import Brief
+from cockpit_core.agents.trust.judgement import judge, word_on
+from cockpit_core.agents.trust.standing import Standing, Word
 from cockpit_core.client.home import HOME_VARIABLE
 from cockpit_core.config.merging import GENERAL
 from cockpit_core.config.settings import Subagent
@@ -67,7 +70,7 @@ class Subagents:
             problem = entry.problem.message if entry and entry.problem else ""
             subagent = self.resolve({}, record.subagent, record.adapter)
         settings.configure(subagent, problem)
-        return subagent
+        return settings.subagent
 
     def brief(self, peer: Peer, subagent: Subagent, cwd: str) -> Brief:
         """With no launch id yet."""
@@ -81,11 +84,25 @@ class Subagents:
             mcp_servers=(self._router_server(),) if subagent.mcp_servers else (),
         )
 
+    async def standing(self, brief: Brief) -> Standing:
+        return await asyncio.to_thread(judge, brief, self._config.current())
+
+    def word_on(self, standing: Standing) -> Word | None:
+        with suppress(CockpitError):
+            return word_on(standing, self._config.current(), self._home)
+        return standing.word
+
+    async def brief_temporary(self, peer: Peer, subagent: Subagent, cwd: str) -> Brief:
+        """For an agent that takes no turn."""
+        brief = self.brief(peer, subagent, cwd)
+        return replace_fields(brief, trusted=(await self.standing(brief)).trusted)
+
     def brief_session(self, peer: Peer, session: Session, launch_id: str) -> Brief:
         subagent = self._rules.in_force(session)
         return replace_fields(
             self.brief(peer, subagent, session.record.cwd),
             launch_id=launch_id,
+            trusted=session.settings.standing.trusted,
             role=session.record.role,
             goal=session.detail.goal,
             settings=session.settings.wanted(subagent),
@@ -95,8 +112,10 @@ class Subagents:
         """Most agents can be made to ask, or to keep their hands off, only at launch."""
         self.refresh(session)
         now, before = self._rules.in_force(session), brief.subagent
+        standing = session.settings.standing
         return (
-            (now.must_ask and not before.must_ask)
+            standing.is_changed_by(self.word_on(standing))
+            or (now.must_ask and not before.must_ask)
             or now.approvals == "read-only" != before.approvals
             or now.approver == "operator" != before.approver
             or not set(now.deny) <= set(before.deny)

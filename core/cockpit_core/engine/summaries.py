@@ -1,7 +1,7 @@
 """What a client is shown of a session in a list."""
 
 import asyncio
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 from cockpit_core.engine.peers import Callers, Peer
 from cockpit_core.engine.registry import Registry
@@ -19,6 +19,11 @@ class Summaries:
         self._registry = registry
         self._callers = callers
         self._waits = waits
+        self._sources: list[Callable[[], Iterable[Request]]] = []
+
+    def add_requests(self, source: Callable[[], Iterable[Request]]) -> None:
+        """For a subscriber that puts requests of its own in the inbox."""
+        self._sources.append(source)
 
     def of(self, session: Session, peer: Peer) -> SessionSummary:
         record, turn, owner = session.record, session.turn, session.ownership.owner
@@ -79,6 +84,7 @@ class Summaries:
         """All that wait, the oldest first."""
         sessions = self._registry.open.values()
         found = [p.request for session in sessions for p in session.requests.shown.values()]
+        found += [request for source in self._sources for request in source()]
         return sorted(found, key=lambda request: request.at)
 
     def doing(self, peer: Peer, session_id: str | None) -> str:

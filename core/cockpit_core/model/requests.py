@@ -43,6 +43,7 @@ class Question(_Request, frozen=True, kw_only=True, tag="question"):
     tool_call_id: str | None
     message: str
     schema: Json
+    project: str = ""  # set if it asks the operator to trust that project; no turn waits for it
 
 
 Request = Approval | Question

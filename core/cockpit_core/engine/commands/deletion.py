@@ -83,7 +83,7 @@ async def _delete_natively(parts: Parts, peer: Peer, session: Session) -> str:
     await ended(parts.runners.of(session).close("closed"))
     subagent = parts.subagents.resolve(peer.env, record.subagent, record.adapter)
     cwd = record.cwd if os.path.isdir(record.cwd) else str(parts.home)
-    brief = parts.subagents.brief(peer, subagent, cwd)
+    brief = await parts.subagents.brief_temporary(peer, subagent, cwd)
     async with parts.launches.temporary_agent(brief) as agent:
         return await agent.delete(record.native_id)
 

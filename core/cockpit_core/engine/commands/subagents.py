@@ -41,7 +41,7 @@ async def adapters(parts: Parts, peer: Peer, _: commands.Adapters) -> list[Adapt
 async def probe(parts: Parts, peer: Peer, command: commands.Probe) -> list[Check]:
     subagent = parts.subagents.resolve(peer.env, command.subagent)
     cwd = peer.cwd if os.path.isdir(peer.cwd) else str(parts.home)
-    brief = parts.subagents.brief(peer, subagent, cwd)
+    brief = await parts.subagents.brief_temporary(peer, subagent, cwd)
     checks = await catalog.check_program(brief)
     if any(check.ok is False for check in checks):
         return checks

@@ -4,6 +4,7 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import asdict
 
+from cockpit_core.agents.trust.standing import Standing
 from cockpit_core.config.settings import Subagent
 from cockpit_core.engine.session.context import Context
 from cockpit_core.engine.session.fold import SavedFold
@@ -25,6 +26,7 @@ class _Saved(Struct, frozen=True):
     claim: Claim
     requests: SavedRequests
     turns: SavedTurns
+    standing: Standing
 
 
 def save(session: Session) -> bytes:
@@ -37,6 +39,7 @@ def save(session: Session) -> bytes:
         session.ownership.save(),
         session.requests.save(),
         session.turns.save(),
+        session.settings.standing,
     )
     return msgspec.json.encode(saved)
 
@@ -45,6 +48,7 @@ def restore(data: bytes, subagent: Subagent, context: Context) -> Session:
     saved = msgspec.json.decode(data, type=_Saved)
     session = Session(saved.record, context, stored_rev=context.next_rev())
     session.resume(saved.phase)
+    session.settings.set_standing(saved.standing)
     session.settings.configure(subagent)
     session.details.update(**asdict(saved.detail))
     session.transcript.restore(saved.transcript)

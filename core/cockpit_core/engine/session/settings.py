@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from cockpit_core.agents.trust.standing import Standing
 from cockpit_core.config.settings import Subagent
 from cockpit_core.engine.session.details import Details
 from cockpit_core.model.errors import CockpitError, Code
@@ -17,10 +18,11 @@ _ANSWERS = {"read-only": "writes are refused; ", "auto": "approved by rule; "}
 
 
 class Settings:
-    __slots__ = ("_details", "_record", "_subagent", "problem")
+    __slots__ = ("_details", "_record", "_subagent", "problem", "standing")
 
     def __init__(self, record: SessionRecord, details: Details) -> None:
         self.problem = ""  # why `subagent` is not what the config says now
+        self.standing = Standing()  # of its project, when its agent last started
         self._subagent: Subagent | None = None
         self._record = record
         self._details = details
@@ -41,7 +43,11 @@ class Settings:
         return self.subagent.approvals == "auto" and not self._record.approvals_taken
 
     def configure(self, subagent: Subagent, problem: str = "") -> None:
-        self._subagent, self.problem = subagent, problem
+        self._subagent, self.problem = self.standing.restrict(subagent), problem
+
+    def set_standing(self, standing: Standing) -> None:
+        """It takes effect at the next `configure`."""
+        self.standing = standing
 
     def take_approvals(self, taken: bool) -> None:
         self._record.approvals_taken = taken
