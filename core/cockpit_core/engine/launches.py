@@ -29,9 +29,9 @@ class Launches:
         self._tasks = tasks
         self._sweep: asyncio.Task[None] | None = None
 
-    async def register(self) -> str:
+    async def register(self, prefix: str = "") -> str:
         """An id for the environment of a process that is about to start."""
-        launch_id = uuid.uuid4().hex
+        launch_id = prefix + uuid.uuid4().hex
         await self._journal.commit(LaunchRow(launch_id, alive=True))
         return launch_id
 

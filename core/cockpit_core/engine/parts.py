@@ -11,6 +11,7 @@ from cockpit_core.engine.bus import Bus
 from cockpit_core.engine.changes import Changes
 from cockpit_core.engine.clock import Counters
 from cockpit_core.engine.history import History
+from cockpit_core.engine.jobs import Jobs
 from cockpit_core.engine.journal import Journal
 from cockpit_core.engine.launches import AgentFactory, Launches
 from cockpit_core.engine.peers import Callers
@@ -47,6 +48,7 @@ class Parts:
         self.registry = registry = Registry(bus, store, self.counters, self.npm_folders)
         self.journal = journal = Journal(bus, store, self.counters, config)
         self.launches = launches = Launches(journal, tasks, agent_factory)
+        self.jobs = Jobs(launches)
         self.rules = Rules(config)
         self.subagents = Subagents(config, self.rules)
         self.workspace = workspace = Workspace(home)

@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from msgspec.structs import replace
 
-from cockpit_core.engine import ssh_agent
+from cockpit_core.engine import jobs, ssh_agent
 from cockpit_core.engine.parts import Parts
 from cockpit_core.engine.session.session import Session
 from cockpit_core.model.calls import ToolCall
@@ -27,6 +27,9 @@ async def recover(parts: Parts) -> None:
         await parts.worktrees.discard_abandoned()
 
     parts.launches.start_sweep(sweep())
+    for key, item_id in jobs.jobs_among(launches):
+        if session := parts.registry.get(key):
+            jobs.cut_off(parts.runners.change(session), item_id)
     found = list(filter(None, map(parts.registry.get, parts.store.look_up(queries.open_sessions))))
     working = Counter(repository_of(each.record.cwd) for each in found if each.record.open_turn)
     for session in found:

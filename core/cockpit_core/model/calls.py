@@ -53,6 +53,7 @@ class ToolCall(Struct, frozen=True, omit_defaults=True):
     input: Any = None
     output: str = ""
     exit_code: int | None = None
+    job: str = ""  # the engine ran it, not the agent: a word for what, such as "setup"
 
     @classmethod
     def of(cls, data: Json) -> "ToolCall":
@@ -86,6 +87,7 @@ class ToolCall(Struct, frozen=True, omit_defaults=True):
             input=data.get("rawInput"),
             output=_output(data, content),
             exit_code=as_int(data.get("exit_code")),
+            job=as_text(data.get("job")),
         )
 
     def as_asked(self) -> "ToolCall":

@@ -42,7 +42,8 @@ class Item(Struct):
       was queued), later `result`.
     - message, thought, user_message: `content` (blocks); `continues` when it carries on the
       previous message with no break; `child_session` when a nested agent wrote it.
-    - tool: see `ToolCall.of`. A call cut off with its turn has status `cancelled`.
+    - tool: see `ToolCall.of`. A call cut off with its turn has status `cancelled`. `job`
+      names a command that the engine ran itself.
     - approval: `toolCall` (merged), `options`, `approval_id`; later `resolution`, `option_id`,
       `by`, `rule`, `reason`, and `risks` if it has any.
     - question: `message`, `requestedSchema`, `question_id`; later `action`, `result`, `by`.
@@ -76,6 +77,11 @@ class Item(Struct):
     def continues(self) -> bool:
         """Whether it carries on the previous message with no break."""
         return self.data.get("continues") is True
+
+    @property
+    def is_job(self) -> bool:
+        """Whether it is a project's command that the engine ran, outside any turn."""
+        return self.kind is Kind.TOOL and "job" in self.data
 
     @property
     def is_open(self) -> bool:

@@ -61,7 +61,7 @@ CallPart = Text | Edit | Input
 
 def verb(call: ToolCall) -> str:
     """One word for the kind of call."""
-    return "mcp" if call.mcp else one_line(_VERBS.get(call.kind, call.kind), 20)
+    return "mcp" if call.mcp else one_line(call.job or _VERBS.get(call.kind, call.kind), 20)
 
 
 def is_about_files(call: ToolCall) -> bool:

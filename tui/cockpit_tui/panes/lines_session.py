@@ -194,4 +194,5 @@ class ItemsView(SessionView):
 
     def _is_running_call(self, item: Item) -> bool:
         turn = self.summary.turn_id if self.summary else None
-        return item.kind is Kind.TOOL and turn is not None and item.turn_id == turn and item.is_open
+        is_current = item.is_job or (turn is not None and item.turn_id == turn)
+        return item.kind is Kind.TOOL and is_current and item.is_open

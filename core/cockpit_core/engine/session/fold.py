@@ -211,6 +211,7 @@ def _same_message(item: Item, kind: Kind, turn_id: int | None, update: Json) -> 
 def _merged(data: Json, update: Json) -> Json:
     """A shallow merge in which null changes nothing and output is bounded."""
     given = {key: value for key, value in update.items() if value is not None}
+    given.pop("job", None)  # an agent cannot pass its call off as one that the engine ran
     if delta := as_text(given.pop("terminal_output_delta", None)):
         given["terminal_output"] = as_text(data.get("terminal_output")) + delta
     for key in given.keys() & {"terminal_output", "rawOutput", "_meta"}:
