@@ -6,7 +6,7 @@ A record is stored as JSON, so a new field with a default needs no migration.
 from msgspec import Struct
 
 from cockpit_core.model.errors import Failure
-from cockpit_core.model.sessions import Money, Setting, TurnEnd, Usage, Worktree
+from cockpit_core.model.sessions import Money, Setting, TurnEnd, Usage, Work, Worktree
 
 
 class OpenTurn(Struct, frozen=True):
@@ -55,6 +55,9 @@ class SessionRecord(Struct, kw_only=True, omit_defaults=True):
     turn_cost: Money | None = None  # reported during the running turn
     cost_counted: float = 0  # how much of the agent's running total is in `cost`
     worktree: Worktree | None = None
+    repository: str = ""
+    branch: str = ""
+    work: Work | None = None
     turn_count: int = 0
     agent_notes: list[str] = []  # what the agent is to be told with its next prompt
     git_variables: dict[str, str] = {}  # those of its user's that say where git's config is

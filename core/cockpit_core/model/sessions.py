@@ -79,6 +79,16 @@ class Worktree(Struct, frozen=True):
     base_commit: str
 
 
+class Work(Struct, frozen=True, kw_only=True):
+    """The size of a session's whole diff, as of its last turn, merge or undo."""
+
+    files: int = 0
+    added: int = 0
+    removed: int = 0
+    state: Literal["", "unmerged", "merged"] = ""  # "" without a worktree, or with no work in it
+    known: bool = True  # False if git could not tell all of it
+
+
 class TurnEnd(Struct, frozen=True):
     id: int
     outcome: Outcome
@@ -133,6 +143,9 @@ class SessionSummary(Struct, frozen=True, kw_only=True, omit_defaults=True):
     tokens: int | None = None  # over all turns
     cost: Money | None = None  # over all turns
     worktree: Worktree | None = None
+    repository: str = ""  # the user's checkout, also of a worktree; "" outside git
+    branch: str = ""  # the one that it works on, as of its last turn
+    work: Work | None = None  # absent until its first turn has ended
     conflicts: tuple[str, ...] = ()  # files that another live session has edited too
     forwarded_from: str = ""  # the session whose hand-over it last received
     config: dict[str, Setting] | None = None  # absent until a setting first changes
@@ -141,6 +154,10 @@ class SessionSummary(Struct, frozen=True, kw_only=True, omit_defaults=True):
     @property
     def failed(self) -> bool:
         return has_failed(self.error, self.last_turn)
+
+    @property
+    def unmerged(self) -> bool:
+        return self.work is not None and self.work.state == "unmerged"
 
     @property
     def ref(self) -> str:

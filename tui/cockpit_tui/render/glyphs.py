@@ -52,7 +52,7 @@ _STAND_INS = {
         "v": UNFOLDED + BELOW + "▼",
         "^": ABOVE + "▲",
         "|": BAR + "┃║▏▎▍▊▐▕┆┊╎",
-        "-": DOT + RULE + "–—‑╌╴╶╸╺▔▁",
+        "-": DOT + RULE + "−–—‑╌╴╶╸╺▔▁",
         "=": FILLED + "═",
         "~": ELLIPSIS,
         "$": LINE_END,
