@@ -10,6 +10,7 @@ from cockpit_core.config.source import ConfigSource
 from cockpit_core.engine.bus import Bus
 from cockpit_core.engine.changes import Changes
 from cockpit_core.engine.clock import Counters
+from cockpit_core.engine.endings import Endings
 from cockpit_core.engine.history import History
 from cockpit_core.engine.jobs import Jobs
 from cockpit_core.engine.journal import Journal
@@ -70,6 +71,7 @@ class Parts:
         self.rulings = Rulings(bus, runners, self.subagents, self.rules)
         self.history = History(store, runners)
         self.waits = Waits(bus, registry, runners, self.history)
+        self.endings = Endings(bus)
         self.summaries = Summaries(registry, self.callers, self.waits)
 
     def broken_config(self) -> str:

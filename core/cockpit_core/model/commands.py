@@ -51,6 +51,9 @@ class Open(Command[results.Opened], frozen=True):
     model: str | None = None
     reasoning_effort: str | None = None
     worktree: bool | None = None
+    check: str | None = None  # a shell line; None leaves it to the config, and "" is none
+    review: tuple[str, ...] | None = None  # subagents; likewise
+    rounds: int | None = None  # how many turns in all a prompt may take to pass them
     wait: bool = True
 
 

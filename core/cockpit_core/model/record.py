@@ -5,6 +5,7 @@ A record is stored as JSON, so a new field with a default needs no migration.
 
 from msgspec import Struct
 
+from cockpit_core.model.checks import Verdicts
 from cockpit_core.model.errors import Failure
 from cockpit_core.model.sessions import Money, Setting, TurnEnd, Usage, Work, Worktree
 
@@ -58,6 +59,7 @@ class SessionRecord(Struct, kw_only=True, omit_defaults=True):
     repository: str = ""
     branch: str = ""
     work: Work | None = None
+    verdicts: Verdicts = Verdicts()  # as last found; `on(tree)` says how they stand for a tree
     turn_count: int = 0
     agent_notes: list[str] = []  # what the agent is to be told with its next prompt
     git_variables: dict[str, str] = {}  # those of its user's that say where git's config is

@@ -4,6 +4,7 @@ from typing import Literal
 
 from msgspec import Struct
 
+from cockpit_core.model.checks import CheckResult, Review, Verdicts
 from cockpit_core.model.errors import CockpitError, Failure
 from cockpit_core.model.items import Item
 from cockpit_core.model.requests import Request
@@ -35,11 +36,17 @@ class TurnResult(Struct, frozen=True, kw_only=True, omit_defaults=True):
     unattributed_files: tuple[str, ...] = ()
     changes_note: str = ""
     worktree: Worktree | None = None
+    check: CheckResult | None = None
+    reviews: tuple[Review, ...] = ()
     unsent: tuple[str, ...] = ()  # prompts that were queued behind it, which a close dropped
     sent: bool | None = None  # False: the prompt was dropped or queued, or the answer came late
     queued: bool = False  # then `turn_id` is that of the turn ahead
     ticket: str = ""  # names a queued prompt, to `Unqueue` and in its item once it is sent
     settled_by: str = ""  # who had answered already, when this answer came late
+
+    @property
+    def verdicts(self) -> Verdicts:
+        return Verdicts(check=self.check, reviews=self.reviews)
 
 
 class TurnFailedError(CockpitError):

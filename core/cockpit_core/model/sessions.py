@@ -5,6 +5,7 @@ from typing import Literal
 
 from msgspec import Struct
 
+from cockpit_core.model.checks import CheckResult, Progress, Review, Verdicts
 from cockpit_core.model.errors import Failure
 from cockpit_core.model.loose import Json
 
@@ -147,6 +148,10 @@ class SessionSummary(Struct, frozen=True, kw_only=True, omit_defaults=True):
     branch: str = ""  # the one that it works on, as of its last turn
     work: Work | None = None  # absent until its first turn has ended
     conflicts: tuple[str, ...] = ()  # files that another live session has edited too
+    busy: bool = False  # it has more to do by itself: a turn, a queued prompt, a check or a review
+    check: CheckResult | None = None  # this and `reviews` are as of the engine's last look
+    reviews: tuple[Review, ...] = ()
+    progress: Progress | None = None
     forwarded_from: str = ""  # the session whose hand-over it last received
     config: dict[str, Setting] | None = None  # absent until a setting first changes
     reuse_failed: dict[str, str] | None = None  # {at, code}
@@ -158,6 +163,10 @@ class SessionSummary(Struct, frozen=True, kw_only=True, omit_defaults=True):
     @property
     def unmerged(self) -> bool:
         return self.work is not None and self.work.state == "unmerged"
+
+    @property
+    def verdicts(self) -> Verdicts:
+        return Verdicts(check=self.check, reviews=self.reviews)
 
     @property
     def ref(self) -> str:

@@ -82,6 +82,11 @@ class Session:
         return self.phase != "closed"
 
     @property
+    def is_busy(self) -> bool:
+        """Whether it has more to do by itself: a turn, a queued prompt, a check or a review."""
+        return bool(self.turns.current or self.turns.queue)
+
+    @property
     def state(self) -> State:
         """Worked out from the turn and the requests, so that it cannot disagree with them."""
         if self.phase != "open":
