@@ -43,27 +43,29 @@ def size_of(folder):
 
 def turn_cost(lab, engine, scratch):
     folder = large_repository(lab, scratch / "large")
-    status = statistics.median(timed(lab.git, "status", cwd=folder) for _ in range(ROUNDS))
-    yield Figure(f"`git status` in a repository of {FILES:,} files", status * 1000, "ms")
     (scratch / "plain").mkdir()
     plain, large = (
         f"#{engine.call(commands.Open('coder', str(cwd))).key}"
         for cwd in (scratch / "plain", folder)
     )
     first = timed(engine.call, commands.Prompt(large, "say hello"))
-    yield Figure("The first turn there, which makes the checkpoint store", first, "s")
+    yield Figure(f"The first turn in a repository of {FILES:,} files", first, "s")
     turns = {
         "changes nothing": lambda n: "say hello",
         "edits a file": lambda n: script({"write": "edited.txt", "text": str(n), "ask": False}),
     }
+    statuses = []
     for label, text in turns.items():
-        extra = [
-            timed(engine.call, commands.Prompt(large, text(n)))
-            - timed(engine.call, commands.Prompt(plain, text(n)))
-            for n in range(ROUNDS)
-        ]
+        ratios = []
+        for n in range(ROUNDS):  # side by side, so that a change in load touches all three alike
+            statuses.append(timed(lab.git, "status", cwd=folder))
+            there, outside = (
+                timed(engine.call, commands.Prompt(each, text(n))) for each in (large, plain)
+            )
+            ratios.append((there - outside) / statuses[-1])
         name = f"What checkpoints add to a turn there that {label}, p50"
-        yield Figure(name, statistics.median(extra) / status, "times `git status`", at_most=2)
+        yield Figure(name, statistics.median(ratios), "times `git status`", at_most=2)
+    yield Figure("`git status` there, p50", statistics.median(statuses) * 1000, "ms")
 
 
 def disk_cost(lab, engine, scratch):

@@ -98,6 +98,21 @@ async def test_changes_unfold_to_diffs_and_the_cursor_stays_on_its_file():
         assert "old.txt" in app.selected()
 
 
+async def test_changes_say_what_they_lack_where_they_went_and_what_is_not_the_sessions():
+    store = scenes.store()
+    saved = FileChange(path="saved.txt", status="added", added=0, removed=0)
+    store.about_changes = {
+        "unattributed": (saved,),
+        "gaps": ("Git failed.",),
+        "merged_into": "main",
+    }
+    async with running(ChangesPane, store) as app:
+        await app.until("saved.txt")
+        said = ["3 files changed", "incomplete. Git failed.", "merged into main", "old.txt"]
+        places = [app.text().index(each) for each in (*said, "someone else", "saved.txt")]
+        assert places == sorted(places)
+
+
 async def test_search_in_changes_unfolds_the_file_that_holds_the_text():
     patch = "@@ -0,0 +1,5000 @@\n" + "".join(f"+line {n}\n" for n in range(5000))
     big = FileChange(path="big.txt", status="added", added=5000, removed=0, patch=patch)
