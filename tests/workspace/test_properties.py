@@ -29,7 +29,7 @@ def count(event, arguments):
     if event in ("os.rename", "subprocess.Popen"):
         left -= 1
         if left == 0:
-            os.kill(os.getppid(), 9)
+            os.kill(int(os.environ["ENGINE"]), 9)
             if os.environ["DIE"] == "both":
                 os.kill(os.getpid(), 9)
 sys.argv = sys.argv[3:]
@@ -42,11 +42,11 @@ def killed(session, folder, action, at, who):
     """Run `action` in a process that is killed, alone or with its swap, during the swap."""
     script = folder / "dying.py"
     script.write_text(_DYING_PYTHON)
-    body = f'DIE_AT={at} DIE={who} exec "{sys.executable}" -I -S "{script}" "$@"'
-    python = write_program(folder / "python", body)
     if (child := os.fork()) == 0:
         try:
-            sys.executable = str(python)
+            variables = f"ENGINE={os.getpid()} DIE_AT={at} DIE={who}"
+            body = f'{variables} exec "{sys.executable}" -I -S "{script}" "$@"'
+            sys.executable = str(write_program(folder / "python", body))
             session.workspace = Workspace(session.home)  # threads do not survive a fork
             action()
         except CockpitError:
