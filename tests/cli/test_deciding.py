@@ -168,7 +168,8 @@ def test_a_secret_is_checked_against_its_pattern_and_never_shown(desk):
     assert not re.search("wrong|sk-mine|sk-usual", terminal.text())
     terminal.send(ENTER)
     assert terminal.wait_exit() == 0
-    assert '"token": "sk-mine"' in reply(desk, session)
+    assert '"token": "(secret)"' in reply(desk, session)
+    assert desk.coder.answers()[-1]["content"] == {"note": "plain", "token": "sk-mine"}
     assert re.search(r'token: \(secret\)\n.*note: "plain"', desk.run("show", session).stdout)
 
 

@@ -57,7 +57,6 @@ class Runner:
         self.starting: asyncio.Task[None] | None = None
         self.lease = asyncio.Lock()  # on its directory, for a turn or whatever else changes files
         self._services = services
-        self._gate = Gate(session, services.bus, self._perform)
         self._stopping: asyncio.Task[None] | None = None
         self._running: dict[int, tuple[Turn, asyncio.Task[None], asyncio.Event]] = {}  # by turn
         self._finishing: asyncio.Task[None] | None = None  # the last turn's end, until stored
@@ -67,6 +66,11 @@ class Runner:
     @property
     def agent(self) -> Agent | None:
         return self.launch.agent if self.launch else None
+
+    @property
+    def _gate(self) -> Gate:
+        """Not kept, or the two would hold each other, and a closed session with them."""
+        return Gate(self.session, self._services.bus, self._perform)
 
     def change(self) -> Gate:
         return self._gate

@@ -126,6 +126,8 @@ class Worktrees:
             return  # the note came with a copy of another home
         if self._store.damage or any(self._registry.all_where(uses_it)):
             return
+        with suppress(CockpitError):  # git's hooks may have been cut off in their work
+            await self._workspace.note_set_up(worktree, env, unless_noted=True)
         if work := await self._workspace.leftovers(worktree, env):
             logger.warning("%s It is kept, though its session never opened.", work)
         else:

@@ -50,6 +50,10 @@ def note_brought(stores: Path, worktree: Worktree, env: Mapping[str, str]) -> No
     write_whole(git_folder(worktree.path) / _BROUGHT, encode(marks))
 
 
+def is_noted(worktree: Worktree) -> bool:
+    return (git_folder(worktree.path) / _BROUGHT).exists()
+
+
 def leftovers(stores: Path, worktree: Worktree, env: Mapping[str, str]) -> str:
     """A sentence on what removing the worktree would discard, or "" if that is nothing."""
     own, git = Git.at(worktree.path, env), find_repository(worktree, env)

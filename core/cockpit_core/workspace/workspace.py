@@ -156,8 +156,12 @@ class Workspace:
 
         return await self._run(worktrees.origin_of(cwd) or cwd, "change", create)
 
-    async def note_set_up(self, worktree: Worktree, env: Mapping[str, str]) -> None:
+    async def note_set_up(
+        self, worktree: Worktree, env: Mapping[str, str], unless_noted: bool = False
+    ) -> None:
         """The ignored files that the worktree has now do not stand in the way of deleting it."""
+        if unless_noted and leftovers.is_noted(worktree):
+            return
         await self._run(
             home_of(worktree), "read", lambda: leftovers.note_brought(self._stores, worktree, env)
         )

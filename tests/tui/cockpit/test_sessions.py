@@ -223,7 +223,7 @@ def test_a_running_turns_cost_shows_at_once_and_is_counted_once_with_the_dearest
     cockpit.sees("context · $1.25", re.compile(r"✓ done .* \$1.25"))
     cockpit.sees(re.compile(r"\$[\d.]+ today"))
     bench.start(script({"usage": 1000, "cost": 0.5}, {"gate": "more"}), "cheap")
-    cockpit.sees("● cheap", re.compile(r"\$[\d.]+\+ today"))
+    cockpit.sees("● cheap", re.compile(r"at least \$[\d.]+ today"))
     cockpit.press("$")
     cockpit.sees(re.compile(r"By session.*\n.*coder / paid .*\$1.25"))
 
