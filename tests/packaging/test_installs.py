@@ -47,7 +47,7 @@ def test_the_wheel_holds_every_source_and_data_file_and_nothing_else(built):
     expected = {moved[top] + rest for top, rest in (name.split("/", 1) for name in tracked)}
     with zipfile.ZipFile(built["wheel"]) as wheel:
         assert {name for name in wheel.namelist() if ".dist-info/" not in name} == expected
-    assert {"cockpit_themes/dark.toml", "cockpit_core/agents/pi_extension.js"} < expected
+    assert {"cockpit_themes/dark.toml", "cockpit_core/agents/vendors/pi_extension.js"} < expected
 
 
 @pytest.mark.parametrize("source", ["wheel", "sdist", "git"])
