@@ -10,13 +10,14 @@ from hypothesis import strategies as st
 from cockpit_core.client import dial
 from cockpit_core.client.home import socket_path
 from cockpit_core.model import commands as c
+from cockpit_core.model import review
 from cockpit_core.model.errors import CockpitError
 from cockpit_core.model.sessions import Role
 from tests.support.lab import ToolError
 
 COMMANDS = [
     kind
-    for kind in vars(c).values()
+    for kind in (vars(c) | vars(review)).values()
     if isinstance(kind, type) and issubclass(kind, c.Command) and kind not in (c.Command, c.Query)
 ]
 # Dials with a descriptor of the home, so that only the engine's own check stands in its way.
@@ -92,6 +93,7 @@ def test_a_query_with_any_arguments_gets_one_answer_and_no_internal_error(
 def test_an_observer_can_do_nothing_but_read(shared_lab, session, kind):
     required = kind.__struct_fields__[: -len(kind.__struct_defaults__) or None]
     odd = {"older_than": 0, "rule": {"effect": "allow", "text": "shell(ls)", "source": "saved"}}
+    odd |= {"comment": {"path": "a"}, "scope": "all", "paths": ["a"]}
     arguments = {name: odd.get(name, session) for name in required}
     call = {"type": "call", "id": 1, "command": kind.__name__, "arguments": arguments}
     reply = json.loads(exchange(shared_lab, json.dumps(call).encode() + b"\n"))

@@ -9,10 +9,13 @@ import click
 
 from cockpit_cli.completion import complete_session
 from cockpit_cli.printing import F, note, warn
+from cockpit_core.model.errors import CockpitError, Code
 from cockpit_core.model.limits import PROMPT_CHARACTERS
+from cockpit_core.views.figures import plural
 
 _UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
 _SILENT_PIPE_SECONDS = 2
+_NOT_MEANT = " If that was not meant, add `</dev/null`; `cockpit queue` takes a list of tasks."
 
 
 def duration(given: object) -> float:
@@ -44,11 +47,22 @@ def sessions_argument(command: F) -> F:
 def read_prompt(words: tuple[str, ...]) -> str:
     """The words, followed by whatever is piped in."""
     typed = " ".join(word for word in words if word != "-")
-    piped = _read_stdin() if "-" in words or not os.isatty(0) else ""
+    piped = read_stdin() if "-" in words or not os.isatty(0) else ""
+    if piped.strip():  # in a `while read` loop, that is the rest of the loop's input
+        lines = plural(len(piped.splitlines()), "line")
+        note(f"Took {lines} from stdin." + ("" if "-" in words or not typed else _NOT_MEANT))
     text = "\n\n".join(part for part in (typed, piped.rstrip("\n")) if part.strip())
     if not text:
         raise click.UsageError("There is no prompt. Give it as TEXT, or pipe it in.")
     return text
+
+
+def directory(cwd: str) -> str:
+    try:
+        return os.path.abspath(os.path.expanduser(cwd))
+    except FileNotFoundError:
+        message = "The current directory has been removed. Change to another, or give --cwd."
+        raise CockpitError(Code.INVALID_OPTION, message) from None
 
 
 def _named(_: click.Context, __: click.Parameter, value: str | tuple[str, ...]) -> object:
@@ -58,7 +72,7 @@ def _named(_: click.Context, __: click.Parameter, value: str | tuple[str, ...]) 
     return value
 
 
-def _read_stdin() -> str:
+def read_stdin() -> str:
     if not select.select([0], [], [], _SILENT_PIPE_SECONDS)[0]:
         note("Reading the prompt from stdin. If nothing is to come, add `</dev/null`.")
     most = 4 * PROMPT_CHARACTERS  # the engine counts characters; this only stops an endless pipe

@@ -1,4 +1,4 @@
-"""Commands about a session's files: diff, merge and undo."""
+"""Commands about a session's files: diff and undo."""
 
 import os
 import sys
@@ -25,7 +25,6 @@ from cockpit_core.model import commands
 from cockpit_core.model.changes import FileChange, SessionDiff, Undone
 from cockpit_core.model.text import exact_line, visible
 from cockpit_core.views import changes as view
-from cockpit_core.views.figures import plural
 
 _turn_option = click.option(
     "--turn",
@@ -62,30 +61,6 @@ def diff(session: str, turn: int | None, stat: bool, as_json: bool) -> None:
             _print_patch(change)
     _print_remarks(found, as_json)
     sys.exit(Exit.FAILED if found.gaps else Exit.DONE)
-
-
-@click.command(epilog=examples("cockpit diff rate-limit", "cockpit merge rate-limit"))
-@session_argument
-@click.option("--no-verify", is_flag=True, help="Skip the commit hooks, as git's option does.")
-@json_option
-def merge(session: str, no_verify: bool, as_json: bool) -> None:
-    """Bring the work in a session's worktree into its original branch.
-
-    Commits, edits and untracked files all come along, through your commit hooks and signing. If
-    anything fails, nothing changes. The worktree stays until the session is deleted.
-    """
-    merged = call(commands.Merge(session, verify=not no_verify))
-    if as_json:
-        print_json(merged)
-        return
-    if merged.output:
-        note(merged.output)
-    if merged.commit is None:
-        say(f"Nothing to merge: {merged.branch} has all of this session's work.")
-    else:
-        files = plural(len(merged.files), "file")
-        say(f"Merged {files} into {merged.branch}, now at {merged.commit[:10]}.")
-        say_lines([f"  {exact_line(path)}"] for path in merged.files)
 
 
 @click.command(epilog=examples("cockpit undo rate-limit", "cockpit undo rate-limit --turn 2 --yes"))
@@ -137,7 +112,7 @@ def _print_remarks(found: SessionDiff, as_json: bool) -> None:
 
 
 def _change_row(change: FileChange) -> list[Part]:
-    marks = ", conflict" if change.conflict else ", mixed" if change.mixed else ""
+    marks = ", overlaps" if change.conflict else ", mixed" if change.mixed else ""
     counted = change.omitted in ("", "cut")
     return [
         Styled(change.status + marks, "warning") if marks else change.status,

@@ -9,11 +9,13 @@ from typing import Any
 import click
 
 from cockpit_cli import wording
+from cockpit_cli.engine_call import call
 from cockpit_cli.failures import Exit
 from cockpit_cli.printing import Styled, examples, json_option, note, print_json, say, warn
 from cockpit_cli.summary import summary_line
 from cockpit_core.client import dial
 from cockpit_core.client.home import find_home, log_path
+from cockpit_core.model.commands import Pending
 from cockpit_core.model.sessions import Role
 
 
@@ -65,6 +67,7 @@ def restart() -> None:
         say(_stopped(last))
     link, welcome = dial.connect(home, dial.hello(Role.OBSERVER))
     link.close()
+    call(Pending())  # waiting tasks go on in this command's environment
     say(f"Started engine {welcome['pid']}.")
 
 

@@ -46,7 +46,7 @@ def facts_of(status: Status) -> dict[str, str]:
         "Goal": detail.goal,
         "Guard": session.guard,
         "Spend": wording.spend(Spend(session.tokens, (session.cost,) if session.cost else ())),
-        "Conflicts": ", ".join(session.conflicts),
+        "Overlaps": ", ".join(session.conflicts),
         "Error": session.error.message if session.error else "",
     }
     return {label: one_line(fact, 4096) for label, fact in facts.items() if fact}

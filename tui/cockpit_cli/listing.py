@@ -2,6 +2,7 @@
 
 import itertools
 import os
+import shutil
 import sys
 
 import click
@@ -9,7 +10,7 @@ import click
 from cockpit_cli import summary, wording
 from cockpit_cli.engine_call import call, connected
 from cockpit_cli.printing import (
-    Part,
+    Style,
     Styled,
     examples,
     json_option,
@@ -28,8 +29,23 @@ from cockpit_core.model.results import Spending
 from cockpit_core.model.sessions import SessionSummary, State
 from cockpit_core.model.text import shared_start
 from cockpit_core.views import figures
+from cockpit_core.views.rows import row_of
 
 _CLOSED_ON_A_TERMINAL = 15
+_ROOM_FOR_SPEND = 110  # columns
+_HEADERS = (
+    "Session",
+    "Subagent",
+    "State",
+    "Ago",
+    "Tokens",
+    "Cost",
+    "Project",
+    "Work",
+    "Name",
+    "Id",
+)
+_TONES: tuple[Style, ...] = ("error", "warning", "accent", "good")  # the most pressing first
 _ID_LETTERS = 6  # after the adapter's name, so that an id seldom stops being unique
 
 
@@ -69,7 +85,8 @@ def ls(
     sessions = [
         session
         for session in stored
-        if not (only_open and session.state is State.CLOSED) and (not here or _is_here(session))
+        if not (only_open and session.state is State.CLOSED and not session.busy)
+        and (not here or _is_here(session))
     ]
     if as_json:
         print_json(sessions)
@@ -88,25 +105,19 @@ def ls(
 
 def print_sessions(sessions: list[SessionSummary], stored: list[SessionSummary]) -> None:
     ids = short_ids(stored)
-    rows = [
-        [
-            ids.get(session.key, session.id),
-            session.subagent,
-            wording.state(session),
-            Styled(wording.age(session.active_at), "dim"),
-            *_spend_cells(wording.tokens(session.tokens), wording.cost([session.cost])),
-            _marks(session) + session.name,
-        ]
-        for session in sessions
-    ]
-    headers = ["Session", "Subagent", "State", "Ago", "Tokens", "Cost", "Name"]
-    print_table(headers, rows, right=["Ago", "Tokens", "Cost"], shrink=["Name", "Subagent"])
+    rows = [_cells(session, ids.get(session.key, session.id)) for session in sessions]
+    hidden = set() if any(row["Work"].text for row in rows) else {"Work"}
+    if sys.stdout.isatty():
+        narrow = shutil.get_terminal_size().columns < _ROOM_FOR_SPEND
+        hidden |= {"Id", "Tokens", "Cost"} if narrow else {"Id"}
+    headers = [header for header in _HEADERS if header not in hidden]
+    table = [[row[header] for header in headers] for row in rows]
+    shrink = [header for header in ("Name", "Subagent", "Project", "Work") if header in headers]
+    print_table(headers, table, right=["Ago", "Tokens", "Cost"], shrink=shrink)
 
 
 def short_ids(stored: list[SessionSummary]) -> dict[int, str]:
-    """By key. A terminal gets a unique prefix; a pipe gets the id, which stays unique."""
-    if not sys.stdout.isatty():
-        return {session.key: wording.handle(session) for session in stored}
+    """By key, the start of each id that tells it from the others."""
     lengths = {session.id: len(session.adapter) + 1 + _ID_LETTERS for session in stored}
     for pair in itertools.pairwise(sorted(lengths)):
         shared = len(shared_start(pair))
@@ -130,17 +141,34 @@ def _is_here(session: SessionSummary) -> bool:
 
 
 def _recent(sessions: list[SessionSummary]) -> list[SessionSummary]:
-    closed = [session.key for session in sessions if session.state is State.CLOSED]
+    closed = [
+        each.key
+        for each in sessions
+        if each.state is State.CLOSED and not (each.unmerged or each.busy)
+    ]
     old = set(closed[_CLOSED_ON_A_TERMINAL:])
     return [session for session in sessions if session.key not in old]
 
 
-def _marks(session: SessionSummary) -> str:
-    marks = {"conflict": session.conflicts, "worktree": session.worktree}
-    return "".join(f"[{mark}] " for mark, applies in marks.items() if applies)
+def _cells(session: SessionSummary, short_id: str) -> dict[str, Styled]:
+    row = row_of(session)
+    tones = {mark.tone for mark in row.marks}
+    tone: Style = next((each for each in _TONES if each in tones), "dim")
+    cells = (
+        Styled(short_id, ""),
+        Styled(session.subagent, ""),
+        wording.state(session),
+        Styled(wording.age(session.active_at), "dim"),
+        *_spend_cells(wording.tokens(session.tokens), wording.cost([session.cost])),
+        Styled(row.place, ""),
+        Styled(" ".join(mark.text for mark in row.marks), tone),
+        Styled(session.name, ""),
+        Styled(wording.handle(session), "dim"),
+    )
+    return dict(zip(_HEADERS, cells, strict=True))
 
 
-def _spend_cells(*amounts: str) -> list[Part]:
+def _spend_cells(*amounts: str) -> list[Styled]:
     return [Styled(amount, "dim" if amount == wording.UNKNOWN else "") for amount in amounts]
 
 
@@ -157,7 +185,7 @@ def _print_totals(spending: Spending) -> None:
 
 
 def _print_spending(spending: Spending) -> None:
-    rows = [
+    rows: list[list[str | Styled]] = [
         [name, *_spend_cells(*(each or wording.UNKNOWN for each in figures.totals(spend)))]
         for name, spend in spending.subagents.items()
     ]

@@ -7,10 +7,11 @@ from cockpit_cli.deciding import request_data
 from cockpit_cli.failures import Exit, complain
 from cockpit_cli.printing import Styled, fields, note, print_json, say, say_lines, warn
 from cockpit_cli.request_lines import waiting_lines
+from cockpit_core.model.loose import Json
 from cockpit_core.model.results import TurnResult
 from cockpit_core.model.sessions import SessionSummary, is_cut_short
 from cockpit_core.model.text import one_line, plain
-from cockpit_core.views import figures
+from cockpit_core.views import checks, figures
 
 
 def introduce(session: SessionSummary) -> None:
@@ -37,8 +38,7 @@ def conclude(
     """Say what is left to do, and choose the exit code."""
     name = wording.handle(session) if session else ""
     if as_json:
-        request = request_data(result.request, session) if result.request and session else None
-        print_json(fields(result) | {"request": request})
+        print_json(result_data(result, session))
     if result.request and session:
         then = Styled(f"The session is waiting. Decide, then: cockpit wait {name}", "dim")
         say_lines([[], *waiting_lines(result.request, session), [then]], sys.stderr)
@@ -58,12 +58,28 @@ def conclude(
         warn(one_line(result.changes_note, 1000))
     if result.unattributed_files and not quiet:
         note(Styled("Changed, perhaps by someone else: ", "dim"), _few(result.unattributed_files))
+    for line in checks.lines(result.verdicts) if result.outcome == "done" else ():
+        if line.status != "passed" or not quiet:
+            note(Styled(line.text, checks.TONES[line.status]))
     if session and result.changed_files and not quiet:
         note(Styled("Changed: ", "dim"), _few(result.changed_files, result.changed_count))
-        if session.worktree:
+        if result.worktree and result.verdicts.status == "passed":
             note(Styled(f"To bring the work in: cockpit merge {name}", "dim"))
-    failed = result.error or is_cut_short(result.stop_reason)
+    return exit_code(result)
+
+
+def exit_code(result: TurnResult) -> Exit:
+    if result.request:
+        return Exit.NEEDS_ANSWER
+    if result.status == "running":
+        return Exit.TIMED_OUT
+    failed = result.error or is_cut_short(result.stop_reason) or result.verdicts.status != "passed"
     return Exit.DONE if result.outcome in (None, "done") and not failed else Exit.FAILED
+
+
+def result_data(result: TurnResult, session: SessionSummary | None) -> Json:
+    request = request_data(result.request, session) if result.request and session else None
+    return fields(result) | {"request": request, "subagent": session and session.subagent}
 
 
 def report_unsent(texts: tuple[str, ...]) -> None:

@@ -35,7 +35,7 @@ _CODES: dict[Style, str] = {
 _UNSAFE_IN_JSON = re.compile(
     r"[\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff]"
 )
-_ASCII_SIGNS = str.maketrans("✓✗●○⊘│─·…→↵", "+x*o/|--~>$")
+_ASCII_SIGNS = str.maketrans("✓✗●○⊘│─−·…→↵", "+x*o/|---~>$")
 _NARROWEST_COLUMN = 12
 
 

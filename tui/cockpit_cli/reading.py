@@ -36,6 +36,7 @@ from cockpit_core.model.items import Item
 from cockpit_core.model.results import Hit, Status
 from cockpit_core.model.sessions import SessionSummary
 from cockpit_core.model.text import one_line
+from cockpit_core.views.rows import row_of
 
 _SUFFIXES = {".md": "markdown", ".json": "json", ".html": "html", ".htm": "html"}
 
@@ -99,7 +100,7 @@ def search(words: tuple[str, ...], session: str | None, limit: int, as_json: boo
     sessions = {each.key: each for each in stored}
     hits = [hit for hit in hits if hit.session in sessions]
     if as_json:
-        print_json([fields(hit) | {"session": sessions[hit.session].id} for hit in hits])
+        print_json([fields(hit) | _whose(sessions[hit.session]) for hit in hits])
         return
     say_lines(_hit_lines(hits, sessions, text))
     if not hits:
@@ -176,12 +177,17 @@ async def _follow(client: Client, status: Status, start: int, narrator: Narrator
                 say_lines([[], *waiting_lines(request, follower.summary)])
 
 
+def _whose(session: SessionSummary) -> dict[str, str]:
+    return {"session": session.id, "repository": session.repository, "branch": session.branch}
+
+
 def _hit_lines(hits: list[Hit], sessions: dict[int, SessionSummary], text: str) -> Iterable[Line]:
     ids = short_ids(list(sessions.values()))
     match = re.compile(f"({re.escape(text)})", re.IGNORECASE)
     for key in dict.fromkeys(hit.session for hit in hits):
         session = sessions[key]
-        yield [Styled(ids[key], "accent"), f"  {session.subagent} / {one_line(session.name, 60)}"]
+        name = f"  {session.subagent} / {one_line(session.name, 60)}"
+        yield [Styled(ids[key], "accent"), name, Styled(f" · {row_of(session).place}", "dim")]
         for hit in (each for each in hits if each.session == key):
             label = f"  {wording.date(hit.at)}  {hit.kind:<8}  "
             excerpt = one_line(hit.excerpt, 400)

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 
 from cockpit_cli.blocks import block_of
 from cockpit_cli.narrator import block_lines
-from cockpit_cli.printing import Line, Style, Styled
+from cockpit_cli.printing import Line, Part, Style, Styled
 from cockpit_core.model.forms import Field, fields_of
 from cockpit_core.model.requests import Approval, Question, Request
 from cockpit_core.model.sessions import SessionSummary
@@ -13,15 +13,17 @@ from cockpit_core.model.text import exact_line, one_line
 from cockpit_core.views.answers import expected
 from cockpit_core.views.calls import CallPart, Text, directory
 from cockpit_core.views.requests import parts_of
+from cockpit_core.views.rows import row_of
 
 _GUTTER = Styled("│ ", "warning")
 _STYLES: dict[str, Style] = {"risk": "error", "warning": "warning"}
 
 
 def request_lines(request: Request, session: SessionSummary) -> list[Line]:
-    heading = [
+    heading: list[Part] = [
         Styled(f"{'!' if isinstance(request, Approval) else '?'} {request.id}", "warning"),
         Styled(f" {one_line(session.subagent)} / {one_line(session.name, 40)}", "bold"),
+        f" · {row_of(session).place}",
     ]
     parts = [part for part in parts_of(request) if not isinstance(part, Field)]
     if isinstance(request, Approval):

@@ -49,7 +49,7 @@ def cancel(session: str, force: bool, as_json: bool) -> None:
     elif status == "cancelling":
         say(f"Asked {name} to stop. If it goes on, cancel again with --force.")
     else:
-        say(f"Stopped {name}." if before.summary.turn_id else f"{name} has no turn to cancel.")
+        say(f"Stopped {name}." if before.summary.busy else f"{name} has no turn to cancel.")
 
 
 @click.command(
@@ -69,7 +69,10 @@ def cancel(session: str, force: bool, as_json: bool) -> None:
 def set_(
     session: str, words: tuple[str, ...], title: str | None, hold: bool | None, as_json: bool
 ) -> None:
-    """Change a session's model, reasoning_effort, mode or other options, and list them."""
+    """Change a session's model, reasoning_effort, mode or other options, and list them.
+
+    max_cost and max_tokens change its budget.
+    """
     if len(words) == 2 and "=" not in words[0]:
         words = ("=".join(words),)
     if bare := [word for word in words if "=" not in word]:
@@ -94,6 +97,9 @@ def set_(
         return
     held = ", held" if summary.held else ""
     say(Styled(one_line(summary.name), "bold"), Styled(f" {wording.handle(summary)}{held}", "dim"))
+    for name, most in (("max_cost", summary.max_cost), ("max_tokens", summary.max_tokens)):
+        if most:
+            say(f"{name} is {most:,}")
     if status.detail.options:
         rows = [_option_row(option, status.detail.pinned) for option in status.detail.options]
         print_table(["Option", "Value", "Choices"], rows)

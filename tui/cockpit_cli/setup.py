@@ -24,7 +24,7 @@ from cockpit_cli.hosts import (
 )
 from cockpit_cli.printing import Styled, examples, say
 from cockpit_cli.setup_consent import Consent, consent_options
-from cockpit_core.client.home import find_home
+from cockpit_core.client.home import SET_UP_MARK, find_home
 from cockpit_core.config.editing import Change, Revision, literal
 from cockpit_core.config.environment import references
 from cockpit_core.config.masking import Mask
@@ -101,6 +101,8 @@ def setup(
     if failures:
         say(Styled("Not everything was set up.", "error"), " Fix the above and run this again.")
         ctx.exit(Exit.FAILED)
+    if (named or found) and not dry_run and home.is_dir():
+        (home / SET_UP_MARK).touch()
     if dry_run:
         say("Nothing was changed.")
     elif adapters:

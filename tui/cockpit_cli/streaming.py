@@ -21,12 +21,13 @@ from cockpit_cli.narrator import Narrator, NarratorOptions
 from cockpit_cli.printing import Styled, note
 from cockpit_core.client.connection import Client
 from cockpit_core.model import commands
-from cockpit_core.model.bodies import Prompt
+from cockpit_core.model.bodies import Prompt, TurnEnd
 from cockpit_core.model.errors import CockpitError, Code
 from cockpit_core.model.items import Item, Kind
 from cockpit_core.model.requests import Approval, Request
 from cockpit_core.model.results import TurnResult
 from cockpit_core.model.sessions import SessionSummary, State
+from cockpit_core.model.tasks import DUE
 from cockpit_core.views import figures
 
 
@@ -50,7 +51,9 @@ class Started(NamedTuple):
 
 
 class _OwnTurn:
-    """Passes on the items of our turn, and of those that carry a rejection's reason after it."""
+    """Passes on the items of our turn, and of those that go on from it: with a rejection's
+    reason, a failed check or a review's findings, or after a usage limit.
+    """
 
     def __init__(self, started: Started, narrator: Narrator) -> None:
         self.ids = [] if started.turn.queued else [started.turn.turn_id or 0]
@@ -68,8 +71,27 @@ class _OwnTurn:
         if item.kind is Kind.TURN:
             self.last_ended = max(self.last_ended, turn_id)
             self.end = item if turn_id in self.ids[-1:] else self.end
-        if turn_id in self.ids:
+        is_between = item.turn_id is None and item.kind is Kind.NOTICE and self.goes_on
+        if turn_id in self.ids or is_between or (item.is_job and (self.ids or self.ticket == DUE)):
             self._narrator.take(item)
+
+    @property
+    def ending(self) -> TurnEnd | None:
+        body = self.end and self.end.body
+        return body if isinstance(body, TurnEnd) else None
+
+    @property
+    def goes_on(self) -> bool:
+        return self.ending is not None and self.ending.goes_on
+
+    def result_turn(self) -> int | None:
+        """The turn that has our result, once there is one."""
+        if (ending := self.ending) is None:
+            return None
+        if ending.goes_on:  # to a turn that is not ours to print, such as one the agent began
+            ended = ending.result_turn is not None and ending.result_turn <= self.last_ended
+            return ending.result_turn if ended else None
+        return self.ids[-1]
 
     def append(self, position: int, text: str) -> None:
         self._narrator.append(position, text)
@@ -78,7 +100,9 @@ class _OwnTurn:
         sent = prompt.body
         assert isinstance(sent, Prompt)
         if sent.origin == "rule":
-            return self.end is not None and prompt.position == self.end.position + 1
+            follows = self.end is not None and prompt.position == self.end.position + 1
+            if follows or self.goes_on:
+                return True
         awaited = not self.ids and turn_id > self._ahead
         return awaited and sent.ticket == self.ticket
 
@@ -131,8 +155,8 @@ class Stream:
         self, followed: FollowedSession, follower: Follower, own: _OwnTurn, narrator: Narrator
     ) -> TurnResult | None:
         session = follower.summary
-        if own.end and not follower.is_reading:
-            return await self._ending(session, own.ids[-1])
+        if (turn_id := own.result_turn()) and not follower.is_reading:
+            return await self._ending(session, turn_id)
         if not own.ids and _is_at_rest(session, own.last_ended):
             message = f"The prompt was taken off the queue of {session.id}. Send it again."
             raise CockpitError(Code.INVALID_STATE, message)
@@ -154,7 +178,7 @@ class Stream:
 
     async def _cancel(self, session: SessionSummary, own: _OwnTurn) -> TurnResult | None:
         self._obeyed = self.interrupts
-        if not own.ids:  # the turn that runs is not ours to cancel
+        if not own.ids and own.ticket != DUE:  # the turn that runs is not ours to cancel
             taken = await self._client.call(commands.Unqueue(session.ref, own.ticket))
             for text in taken:
                 note(Styled("Taken back from the queue: ", "dim"), text)
@@ -193,7 +217,11 @@ async def with_whole_output(client: Client, result: TurnResult) -> TurnResult:
 def _is_at_rest(session: SessionSummary, last_ended: int) -> bool:
     """A summary can be a moment ahead of the transcript."""
     read = session.last_turn is None or session.last_turn.id <= last_ended
-    return read and session.state in (State.IDLE, State.CLOSED) and not session.queued
+    return (
+        read
+        and session.state in (State.IDLE, State.CLOSED)
+        and not (session.queued or session.busy)
+    )
 
 
 def _waiting_on(request: Request, session: SessionSummary) -> TurnResult:

@@ -19,10 +19,13 @@ def print_summary() -> None:
 
 def counts() -> dict[str, int]:
     status = dial.status(find_home()) or {}
-    return {name: status.get(name, 0) for name in ("need_you", "working", "failed", "done")}
+    counted = {name: status.get(name, 0) for name in ("need_you", "working", "failed", "done")}
+    return counted | ({"waiting": status["waiting"]} if status.get("waiting") else {})
 
 
 def summary_line(counted: dict[str, int]) -> str:
     need_you = "needs you" if counted["need_you"] == 1 else "need you"
-    words = {"need_you": need_you, "working": "working", "failed": "failed", "done": "done"}
-    return ", ".join(f"{counted[name]} {words[name]}" for name in words if counted[name]) or "idle"
+    words = {"need_you": need_you} | {
+        name: name for name in ("working", "waiting", "failed", "done")
+    }
+    return ", ".join(f"{counted[n]} {words[n]}" for n in words if counted.get(n)) or "idle"

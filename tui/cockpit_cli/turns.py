@@ -2,7 +2,6 @@
 
 import dataclasses
 import functools
-import os
 import sys
 from collections.abc import Awaitable, Callable
 from typing import Any
@@ -10,7 +9,13 @@ from typing import Any
 import click
 
 from cockpit_cli import wording
-from cockpit_cli.arguments import duration, read_prompt, session_argument, sessions_argument
+from cockpit_cli.arguments import (
+    directory,
+    duration,
+    read_prompt,
+    session_argument,
+    sessions_argument,
+)
 from cockpit_cli.asking import Keyboard
 from cockpit_cli.completion import complete_session, complete_subagent
 from cockpit_cli.engine_call import connected
@@ -28,11 +33,13 @@ from cockpit_cli.printing import (
     say,
     warn,
 )
+from cockpit_cli.races import run_race
 from cockpit_cli.streaming import Started, Stream, TurnOptions, with_whole_output
+from cockpit_cli.terms import terms_options
 from cockpit_core.client.connection import Client
 from cockpit_core.model import commands
-from cockpit_core.model.errors import CockpitError, Code
 from cockpit_core.model.sessions import SessionSummary
+from cockpit_core.model.tasks import Terms
 
 _timeout_option = click.option(
     "-t", "--timeout", type=duration, help="Exit 4 after this long, as in 90s. The turn goes on."
@@ -81,38 +88,54 @@ def _turn_options(command: Callable[..., None]) -> Callable[..., None]:
               help="Where the agent works. By default here.")  # fmt: skip
 @click.option("-w", "--worktree/--no-worktree", default=None,
               help="Work on a branch of its own, in a git worktree.")  # fmt: skip
+@click.option(
+    "--from", "base", metavar="BRANCH", help="In a worktree that starts from this branch."
+)
 @click.option("--title", help="A name for the session, which commands accept for its id.")
 @click.option("--goal", help="A standing goal, sent with every prompt.")
 @click.option("-m", "--model", help="Instead of the subagent's model.")
 @click.option("--effort", "--reasoning-effort", help="Instead of its reasoning effort.")
+@terms_options
 @_turn_options
 def run(
     subagent: str,
     words: tuple[str, ...],
     cwd: str,
     worktree: bool | None,
+    base: str | None,
     title: str | None,
     goal: str | None,
     model: str | None,
     effort: str | None,
+    terms: Terms,
     options: TurnOptions,
 ) -> None:
     """Open a session of SUBAGENT and give it a task. What is piped in follows TEXT.
 
     The reply goes to stdout and progress to stderr. A terminal is asked about approvals; without
     one the command exits 3 and the session waits. ctrl+c cancels the turn.
+
+    Several subagents, as in codex,claude, race: each gets the task in a worktree of its own.
     """
+    first, *rivals = map(str.strip, subagent.split(","))
     opening = commands.Open(
-        subagent,
-        _directory(cwd),
+        first,
+        directory(cwd),
         text=read_prompt(words),
         title=title,
         goal=goal,
         model=model,
         reasoning_effort=effort,
         worktree=worktree,
+        base=base,
+        terms=terms,
         wait=False,
     )
+    if rivals:
+        if worktree is False:
+            raise click.UsageError("Each subagent in a race needs a worktree of its own.")
+        racing = commands.Queue(opening, (opening.text or "",), tuple(rivals))
+        sys.exit(connected(lambda client: run_race(client, racing, options)))
 
     async def send(client: Client) -> Started:
         opened = await client.call(opening)
@@ -132,8 +155,11 @@ def run(
 @session_argument
 @click.argument("words", nargs=-1, metavar="[TEXT]")
 @click.option("--goal", help='The standing goal from now on; "" leaves it out this once.')
+@terms_options
 @_turn_options
-def prompt(session: str, words: tuple[str, ...], goal: str | None, options: TurnOptions) -> None:
+def prompt(
+    session: str, words: tuple[str, ...], goal: str | None, terms: Terms, options: TurnOptions
+) -> None:
     """Write to a session, reviving it if it is closed, and stream the reply as `run` does.
 
     During a turn, the text steers the agent if it can be steered, and is queued if not.
@@ -142,6 +168,8 @@ def prompt(session: str, words: tuple[str, ...], goal: str | None, options: Turn
 
     async def send(client: Client) -> Started:
         ref = (await _summary(client, session)).ref
+        if terms != Terms():
+            await client.call(commands.SetTerms(ref, terms))
         position = await item_count(client, ref)
         turn = await client.call(commands.Prompt(ref, text, goal, wait=False))
         return Started(await _summary(client, ref), turn, position)
@@ -223,14 +251,6 @@ def wait(
     sys.exit(connected(wait_for_next))
 
 
-def _directory(cwd: str) -> str:
-    try:
-        return os.path.abspath(os.path.expanduser(cwd))
-    except FileNotFoundError:
-        message = "The current directory has been removed. Change to another, or give --cwd."
-        raise CockpitError(Code.INVALID_OPTION, message) from None
-
-
 async def _summary(client: Client, session: str) -> SessionSummary:
     return (await client.call(commands.GetStatus(session))).summary
 
@@ -246,7 +266,9 @@ def _take_turn(send: Callable[[Client], Awaitable[Started]], options: TurnOption
             return Exit.DONE
         if not options.quiet:
             introduce(session)
-            if started.turn.queued:
+            if started.turn.due and started.turn.due.why != "next_turn":
+                note(Styled(f"It waits: {session.activity}.", "dim"))
+            elif started.turn.queued and session.queued:
                 note(Styled("Queued until the turn in progress ends.", "dim"))
         result = await stream.see_through(started)
         if options.close and result.status == "done":

@@ -7,6 +7,7 @@ from cockpit_cli.printing import Styled
 from cockpit_core.model.results import Spend
 from cockpit_core.model.sessions import Money, SessionSummary, State
 from cockpit_core.views import figures
+from cockpit_core.views.rows import failure_word
 
 UNKNOWN = "unknown"
 
@@ -53,9 +54,13 @@ def state(session: SessionSummary) -> Styled:
             return Styled("starting", "accent")
         case State.RUNNING:
             return Styled("cancelling" if session.cancelling else "working", "accent")
+    if session.busy:
+        return Styled(session.activity if session.due else "checking", "dim")
     if session.failed:
-        return Styled("failed" if session.error else "cut short", "error")
-    if session.state is State.CLOSED:
+        return Styled(failure_word(session), "error")
+    if session.state is State.CLOSED and not (
+        session.unread and session.closed_reason == "finished"
+    ):
         return Styled("closed", "dim")
     return Styled("done", "good") if session.unread else Styled("idle", "")
 

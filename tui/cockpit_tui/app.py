@@ -97,6 +97,7 @@ class CockpitApp(App[None], inherit_bindings=False):
 
     def on_app_focus(self) -> None:
         self.cockpit.main.sessions.update_ages()
+        self.cockpit.act("greet")
 
     def on_act(self, event: Act) -> None:
         self.cockpit.act(event.name, *event.arguments)

@@ -2,6 +2,7 @@
 
 import asyncio
 import inspect
+import time
 import weakref
 from collections.abc import Callable, Coroutine, Mapping
 from contextlib import AbstractContextManager, suppress
@@ -41,6 +42,7 @@ class Cockpit:
         self.link, self.mirror, self.keymap = sources.link, sources.mirror, sources.keymap
         self.drafts, self.transcripts, self.now = sources.drafts, sources.transcripts, sources.now
         self.sights = Sights()
+        self.last_key_at = time.monotonic()
         self._actions: dict[str, Callable[..., Any]] = {}
         self._keys_free = asyncio.Event()  # clear while it is not known where the next key belongs
         self._keys_free.set()

@@ -8,7 +8,7 @@ from cockpit_core.model.errors import CockpitError
 from cockpit_core.model.feed import Changes, Settled
 from cockpit_core.model.requests import Approval, Request
 from cockpit_core.model.sessions import Role, SessionSummary, State
-from cockpit_core.views import figures
+from cockpit_core.views import checks, figures
 from cockpit_core.views.items import DECIDED
 from cockpit_tui.actions.groups import ActionGroups
 from cockpit_tui.cockpit import Cockpit
@@ -67,9 +67,13 @@ class Feed:
             )
         for change in changes.transcripts:
             cockpit.transcripts.apply(change)
+        if first:  # before the first selection is taken for seen
+            self._actions.tasks.action_greet(arriving=True)
         self._keep_selection(news, first=first)
         if changes.reset or news.removed:
             cockpit.drafts.keep_only(cockpit.mirror.sessions.values())
+        if news.asked:
+            cockpit.main.footer.forget_outcome()
         for request, settled in news.settled:
             self._report(request, settled)
         if spent:
@@ -83,6 +87,8 @@ class Feed:
             cockpit.attention.set_title(len(cockpit.mirror.requests))
             busy = cockpit.mirror.requests or cockpit.mirror.working()
             self._busy.set() if busy else self._busy.clear()
+            if news.finished and not any(each.busy for each in known.values()):
+                self._actions.tasks.action_greet()
         await self._pacing.breathe(urgent=bool(news.asked))
 
     def _report_restart(self, closed: int) -> None:
@@ -128,7 +134,9 @@ class Feed:
         shown = cockpit.main.inbox.request
         session = cockpit.mirror.sessions.get(request.session)
         if not ours and session and shown and shown.id == request.id:
-            cockpit.say(f"The request of {full_name(session)} was {words}.", "warning")
+            which = "earlier request" if cockpit.mirror.requests else "request"
+            cockpit.say(f"The {which} of {full_name(session)} was {words}.", "warning")
+            cockpit.main.footer.is_outcome = True
 
     def _call_for_attention(self, news: News) -> None:
         cockpit = self._cockpit
@@ -142,6 +150,8 @@ class Feed:
             turn = session.last_turn
             if turn and turn.error:
                 self._notify("failed", session, turn.error.message)
+            elif session.failed:
+                self._notify("failed", session, checks.word(session.verdicts) or "cut short")
             elif turn and turn.outcome == "done" and session.owner == "operator":
                 self._notify("done", session, "finished")
 

@@ -4,6 +4,7 @@ Textual hands a key to the focused widget and lets it bubble, so that keys which
 bunch go where the focus was, not where the key before them put it.
 """
 
+import time
 from collections.abc import Callable
 from functools import partial
 
@@ -102,7 +103,7 @@ class Keyboard:
         await self._cockpit.ready_for_keys()
         self._cockpit.main.lay_out_now()
         self._cockpit.main.sessions.update_ages()
-        self._at = at
+        self._at, self._cockpit.last_key_at = at, time.monotonic()
 
     def _do(self, action: Action, key: str) -> None:
         cockpit = self._cockpit

@@ -77,22 +77,37 @@ ACTIONS = (
         ("previous_match", ",", "Go to the previous match"),
         ("copy", "y", "Copy the message, code, command or diff"),
         ("copy_as", "Y", "Copy all of it, or copy another way"),
+        ("review", "v", "Review the diff, and comment on its lines"),
+        ("digest", "D", "Show the digest: a line for each task"),
+        ("compare", "=", "Compare the sessions of a race"),
         ("filter", "F", "Filter the sessions"),
+        ("regroup", "B", "Group the sessions by subagent, project, state or caller"),
         ("closed", "z", "Show or hide closed sessions"),
     ),
     *_group(
         SESSION,
         ("write", "i", "Write to the session"),
         ("create", "c", "Create a session"),
+        ("queue", "Q", "Queue a list of tasks"),
         ("settings", "m", "Change model, effort and mode"),
         ("hold", "h", "Hold the session, so that it outlives its caller"),
         ("forward", "f", "Forward the last reply or the diff"),
         ("send_back", "b", "Send the answer back to the session that forwarded"),
         ("unqueue", "u", "Take the queued prompts back into the draft"),
         ("undo", "U", "Undo the last turn's changes to files"),
+        ("check", "C", "Run the check and the reviews now"),
+        ("merge", "L", "Land the work: merge, squash or open a pull request"),
+        ("feedback", "P", "Send the pull request's failing checks and new comments"),
+        ("keep", "K", "Keep this session of a race, and delete the others"),
+        ("shell", "!", "Open a shell in the session's directory"),
+        ("handover", "H", "Hand the session over to another subagent"),
+        ("earlier", "<", "Move the waiting task up the queue"),
+        ("later", ">", "Move the waiting task down the queue"),
+        ("first", "^", "Move it to the front, or end its wait for a usage limit"),
         ("rename", "N", "Rename the session"),
+        ("terms", "", "Set the session's check, reviewers and budget"),
+        ("bring", "", "Copy ignored files, such as .env, into its worktree"),
         ("take_approvals", "", "Take the session's approvals, or give them back"),
-        ("merge", "", "Merge the session's worktree"),
         ("close", "", "Close the session"),
         ("revive", "", "Revive the session"),
         ("delete", "", "Delete the session"),
@@ -124,6 +139,11 @@ ACTIONS = (
     ),
 )
 
+# The palette has these too, so their keys give way to the user's own instead of being an error.
+_GIVE_WAY = (
+    *("review", "digest", "compare", "regroup", "queue", "undo", "check", "merge", "feedback"),
+    *("keep", "shell", "handover", "earlier", "later", "first"),
+)
 _LABELS = {
     "enter": "Enter",
     "escape": "Esc",
@@ -162,6 +182,12 @@ class Keymap:
         for name, keys in (rebound or {}).items():
             action = self._named(name)
             self.actions[name] = replace(action, keys=tuple(_checked(action, key) for key in keys))
+        chosen = [self.actions[name] for name in rebound or ()]
+        taken = {(each.group == COMPOSER, key) for each in chosen for key in each.keys}
+        for action in (each for each in ACTIONS if each.name in _GIVE_WAY):
+            if action.name not in (rebound or ()):
+                free = tuple(key for key in action.keys if (False, key) not in taken)
+                self.actions[action.name] = replace(action, keys=free)
         self._by_key: dict[tuple[bool, str], Action] = {}
         for action in self.actions.values():
             for key in action.keys:

@@ -7,6 +7,7 @@ from cockpit_core.model.requests import Request
 from cockpit_core.model.results import Spend
 from cockpit_core.model.sessions import SessionDetail, SessionSummary, State
 from cockpit_core.model.text import one_line
+from cockpit_core.views.rows import row_of
 
 WORKING = (State.OPENING, State.RUNNING)
 
@@ -42,7 +43,7 @@ class Mirror:
             self.sessions[session.key] = session
             if before is None:
                 news.created.append(session)
-            elif session.last_turn and session.last_turn != before.last_turn:
+            elif _has_finished(before, session):
                 news.finished.append(session)
         news.asked = [request for request in changes.requests if request.id not in self.requests]
         self.requests.update((request.id, request) for request in changes.requests)
@@ -78,6 +79,9 @@ class Mirror:
     def working(self) -> list[SessionSummary]:
         return [session for session in self.sessions.values() if session.state in WORKING]
 
+    def waiting(self) -> list[SessionSummary]:
+        return [each for each in self.sessions.values() if each.due and each.state is State.CLOSED]
+
     def done(self) -> list[SessionSummary]:
         """Finished and not yet looked at, the latest first."""
         unread = (session for session in self.sessions.values() if is_done(session))
@@ -95,6 +99,13 @@ class Mirror:
         return latest.key if latest else None
 
 
+def _has_finished(before: SessionSummary, now: SessionSummary) -> bool:
+    """A turn whose work is still being checked, or is to go on, has not."""
+    if now.reviewing or now.last_turn is None or now.progress or now.due:
+        return False
+    return now.last_turn != before.last_turn or bool(before.progress and now.unread)
+
+
 def is_done(session: SessionSummary) -> bool:
     return session.unread and session.state in (State.IDLE, State.CLOSED)
 
@@ -105,3 +116,7 @@ def short_name(session: SessionSummary, limit: int = 80) -> str:
 
 def full_name(session: SessionSummary, limit: int = 32) -> str:
     return f"{one_line(session.subagent, 24)} / {short_name(session, limit)}"
+
+
+def placed_name(session: SessionSummary, limit: int = 32) -> str:
+    return f"{full_name(session, limit)} · {one_line(row_of(session).place, 60)}"

@@ -42,6 +42,12 @@ class Ask:
 
 
 @dataclass(frozen=True)
+class UsageLimit:
+    ends_at: int | None  # epoch milliseconds, if the vendor says
+    brief: bool = False  # only too many requests at once, as HTTP 429 alone says
+
+
+@dataclass(frozen=True)
 class Ending:
     """How the agent answered a prompt."""
 
@@ -49,6 +55,7 @@ class Ending:
     usage: Json | None = None  # ACP's shape, for this turn
     error: Failure | None = None
     response: Json | None = None
+    limit: UsageLimit | None = None  # if that is what the error is about
 
 
 class Listener(Protocol):

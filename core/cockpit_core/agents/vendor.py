@@ -69,6 +69,7 @@ class Vendor:
     deletes_while_open: ClassVar[bool] = True
     opening_proves_login: ClassVar[bool] = False
     cost_restarts: ClassVar[bool] = False
+    reports_cost: ClassVar[bool] = True  # False only where it is known not to
     # Whether a revived session's model sees changed instructions at once.
     rereads_instructions: ClassVar[bool] = False
 

@@ -52,6 +52,7 @@ class Client:
         """Reach the engine, starting it if need be. Agents get `env`, by default our own."""
         hello = dial.hello(role, env=env, cwd=cwd)
         try:
+            dial.check_sockets()  # or the thread below could never say that it has finished
             link, welcome = await asyncio.to_thread(dial.connect, home or find_home(), hello, start)
         except dial.DialError as error:
             raise CockpitError(Code(error.code), str(error)) from None

@@ -5,6 +5,7 @@ The relay imports this, so it uses the standard library alone, and little of tha
 
 from __future__ import annotations
 
+import errno
 import json
 import os
 import socket
@@ -73,6 +74,15 @@ def connect(
         else:
             _start_engine(home)
     raise DialError(f"The engine does not answer. See {paths.log_path(home)}.")
+
+
+def check_sockets() -> None:
+    try:
+        one, other = socket.socketpair()
+        with one, other:
+            one.send(b"\0")
+    except OSError as error:
+        raise DialError(_forbidden(error), "FORBIDDEN") from None
 
 
 def status(home: str) -> dict[str, Any] | None:
@@ -145,8 +155,17 @@ def _exchange(home: str, greeting: dict[str, Any]) -> tuple[socket.socket, dict[
     return link, json.loads(line)
 
 
+def _forbidden(error: OSError) -> str:
+    return (
+        f"Cannot reach the engine's socket: {error.strerror}. A sandbox, such as Codex's, forbids "
+        "that. Run this outside it, or use the cockpit's MCP tools, such as `sessions` and `merge`."
+    )
+
+
 def _unusable(home: str, error: OSError) -> str:
     cause = error.strerror or error
+    if error.errno == errno.EPERM:
+        return _forbidden(error)
     return f"Cannot use {home}: {cause}. Set {paths.HOME_VARIABLE} to a folder of your own."
 
 

@@ -6,6 +6,7 @@ The relay imports this, so it uses no module that is slow to load, not even path
 import os
 import stat
 
+SET_UP_MARK = "set-up"  # a file in the home, once `cockpit setup` has connected a main agent
 HOME_VARIABLE = "SUBAGENT_COCKPIT_HOME"
 AGENT_VARIABLE = "SUBAGENT_COCKPIT_AGENT"
 PROTOCOL = 2  # raise it when a command, a result or the feed changes shape

@@ -81,6 +81,7 @@ class Layer:
             elif os.path.realpath(path) in map(os.path.realpath, self.projects):
                 cause = "another table names the same folder. Keep one of them."
                 table.faults.append(self._document.error((*at, written), cause))
+            table.values["written"] = written
             self.projects[path] = table
             self.settings.faults += table.faults
 

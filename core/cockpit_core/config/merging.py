@@ -5,19 +5,20 @@ from typing import Any
 
 from cockpit_core.config.layer import Layer, Table
 from cockpit_core.config.roles import describe
-from cockpit_core.config.settings import Config, Notify, Project, Subagent
+from cockpit_core.config.settings import UNATTENDED, Config, Notify, Project, Subagent
 from cockpit_core.config.starter import starter_subagents
 from cockpit_core.config.tool_scopes import limits
 from cockpit_core.config.values import nearest
 from cockpit_core.model.errors import Code, Failure
+from cockpit_core.model.tasks import Terms
 
 GENERAL = "general"
+ANY = "any"  # in place of an adapter: the first that is installed
 
 _GENERAL_DEFAULTS = {
     "adapter": "",
     "description": "Any coding task, on the first agent that is installed.",
 }
-_UNATTENDED_DEFAULTS = {"stall_timeout": 600.0, "turn_timeout": 7200.0}
 
 
 def merge(layers: Sequence[Layer], adapters: Collection[str]) -> Config:
@@ -42,7 +43,12 @@ def merge(layers: Sequence[Layer], adapters: Collection[str]) -> Config:
         problem = (
             _faults(table, profile)
             or _unknown(table, "profile", profiles, Code.PROFILE_NOT_FOUND)
-            or (_unknown(table, "adapter", adapters, Code.SUBAGENT_NOT_FOUND) if adapters else None)
+            or _unknown(table, "fallback", [*tables, GENERAL], Code.SUBAGENT_NOT_FOUND)
+            or (
+                _unknown(table, "adapter", [*adapters, ANY], Code.SUBAGENT_NOT_FOUND)
+                if adapters
+                else None
+            )
         )
         fields = _fields(name, table.values, profile.values, found, broken=bool(problem))
         subagents[name] = Subagent(name=name, builtin=name not in tables, problem=problem, **fields)
@@ -52,6 +58,9 @@ def merge(layers: Sequence[Layer], adapters: Collection[str]) -> Config:
         approver=found.get("approver") or default.approver,
         idle_timeout=found.get("idle.timeout", default.idle_timeout),
         max_sessions=found.get("limits.sessions", default.max_sessions),
+        max_working=found.get("limits.working"),
+        daily_cost=found.get("limits.daily_cost"),
+        daily_tokens=found.get("limits.daily_tokens"),
         log_messages=_log_bound(found, "max_message_count", default.log_messages),
         log_message_bytes=_log_bound(found, "truncate_message_size", default.log_message_bytes),
         web_port=found.get("webui.port", default.web_port),
@@ -60,7 +69,9 @@ def merge(layers: Sequence[Layer], adapters: Collection[str]) -> Config:
         notify=Notify(
             **{key.split(".")[1]: value for key, value in found.items() if "notify." in key}
         ),
-        projects={path: Project(path=path, **table.values) for path, table in projects.items()},
+        projects={
+            path: Project(path=path, **_with_terms(it.values)) for path, it in projects.items()
+        },
         warnings=tuple(warning for layer in layers for warning in layer.warnings),
     )
 
@@ -78,7 +89,9 @@ def _fields(
     if name == GENERAL:
         fields |= _GENERAL_DEFAULTS
     for source in ({"approver": top.get("approver", "")}, shared, own):
-        fields |= {key: value for key, value in source.items() if value != ""}
+        fields |= {key: value for key, value in source.items() if value != "" or key == "check"}
+    if fields["adapter"] == ANY:
+        fields["adapter"] = ""
     for effect in ("allow", "deny"):
         rules = (rule for source in (top, shared, own) for rule in source.get(effect, ()))
         fields[effect] = tuple(dict.fromkeys(rules))
@@ -88,12 +101,18 @@ def _fields(
     if not own.get("description") and (role := fields.get("role")):
         fields["description"] = describe(role)
     if fields.get("approvals") == "auto":
-        fields = _UNATTENDED_DEFAULTS | fields
+        fields = UNATTENDED | fields
     if broken:
         # A live session may still be judged by this entry, and some restriction may be unread.
         strictest = "read-only" if fields.get("approvals") == "read-only" else "ask"
         fields |= {"approvals": strictest, "approver": "operator", "allow": ()}
-    return fields
+    return _with_terms(fields)
+
+
+def _with_terms(fields: dict[str, Any]) -> dict[str, Any]:
+    names = Terms.__struct_fields__
+    terms = Terms(**{name: fields[name] for name in names if name in fields})
+    return {name: value for name, value in fields.items() if name not in names} | {"terms": terms}
 
 
 def _faults(table: Table, profile: Table) -> Failure | None:

@@ -26,7 +26,7 @@ RESTRICTING_KEYS = tuple(_OTHER_WORDS)
 _CHOICES = {"operator": "approver", "readonly": "approvals", "ask": "approvals"}
 # To ignore one of these changes nothing about what an agent does, or only makes it ask more.
 _HARMLESS = ("description", "imported_from", "allow", "keys", "notify", "snapshot", "webui")
-_LIMIT = re.compile(r"^(max|disable|network)|limit|budget")
+_LIMIT = re.compile(r"^(max|daily|disable|network)|limit|budget")
 
 
 def meant_restriction(key: str, value: object) -> str | None:

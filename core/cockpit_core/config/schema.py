@@ -14,6 +14,14 @@ POLICY: Readers = {
     "deny": values.rules,
 }
 
+# What a session's work must pass. A subagent's own comes before its project's.
+CHECKS: Readers = {
+    "check": values.text,
+    "check_timeout": values.time_limit,
+    "review": values.names,
+    "rounds": values.rounds,
+}
+
 PROFILE: Readers = {
     "role": values.text,
     "role_file": values.text,
@@ -36,6 +44,10 @@ PROFILE: Readers = {
     "worktree": values.flag,
     "mcp_servers": values.names,
     "on_caller_exit": values.choice("close", "finish"),
+    **CHECKS,
+    "max_cost": values.money,
+    "max_tokens": values.tokens,
+    "fallback": values.text,
 }
 
 SUBAGENT: Readers = {
@@ -48,6 +60,9 @@ SUBAGENT: Readers = {
 
 PROJECT: Readers = {
     "trust": values.flag,
+    "copy": values.inner_paths,
+    "setup": values.text,
+    **CHECKS,
 }
 
 _LOG: Readers = {"max_message_count": values.count, "truncate_message_size": values.count}
@@ -55,7 +70,12 @@ _LOG: Readers = {"max_message_count": values.count, "truncate_message_size": val
 SECTIONS: dict[str, Readers] = {
     "idle": {"timeout": values.seconds},
     "keyboard": {"repeat_delay_ms": values.repeat_delay},
-    "limits": {"sessions": values.count},
+    "limits": {
+        "sessions": values.count,
+        "working": values.count,
+        "daily_cost": values.money,
+        "daily_tokens": values.tokens,
+    },
     "notify": {
         "bell": values.flag,
         "title": values.flag,

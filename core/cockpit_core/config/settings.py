@@ -7,6 +7,10 @@ from typing import Any, Literal
 from msgspec import Struct
 
 from cockpit_core.model.errors import Failure
+from cockpit_core.model.tasks import Terms
+
+# The time limits of a session that nobody watches, unless it sets its own.
+UNATTENDED = {"stall_timeout": 600.0, "turn_timeout": 7200.0}
 
 
 class Subagent(Struct, frozen=True, kw_only=True):
@@ -36,6 +40,9 @@ class Subagent(Struct, frozen=True, kw_only=True):
     worktree: bool = False
     mcp_servers: tuple[str, ...] = ()
     on_caller_exit: Literal["close", "finish"] = "finish"
+    terms: Terms = Terms()
+    check_timeout: float | None = None
+    fallback: str = ""  # the subagent that takes over at a usage limit
     imported_from: str = ""  # the file that `cockpit subagents import` read
     builtin: bool = False
     problem: Failure | None = None  # raised on use, so that the other subagents still work
@@ -59,7 +66,12 @@ class Project(Struct, frozen=True, kw_only=True):
     """What a `[projects."PATH"]` table says of a folder and everything in it."""
 
     path: str = ""  # absolute, with `~` expanded; "" when no table applies
+    written: str = ""  # the path as the config has it
     trust: bool | None = None  # whether its own programs may run; None if the config does not say
+    copy: tuple[str, ...] | None = None  # ignored files for each worktree; None if it does not say
+    setup: str = ""
+    terms: Terms = Terms()
+    check_timeout: float | None = None
 
 
 class Config(Struct, frozen=True, kw_only=True):
@@ -67,6 +79,9 @@ class Config(Struct, frozen=True, kw_only=True):
     approver: Literal["either", "operator"] = "either"  # the default; each subagent has its own
     idle_timeout: float = 1800
     max_sessions: int = 100
+    max_working: int | None = None
+    daily_cost: float | None = None
+    daily_tokens: int | None = None
     log_messages: int = 5000  # raw lines kept per session
     log_message_bytes: int = 1048576
     web_port: int = 7200

@@ -6,18 +6,16 @@ import tempfile
 import tomllib
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 # Read with the code, so that an upgrade on disk cannot mix into a running engine.
 STARTER = Path(__file__).with_name("starter.toml").read_text(encoding="utf-8")
 
 
 @cache
-def starter_subagents() -> dict[str, dict[str, str]]:
+def starter_subagents() -> dict[str, dict[str, Any]]:
     """The subagents of a file that names none. The first one's adapter is the default."""
-    return {
-        name: {key: table[key] for key in ("adapter", "description")}
-        for name, table in tomllib.loads(STARTER)["subagents"].items()
-    }
+    return dict(tomllib.loads(STARTER)["subagents"])
 
 
 def create_starter(path: Path) -> None:

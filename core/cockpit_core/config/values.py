@@ -10,6 +10,7 @@ from typing import Any
 
 from cockpit_core.config.documents import is_sound
 from cockpit_core.config.tool_scopes import scope_rule
+from cockpit_core.model import limits
 from cockpit_core.model.text import one_line
 
 _UNITS = {"": 1, "s": 1, "m": 60, "h": 3600}
@@ -101,6 +102,30 @@ def count(value: object) -> int:
     return _whole(value, 1, _LARGEST, "a whole number above 0")
 
 
+def time_limit(value: object) -> float:
+    if not (found := seconds(value)):
+        raise BadValueError('expected a time above 0, such as 600 or "10m".')
+    return found
+
+
+def rounds(value: object) -> int:
+    return _whole(value, 1, limits.ROUNDS, f"a whole number from 1 to {limits.ROUNDS}")
+
+
+def money(value: object) -> float:
+    match = re.fullmatch(r"\$? ?([0-9]{0,9}\.?[0-9]{1,9})", str(value).strip())
+    if not match or not float(match[1]):
+        raise BadValueError(f"expected an amount above 0, such as 2.50, found {_shown(value)}.")
+    return float(match[1])
+
+
+def tokens(value: object) -> int:
+    expected = 'a number of tokens above 0, such as 500000, "500k" or "2M"'
+    if match := re.fullmatch(r"([0-9]{1,6}(?:\.[0-9]{1,2})?) ?([kKmM])", str(value).strip()):
+        value = round(float(match[1]) * (10**3 if match[2] in "kK" else 10**6))
+    return _whole(value, 1, _LARGEST, expected)
+
+
 def repeat_delay(value: object) -> int:
     return _whole(value, 0, 2000, "milliseconds from 0 to 2000, such as 660")
 
@@ -146,6 +171,13 @@ def names(value: object) -> tuple[str, ...]:
     if isinstance(value, str):
         found = tuple(re.findall(r"(?:\([^()]*\)|[^,])+", found[0]))
     return tuple(dict.fromkeys(name.strip() for name in found if name.strip()))
+
+
+def inner_paths(value: object) -> tuple[str, ...]:
+    for path in (found := names(value)):
+        if path.startswith(("/", "~")) or ".." in path.split("/"):
+            raise BadValueError(f'expected paths within the project, such as ".env", not {path!r}.')
+    return found
 
 
 def tools(value: object) -> tuple[str, ...]:

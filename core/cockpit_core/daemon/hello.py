@@ -135,7 +135,10 @@ class Server:
         sessions = self._engine.parts.registry
         states = [session.state for session in sessions.open.values()]
         unread = [each.record for each in sessions.where(lambda record: record.unread, unread=True)]
-        failed = sum(has_failed(record.error, record.last_turn) for record in unread)
+        failed = sum(
+            has_failed(record.error, record.last_turn) or record.verdicts.status == "failed"
+            for record in unread
+        )
         return {
             "started_at": self._started_at,
             "open_sessions": len(states),
@@ -143,6 +146,9 @@ class Server:
             "clients": len(self.peers),
             "need_you": states.count(State.ASKING) + states.count(State.QUESTIONING),
             "working": states.count(State.RUNNING) + states.count(State.OPENING),
+            "waiting": sum(
+                not s.is_open and not s.record.checking for s in sessions.unattended.values()
+            ),
             "failed": failed,
             "done": len(unread) - failed,
             "tasks": len(asyncio.all_tasks()),

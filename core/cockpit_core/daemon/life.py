@@ -33,7 +33,7 @@ def run(home: str, foreground: bool) -> int:
     """Whatever this prints before it listens is the reason why it could not."""
     memory.share_one_heap()
     try:
-        asyncio.run(_Life(home, foreground).run())
+        asyncio.run(_live(home, foreground))
     except CockpitError as error:
         print(error.message)
         return 1
@@ -41,6 +41,10 @@ def run(home: str, foreground: bool) -> int:
         print(f"The engine cannot start in {home}: {error}. Check that disk and its permissions.")
         return 1
     return 0
+
+
+async def _live(home: str, foreground: bool) -> None:
+    await _Life(home, foreground).run()  # built in the loop, where subscribers start their tasks
 
 
 class _Life:
@@ -112,7 +116,8 @@ class _Life:
         lock = os.stat(lock_path(self._home))
         while True:
             await asyncio.sleep(1)
-            if server.peers or self._engine.parts.registry.open:
+            registry = self._engine.parts.registry
+            if server.peers or registry.open or registry.unattended:
                 server.last_seen = time.monotonic()
             if not self._foreground and time.monotonic() - server.last_seen > LINGER:
                 self._stop("no client and no open session for five minutes")

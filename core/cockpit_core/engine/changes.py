@@ -25,7 +25,7 @@ from cockpit_core.model.text import readable
 from cockpit_core.store import queries
 from cockpit_core.store.database import Store
 from cockpit_core.workspace.checkouts import repository_of
-from cockpit_core.workspace.diffs import Snapshot
+from cockpit_core.workspace.diffs import Known, Snapshot
 from cockpit_core.workspace.records import Activity
 from cockpit_core.workspace.upkeep import size_of
 from cockpit_core.workspace.workspace import Site, Workspace
@@ -56,6 +56,16 @@ class ChangesListed(events.Event):
 @dataclass(frozen=True)
 class WorkMerged(events.Event):
     pass
+
+
+@dataclass(frozen=True)
+class FilesRewritten(events.Event):
+    """The cockpit itself has changed files for this session, as in an undo."""
+
+
+@dataclass(frozen=True)
+class WholeDiffRead(events.Event):
+    diff: SessionDiff
 
 
 @dataclass(eq=False)
@@ -193,9 +203,19 @@ class Changes:
         written = _Calls({os.path.join(root, path) for path in paths})
         for other in self._running_in(root, session):
             other.others.append(written)
+        self._bus.publish(session, FilesRewritten())
 
     async def diff(self, session: Session, env: Mapping[str, str], turn: int | None) -> SessionDiff:
-        record, site = session.record, site_of(session, env)
+        site, known = site_of(session, env), await self.known(session)
+        found = await self._workspace.diff(site, turn, known.running, known.snapshot)
+        if turn is None:
+            self._bus.publish(session, WholeDiffRead(found))
+        listed = ChangesListed(site.top, list(found.files))
+        self._bus.publish(session, listed)
+        return replace(found, files=tuple(listed.files))
+
+    async def known(self, session: Session) -> Known:
+        record = session.record
         work = self._work.get(session.turns.current_id or 0)
         running = (work.number, work.activity) if work and work.site else None
         snapshot = None
@@ -203,10 +223,7 @@ class Changes:
             objects = self._snapshots / str(session.key) / "objects"
             snapshot = Snapshot(record.first_snapshot, objects, touched)
         await ended(self._dropping.get(session.key))
-        found = await self._workspace.diff(site, turn, running, snapshot)
-        listed = ChangesListed(site.top, list(found.files))
-        self._bus.publish(session, listed)
-        return replace(found, files=tuple(listed.files))
+        return Known(running, snapshot)
 
     async def erase(self, session: Session) -> int:
         """Returns the bytes freed. What the session shared with others waits for a sweep."""

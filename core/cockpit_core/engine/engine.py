@@ -13,10 +13,13 @@ from typing import Any, TypeVar
 from cockpit_core.engine import recovery
 from cockpit_core.engine.bus import Tick
 from cockpit_core.engine.commands import (
+    bringing,
     closing,
     decisions,
     deletion,
     files,
+    handover,
+    landing,
     opening,
     prompts,
     queries,
@@ -24,7 +27,9 @@ from cockpit_core.engine.commands import (
     search,
     settings,
     subagents,
+    tasks,
     teamwork,
+    terms,
     waiting,
 )
 from cockpit_core.engine.launches import AgentFactory
@@ -42,10 +47,13 @@ Handler = Callable[[Peer, Any], Awaitable[Any]]
 
 # Each has a table of `HANDLERS`.
 _COMMANDS = (
+    bringing,
     closing,
     decisions,
     deletion,
     files,
+    handover,
+    landing,
     opening,
     prompts,
     queries,
@@ -53,15 +61,24 @@ _COMMANDS = (
     search,
     settings,
     subagents,
+    tasks,
     teamwork,
+    terms,
     waiting,
 )
 # Classes in `subscribers/`. Each is built from the parts, and may have `handlers` of its own.
 _SUBSCRIBERS = (
+    "budgets.Budgets",
+    "checks.Checks",
     "idle.Idle",
     "overlaps.Overlaps",
+    "places.Places",
+    "pull_requests.PullRequests",
+    "queue.Queue",
     "quiet.Quiet",
+    "review.Review",
     "trust.Trust",
+    "usage_limits.UsageLimits",
     "watchdog.Watchdog",
 )
 _TICK = 0.25
@@ -113,6 +130,7 @@ class Engine:
         if peer.role is Role.OBSERVER and not command.reads:
             raise CockpitError(Code.FORBIDDEN, "This view only reads. Run `cockpit` to act.")
         self.parts.callers.add(peer)
+        self.lend_environment(peer)
         try:
             result: R = await self.handlers[type(command)](peer, command)
         except CockpitError:
@@ -125,6 +143,11 @@ class Engine:
 
     def caller_came(self, peer: Peer, token: str) -> None:
         waiting.recognise(self.parts, peer, token)
+        self.lend_environment(peer)
+
+    def lend_environment(self, peer: Peer) -> None:
+        if peer.role not in (Role.OBSERVER, Role.AGENT):
+            self.parts.environments.offer(peer, list(self.parts.registry.unattended.values()))
 
     async def peer_left(self, peer: Peer) -> None:
         self.feeds.by_peer.pop(peer, None)

@@ -9,6 +9,7 @@ from msgspec.structs import asdict, replace
 from cockpit_core.engine.runners import Runners
 from cockpit_core.engine.session.session import Session
 from cockpit_core.model.changes import TurnFiles
+from cockpit_core.model.checks import Verdicts
 from cockpit_core.model.errors import CockpitError, Code, Failure
 from cockpit_core.model.items import Item, Kind
 from cockpit_core.model.limits import OUTPUT_PAGE_CHARACTERS
@@ -84,10 +85,15 @@ class History:
             kept.append(text[max(0, offset - seen) : max(0, stop - seen)])
             if (seen := seen + len(text)) > stop:
                 break
+        verdicts = session.rounds.standing
+        if item and (session.turn or not last or last.id != turn_id):  # its files have moved on
+            verdicts = convert(item.data.get("verdicts", {}), Verdicts)
         return TurnResult(
             status="done",
             session=session.id,
             turn_id=turn_id,
+            check=verdicts.check,
+            reviews=verdicts.reviews,
             outcome=end.outcome,
             stop_reason=end.stop_reason,
             output="".join(kept),
@@ -97,6 +103,21 @@ class History:
             unsent=tuple(session.record.unsent) if last and last.id == turn_id else (),
             **asdict(files),
         )
+
+    async def prompts(self, session: Session) -> list[str]:
+        """What people and callers have asked of it: the first prompt, and the latest after it."""
+        kinds = (Kind.PROMPT,)
+        first = await self.items(session, Selection(kinds=kinds, limit=1))
+        latest = await self.items(session, Selection(kinds=kinds, limit=50, newest=True))
+        items = {item.position: item for item in (*first.items, *latest.items)}
+        return [item.text for item in items.values() if item.data.get("origin") != "rule"]
+
+    async def last_words(self, session: Session) -> str:
+        """The end of the latest reply."""
+        page = await self.items(session, Selection(kinds=(Kind.MESSAGE,), limit=3, newest=True))
+        items = [each for each in page.items if each.turn_id == page.items[-1].turn_id]
+        own = (each for each in items if "child_session" not in each.data)
+        return "".join(("" if each.data.get("continues") else "\n\n") + each.text for each in own)
 
     async def _reply(self, session: Session, turns: list[int]) -> AsyncIterator[str]:
         started = False

@@ -1,9 +1,11 @@
 """One agent process of a session: start it, set its options, and pass on what it says."""
 
+import time
 from collections.abc import Callable
 from dataclasses import replace
 
 from cockpit_core.agents.port import Ask, Brief, Ending
+from cockpit_core.agents.usage_limits import limit_in
 from cockpit_core.engine.gate import Gate
 from cockpit_core.engine.journal import Journal
 from cockpit_core.engine.launches import AgentFactory, decline
@@ -148,7 +150,9 @@ class Launch:
         if self._current:
             with self._gate as session:
                 error = ending.error and self._hidden_failure(ending.error)
-                messages.ending(session, replace(ending, error=error))
+                zone = self.brief.client_env.get("TZ", "")
+                limit = limit_in(error.message, zone, time.time()) if error else None
+                messages.ending(session, replace(ending, error=error, limit=limit))
 
     def on_working(self, working: bool) -> None:
         if self._current:

@@ -7,20 +7,23 @@ from pathlib import Path
 
 from cockpit_core.agents import catalog
 from cockpit_core.config.source import ConfigSource
+from cockpit_core.engine.allowances import Allowances
 from cockpit_core.engine.bus import Bus
 from cockpit_core.engine.changes import Changes
 from cockpit_core.engine.clock import Counters
-from cockpit_core.engine.endings import Endings
+from cockpit_core.engine.environments import Environments
 from cockpit_core.engine.history import History
 from cockpit_core.engine.jobs import Jobs
 from cockpit_core.engine.journal import Journal
 from cockpit_core.engine.launches import AgentFactory, Launches
 from cockpit_core.engine.peers import Callers
+from cockpit_core.engine.projects import Projects
 from cockpit_core.engine.registry import Registry
 from cockpit_core.engine.rules import Rules
 from cockpit_core.engine.rulings import Rulings
 from cockpit_core.engine.runner import Services
 from cockpit_core.engine.runners import Runners
+from cockpit_core.engine.set_up import SetUp
 from cockpit_core.engine.subagents import Subagents
 from cockpit_core.engine.summaries import Summaries
 from cockpit_core.engine.tasks import Tasks
@@ -55,6 +58,9 @@ class Parts:
         self.workspace = workspace = Workspace(home)
         self.worktrees = Worktrees(home, tasks, store, registry, launches, workspace)
         self.changes = Changes(home, bus, tasks, store, workspace)
+        self.projects = projects = Projects(config)
+        self.set_up = SetUp(registry, projects, self.jobs, workspace)
+        self.allowances = Allowances(bus, store, config, registry, projects)
         self.runners = runners = Runners(
             Services(
                 bus=bus,
@@ -65,13 +71,14 @@ class Parts:
                 launches=launches,
                 subagents=self.subagents,
                 worktrees=self.worktrees,
+                set_up=self.set_up,
                 changes=self.changes,
             )
         )
         self.rulings = Rulings(bus, runners, self.subagents, self.rules)
         self.history = History(store, runners)
         self.waits = Waits(bus, registry, runners, self.history)
-        self.endings = Endings(bus)
+        self.environments = Environments(bus, runners, self.subagents)
         self.summaries = Summaries(registry, self.callers, self.waits)
 
     def broken_config(self) -> str:

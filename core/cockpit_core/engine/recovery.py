@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from cockpit_core.engine import jobs, ssh_agent
 from cockpit_core.engine.parts import Parts
+from cockpit_core.engine.session.ownership import OPERATOR
 from cockpit_core.engine.session.session import Session
 from cockpit_core.model.calls import ToolCall
 from cockpit_core.model.errors import CockpitError
@@ -34,6 +35,10 @@ async def recover(parts: Parts) -> None:
     working = Counter(repository_of(each.record.cwd) for each in found if each.record.open_turn)
     for session in found:
         await _close(parts, session, alone=working[repository_of(session.record.cwd)] == 1)
+    for session in filter(None, map(parts.registry.get, parts.store.look_up(queries.unattended))):
+        with parts.runners.change(session):  # and so the subscribers hear of it
+            if not session.record.caller:
+                session.ownership.claim(OPERATOR)
     if not parts.registry.open:
         ssh_agent.clear_links(parts.home)
     import_npm_sessions(parts)

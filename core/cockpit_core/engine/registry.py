@@ -29,6 +29,7 @@ class Registry:
     def __init__(self, bus: Bus, store: Store, counters: clock.Counters, npm: NpmFolders) -> None:
         self.open: dict[int, Session] = {}
         self.active: dict[int, Session] = {}  # open, or with session rules or results to hand over
+        self.unattended: dict[int, Session] = {}  # with a prompt that is due, or being checked
         self._store = store
         self._counters = counters
         self._npm = npm
@@ -149,7 +150,9 @@ class Registry:
         key, ownership = session.key, session.ownership
         owed = ownership.last_owner and session.record.undelivered
         _keep(self.open, session, session.is_open)
-        _keep(self.active, session, bool(session.is_open or session.requests.grants or owed))
+        in_use = session.is_open or session.is_busy
+        _keep(self.active, session, bool(in_use or session.requests.grants or owed))
+        _keep(self.unattended, session, bool(session.record.due or session.record.checking))
         if session.id:
             self._by_id[session.id] = session
         if ownership.last_owner or ownership.held:
@@ -163,6 +166,7 @@ class Registry:
             del self._by_key[session.key]
             self._by_id.pop(session.id, None)
             self.active.pop(session.key, None)
+            self.unattended.pop(session.key, None)
             self._claims.pop(session.key, None)
 
     def _like(self, name: str) -> list[Session]:

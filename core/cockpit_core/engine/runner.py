@@ -3,7 +3,7 @@
 import asyncio
 import logging
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import cast
 
@@ -23,6 +23,7 @@ from cockpit_core.engine.session import events
 from cockpit_core.engine.session.requests import Pending
 from cockpit_core.engine.session.session import Session
 from cockpit_core.engine.session.turns import Turn
+from cockpit_core.engine.set_up import SetUp, with_port
 from cockpit_core.engine.subagents import Subagents, check_directory
 from cockpit_core.engine.tasks import Tasks, ended
 from cockpit_core.engine.worktrees import Worktrees, is_gone
@@ -47,6 +48,7 @@ class Services:
     launches: Launches
     subagents: Subagents
     worktrees: Worktrees
+    set_up: SetUp
     changes: Changes
 
 
@@ -112,7 +114,11 @@ class Runner:
 
     async def restore_worktree(self, env: Mapping[str, str]) -> None:
         """Make the session's worktree again from its branch, if someone has removed it."""
-        self._moved |= await self._services.worktrees.restore(self.session, env)
+        if await self._services.worktrees.restore(self.session, env):
+            self._moved = True
+            with self._gate as session:
+                session.set_cleared(False)
+                session.set_set_up("due")
 
     def close(
         self,
@@ -144,12 +150,14 @@ class Runner:
             else:
                 await self.restore_worktree(client.env)
             check_directory(session.record.cwd)
-            await self._launch(client)
+            await services.set_up.prepare(self._gate, client.env)
+            await self._launch(replace(client, env=with_port(client.env, session.record)))
             with self._gate:
                 session.set_reuse_failed(None)
             await services.journal.commit()
             if worktree:
                 services.worktrees.drop_note(session)
+            await services.set_up.run(self._gate, client.env)
             if session.record.error:  # it exited between two of our calls
                 raise session.record.error.error()
         except Exception as error:
@@ -225,9 +233,12 @@ class Runner:
 
     def _advance(self) -> None:
         session = self.session
-        if session.turns.queue and session.turns.last:  # a new agent has had no turn yet
+        if session.is_busy and session.turns.last:  # a new agent has had no turn yet
             self.restart_if_outdated()
-        if session.state is State.IDLE and session.turns.queue:
+        if session.state is State.IDLE and session.record.due and not session.deleting:
+            with self._gate:
+                session.start_due()
+        elif session.state is State.IDLE and session.turns.queue:
             with self._gate:
                 session.start_turn(session.turns.queue[0])
         elif session.state is State.IDLE and session.ownership.close_after_turn:

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Callable, Iterable
 
+from cockpit_core.engine import clock
 from cockpit_core.engine.peers import Callers, Peer
 from cockpit_core.engine.registry import Registry
 from cockpit_core.engine.session.session import Session
@@ -10,6 +11,7 @@ from cockpit_core.engine.waits import Waits
 from cockpit_core.model.requests import Approval, Request
 from cockpit_core.model.sessions import Role, SessionSummary, State
 from cockpit_core.model.text import one_line
+from cockpit_core.views.tasks import waiting_words
 
 _AT_ONCE = 200
 
@@ -30,6 +32,7 @@ class Summaries:
         pid = self._registry.other_server_on(session)
         acts_on_all = peer.role in (Role.OPERATOR, Role.SCRIPT)
         is_own = peer.role is Role.CALLER and owner == peer.as_owner
+        verdicts = session.rounds.standing
         return SessionSummary(
             key=record.key,
             id=record.id,
@@ -68,10 +71,20 @@ class Summaries:
             repository=record.worktree.repository if record.worktree else record.repository,
             branch=record.branch or (record.worktree.branch if record.worktree else ""),
             work=record.work,
+            pull_request=record.pull_request,
             conflicts=session.overlaps,
             busy=session.is_busy,
-            check=record.verdicts.check,
-            reviews=record.verdicts.reviews,
+            check=verdicts.check,
+            reviews=verdicts.reviews,
+            progress=session.rounds.progress,
+            worked_ms=record.worked_ms,
+            port=record.port,
+            cleared=record.cleared,
+            task=record.task,
+            due=record.due.waiting if record.due else None,
+            reviewing=record.reviewing,
+            max_cost=record.terms.max_cost,
+            max_tokens=record.terms.max_tokens,
             forwarded_from=record.forwarded_from,
             config=record.config,
             reuse_failed=record.reuse_failed,
@@ -97,7 +110,7 @@ class Summaries:
         """A line on what that session, or each of the peer's, is doing."""
         lines = [
             f"{session.record.subagent}: {line}"
-            for session in self._registry.open.values()
+            for session in self._registry.active.values()
             if (session.id == session_id if session_id else session.ownership.owner == peer.id)
             and (line := activity(session))
         ]
@@ -106,10 +119,15 @@ class Summaries:
 
 def activity(session: Session) -> str:
     """What the session is doing, in a few words."""
+    record = session.record
     if session.state is State.OPENING:
-        return "starting"
+        return "setting up" if record.set_up == "running" else "starting"
+    if record.checking == "check" and (check := record.verdicts.check):
+        return f"checking: {one_line(check.command, 80)}"
+    if record.checking:
+        return f"in review by {', '.join(each.subagent for each in record.verdicts.reviews)}"
     if session.turn is None:
-        return ""
+        return waiting_words(record.due.waiting, clock.now()) if record.due else ""
     if session.turn.cancelled_at is not None:
         return "cancelling"
     shown = session.requests.shown

@@ -16,7 +16,7 @@ R = TypeVar("R")
 class Tasks:
     def __init__(self) -> None:
         self._running: set[asyncio.Task[Any]] = set()
-        self._loops: list[asyncio.Task[None]] = []
+        self._loops: set[asyncio.Task[None]] = set()
 
     def spawn(self, work: Coroutine[Any, Any, R]) -> asyncio.Task[R]:
         """The engine waits for it before it stops."""
@@ -29,9 +29,11 @@ class Tasks:
         """Await work that goes on to its end even if the call is cancelled."""
         return await asyncio.shield(self.spawn(work))
 
-    def keep_running(self, loop: Coroutine[Any, Any, None]) -> None:
+    def keep_running(self, loop: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
         """The engine cancels it when it stops."""
-        self._loops.append(self.spawn(loop))
+        self._loops.add(task := self.spawn(loop))
+        task.add_done_callback(self._loops.discard)
+        return task
 
     async def stop(self, patience: float) -> None:
         for loop in self._loops:

@@ -19,9 +19,11 @@ from cockpit_core.engine.session.requests import Pending
 from cockpit_core.engine.session.session import Session
 from cockpit_core.engine.session.turns import Prompt, Turn
 from cockpit_core.model.errors import CockpitError, Code, Failure
+from cockpit_core.model.loose import as_int
 from cockpit_core.model.requests import Approval
 from cockpit_core.model.results import TurnFailedError, TurnResult
 from cockpit_core.model.sessions import Role, State
+from cockpit_core.model.tasks import DUE
 from cockpit_core.model.text import one_line
 
 K = TypeVar("K")
@@ -71,7 +73,30 @@ class Waits:
         await self.until(lambda: turn.latest().ended is not None or bool(open_to(peer, session)))
         if turn.latest().ended is None and (asked := self.request_for(peer, session, deliver=True)):
             return asked
-        return await self._ended(peer, session, turn.latest().id, deliver=True)
+        return await self.follow_rounds(peer, session, turn.latest().id)
+
+    async def follow_rounds(self, peer: Peer, session: Session, turn_id: int) -> TurnResult:
+        """The same, for a turn that has ended. A caller hears at once of a usage limit."""
+        record = session.record
+
+        def is_parked() -> bool:
+            limited = record.due is not None and record.due.waiting.why == "usage_limit"
+            return limited and peer.role is Role.CALLER
+
+        await self.until(
+            lambda: turn_id not in record.held or bool(open_to(peer, session)) or is_parked()
+        )
+        if turn_id in record.held:
+            return await self.present(peer, session, deliver=True)
+        return await self._ended(peer, session, _result_turn(session, turn_id), deliver=True)
+
+    async def follow_due(self, peer: Peer, session: Session) -> TurnResult:
+        """The same, for a prompt that is due."""
+        with self.parked(peer, session):
+            await self.until(lambda: session.record.due is None)
+            if turn := session.turn or session.turns.last:
+                return await self.follow(peer, session, turn)
+            return await self.present(peer, session, deliver=True)
 
     async def follow_prompt(
         self, peer: Peer, session: Session, prompt: Prompt, wait: bool
@@ -91,8 +116,8 @@ class Waits:
 
     async def present(self, peer: Peer, session: Session, *, deliver: bool) -> TurnResult:
         """Where the session stands, without blocking."""
-        if turn := session.turn:
-            return self.request_for(peer, session, deliver=deliver) or running(session, turn)
+        if session.is_busy:
+            return self.request_for(peer, session, deliver=deliver) or running(session)
         if (last := session.turns.last) is None:
             return TurnResult(status="done", session=session.id)
         return await self._ended(peer, session, last.id, deliver=deliver)
@@ -118,17 +143,18 @@ class Waits:
     ) -> TurnResult:
         """The first result not yet handed over, of these sessions or of all the peer's."""
         # Someone else's results stay theirs; we only watch the turns that are running now.
-        watched = {s: s.turn for s in named if s.turn and not owns(peer, s)}
+        watched = {s for s in named if s.is_busy and not owns(peer, s)}
+        turns = {s: s.turn for s in watched if s.turn}
         only = named[0] if len(named) == 1 else None
         deadline = math.inf if timeout is None else time.monotonic() + timeout
 
         def scope() -> list[Session]:
             return named or [s for s in self._registry.active.values() if owns(peer, s)]
 
-        with self._covering([session for session in scope() if session.turn]):
+        with self._covering([session for session in scope() if session.is_busy]):
             # The timeout is only ever around the sleep, so it cannot take a result with it.
-            while not (result := await self._next(peer, scope(), watched)):
-                at_rest = not any(s.turn or s.state is State.OPENING for s in scope())
+            while not (result := await self._next(peer, scope(), watched, turns)):
+                at_rest = not any(s.is_busy or s.state is State.OPENING for s in scope())
                 # A reply may go on for a moment after its turn has ended.
                 window = min(filter(None, map(_late_text_window, scope())), default=math.inf)
                 left = deadline - time.monotonic()
@@ -137,8 +163,8 @@ class Waits:
                         return await self._history.result(only)
                     return TurnResult(status="done")
                 if left <= 0:
-                    if only and only.turn:
-                        return running(only, only.turn)
+                    if only and only.is_busy:
+                        return running(only)
                     return TurnResult(status="running")
                 with suppress(TimeoutError):
                     pause = min(window, left)
@@ -185,7 +211,7 @@ class Waits:
                 self._bus.publish(session, WaitersChanged())
 
     async def _next(
-        self, peer: Peer, scope: list[Session], watched: dict[Session, Turn]
+        self, peer: Peer, scope: list[Session], watched: set[Session], turns: dict[Session, Turn]
     ) -> TurnResult | None:
         free = [session for session in scope if (session.key, peer) not in self._parked]
         # A script cannot remember what it was told, so it hears of a request until it is settled.
@@ -199,9 +225,12 @@ class Waits:
         if requests:
             session, pending = min(requests, key=lambda found: found[1].request.at)
             return self.asked(peer, session, pending, deliver=True)
-        for session, turn in watched.items():
-            if turn.latest().ended is not None:
-                return await self._history.result(session, turn.latest().id)
+        for session in watched:
+            turn = turns[session].latest() if session in turns else None
+            if turn and turn.ended is not None and turn.id not in session.record.held:
+                return await self._history.result(session, _result_turn(session, turn.id))
+            if not session.is_busy:
+                return await self._history.result(session)
         owed = [session for session in free if session.record.undelivered and owns(peer, session)]
         owed = [each for each in owed if not is_still_coming(each, each.record.undelivered[0])]
         if not owed:
@@ -212,7 +241,7 @@ class Waits:
             result = await self._whole_result(session, turn_id)
         if self.deliver(peer, session, turn_id) and result:
             return result
-        return await self._next(peer, scope, watched)
+        return await self._next(peer, scope, watched, turns)
 
     async def _ended(self, peer: Peer, session: Session, turn: int, *, deliver: bool) -> TurnResult:
         result = await self._whole_result(session, turn)
@@ -245,9 +274,24 @@ def _late_text_window(session: Session) -> float:
     return session.turns.late_text_window() if session.is_open else 0
 
 
-def running(session: Session, turn: Turn) -> TurnResult:
-    worktree = session.record.worktree
-    return TurnResult(status="running", session=session.id, turn_id=turn.id, worktree=worktree)
+def _result_turn(session: Session, turn_id: int) -> int:
+    """The last of the turns that share this one's result."""
+    item = session.transcript.find(f"turn:{turn_id}")
+    return (as_int(item.data.get("result_turn")) if item else None) or turn_id
+
+
+def running(session: Session, turn: Turn | None = None) -> TurnResult:
+    record, turn = session.record, turn or session.turn
+    is_first = bool(record.due and not (turn or record.held))
+    return TurnResult(
+        status="running",
+        session=session.id,
+        turn_id=turn.id if turn else max(record.held, default=None),
+        worktree=record.worktree,
+        due=record.due.waiting if record.due else None,
+        queued=is_first,
+        ticket=DUE if is_first else "",
+    )
 
 
 def owns(peer: Peer, session: Session) -> bool:

@@ -18,9 +18,11 @@ from cockpit_core.engine.session.session import Session
 from cockpit_core.engine.tasks import Tasks, ended
 from cockpit_core.model.changes import Merged
 from cockpit_core.model.errors import CockpitError
+from cockpit_core.model.landing import PullRequest
 from cockpit_core.model.record import SessionRecord
 from cockpit_core.model.sessions import Worktree
 from cockpit_core.store.database import Store
+from cockpit_core.workspace.merging import Order, Pushed
 from cockpit_core.workspace.workspace import Site, Workspace
 
 logger = logging.getLogger(__name__)
@@ -62,10 +64,14 @@ class Worktrees:
         os.makedirs(record.cwd, exist_ok=True)  # a folder that git does not track
         return True
 
-    async def merge(self, site: Site, message: str, verify: bool) -> Merged:
+    async def push(self, site: Site, order: Order, before: PullRequest | None) -> Pushed:
+        async with self._as_launch(site.env) as marked:
+            return await self._workspace.push(replace(site, env=marked), order, before)
+
+    async def merge(self, site: Site, order: Order) -> Merged:
         await self._launches.swept()  # which may be ending the last engine's merge
         async with self._as_launch(site.env) as marked:
-            return await self._workspace.merge(replace(site, env=marked), message, verify)
+            return await self._workspace.merge(replace(site, env=marked), order)
 
     def drop_note(self, session: Session) -> None:
         with suppress(OSError):
@@ -97,10 +103,10 @@ class Worktrees:
                 self._note(session).write_bytes(msgspec.json.encode(worktree))
 
         await self._launches.swept()  # which may be freeing the very same name
-        name = record.title or record.subagent
+        name = record.title or record.first_prompt or record.subagent
         async with self._as_launch(env) as marked:
             worktree, cwd, warnings = await self._workspace.create_worktree(
-                record.cwd, self._folder, name, marked, announce
+                record.cwd, self._folder, name, marked, announce, record.base
             )
         with gate:
             session.move_into(worktree, cwd)

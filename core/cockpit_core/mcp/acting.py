@@ -7,9 +7,11 @@ from msgspec.structs import asdict
 
 from cockpit_core.mcp import present, shapes
 from cockpit_core.mcp.sizes import ROOM
+from cockpit_core.mcp.tasks import terms_in
 from cockpit_core.mcp.tool import Send, Tool, Waits
 from cockpit_core.model import commands
 from cockpit_core.model.requests import Action
+from cockpit_core.model.tasks import Terms
 
 _LONGEST_WAIT = 30 * 86400.0  # seconds; timers overflow on what JSON allows
 
@@ -42,10 +44,26 @@ class Open(Tool[shapes.Opened], frozen=True):
     worktree: Annotated[bool, Meta(description="Work on its own git branch and folder")] | None = (
         None
     )
+    base: Annotated[str, Meta(description="Branch for the worktree to start from")] | None = None
+    check: (
+        Annotated[str, Meta(description="Command to pass after each turn; failures go back to it")]
+        | None
+    ) = None
+    review: (
+        Annotated[tuple[str, ...], Meta(description="Subagents that must then pass it")] | None
+    ) = None
+    rounds: Annotated[int, Meta(description="Turns in all to pass them; default 3")] | None = None
+    max_cost: float | None = None
+    max_tokens: int | None = None
     wait: Waits = True
 
     async def run(self, send: Send) -> shapes.Opened:
-        opened = await send(commands.Open(**asdict(self)))
+        own = {
+            name: value
+            for name, value in asdict(self).items()
+            if name not in Terms.__struct_fields__
+        }
+        opened = await send(commands.Open(**own, terms=terms_in(self)))
         shape = shapes.Opened(
             **present.turn_fields(opened.turn),
             session=opened.turn.session,
@@ -162,7 +180,8 @@ class SetConfig(Tool[shapes.Settings], frozen=True):
     name = "set_config"
     session: str
     config_id: Annotated[
-        str, Meta(description="model, reasoning_effort, mode or an id from config_options")
+        str,
+        Meta(description="model, reasoning_effort, mode, max_cost, max_tokens or an option's id"),
     ]
     value: Annotated[str, Meta(description='"true" or "false" for a boolean')]
 

@@ -4,7 +4,7 @@ from typing import Any
 
 import msgspec
 
-from cockpit_core.mcp import acting, reading
+from cockpit_core.mcp import acting, reading, tasks
 from cockpit_core.mcp.shapes import Result
 from cockpit_core.mcp.snapshot import Snapshot
 from cockpit_core.mcp.tool import Tool
@@ -18,8 +18,8 @@ Delegate coding tasks to other agents: `subagents` lists them and `open(subagent
 runs one. For parallel work, open each with wait=false, then call `wait` once per task.
 - Subagents see none of your context: brief them fully. `prompt` continues a session.
 - Each `wait` returns the next session that finished or needs you. Never poll.
-- Give parallel editors `worktree=true`, point reviewers' `cwd` at `worktree.path`, and merge \
-with `cockpit merge SESSION` in a shell.
+- Give editors `worktree=true`, a `check` and `review`ers. `done` only means that it stopped: read \
+`check.status` and `reviews`, then `merge`. For many tasks or a race, `queue`.
 - On `approval_needed` read it, then `approve` or `reject`. On `question_needed`, `answer`. On \
 `running`, or if a call times out, `wait`: the turn goes on and nothing is lost.
 - Only the person can approve an `operator_only` request: tell them its `risks`, then `wait`.
@@ -46,6 +46,10 @@ _IN_ORDER: tuple[type[Tool[Result]], ...] = (
     Snapshot,
     reading.Item,
     acting.Wait,
+    tasks.Merge,
+    tasks.Queue,
+    tasks.Task,
+    tasks.Digest,
 )
 TOOLS = {tool.name: tool for tool in _IN_ORDER}
 

@@ -1,5 +1,6 @@
 """Turn the engine's data into the shapes that callers read."""
 
+import time
 from collections.abc import Iterable
 from datetime import UTC, datetime
 from typing import Any, TypeVar
@@ -10,7 +11,7 @@ from cockpit_core.model import results
 from cockpit_core.model.items import Item, Kind
 from cockpit_core.model.requests import Approval, Question, Request
 from cockpit_core.model.sessions import ConfigOption, SessionDetail, SessionSummary, State, Worktree
-from cockpit_core.views import calls, requests
+from cockpit_core.views import calls, requests, tasks
 from cockpit_core.views.comparison import patch_start
 
 E = TypeVar("E", shapes.Turn, shapes.Opened, shapes.Output)
@@ -118,12 +119,16 @@ def ending_fields(turn: results.TurnResult) -> dict[str, Any]:
         "unattributed_files": turn.unattributed_files or None,
         "changes_note": turn.changes_note or None,
         "worktree": worktree(turn.worktree),
+        "check": turn.check,
+        "reviews": turn.reviews or None,
         "unsent_prompts": turn.unsent or None,
     }
 
 
 def turn_fields(turn: results.TurnResult) -> dict[str, Any]:
     fields = {"status": turn.status, "sent": turn.sent, "settled_by": turn.settled_by or None}
+    if turn.due:
+        fields["waiting"] = tasks.waiting_words(turn.due, int(time.time() * 1000))
     return fields | ending_fields(turn) | request_field(turn.request)
 
 
@@ -172,6 +177,21 @@ def session_row(summary: SessionSummary) -> shapes.SessionRow:
         reuse_failed=summary.reuse_failed,
     )
     return clip(row, ROW)
+
+
+def digest_line(summary: SessionSummary, line: tasks.Line) -> shapes.DigestLine:
+    return shapes.DigestLine(
+        session=summary.id,
+        subagent=summary.subagent,
+        title=summary.name[:100],
+        project=line.project,
+        outcome=line.outcome,
+        check=line.check,
+        diffstat=line.diffstat,
+        cost=line.cost,
+        time=line.time,
+        last_sentence=line.sentence,
+    )
 
 
 def state_fields(summary: SessionSummary) -> dict[str, Any]:

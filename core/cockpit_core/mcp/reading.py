@@ -85,6 +85,8 @@ class Status(Tool[shapes.Status], frozen=True):
             **present.state_fields(status.summary),
             config={option.id: option.current_value for option in status.detail.options},
             warnings=status.detail.warnings or None,
+            check=status.summary.check,
+            reviews=status.summary.reviews or None,
         )
         page = clip(page, ROOM // 3)
         if present.list_requests(page, status, ROOM - weight(page), self.offset):

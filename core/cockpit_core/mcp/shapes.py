@@ -4,6 +4,7 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
+from cockpit_core.model.checks import CheckResult, Review
 from cockpit_core.model.errors import Failure
 from cockpit_core.model.items import Kind
 from cockpit_core.model.loose import Json
@@ -92,6 +93,8 @@ class Ending(Page, kw_only=True):
     unattributed_files: tuple[str, ...] | None = None
     changes_note: str | None = None
     worktree: Worktree | None = None
+    check: CheckResult | None = None
+    reviews: tuple[Review, ...] | None = None
     unsent_prompts: tuple[str, ...] | None = None
 
 
@@ -101,6 +104,7 @@ class Turn(Ending, kw_only=True):
     turn_id: int | None = None
     approval: Approval | None = None
     question: Question | None = None
+    waiting: str | None = None  # why a running session has no turn just now
     sent: bool | None = None
     settled_by: str | None = None
     output: str | None = None
@@ -155,6 +159,42 @@ class SessionRow(Shape, kw_only=True):
     reuse_failed: dict[str, str] | None = None
 
 
+class Queued(Result, kw_only=True):
+    count: int
+    sessions: list[str]
+
+
+class Acted(Result, kw_only=True):
+    session: str
+    check: CheckResult | None = None
+    reviews: tuple[Review, ...] | None = None
+    deleted: list[str] | None = None
+
+
+class Merged(Result, kw_only=True):
+    branch: str
+    commit: str | None  # None if the branch had all of the work already
+    files: tuple[str, ...]
+    output: str = ""  # of the hooks
+
+
+class DigestLine(Shape, kw_only=True):
+    session: str
+    subagent: str
+    title: str
+    project: str
+    outcome: str
+    check: str = ""
+    diffstat: str = ""
+    cost: str = ""
+    time: str = ""
+    last_sentence: str = ""
+
+
+class Digest(Page, kw_only=True):
+    tasks: list[DigestLine]
+
+
 class Sessions(Page, kw_only=True):
     sessions: list[SessionRow]
 
@@ -197,6 +237,8 @@ class SessionState(Page, kw_only=True):
 
 
 class Status(SessionState, kw_only=True):
+    check: CheckResult | None = None
+    reviews: tuple[Review, ...] | None = None
     config: dict[str, Setting]
     warnings: tuple[str, ...] | None = None
 

@@ -13,8 +13,8 @@ Shown = TypeVar("Shown", bound=Result, covariant=True)
 _LARGEST = 2**53  # what JSON carries exactly, and SQLite can hold
 
 Number = Annotated[int, Meta(ge=0, le=_LARGEST)]
-Offset = Annotated[int, Meta(ge=0, le=_LARGEST, description="next_offset of the previous page")]
-Waits = Annotated[bool, Meta(description="false: return at once; call wait later")]
+Offset = Number  # the server's instructions explain it, once for all the tools
+Waits = Annotated[bool, Meta(description="false: return at once")]
 
 
 class Send(Protocol):

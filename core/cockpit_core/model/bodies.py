@@ -83,6 +83,9 @@ class TurnEnd(Struct, frozen=True):
     changed_count: int | None = None  # more than are listed, if the list is cut
     changes_note: str = ""
     number: int | None = None  # within the session, if it has checkpoints
+    rejected: bool = False  # it ended on a rejection, whose reason the next turn carries
+    goes_on: bool = False  # its result waits for a check or a further turn
+    result_turn: int | None = None  # the turn whose result then stood for it
 
 
 class ProtocolError(Struct, frozen=True):
@@ -225,6 +228,9 @@ def _turn_end(data: Json) -> TurnEnd:
         changed_count=as_int(data.get("changed_count")),
         changes_note=as_text(data.get("changes_note")),
         number=as_int(data.get("turn")),
+        rejected=data.get("rejected") is True,
+        goes_on=data.get("goes_on") is True,
+        result_turn=as_int(data.get("result_turn")),
     )
 
 

@@ -5,6 +5,7 @@ from typing import Literal
 import msgspec
 from msgspec import Struct
 
+from cockpit_core.model.landing import PullRequest
 from cockpit_core.model.loose import Json, as_dict
 
 
@@ -60,6 +61,8 @@ class Merged(Struct, frozen=True):
     commit: str | None  # None when there was nothing to bring
     files: tuple[str, ...]
     output: str = ""  # what hooks printed
+    pull_request: PullRequest | None = None  # then `commit` was pushed, and `branch` is unchanged
+    notes: tuple[str, ...] = ()
 
 
 class Restored(Struct, frozen=True):

@@ -11,11 +11,14 @@ from msgspec import Struct
 
 from cockpit_core.model import results
 from cockpit_core.model.changes import Merged, SessionDiff, Undone
+from cockpit_core.model.checks import Verdicts
 from cockpit_core.model.items import Item, Kind, LogLine
+from cockpit_core.model.landing import Feedback, How, LandingPlan
 from cockpit_core.model.loose import Json
 from cockpit_core.model.requests import Action, Decision, Request, RuleEntry
 from cockpit_core.model.results import TurnResult
-from cockpit_core.model.sessions import ConfigOption, SessionSummary
+from cockpit_core.model.sessions import ConfigOption, Lacking, SessionSummary
+from cockpit_core.model.tasks import Terms
 
 R = TypeVar("R")
 
@@ -51,10 +54,69 @@ class Open(Command[results.Opened], frozen=True):
     model: str | None = None
     reasoning_effort: str | None = None
     worktree: bool | None = None
-    check: str | None = None  # a shell line; None leaves it to the config, and "" is none
-    review: tuple[str, ...] | None = None  # subagents; likewise
-    rounds: int | None = None  # how many turns in all a prompt may take to pass them
+    base: str | None = None  # the branch that it starts from, in a worktree
+    bring: tuple[str, ...] = ()  # ignored files to copy into that worktree
+    terms: Terms = Terms()
     wait: bool = True
+
+
+class Queue(Command[list[SessionSummary]], frozen=True):
+    """A session in a worktree for each task, which starts when its turn comes.
+
+    Each of the `rivals` is given every task too, as a race.
+    """
+
+    opening: Open
+    tasks: tuple[str, ...]
+    rivals: tuple[str, ...] = ()
+    parallel: int | None = None
+
+
+class Reorder(Command[None], frozen=True):
+    """Move a waiting task. `first` also ends the wait for a usage limit."""
+
+    session: str
+    to: Literal["first", "earlier", "later", "last"]
+
+
+class Keep(Command[list[SessionSummary]], frozen=True):
+    """Delete the others of a session's race, with their work. Returns them."""
+
+    session: str
+    preview: bool = False
+
+
+class HandOver(Command[None], frozen=True):
+    """Have another subagent go on, given the task and a summary."""
+
+    session: str
+    subagent: str
+
+
+class SetTerms(Command[None], frozen=True):
+    session: str
+    terms: Terms
+
+
+class RunCheck(Command[Verdicts], frozen=True):
+    """Run the check now, and then the reviews that are stale. Nothing goes back to the agent."""
+
+    session: str
+
+
+class Bring(Command[list[str]], frozen=True):
+    """Copy ignored files into a session's worktree: these, or those it lacks. Returns them."""
+
+    session: str
+    paths: tuple[str, ...] = ()
+    always: bool = False
+
+
+class AlwaysCopy(Command[None], frozen=True):
+    """Add these to the `copy` of a directory's project. With none, it is only not asked again."""
+
+    cwd: str
+    paths: tuple[str, ...]
 
 
 class Revive(Command[None], frozen=True):
@@ -205,6 +267,35 @@ class Forward(Command[results.Forwarded], frozen=True):
 class Merge(Command[Merged], frozen=True):
     session: str
     verify: bool = True  # run the hooks that `git commit --no-verify` would skip
+    how: How = "merge"
+    message: str | None = None  # by default, the one that `PlanLanding` suggests
+    force: bool = False  # although its check or a review has failed, or is stale
+    tree: str | None = None  # from `PlanLanding`: land just those files, or nothing
+
+
+class PlanLanding(Command[LandingPlan], frozen=True):
+    """What `Merge` would bring, and what is in its way. No hook runs, and no branch moves."""
+
+    session: str
+
+
+class RemoveWorktree(Command[None], frozen=True):
+    """Close a session whose work has landed, and remove its folder. A prompt brings both back."""
+
+    session: str
+
+
+class ReadPullRequest(Command[Feedback], frozen=True):
+    """Ask the forge now."""
+
+    session: str
+
+
+class SendFeedback(Command[None], frozen=True):
+    """Prompt the agent with failing checks and new comments, just as someone has read them."""
+
+    session: str
+    feedback: Feedback
 
 
 class Undo(Command[Undone], frozen=True):
@@ -332,6 +423,19 @@ class GetDiff(Query[SessionDiff], frozen=True):
 
     session: str
     turn: int | None = None
+
+
+class GetLacking(Query[Lacking], frozen=True):
+    """Nothing once the project says what to copy."""
+
+    cwd: str
+
+
+class GetDigest(Query[results.Digest], frozen=True):
+    """What works, waits, is unread or unmerged, or has worked `since`; or one session's `race`."""
+
+    since: int | None = None  # epoch milliseconds; by default a day ago
+    race: str = ""
 
 
 class GetSpending(Query[results.Spending], frozen=True):

@@ -52,7 +52,7 @@ class Item(Struct):
       of `TurnFiles`;
       `earlier_turns` when it only carried the reason for a rejection in those.
     - event: `event` is `config` (`configId`, `value`), `forward` (`to`, a session id),
-      `merge` or `undo` (`text`) or a vendor's own.
+      `merge`, `undo` or `discard` (`text`) or a vendor's own.
     - notice: `severity` (info, warning or error), `title`, `description`.
     """
 

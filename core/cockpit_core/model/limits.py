@@ -6,4 +6,6 @@ JSON_DEPTH = 64
 TOOL_OUTPUT_CHARACTERS = 2**20
 PENDING_REQUESTS = 100  # per session
 QUEUED_PROMPTS = 100  # per session
+WAITING_TASKS = 1000
+ROUNDS = 100
 OUTPUT_PAGE_CHARACTERS = 2**20  # what one result carries; `next_offset` leads to the rest

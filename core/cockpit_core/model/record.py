@@ -3,11 +3,15 @@
 A record is stored as JSON, so a new field with a default needs no migration.
 """
 
+from typing import Literal
+
 from msgspec import Struct
 
 from cockpit_core.model.checks import Verdicts
 from cockpit_core.model.errors import Failure
+from cockpit_core.model.landing import PullRequest
 from cockpit_core.model.sessions import Money, Setting, TurnEnd, Usage, Work, Worktree
+from cockpit_core.model.tasks import Due, Task, Terms
 
 
 class OpenTurn(Struct, frozen=True):
@@ -52,15 +56,36 @@ class SessionRecord(Struct, kw_only=True, omit_defaults=True):
     guard: str = ""
     usage: Usage | None = None
     tokens: int | None = None
+    turn_tokens: int = 0  # an estimate for the running turn, whose tokens come only at its end
+    unreported_tokens: int = 0  # such estimates for turns that ended with no count
     cost: Money | None = None
     turn_cost: Money | None = None  # reported during the running turn
     cost_counted: float = 0  # how much of the agent's running total is in `cost`
     worktree: Worktree | None = None
+    base: str = ""  # the branch that its worktree is to start from, if not the current one
+    brings: tuple[str, ...] = ()  # ignored files for its worktree, besides the project's
+    set_up: Literal["", "due", "running"] = ""
+    port: int | None = None
+    landed: str = ""  # a sentence on where its work last went
+    cleared: bool = False  # its worktree was removed after that, and only a prompt makes it again
     repository: str = ""
     branch: str = ""
     work: Work | None = None
     verdicts: Verdicts = Verdicts()  # as last found; `on(tree)` says how they stand for a tree
+    pull_request: PullRequest | None = None
+    tree: str = ""  # its files as the engine last saw them, if it has verdicts
+    terms: Terms = Terms()  # those that it was given, apart from the config's
+    check_is_operators: bool = False  # a person named the check in `terms`
+    checking: Literal["", "check", "review"] = ""
+    round: int = 1
+    rounds: int = 1
+    held: list[int] = []  # ended turns whose result waits for a check or a further turn
+    limited: list[str] = []  # the subagent that met each usage limit during those turns
+    due: Due | None = None
+    task: Task | None = None
+    reviewing: str = ""  # the id of the session whose files the engine has asked it to judge
     turn_count: int = 0
+    worked_ms: int = 0
     agent_notes: list[str] = []  # what the agent is to be told with its next prompt
     git_variables: dict[str, str] = {}  # those of its user's that say where git's config is
     first_snapshot: str | None = None  # its files at first, if it began before checkpoints did

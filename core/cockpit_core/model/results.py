@@ -16,6 +16,7 @@ from cockpit_core.model.sessions import (
     SessionSummary,
     Worktree,
 )
+from cockpit_core.model.tasks import Waiting
 
 
 class TurnResult(Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -38,6 +39,7 @@ class TurnResult(Struct, frozen=True, kw_only=True, omit_defaults=True):
     worktree: Worktree | None = None
     check: CheckResult | None = None
     reviews: tuple[Review, ...] = ()
+    due: Waiting | None = None  # why a `running` one has no turn just now
     unsent: tuple[str, ...] = ()  # prompts that were queued behind it, which a close dropped
     sent: bool | None = None  # False: the prompt was dropped or queued, or the answer came late
     queued: bool = False  # then `turn_id` is that of the turn ahead
@@ -81,6 +83,16 @@ class Status(Struct, frozen=True):
     summary: SessionSummary
     detail: SessionDetail
     requests: tuple[Request, ...]
+
+
+class DigestEntry(Struct, frozen=True):
+    session: SessionSummary
+    last_sentence: str
+
+
+class Digest(Struct, frozen=True):
+    entries: tuple[DigestEntry, ...]  # what needs a person first; or a race, in its order
+    uncounted: tuple[str, ...] = ()  # ids of those that `limits.daily_cost` cannot count
 
 
 class Deleted(Struct, frozen=True):

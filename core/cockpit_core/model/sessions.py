@@ -7,9 +7,13 @@ from msgspec import Struct
 
 from cockpit_core.model.checks import CheckResult, Progress, Review, Verdicts
 from cockpit_core.model.errors import Failure
+from cockpit_core.model.landing import PullRequest
 from cockpit_core.model.loose import Json
+from cockpit_core.model.tasks import Task, Waiting
 
 Setting = str | bool
+
+PORT_VARIABLE = "COCKPIT_PORT"
 
 
 class State(StrEnum):
@@ -80,6 +84,13 @@ class Worktree(Struct, frozen=True):
     base_commit: str
 
 
+class Lacking(Struct, frozen=True):
+    """What a checkout has that git ignores, and that a new worktree would miss."""
+
+    files: tuple[str, ...] = ()
+    dependencies: tuple[str, ...] = ()  # folders, which set-up should make afresh
+
+
 class Work(Struct, frozen=True, kw_only=True):
     """The size of a session's whole diff, as of its last turn, merge or undo."""
 
@@ -136,7 +147,8 @@ class SessionSummary(Struct, frozen=True, kw_only=True, omit_defaults=True):
     turn_started_at: int | None = None
     last_turn: TurnEnd | None = None
     error: Failure | None = None  # why the last turn or start failed
-    closed_reason: str = ""  # closed, idle, shutdown, exited, interrupted, failed or forced
+    # closed, idle, shutdown, exited, interrupted, failed, forced, waiting, finished or handover
+    closed_reason: str = ""
     requests: tuple[str, ...] = ()  # ids of the pending ones, oldest first
     queued: tuple[str, ...] = ()  # prompts that wait for the turn to end
     unsent: tuple[str, ...] = ()  # queued prompts that a close dropped
@@ -147,18 +159,31 @@ class SessionSummary(Struct, frozen=True, kw_only=True, omit_defaults=True):
     repository: str = ""  # the user's checkout, also of a worktree; "" outside git
     branch: str = ""  # the one that it works on, as of its last turn
     work: Work | None = None  # absent until its first turn has ended
+    port: int | None = None  # its worktree's own
+    cleared: bool = False  # its worktree was removed once its work had landed
+    pull_request: PullRequest | None = None
     conflicts: tuple[str, ...] = ()  # files that another live session has edited too
     busy: bool = False  # it has more to do by itself: a turn, a queued prompt, a check or a review
     check: CheckResult | None = None  # this and `reviews` are as of the engine's last look
     reviews: tuple[Review, ...] = ()
     progress: Progress | None = None
+    worked_ms: int = 0  # in turns, checks and reviews
+    task: Task | None = None
+    due: Waiting | None = None  # it has a prompt that the engine will send
+    reviewing: str = ""  # the id of the session whose files it judges
+    max_cost: float | None = None  # this and `max_tokens` are its own, not the config's
+    max_tokens: int | None = None
     forwarded_from: str = ""  # the session whose hand-over it last received
     config: dict[str, Setting] | None = None  # absent until a setting first changes
     reuse_failed: dict[str, str] | None = None  # {at, code}
 
     @property
     def failed(self) -> bool:
-        return has_failed(self.error, self.last_turn)
+        if self.busy:
+            return False
+        merged = self.work is not None and self.work.state == "merged"
+        failing = self.verdicts.status == "failed" and not merged
+        return failing or has_failed(self.error, self.last_turn)
 
     @property
     def unmerged(self) -> bool:

@@ -62,6 +62,19 @@ def open_sessions(database: Database) -> list[int]:
     return [record.key for record in records if not record.closed_reason]
 
 
+def unattended(database: Database) -> list[int]:
+    """The sessions that have a prompt due, or that are being checked."""
+    query = "SELECT key FROM sessions WHERE instr(record, ?) OR instr(record, ?)"
+    return [key for (key,) in database.execute(query, ('"due":', '"checking":'))]
+
+
+def spent_since(database: Database, start: int) -> tuple[float, int]:
+    """Cost and tokens."""
+    query = "SELECT total(cost), total(tokens) FROM spend WHERE at >= ?"
+    cost, tokens = database.execute(query, (start,)).fetchone()
+    return cost, int(tokens)
+
+
 def launches(database: Database) -> list[str]:
     return [launch_id for (launch_id,) in database.execute("SELECT id FROM launches")]
 

@@ -4,6 +4,9 @@ from typing import NamedTuple
 
 from cockpit_core.model.checks import CheckResult, Review, Status, Verdicts
 from cockpit_core.model.text import exact_line, one_line
+from cockpit_core.views.items import Tone
+
+TONES: dict[Status, Tone] = {"passed": "good", "failed": "error", "stale": "warning"}
 
 
 class Line(NamedTuple):
@@ -34,6 +37,8 @@ def word(verdicts: Verdicts) -> str:
 
 def _checked(check: CheckResult) -> str:
     named = f"The check `{exact_line(check.command)}`"
+    if check.problem:
+        return f"{named} is stale: it {check.problem}."
     if check.status == "stale":
         why = "the files have changed since it ran" if check.ending else "it has not run"
         return f"{named} is stale: {why}."

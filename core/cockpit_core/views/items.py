@@ -111,7 +111,7 @@ def entry_of(item: Item, cwd: str) -> Entry:
             words = "the agent was asked to end its turn"
             return Entry("event", "stop", subject=words, routine=True)
     heading = one_line(body.name.replace("_", " "), 20)
-    routine = body.name not in ("merge", "undo", Kind.COMPACTION)
+    routine = body.name not in ("merge", "undo", "discard", Kind.COMPACTION)
     return Entry("event", heading, subject=one_line(body.text, _LINE), routine=routine)
 
 
@@ -281,9 +281,12 @@ def _turn(end: bodies.TurnEnd) -> Entry:
     elif end.changes_note:
         facts.append("changes unknown")
     stopped: Mark = ("⊘", "warning")
+    word = "failed" if end.outcome == "error" else one_line(end.outcome, 20) or "ended"
+    if end.rejected and end.outcome == "cancelled":  # which is how some agents take a no
+        word = "rejected"
     return Entry(
         "turn",
-        "failed" if end.outcome == "error" else one_line(end.outcome, 20) or "ended",
+        word,
         {"done": _DONE, "error": _FAILED}.get(end.outcome, stopped),
         tuple(one_line(fact, 40) for fact in facts if fact),
         subject=one_line(end.code) if end.error else "",

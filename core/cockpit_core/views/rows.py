@@ -4,9 +4,12 @@ import os
 from collections.abc import Callable
 from typing import NamedTuple
 
-from cockpit_core.model.sessions import SessionSummary
+from cockpit_core.model.sessions import SessionSummary, is_cut_short
 from cockpit_core.model.text import exact_line
+from cockpit_core.views import checks
+from cockpit_core.views.figures import plural
 from cockpit_core.views.items import Tone
+from cockpit_core.views.landing import pull_request_mark
 
 
 class Mark(NamedTuple):
@@ -31,23 +34,52 @@ def row_of(session: SessionSummary) -> Row:
     return Row(project_name(session.repository or session.cwd), exact_line(session.branch), marks)
 
 
+def failure_word(session: SessionSummary) -> str:
+    last = session.last_turn
+    return (
+        "cut short" if not session.error and last and is_cut_short(last.stop_reason) else "failed"
+    )
+
+
 def project_name(path: str) -> str:
     return exact_line(os.path.basename(path.rstrip("/")).removesuffix(".git") or path)
 
 
-def _diffstat(session: SessionSummary) -> Mark | None:
+def diffstat(session: SessionSummary) -> Mark | None:
     work = session.work
     if work is None or (work.known and not work.files):
         return None
     if not work.files:
         return Mark("changes unknown", "warning")
-    return Mark(f"+{work.added} −{work.removed}" + ("" if work.known else " or more"), "dim")
+    lines = f"+{work.added} −{work.removed}"
+    size = lines if work.added or work.removed else plural(work.files, "file")
+    return Mark(size if work.known else f"{size} or more", "dim")
 
 
 def _merged(session: SessionSummary) -> Mark | None:
     if not (session.work and session.work.state):
         return None
     return Mark("unmerged", "accent") if session.unmerged else Mark("merged", "good")
+
+
+def _verdict(session: SessionSummary) -> Mark | None:
+    if progress := session.progress:
+        return (
+            Mark(f"round {progress.round}/{progress.rounds}", "dim") if progress.round > 1 else None
+        )
+    if session.busy or not (session.last_turn and session.verdicts):
+        return None
+    return Mark(checks.word(session.verdicts), checks.TONES[session.verdicts.status])
+
+
+def _pull_request(session: SessionSummary) -> Mark | None:
+    return Mark(*pull_request_mark(session.pull_request)) if session.pull_request else None
+
+
+def _comments(session: SessionSummary) -> Mark | None:
+    pull = session.pull_request
+    count = pull.new_comments if pull and pull.state == "open" else 0
+    return Mark(plural(count, "comment"), "warning") if count else None
 
 
 def _overlaps(session: SessionSummary) -> Mark | None:
@@ -60,8 +92,11 @@ def _held(session: SessionSummary) -> Mark | None:
 
 # In the order shown. A face that is short of room keeps errors and warnings, and then the first.
 _MARKS: tuple[Callable[[SessionSummary], Mark | None], ...] = (
-    _diffstat,
+    diffstat,
     _merged,
+    _verdict,
+    _pull_request,
+    _comments,
     _overlaps,
     _held,
 )

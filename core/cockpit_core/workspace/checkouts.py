@@ -6,6 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from cockpit_core.model.sessions import Worktree
+from cockpit_core.model.text import readable
 from cockpit_core.workspace.git import Git, GitError
 
 
@@ -38,6 +39,36 @@ def common_folder(top: str) -> Path:
     with suppress(OSError):
         return Path(os.path.realpath(folder / _first_line(folder / "commondir")))
     return folder
+
+
+def main_checkout(top: str) -> str:
+    """The checkout, or the bare repository, to which a linked worktree belongs; else `top`."""
+    common = common_folder(top)
+    if common == git_folder(top):
+        return top
+    return str(common.parent if has_git(common.parent) and common.name[0] == "." else common)
+
+
+def place_of(cwd: str) -> tuple[str, str]:
+    """The repository and the branch, each "" if there is none. The loop may ask."""
+    if (top := repository_of(cwd)) is None:
+        return "", ""
+    head = ""
+    with suppress(OSError):
+        head = _first_line(git_folder(top) / "HEAD")
+    branch = head.partition("ref: refs/heads/")[2]
+    # A repository in the reftable format keeps only a placeholder in that file.
+    return readable(main_checkout(top)), "" if branch == ".invalid" else readable(branch)
+
+
+def tips_stamp(worktree: Worktree) -> tuple[int, ...]:
+    """Changes whenever the worktree's branch or its base moves. The loop may ask."""
+    common, stamps = common_folder(home_of(worktree)), []
+    branches = (f"refs/heads/{name}" for name in (worktree.branch, worktree.base_branch))
+    for name in (*branches, "HEAD", "packed-refs", "reftable/tables.list"):
+        with suppress(OSError):
+            stamps.append((common / name).stat().st_mtime_ns)
+    return tuple(stamps)
 
 
 def is_checkout(git: Git) -> bool:

@@ -2,7 +2,7 @@
 
 import os
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -35,27 +35,36 @@ class Committer:
         options = ("--quiet", "--file=-", *(() if self._verify else ("--no-verify",)))
         self._check("The commit", self.hooked(staging).attempt("commit", *options, given=message))
 
-    def commit_merge(self, tree: str, base: str, work: str, message: str, folder: str) -> str:
-        """The message's hooks run in `folder`, which has the project's tools installed."""
+    def before_merge(self, base: str, work: str) -> None:
         if self._verify and self._has("pre-merge-commit"):
             with self._spare_checkout(base, work) as (spare, _):
                 self._check("The pre-merge-commit hook", self.run(spare, "pre-merge-commit"))
-        file = self._scratch / "MERGE_MSG"
+
+    def commit_tree(self, tree: str, parents: Sequence[str], message: str, folder: str) -> str:
+        """The message's hooks run in `folder`, which has the project's tools installed."""
+        kind = "merge" if len(parents) > 1 else "squash"
+        file = self._scratch / f"{kind.upper()}_MSG"
         file.write_bytes(os.fsencode(message))
         there = self.git.within(folder)
-        prepared = self.run(there, "prepare-commit-msg", str(file), "merge")
+        prepared = self.run(there, "prepare-commit-msg", str(file), kind)
         self._check("The prepare-commit-msg hook", prepared)
         if self._verify:
             self._check("The commit-msg hook", self.run(there, "commit-msg", str(file)))
         signed = ["-S"] if self.git.ask("config", "--bool", "commit.gpgSign") == "true" else []
-        parents = ("-p", base, "-p", work)
-        made = self.git.attempt("commit-tree", *signed, *parents, "-F", str(file), tree)
+        options = [word for parent in parents for word in ("-p", parent)]
+        made = self.git.attempt("commit-tree", *signed, *options, "-F", str(file), tree)
         if made.code:
-            raise GitError(f"Git cannot make the merge commit: {made.complaint}.")
+            raise GitError(f"Git cannot make the {kind} commit: {made.complaint}.")
         return made.output
 
-    def after_merge(self, checkout: Git) -> None:
-        self._printed.append(self.run(checkout, "post-merge", "0").printed)
+    def after_merge(self, checkout: Git, squashed: bool) -> None:
+        self._printed.append(self.run(checkout, "post-merge", "1" if squashed else "0").printed)
+
+    def push(self, folder: str, remote: str, commit: str, branch: str) -> Result:
+        """Just that branch, whatever the config adds to a push, and never by force."""
+        options = ["--no-follow-tags", *(() if self._verify else ("--no-verify",))]
+        git = self.hooked(self.git.within(folder))
+        return git.attempt("push", *options, "--", remote, f"{commit}:refs/heads/{branch}")
 
     def run(self, git: Git, hook: str, *arguments: str) -> Result:
         """`git hook run` came only with git 2.36."""

@@ -74,16 +74,24 @@ def includes(store: Store, version: Entry | None, change: Change) -> bool:
         return True
     if old is None or version.id == old.id or not new.mode.startswith("100"):
         return False
-    names = (version.id, old.id, new.id)
+    merged = merged_text(store, version, old, new)
+    return merged is not None and store.id_of(merged) == version.id
+
+
+def merged_text(
+    store: Store, version: Entry | None, old: Entry | None, new: Entry | None
+) -> bytes | None:
+    """A version with the change from `old` to `new` made to it. None if they do not go together."""
+    names = [side.id for side in (version, old, new) if side and side.mode.startswith("100")]
     sizes = store.sizes(names)
-    if any(sizes.get(name, LARGEST_TEXT + 1) > LARGEST_TEXT for name in names):
-        return False
+    if len(names) < 3 or any(sizes.get(name, LARGEST_TEXT + 1) > LARGEST_TEXT for name in names):
+        return None
     with tempfile.TemporaryDirectory(dir=store.scratch) as folder:
         files = [os.path.join(folder, role) for role in ("version", "old", "new")]
         for file, name in zip(files, names, strict=True):
             Path(file).write_bytes(store.read(name))
         merged = store.git.attempt("merge-file", "--stdout", *files)
-    return merged.code == 0 and store.id_of(merged.data) == version.id
+    return None if merged.code else merged.data
 
 
 def parse_raw(records: list[str]) -> Iterator[Change]:

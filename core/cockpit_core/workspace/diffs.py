@@ -1,7 +1,7 @@
 """A session's diff: of one turn, of all its turns in a shared checkout, or of its worktree."""
 
 import os
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,12 +10,12 @@ from msgspec.structs import replace
 from cockpit_core.model.changes import SessionDiff
 from cockpit_core.model.sessions import Worktree
 from cockpit_core.model.text import readable
-from cockpit_core.workspace.checkouts import base_name, base_tip
+from cockpit_core.workspace.checkouts import base_name, base_tip, require_repository
 from cockpit_core.workspace.comparison import Ignored, compare, entries_at
 from cockpit_core.workspace.git import Git
 from cockpit_core.workspace.landed import has_had, not_in
 from cockpit_core.workspace.patches import describe
-from cockpit_core.workspace.records import Change, Checkpoint, Entry, Step, same
+from cockpit_core.workspace.records import Activity, Change, Checkpoint, Entry, Step, same
 from cockpit_core.workspace.store import Store
 
 _MOST_FILES = 20_000
@@ -34,16 +34,66 @@ class Snapshot:
         return {path.removeprefix(inside) for path in self.touched if path.startswith(inside)}
 
 
-def of_turn(store: Store, step: Step) -> SessionDiff:
+@dataclass(frozen=True)
+class Known:
+    """What the engine knows of a session's work, and its history does not."""
+
+    running: tuple[int, Activity] | None = None  # the turn, and what it has done so far
+    snapshot: Snapshot | None = None
+
+
+@dataclass(frozen=True)
+class Listing:
+    """The changes of a diff, before their patches are made."""
+
+    own: Sequence[Change]
+    apart: Sequence[Change]  # perhaps someone else's
+    gaps: Sequence[str]
+    tree: str
+    mixed: Collection[str] = ()  # paths that someone else has edited too
+    merged_into: str = ""
+    merged_as: str = ""
+
+    def described(self, store: Store) -> SessionDiff:
+        gaps = list(dict.fromkeys(self.gaps))
+        for changes in (self.own, self.apart):
+            if len(changes) > _MOST_FILES:
+                gaps.append(f"Only the first {_MOST_FILES:,} of {len(changes):,} files are listed.")
+        mixed = set(map(readable, self.mixed))
+        files = describe(store, self.own[:_MOST_FILES])
+        return SessionDiff(
+            files=tuple(replace(each, mixed=each.path in mixed) for each in files),
+            unattributed=tuple(describe(store, self.apart[:_MOST_FILES])),
+            gaps=tuple(map(readable, gaps)),
+            merged_into=self.merged_into,
+            merged_as=self.merged_as,
+            tree=self.tree,
+        )
+
+
+def of_session(
+    store: Store,
+    worktree: Worktree | None,
+    env: Mapping[str, str],
+    steps: list[Step],
+    now: Checkpoint,
+    snapshot: Snapshot | None,
+) -> Listing:
+    if worktree is None:
+        return of_checkout(store, steps, now, snapshot)
+    return of_worktree(store, require_repository(worktree, env), worktree, steps, now, snapshot)
+
+
+def of_turn(store: Store, step: Step) -> Listing:
     for checkpoint in filter(None, (step.before, step.after)):
         store.borrow_for(checkpoint)
     tree = step.after.id if step.after else ""
-    return _diff(store, step.changes, step.unattributed, step.gaps, tree)
+    return Listing(step.changes, step.unattributed, step.gaps, tree)
 
 
 def of_checkout(
     store: Store, steps: list[Step], now: Checkpoint, snapshot: Snapshot | None
-) -> SessionDiff:
+) -> Listing:
     """Each file that a turn changed, from how it was before that turn to how it is now."""
     first: dict[str, Entry | None] = {}
     if snapshot and snapshot.tree:
@@ -76,9 +126,7 @@ def of_checkout(
     gaps += [gap for _, each in now.walk() for gap in each.gaps]
     if snapshot and not snapshot.tree:
         gaps.append("Its turns from before the upgrade have no snapshot to compare with.")
-    diff = _diff(store, since(first), apart, gaps, now.id)
-    names = set(map(readable, mixed))
-    return replace(diff, files=tuple(replace(f, mixed=f.path in names) for f in diff.files))
+    return Listing(since(first), apart, gaps, now.id, mixed)
 
 
 def of_worktree(
@@ -88,17 +136,17 @@ def of_worktree(
     steps: list[Step],
     now: Checkpoint,
     snapshot: Snapshot | None,
-) -> SessionDiff:
+) -> Listing:
     """What a merge would bring or, if that is nothing, the work that has been merged."""
     own, tip = store.user, base_tip(repository, worktree)
     heads = list(filter(None, map(own.commit_of, ("HEAD", "MERGE_HEAD"))))
     fork = (own.ask("merge-base", tip, *heads) if tip and heads else None) or worktree.base_commit
     work, gaps = compare(store, Checkpoint(fork), now)
     if tip is None:
-        return _diff(store, work, [], gaps, now.id)
+        return Listing(work, [], gaps, now.id)
     pending = not_in(store, tip, work) if tip != fork else work
     if pending and not has_had(store, repository, fork, tip, pending):
-        return _diff(store, pending, [], gaps, now.id)
+        return Listing(pending, [], gaps, now.id)
     merges = [step for step in steps if step.commit and repository.contains(tip, step.commit)]
     if not work and fork != worktree.base_commit:
         # The branch may have taken in other people's commits since it began.
@@ -106,23 +154,7 @@ def of_worktree(
         paths |= snapshot.paths(own.folder) if snapshot else set()
         since_start, _ = compare(store, Checkpoint(worktree.base_commit), now)
         work = [change for change in since_start if change.path in paths or not steps]
-    diff = _diff(store, work, [], gaps, now.id)
     if not work:
-        return diff
+        return Listing(work, [], gaps, now.id)
     branch = readable(base_name(repository, worktree) or "HEAD")
-    return replace(diff, merged_into=branch, merged_as=merges[-1].commit if merges else "")
-
-
-def _diff(
-    store: Store, own: Sequence[Change], apart: Sequence[Change], gaps: list[str], tree: str
-) -> SessionDiff:
-    gaps = list(dict.fromkeys(gaps))
-    for changes in (own, apart):
-        if len(changes) > _MOST_FILES:
-            gaps.append(f"Only the first {_MOST_FILES:,} of {len(changes):,} files are listed.")
-    return SessionDiff(
-        files=tuple(describe(store, own[:_MOST_FILES])),
-        unattributed=tuple(describe(store, apart[:_MOST_FILES])),
-        gaps=tuple(map(readable, gaps)),
-        tree=tree,
-    )
+    return Listing(work, [], gaps, now.id, (), branch, merges[-1].commit if merges else "")

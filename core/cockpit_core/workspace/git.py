@@ -117,6 +117,12 @@ class Git:
     def commit_of(self, name: str) -> str | None:
         return self.ask("rev-parse", "--quiet", "--verify", f"{name}^{{commit}}")
 
+    def tree_of(self, commit: str) -> str:
+        return self("rev-parse", f"{commit}^{{tree}}")
+
+    def count(self, *revisions: str) -> int:
+        return int(self("rev-list", "--count", *revisions, "--"))
+
     def current_branch(self) -> str:
         """Empty for a checkout that is on none."""
         return (self.ask("symbolic-ref", "--quiet", "HEAD") or "").removeprefix("refs/heads/")

@@ -28,7 +28,7 @@ from cockpit_core.workspace.survey import reader
 from cockpit_core.workspace.swap import mark
 
 # What tools make again by themselves. Not `build` or `dist`, where people keep results too.
-_CACHES = frozenset(
+CACHES = frozenset(
     (
         *("node_modules", "bower_components", ".pnpm-store", ".npm", ".eslintcache", ".turbo"),
         *(".next", ".nuxt", ".svelte-kit", ".parcel-cache", ".vite", ".angular", ".nyc_output"),
@@ -50,16 +50,28 @@ def note_brought(stores: Path, worktree: Worktree, env: Mapping[str, str]) -> No
     write_whole(git_folder(worktree.path) / _BROUGHT, encode(marks))
 
 
+def note_copied(worktree: Worktree, paths: list[str]) -> None:
+    marks = {path: mark(Path(worktree.path, path)) for path in paths}
+    write_whole(git_folder(worktree.path) / _BROUGHT, encode(_brought(worktree) | marks))
+
+
 def is_noted(worktree: Worktree) -> bool:
     return (git_folder(worktree.path) / _BROUGHT).exists()
 
 
-def leftovers(stores: Path, worktree: Worktree, env: Mapping[str, str]) -> str:
-    """A sentence on what removing the worktree would discard, or "" if that is nothing."""
+def is_cache(path: str) -> bool:
+    return not CACHES.isdisjoint(path.split("/")) or path.rstrip("/").endswith(_CACHE_ENDINGS)
+
+
+def leftovers(stores: Path, worktree: Worktree, env: Mapping[str, str], safe: str = "") -> str:
+    """A sentence on what removing the worktree would discard, or "" if that is nothing.
+
+    `safe` is a commit that is kept elsewhere.
+    """
     own, git = Git.at(worktree.path, env), find_repository(worktree, env)
     usable = is_checkout(own)
     found = []
-    if git and (commits := _unmerged_commits(stores, git, worktree, own if usable else None)):
+    if git and (commits := _unmerged_commits(stores, git, worktree, own if usable else None, safe)):
         found.append(f"{_count(commits, 'commit')} on branch {worktree.branch}")
     if git and usable:
         found += _in_files(Store.open(stores, own), git, worktree)
@@ -109,10 +121,14 @@ def _in_files(store: Store, git: Git, worktree: Worktree) -> Iterator[str]:
         yield f"files that git cannot read ({' '.join(gaps[:3]).rstrip('.')})"
 
 
-def _ignored_work(store: Store, now: Checkpoint, worktree: Worktree) -> list[str]:
-    brought: dict[str, str] = {}
+def _brought(worktree: Worktree) -> dict[str, str]:
     with suppress(OSError, ValueError):
-        brought = decode((git_folder(worktree.path) / _BROUGHT).read_bytes(), dict[str, str])
+        return decode((git_folder(worktree.path) / _BROUGHT).read_bytes(), dict[str, str])
+    return {}
+
+
+def _ignored_work(store: Store, now: Checkpoint, worktree: Worktree) -> list[str]:
+    brought = _brought(worktree)
 
     def exists_elsewhere(path: str) -> bool:
         own, users = Path(worktree.path, path), Path(worktree.repository, path)
@@ -127,14 +143,14 @@ def _ignored_work(store: Store, now: Checkpoint, worktree: Worktree) -> list[str
 
 def _ignored_files(store: Store, now: Checkpoint) -> Iterator[str]:
     for path in sorted(Ignored(store, now).paths):
-        if _CACHES.isdisjoint(path.split("/")):
+        if CACHES.isdisjoint(path.split("/")):
             yield from _outside_caches(store.user.folder, path)
 
 
 def _outside_caches(top: str, path: str) -> Iterator[str]:
     """Links, sockets and empty folders hold nothing."""
     place = Path(top, path)
-    if place.name in _CACHES or place.name.endswith(_CACHE_ENDINGS):
+    if place.name in CACHES or place.name.endswith(_CACHE_ENDINGS):
         return
     try:
         mode = place.lstat().st_mode
@@ -151,7 +167,9 @@ def _outside_caches(top: str, path: str) -> Iterator[str]:
             yield from _outside_caches(top, f"{path}/{name}")
 
 
-def _unmerged_commits(stores: Path, git: Git, worktree: Worktree, own: Git | None) -> int:
+def _unmerged_commits(
+    stores: Path, git: Git, worktree: Worktree, own: Git | None, safe: str
+) -> int:
     # The agent may have left its branch for another, or for none.
     tips = {git.commit_of(f"refs/heads/{worktree.branch}"), own.commit_of("HEAD") if own else None}
     base = base_tip(git, worktree)
@@ -160,6 +178,7 @@ def _unmerged_commits(stores: Path, git: Git, worktree: Worktree, own: Git | Non
     # A pull request is merged on the remote, which the user may have fetched but not pulled.
     upstream = git.commit_of(f"{base_name(git, worktree)}@{{upstream}}")
     bases = list(filter(None, [base, upstream, git.commit_of(worktree.base_commit)]))
+    bases += [safe] if safe and git.commit_of(safe) else []
     store = Store.open(stores, git)
     unmerged = [t for t in tips if t and not any(has_work(store, git, b, t) for b in bases)]
     return int(git("rev-list", "--count", *unmerged, "--not", *bases, "--")) if unmerged else 0

@@ -1,134 +1,239 @@
-"""Bring a worktree's work into its original branch, entirely or not at all.
+"""Bring a worktree's work into its original branch, entirely or not at all, or push it.
 
 The merge is first tried on commits that nothing refers to, so that most refusals come before any
 hook runs. Then the real commits are made, and only then does the original branch move.
 """
 
-import os
 import shlex
-import shutil
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from cockpit_core.model.changes import Merged
+from cockpit_core.model.landing import FileStat, LandingPlan, PullRequest
 from cockpit_core.model.sessions import Worktree
 from cockpit_core.model.text import readable
-from cockpit_core.workspace import checkpoints
-from cockpit_core.workspace.checkouts import checked_out_at, git_folder, holds_files, is_checkout
+from cockpit_core.views.landing import unpushed_note
+from cockpit_core.workspace import remotes
 from cockpit_core.workspace.commits import Committer
-from cockpit_core.workspace.comparison import compare, entries_at
-from cockpit_core.workspace.git import NO_HOOKS, NOT_SPARSE, Git, GitError, listed
+from cockpit_core.workspace.comparison import compare
+from cockpit_core.workspace.git import Git, GitError, listed
 from cockpit_core.workspace.history import History
 from cockpit_core.workspace.landed import has_work
 from cockpit_core.workspace.landing import Landing, StuckError
-from cockpit_core.workspace.leftovers import has_unpushed, uncommitted
-from cockpit_core.workspace.records import SUBMODULE, Change, Checkpoint, Step
+from cockpit_core.workspace.records import Change, Checkpoint, Step
+from cockpit_core.workspace.source import Source, Staged
 from cockpit_core.workspace.store import Store
-from cockpit_core.workspace.survey import copy_index, reader
 from cockpit_core.workspace.target import Target
 
 _UNCHANGED = "Nothing was changed."
+_MOST_LISTED = 200  # files in a plan
+_MOST_SUBJECTS = 50  # of the agent's commits, in a suggested message
+
+
+@dataclass(frozen=True)
+class Order:
+    """What someone has asked to have landed."""
+
+    subject: str = "Work of a subagent"  # begins the suggested message
+    message: str = ""  # takes the place of the suggestion
+    squash: bool = False
+    verify: bool = True
+    tree: str | None = None  # the files that they were shown
+    objection: Callable[[str], str] = lambda _: ""  # why files with this id must not land
+
+
+@dataclass(frozen=True)
+class Pushed:
+    merged: Merged
+    message: str
+    tree: str
+    route: remotes.Route
 
 
 class Merge:
     def __init__(
-        self, stores: Path, repository: Git, worktree: Worktree, landing: Landing, verify: bool
+        self,
+        stores: Path,
+        repository: Git,
+        worktree: Worktree,
+        session: str,
+        scratch: Path,
+        order: Order,
     ) -> None:
-        self._stores, self._worktree, self._landing = stores, worktree, landing
-        self._committer = Committer(repository, landing.folder, verify)
+        self._stores, self._worktree, self._order = stores, worktree, order
+        self._committer = Committer(repository, scratch, order.verify)
         self._git = self._committer.git
-        self._own = self._git.within(worktree.path)
+        self._source = Source(stores, self._committer, worktree, scratch)
         self._store = Store.open(stores, self._git)
+        self._history = History(self._store.folder, session)
 
-    def run(self, session: str, message: str) -> Merged:
-        """Merge commits, edits and untracked files. `message` is for the uncommitted ones."""
-        try:
-            target = Target.of(self._git, self._worktree)
-            if is_checkout(self._own):
-                result, incoming = self._merge_worktree(target, message)
-            else:
-                result, incoming = self._land(target, self._branch_tip(), self._git.folder)
-        except StuckError:
-            raise
-        except GitError as error:
-            first, line_break, printed = error.message.partition("\n")
-            raise GitError(f"{first} {_UNCHANGED}{line_break}{printed}") from None
-        except OSError as error:
-            raise GitError(f"Cannot merge: {error}. {_UNCHANGED}") from None
+    def plan(self) -> LandingPlan:
+        git, target = self._git, self._target
+        staged = self._source.stage(target)
+        tree, conflicts = self._combined(staged.commit)
+        obstacle = ""
+        if not conflicts and (incoming := self._incoming(tree)):
+            try:
+                target.check(self._stores, incoming)
+            except GitError as error:
+                obstacle = error.message
+        sides = (f"{self._base}...{staged.commit}",) if conflicts else (target.tip, tree)
+        files = _stats(git, *sides)
+        route = remotes.route_of(git, target.branch)
+        return LandingPlan(
+            branch=readable(self._worktree.branch),
+            base=readable(target.name),
+            base_ref=readable(target.branch or target.tip[:12]),
+            tree=staged.files.id,
+            message=readable(self._suggestion(staged)),
+            files=tuple(files[:_MOST_LISTED]),
+            file_count=len(files),
+            added=sum(each.added for each in files),
+            removed=sum(each.removed for each in files),
+            conflicts=tuple(map(readable, conflicts[:_MOST_LISTED])),
+            obstacle=obstacle,
+            behind=git.count(f"{staged.commit}..{target.tip}"),
+            remote=readable(route.remote) if route else "",
+            unpushed=remotes.unpushed(git, target.tip, staged.head) if route else 0,
+        )
+
+    def run(self, landing: Landing) -> Merged:
+        """Merge commits, edits and untracked files."""
+        order = self._order
+        with _all_or_nothing():
+            target = self._target
+            staged = self._source.stage(target)
+            incoming = self._incoming(self._without_conflicts(staged.commit))
+            if incoming:
+                self._admit(staged)
+                target.check(self._stores, incoming)
+            message = self._message(staged, for_all=order.squash)
+            with self._source.committed(staged, message) as work:
+                if incoming:
+                    self._admit_commit(staged, work)
+                result, incoming = self._land(landing, staged, work, message)
         if result == target.tip:
             return Merged(readable(target.name), None, (), self._committer.output)
         with suppress(GitError, OSError):  # the merge has happened, whatever becomes of these
-            history = History(self._store.folder, session)
-            step = Step(number=history.next_number(), kind="merge", branch=target.name)
+            step = Step(number=self._history.next_number(), kind="merge", branch=target.name)
             step.commit, step.changes = result, incoming
-            history.save(step)
+            step.squashed = work if order.squash and result != work else ""
+            self._history.save(step)
         with suppress(GitError):
             if target.checkout:
-                self._committer.after_merge(target.checkout)
+                self._committer.after_merge(target.checkout, order.squash)
         files = tuple(readable(change.path) for change in incoming)
         return Merged(readable(target.name), result, files, self._committer.output)
 
-    def _merge_worktree(self, target: Target, message: str) -> tuple[str, list[Change]]:
-        own = self._own
-        if (head := own.commit_of("HEAD")) is None:
-            raise GitError(f"{own.folder} is on a branch with no commit. Switch it back first.")
-        merging = own.commit_of("MERGE_HEAD")
-        index = self._landing.folder / "index"
-        staging = own.setting(NOT_SPARSE).using(GIT_INDEX_FILE=str(index))
-        tree = self._stage_everything(staging.setting(NO_HOOKS), index, target, head)
-        if not merging and tree == own("rev-parse", f"{head}^{{tree}}"):
-            return self._land(target, head, own.folder)
-        parents = [word for parent in (head, merging) if parent for word in ("-p", parent)]
-        trial = own("commit-tree", "--no-gpg-sign", *parents, "-m", "trial", tree)
-        target.check(self._stores, self._incoming(target, self._combined(target, trial)))
-        own_index = git_folder(own.folder) / "index"
-        former_index = Path(shutil.copy2(own_index, own_index.with_name("cockpit-former-index")))
-        try:
-            text = message.replace("\0", "").strip() or "Work of a subagent"
-            self._committer.commit_index(staging, text + "\n")
-            work = own("rev-parse", "HEAD")
-            own.attempt("reset", "--quiet")  # the index alone, which now lags behind the commit
-            try:
-                return self._land(target, work, own.folder)
-            except (GitError, OSError) as error:
-                # A commit that has concluded the agent's own merge stays, as does a stuck one.
-                if not merging and not isinstance(error, StuckError):
-                    back = own.attempt("update-ref", "-m", "the merge failed", "HEAD", head, work)
-                    if back.code == 0:
-                        former_index.replace(own_index)
-                raise
-        finally:
-            former_index.unlink(missing_ok=True)
+    def push(self, before: PullRequest | None) -> Pushed:
+        """Commit the work and push it. The commit stays even if the push fails."""
+        git = self._git
+        with _all_or_nothing():
+            target = self._target
+            route = remotes.require_route(git, target.branch)
+            staged = self._source.stage(target)
+            message = self._message(staged, for_all=True)
+            tree, conflicts = self._combined(staged.commit)
+            if not conflicts and not self._incoming(tree) and before is None:
+                nothing = Merged(readable(target.name), None, ())
+                return Pushed(nothing, message, staged.files.id, route)
+            self._admit(staged)
+            with self._source.committed(staged, self._message(staged, for_all=False)) as work:
+                files_id = self._admit_commit(staged, work)
+        notes = []
+        if unpushed := remotes.unpushed(git, target.tip, work):
+            notes.append(unpushed_note(unpushed, target.name))
+        pushed, output = remotes.push(
+            self._committer, staged.folder, route, self._worktree.branch, work, before
+        )
+        files = tuple(each.path for each in _stats(git, f"{target.tip}...{work}"))
+        output = "\n".join(filter(None, (self._committer.output, output)))
+        merged = Merged(readable(target.name), work, files, output, pushed, tuple(notes))
+        return Pushed(merged, readable(message), files_id, route)
 
-    def _land(self, target: Target, work: str, folder: str) -> tuple[str, list[Change]]:
-        git, branch = self._git, self._worktree.branch
+    @cached_property
+    def _target(self) -> Target:
+        return Target.of(self._git, self._worktree)
+
+    @cached_property
+    def _base(self) -> str:
+        """The target's tip, or a stand-in that also descends from the work last squashed into it.
+
+        Without that, more work on the same lines would conflict with its own earlier version.
+        """
+        git, tip = self._git, self._target.tip
+        for step in reversed(self._history.steps()):
+            if step.squashed and git.commit_of(step.squashed) and git.contains(tip, step.commit):
+                parents = ("-p", tip, "-p", step.squashed)
+                return git("commit-tree", "--no-gpg-sign", *parents, "-m", "base", git.tree_of(tip))
+        return tip
+
+    def _admit(self, staged: Staged) -> None:
+        if self._order.tree not in (None, staged.files.id):
+            raise GitError("The session's files have changed since they were shown. Look again.")
+        if objection := self._order.objection(staged.files.id):
+            raise GitError(objection)
+
+    def _admit_commit(self, staged: Staged, work: str) -> str:
+        """A hook, such as a formatter, may have committed other files than were admitted."""
+        files = replace(staged.files, tree=self._git.tree_of(work))
+        if objection := self._order.objection(files.id):
+            raise GitError(f"A commit hook has changed the files. {objection}")
+        return files.id
+
+    def _land(
+        self, landing: Landing, staged: Staged, work: str, message: str
+    ) -> tuple[str, list[Change]]:
+        git, target, order, branch = self._git, self._target, self._order, self._worktree.branch
         if git.contains(target.tip, work):
             return target.tip, []
-        tree = self._combined(target, work)
-        incoming = self._incoming(target, tree)
-        if git.contains(work, target.tip):
+        combined = self._without_conflicts(work)
+        incoming = self._incoming(combined)
+        if order.squash:
+            is_ready = bool(staged.staging) and staged.head == target.tip and not staged.merging
+        else:  # a message that someone wrote needs a commit to carry it
+            is_ready = git.contains(work, target.tip) and bool(staged.staging or not order.message)
+        if is_ready:
             result = work
         elif not incoming:  # it was squashed or picked into the branch already
             return target.tip, []
         else:
-            message = f"Merge branch '{branch}' into {target.name}\n"
-            result = self._committer.commit_merge(tree, target.tip, work, message, folder)
-        target.advance(self._stores, self._landing, result, incoming, f"merge {branch}")
+            parents = [target.tip] if order.squash else [target.tip, work]
+            if not order.squash:
+                self._committer.before_merge(self._base, work)
+                if not order.message:
+                    message = f"Merge branch '{branch}' into {target.name}\n"
+            tree = git.tree_of(combined)
+            result = self._committer.commit_tree(tree, parents, message, staged.folder)
+        target.advance(self._stores, landing, result, incoming, f"merge {branch}")
         return result, incoming
 
-    def _incoming(self, target: Target, tree: str) -> list[Change]:
-        changes, _ = compare(self._store, Checkpoint(target.tip), Checkpoint(tree))
+    def _incoming(self, tree: str) -> list[Change]:
+        changes, _ = compare(self._store, Checkpoint(self._target.tip), Checkpoint(tree))
         return changes
 
-    def _combined(self, target: Target, work: str) -> str:
-        """The tree, or a commit of it, that holds both sides."""
-        if self._git.contains(work, target.tip):
-            return work
-        tree, conflicts = self._committer.merged_tree(target.tip, work)
+    def _combined(self, work: str) -> tuple[str, list[str]]:
+        """The tree, or a commit of it, that holds both sides; or else the paths that conflict."""
+        tip = self._target.tip
+        if self._git.contains(work, tip):
+            return work, []
+        if self._git.contains(self._base, work):
+            return tip, []
+        tree, conflicts = self._committer.merged_tree(self._base, work)
+        if conflicts and has_work(self._store, self._git, tip, work):
+            return tip, []  # it was squashed into the branch, which has built on it since
+        return tree, conflicts
+
+    def _without_conflicts(self, work: str) -> str:
+        tree, conflicts = self._combined(work)
         if not conflicts:
             return tree
-        if has_work(self._store, self._git, target.tip, work):
-            return target.tip  # it was squashed into the branch, which has built on it since
+        target = self._target
         command = shlex.join(["git", "merge", target.branch or target.tip[:12]])
         raise GitError(
             f"The work conflicts with {target.name} in {listed(conflicts, 100)}. "
@@ -136,81 +241,42 @@ class Merge:
             "conflicts; then merge again."
         )
 
-    def _stage_everything(self, staging: Git, index: Path, target: Target, head: str) -> str:
-        """Stage just what a checkpoint sees, so that the merge brings what the diff showed."""
-        own = self._own
-        store = Store.open(self._stores, own)
-        now, found = checkpoints.take_with_survey(store)
-        if found.unresolved:
-            raise GitError(
-                f"The worktree {own.folder} has unresolved conflicts in {listed(found.unresolved)}."
-                " Resolve them there and `git add` them, then merge again."
-            )
-        if any(git_folder(own.folder).glob("rebase-*/")):
-            raise GitError(f"A rebase is under way in {own.folder}. Finish it, then merge again.")
-        if gaps := [gap for _, each in now.walk() for gap in each.gaps]:
-            raise GitError(f"A merge would leave files behind. {' '.join(gaps[:5])}")
-        self._check_branch(store, target, head)
-        self._check_nested(store, target, now)
-        special = copy_index(reader(own), index)
-        suspects = found.suspects.keys()
-        staging.update_index("--no-assume-unchanged", paths=suspects & special.assumed.keys())
-        staging.update_index("--no-skip-worktree", paths=suspects & special.skipped.keys())
-        present = entries_at(store, now, suspects).keys()
-        staging.update_index("--force-remove", paths=suspects - present)
-        staging.update_index("--add", "--replace", paths=[*sorted(present), *now.nested])
-        return staging("write-tree")
+    def _message(self, staged: Staged, *, for_all: bool) -> str:
+        """For all of the work, or for its uncommitted part."""
+        text = self._order.message or (self._suggestion(staged) if for_all else self._order.subject)
+        return (text.replace("\0", "").strip() or Order.subject) + "\n"
 
-    def _check_branch(self, store: Store, target: Target, head: str) -> None:
-        """The agent may have left commits on its branch and gone on to another."""
-        branch = self._worktree.branch
-        tip = self._git.commit_of(f"refs/heads/{branch}")
-        if tip and not any(has_work(store, self._git, each, tip) for each in (head, target.tip)):
-            raise GitError(
-                f"{self._own.folder} has left its branch {branch}, whose commits a merge would "
-                f"leave behind. Run `git merge {branch}` there, or delete that branch."
-            )
+    def _suggestion(self, staged: Staged) -> str:
+        options = ("--no-merges", "--no-show-signature", "--format=%B", f"-{_MOST_SUBJECTS}")
+        found = self._git.records("log", *options, f"{self._base}..{staged.head}", "--")
+        messages = [each.strip() for each in reversed(found) if each.strip()]
+        if len(messages) == 1 and not staged.staging:
+            return messages[0]
+        subjects = dict.fromkeys(each.splitlines()[0] for each in messages)
+        body = "".join(f"\n- {each}" for each in subjects if each != self._order.subject)
+        return f"{self._order.subject}\n{body}".strip()
 
-    def _check_nested(self, store: Store, target: Target, now: Checkpoint) -> None:
-        """A merge brings only the id of a submodule's commit, and none of its files."""
-        links = entries_at(store, Checkpoint(now.tree), now.nested)
-        known = entries_at(store, Checkpoint(target.tip), now.nested)
-        for path, inner in now.nested.items():
-            git = self._own.within(os.path.join(self._own.folder, path))
-            if path not in links or links[path].mode != SUBMODULE:
-                raise GitError(
-                    f"{path}/ in {self._own.folder} is a git repository of its own, whose files a "
-                    "merge would leave behind. Remove its .git folder, or ignore it."
-                )
-            if edits := uncommitted(store, git, inner):
-                raise GitError(
-                    f"The submodule {git.folder} has uncommitted changes, which a merge would "
-                    f"leave behind: {listed(edits)}. Commit and push them there, then merge again."
-                )
-            theirs = self._git.within(os.path.join(self._git.folder, path))
-            if links[path] != known.get(path) and has_unpushed(git, theirs, "HEAD"):
-                raise GitError(
-                    f"The submodule {git.folder} is at a commit that exists only there, which a "
-                    "merge would leave behind. Push it, then merge again."
-                )
 
-    def _branch_tip(self) -> str:
-        worktree = self._worktree
-        if holds_files(worktree.path):
-            raise GitError(
-                f"{worktree.path} is no longer a git worktree, but holds files. Run "
-                f"`git worktree repair` in {worktree.repository}, or move the files elsewhere."
-            )
-        if moved := checked_out_at(self._git, worktree.branch):
-            store = Store.open(self._stores, self._git.within(moved))
-            if edits := uncommitted(store, store.user, checkpoints.take(store)):
-                raise GitError(
-                    f"The branch {worktree.branch} is now checked out in {moved}, with uncommitted "
-                    f"changes: {listed(edits)}. Commit them there, then merge again."
-                )
-        if tip := self._git.commit_of(f"refs/heads/{worktree.branch}"):
-            return tip
-        raise GitError(
-            f"The worktree {worktree.path} and its branch {worktree.branch} have both been "
-            "removed, so there is nothing to merge."
-        )
+@contextmanager
+def _all_or_nothing() -> Iterator[None]:
+    try:
+        yield
+    except StuckError:
+        raise
+    except GitError as error:
+        first, line_break, printed = error.message.partition("\n")
+        raise GitError(f"{first} {_UNCHANGED}{line_break}{printed}") from None
+    except OSError as error:
+        raise GitError(f"Cannot merge: {error}. {_UNCHANGED}") from None
+
+
+def _stats(git: Git, *sides: str) -> list[FileStat]:
+    """A binary file has no lines, and a renamed one goes by its new name."""
+    options = ("--numstat", "--find-renames", "--no-ext-diff", "--no-textconv", "--no-relative")
+    records, found = iter(git.records("diff", *options, *sides, "--")), []
+    for record in records:
+        added, removed, path = record.split("\t", 2)
+        if not path:
+            _, path = next(records), next(records)
+        found.append(FileStat(readable(path), *(int(n.strip("-") or 0) for n in (added, removed))))
+    return found

@@ -75,7 +75,7 @@ class Step(Struct, kw_only=True, omit_defaults=True):
     """One event in the history of a session's files."""
 
     number: int
-    kind: Literal["turn", "undo", "redo", "merge"]
+    kind: Literal["turn", "undo", "redo", "merge", "discard"]
     turn: int | None = None  # the turn that it is, takes back or brings back
     before: Checkpoint | None = None
     after: Checkpoint | None = None
@@ -86,6 +86,8 @@ class Step(Struct, kw_only=True, omit_defaults=True):
     gaps: list[str] = []
     branch: str = ""  # where a merge went
     commit: str = ""
+    reverses: int = 0  # the number of the discard that this one takes back
+    squashed: str = ""  # the session's commit that `commit` stands for, without being its child
 
 
 def same(one: Entry | None, other: Entry | None) -> bool:

@@ -86,7 +86,7 @@ def plan(store: Store, history: History, turn: int | None, redo: bool) -> Revers
             reversal.kept[path] = "it is a submodule's commit"
         elif old is None and path in was_ignored:
             reversal.kept[path] = "git ignored it before, so it may have been there already"
-        elif old and (why := _unavailable(store, path, old, held)):
+        elif old and (why := unavailable(store, path, old, held)):
             reversal.kept[path] = why
         else:
             reversal.changes.append(Change(path, present, old))
@@ -102,19 +102,30 @@ def plan(store: Store, history: History, turn: int | None, redo: bool) -> Revers
 
 
 def apply(store: Store, history: History, landing: Landing, reversal: Reversal) -> None:
+    number = history.next_number()
+    step = Step(number=number, kind="redo" if reversal.redo else "undo", turn=reversal.turn)
+    replace_files(store, history, landing, step, reversal.changes, reversal.marks)
+
+
+def replace_files(
+    store: Store,
+    history: History,
+    landing: Landing,
+    step: Step,
+    changes: list[Change],
+    marks: dict[str, str],
+) -> None:
     """Saves every file that it replaces, however large, as a step that can be undone in turn."""
     top = store.user.folder
     stage = landing.stage_in(top)
-    number = history.next_number()
-    step = Step(number=number, kind="redo" if reversal.redo else "undo", turn=reversal.turn)
     old, new = {}, {}
-    for change in reversal.changes:
+    for change in changes:
         path, saved = change.path, change.old
         place = os.path.join(top, path)
-        if saved and reversal.marks[path]:  # a file outside the sparse cone is not on disk
+        if saved and marks[path]:  # a file outside the sparse cone is not on disk
             raw = saved.raw if saved.raw and store.holds(saved.raw) else store.put_file(place)
             saved = Entry(saved.mode, saved.id, raw, stat.S_IMODE(os.lstat(place).st_mode))
-            old[path] = reversal.marks[path]
+            old[path] = marks[path]
         if change.new:
             _write(store, path, change.new, saved, stage / "new" / path)
             new[path] = swap.mark(stage / "new" / path)
@@ -129,7 +140,7 @@ def _choose(steps: list[Step], turn: int | None, redo: bool) -> Step:
     """The step to reverse: the latest that changed files, or the latest about `turn`."""
     if turn is not None:
         find_turn(steps, turn)
-    about = [step for step in steps if step.kind != "merge" and turn in (None, step.turn)]
+    about = [step for step in steps if step.turn is not None and turn in (None, step.turn)]
     if redo:
         latest = {step.turn: step for step in about}
         if undone := [step for step in latest.values() if step.kind == "undo"]:
@@ -148,10 +159,12 @@ def _changed_since(path: str, present: Entry | None, later: list[Step]) -> str:
         is_source = any(each.path == path and same(each.new, present) for each in step.changes)
         if is_source and step.kind in ("turn", "redo"):
             return f"turn {step.turn} changed it again; undo that first"
+        if is_source and step.kind == "discard" and not step.reverses:
+            return "changes to it were discarded in the review; bring those back first"
     return "it has been changed since"
 
 
-def _unavailable(store: Store, path: str, entry: Entry, held: dict[str, int]) -> str:
+def unavailable(store: Store, path: str, entry: Entry, held: dict[str, int]) -> str:
     if (entry.raw or entry.id) not in held:
         return "it was too large to keep a copy of"
     if not entry.raw and held[entry.id] < 1024:

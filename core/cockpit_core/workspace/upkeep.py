@@ -6,10 +6,11 @@ from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
+from cockpit_core.workspace import notes
 from cockpit_core.workspace.comparison import manifest_of
-from cockpit_core.workspace.git import Git
+from cockpit_core.workspace.git import Git, GitError
 from cockpit_core.workspace.history import History
-from cockpit_core.workspace.records import Entry
+from cockpit_core.workspace.records import Checkpoint, Entry
 from cockpit_core.workspace.store import Store
 
 
@@ -34,15 +35,21 @@ def sweep(folder: Path, env: Mapping[str, str]) -> int:
     trees, manifests = set(), {}
     entries: list[Entry | None] = []
     for session in sessions:
-        for step in History(folder, session).steps():
+        history = History(folder, session)
+        kept: list[Checkpoint | None] = []
+        with suppress(GitError):
+            kept.append(notes.read(history).look)
+        for step in history.steps():
             for change in (*step.changes, *step.unattributed):
                 entries += (change.old, change.new)
-            for checkpoint in filter(None, (step.before, step.after)):
-                for _, each in checkpoint.walk():
-                    trees.add(each.tree)
-                    manifests[each.manifest] = each
+            kept += (step.before, step.after)
+        for checkpoint in filter(None, kept):
+            for _, each in checkpoint.walk():
+                trees.add(each.tree)
+                manifests[each.manifest] = each
     blobs = set(manifests) | {name for e in entries if e for name in (e.id, e.raw)}
     for checkpoint in manifests.values():
-        blobs |= {entry.raw for entry in manifest_of(store, checkpoint).uncommitted.values()}
+        uncommitted = manifest_of(store, checkpoint).uncommitted.values()
+        blobs |= {name for entry in uncommitted for name in (entry.id, entry.raw)}
     store.sweep(trees, blobs)
     return max(before - size_of(folder), 0)

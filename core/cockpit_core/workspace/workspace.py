@@ -1,9 +1,12 @@
 """All that the engine asks of git, as coroutines that never block its loop or its threads."""
 
+import asyncio
 import os
 import shutil
+import tempfile
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass
 from functools import partial
@@ -11,13 +14,24 @@ from pathlib import Path
 from typing import TypeVar
 
 from cockpit_core.model.changes import Merged, SessionDiff, Undone
-from cockpit_core.model.sessions import Worktree
-from cockpit_core.workspace import checkpoints, diffs, landing, leftovers, undo, upkeep, worktrees
+from cockpit_core.model.landing import Feedback, LandingPlan, PullRequest
+from cockpit_core.model.sessions import Lacking, Worktree
+from cockpit_core.workspace import (
+    bringing,
+    checkpoints,
+    diffs,
+    landing,
+    leftovers,
+    pull_requests,
+    undo,
+    upkeep,
+    worktrees,
+)
 from cockpit_core.workspace.checkouts import home_of, repository_of, require_repository
 from cockpit_core.workspace.git import Git, GitError, GitTimeoutError
 from cockpit_core.workspace.history import History, find_turn
 from cockpit_core.workspace.lanes import GitQueue, Lane
-from cockpit_core.workspace.merging import Merge
+from cockpit_core.workspace.merging import Merge, Order, Pushed
 from cockpit_core.workspace.records import Activity, Step
 from cockpit_core.workspace.store import Store, folder_for
 
@@ -58,6 +72,7 @@ class Workspace:
         self._stores = home / "checkpoints"
         self._landings = home / "landings"
         self._queue = GitQueue()
+        self._network = ThreadPoolExecutor(4, "forge")  # so that a slow forge holds up no git
         self._timeouts: dict[str, list[float]] = {}  # the latest in a row, by checkout
 
     # Checkpoints
@@ -75,11 +90,11 @@ class Workspace:
             except GitError as error:
                 gaps.append(f"Turn {turn} began without a checkpoint: {error.message}")
         with suppress(GitError):
-            await self._in_history(site, lambda history: history.note_start(turn, gaps))
+            await self.in_history(site, lambda history: history.note_start(turn, gaps))
 
     async def drop_turn(self, site: Site, turn: int) -> None:
         """Its prompt was never sent."""
-        await self._in_history(site, lambda history: history.drop_turn(turn))
+        await self.in_history(site, lambda history: history.drop_turn(turn))
 
     async def end_turn(self, site: Site, turn: int, activity: Activity) -> Step:
         try:
@@ -93,7 +108,7 @@ class Workspace:
 
     async def note_end(self, site: Site, turn: int, activity: Activity, at: float) -> None:
         """For a turn that a crash ended `at` some earlier time. It runs no git."""
-        await self._in_history(site, lambda history: history.note_end(turn, activity, at))
+        await self.in_history(site, lambda history: history.note_end(turn, activity, at))
 
     async def tree_id(self, site: Site) -> str:
         """Names the files exactly as they are now."""
@@ -108,15 +123,13 @@ class Workspace:
     ) -> SessionDiff:
         def read(store: Store, history: History) -> SessionDiff:
             if turn is not None and (step := find_turn(history.steps(), turn)).after:
-                return diffs.of_turn(store, step)
+                return diffs.of_turn(store, step).described(store)
             now = checkpoints.take(store)
             steps = history.settled(store, now, running)
             if turn is not None:
-                return diffs.of_turn(store, find_turn(steps, turn))
-            if site.worktree is None:
-                return diffs.of_checkout(store, steps, now, snapshot)
-            repository = require_repository(site.worktree, site.env)
-            return diffs.of_worktree(store, repository, site.worktree, steps, now, snapshot)
+                return diffs.of_turn(store, find_turn(steps, turn)).described(store)
+            listing = diffs.of_session(store, site.worktree, site.env, steps, now, snapshot)
+            return listing.described(store)
 
         return await self._at(site, "read", read)
 
@@ -127,16 +140,32 @@ class Workspace:
     async def undo(self, site: Site, turn: int | None, redo: bool, plan: str | None) -> Undone:
         """With the `plan` of a preview, it does just what that showed, or nothing."""
 
-        def reverse(store: Store, history: History) -> Undone:
-            with self._landing(store.folder, site.env) as begun:
-                reversal = undo.plan(store, history, turn, redo)
-                if plan is not None and reversal.shown(applied=False).plan != plan:
-                    raise GitError("The files have changed since they were listed. Undo again.")
-                if reversal.changes:
-                    undo.apply(store, history, begun, reversal)
+        def reverse(store: Store, history: History, begun: landing.Landing) -> Undone:
+            reversal = undo.plan(store, history, turn, redo)
+            if plan is not None and reversal.shown(applied=False).plan != plan:
+                raise GitError("The files have changed since they were listed. Undo again.")
+            if reversal.changes:
+                undo.apply(store, history, begun, reversal)
             return reversal.shown(applied=bool(reversal.changes))
 
-        return await self._at(site, "change", reverse)
+        return await self.change(site, reverse)
+
+    # For work that has a file of its own, such as a review
+
+    async def read(self, site: Site, work: Callable[[Store, History], T]) -> T:
+        return await self._at(site, "read", work)
+
+    async def change(self, site: Site, work: Callable[[Store, History, landing.Landing], T]) -> T:
+        def run(store: Store, history: History) -> T:
+            with self._landing(store.folder, site.env) as begun:
+                return work(store, history, begun)
+
+        return await self._at(site, "change", run)
+
+    async def in_history(self, site: Site, work: Callable[[History], T]) -> T:
+        """For work that runs no git."""
+        history = History(folder_for(self._stores, site.top), site.session)
+        return await self._run(site.top, "checkpoint", lambda: work(history))
 
     # Worktrees
 
@@ -147,14 +176,33 @@ class Workspace:
         name: str,
         env: Mapping[str, str],
         announce: Callable[[Worktree], None] = lambda _: None,
+        base: str = "",
     ) -> tuple[Worktree, str, tuple[str, ...]]:
         def create() -> tuple[Worktree, str, tuple[str, ...]]:
-            made = worktrees.create(cwd, folder, name, env, announce)
+            made = worktrees.create(cwd, folder, name, env, announce, base)
             with suppress(GitError, OSError):  # then what a hook brought counts as work
                 leftovers.note_brought(self._stores, made[0], env)
             return made
 
         return await self._run(worktrees.origin_of(cwd) or cwd, "change", create)
+
+    async def check_start(self, cwd: str, env: Mapping[str, str], base: str | None) -> str:
+        """The branch that a worktree for `cwd` would start from. Raises if none can be made."""
+        start = partial(worktrees.starting_point, cwd, env, base or "")
+        return (await self._run(worktrees.origin_of(cwd) or cwd, "read", start))[1]
+
+    async def lacking(self, top: str, env: Mapping[str, str]) -> Lacking:
+        return await self._run(top, "read", lambda: bringing.lacking(top, env))
+
+    async def bring(
+        self, worktree: Worktree, env: Mapping[str, str], patterns: Sequence[str]
+    ) -> list[str]:
+        def copy() -> list[str]:
+            if copied := bringing.bring(worktree, env, patterns):
+                leftovers.note_copied(worktree, copied)
+            return copied
+
+        return await self._run(home_of(worktree), "read", copy)
 
     async def note_set_up(
         self, worktree: Worktree, env: Mapping[str, str], unless_noted: bool = False
@@ -169,26 +217,51 @@ class Workspace:
     async def ensure_worktree(self, worktree: Worktree, env: Mapping[str, str]) -> None:
         await self._run(home_of(worktree), "change", lambda: worktrees.ensure(worktree, env))
 
-    async def leftovers(self, worktree: Worktree, env: Mapping[str, str]) -> str:
+    async def leftovers(self, worktree: Worktree, env: Mapping[str, str], safe: str = "") -> str:
         """A sentence on what exists only in the worktree, or "" if nothing does."""
         return await self._run(
-            home_of(worktree), "read", lambda: leftovers.leftovers(self._stores, worktree, env)
+            home_of(worktree),
+            "read",
+            lambda: leftovers.leftovers(self._stores, worktree, env, safe),
         )
 
-    async def remove_worktree(self, worktree: Worktree, env: Mapping[str, str]) -> None:
-        await self._run(home_of(worktree), "change", lambda: worktrees.remove(worktree, env))
+    async def remove_worktree(
+        self, worktree: Worktree, env: Mapping[str, str], keep_branch: bool = False
+    ) -> None:
+        remove = partial(worktrees.remove, worktree, env, keep_branch)
+        await self._run(home_of(worktree), "change", remove)
 
-    async def merge(self, site: Site, message: str, verify: bool = True) -> Merged:
+    # Landing
+
+    async def merge(self, site: Site, order: Order) -> Merged:
         assert site.worktree
-        worktree, top = site.worktree, home_of(site.worktree)
+        top = home_of(site.worktree)
 
         def merge() -> Merged:
-            repository = require_repository(worktree, site.env)
             with self._landing(folder_for(self._stores, top), site.env) as begun:
-                work = Merge(self._stores, repository, worktree, begun, verify)
-                return work.run(site.session, message)
+                return self._merge(site, order, begun.folder).run(begun)
 
         return await self._run(top, "change", merge)
+
+    async def plan_landing(self, site: Site, order: Order) -> LandingPlan:
+        return await self._with_merge(site, order, Merge.plan)
+
+    async def push(self, site: Site, order: Order, before: PullRequest | None) -> Pushed:
+        return await self._with_merge(site, order, lambda merge: merge.push(before))
+
+    async def open_pull_request(
+        self, site: Site, pushed: Pushed, pull: PullRequest, checked: str
+    ) -> PullRequest:
+        assert site.worktree
+        top, route, message = home_of(site.worktree), pushed.route, pushed.message
+        work = partial(pull_requests.open_for, top, site.env, route, pull, message, checked)
+        return await asyncio.get_running_loop().run_in_executor(self._network, work)
+
+    async def read_pull_request(
+        self, pull: PullRequest, env: Mapping[str, str], with_logs: bool
+    ) -> Feedback:
+        work = partial(pull_requests.read, pull, env, with_logs)
+        return await asyncio.get_running_loop().run_in_executor(self._network, work)
 
     # Upkeep
 
@@ -226,6 +299,21 @@ class Workspace:
                     (folder / "unswept").unlink(missing_ok=True)
         return freed
 
+    def _merge(self, site: Site, order: Order, scratch: Path) -> Merge:
+        assert site.worktree
+        repository = require_repository(site.worktree, site.env)
+        return Merge(self._stores, repository, site.worktree, site.session, scratch, order)
+
+    async def _with_merge(self, site: Site, order: Order, work: Callable[[Merge], T]) -> T:
+        """For work that leaves the user's checkout alone."""
+        assert site.worktree
+
+        def run() -> T:
+            with tempfile.TemporaryDirectory() as scratch:
+                return work(self._merge(site, order, Path(scratch)))
+
+        return await self._run(home_of(site.worktree), "read", run)
+
     def _landing(
         self, store: Path, env: Mapping[str, str]
     ) -> AbstractContextManager[landing.Landing]:
@@ -244,10 +332,6 @@ class Workspace:
             return work(store, History(store.folder, site.session))
 
         return await self._run(top, lane, run)
-
-    async def _in_history(self, site: Site, work: Callable[[History], T]) -> T:
-        history = History(folder_for(self._stores, site.top), site.session)
-        return await self._run(site.top, "checkpoint", lambda: work(history))
 
     async def _checkpoint(self, site: Site, work: Callable[[Store, History], T]) -> T:
         top = site.top

@@ -34,28 +34,14 @@ def create(
     name: str,
     env: Mapping[str, str],
     announce: Callable[[Worktree], None] = lambda _: None,
+    base: str = "",
 ) -> tuple[Worktree, str, tuple[str, ...]]:
     """Make a worktree inside `folder`. Returns it, the place of `cwd` in it, and warnings.
 
     `announce` hears of it before git does.
     """
-    top = origin_of(cwd)
-    if top is None:
-        raise CockpitError(
-            Code.INVALID_OPTION,
-            f"A worktree needs a git repository, and {cwd} is not in one. "
-            "Run `git init` and commit there, or open the session without a worktree.",
-        )
-    git = Git.at(top, env)
-    git("rev-parse", "--git-dir")  # so that a broken repository is not called an empty one
-    commit = git.commit_of("HEAD")
-    if commit is None:
-        raise CockpitError(
-            Code.INVALID_OPTION,
-            f"A worktree starts from a commit, and {top} has none yet. "
-            "Commit something there, or open the session without a worktree.",
-        )
-    base = git.current_branch()
+    git, base, commit = starting_point(cwd, env, base)
+    top = git.folder
     path, branch = _unused_names(git, folder, name)
     worktree = Worktree(path, branch, top, base, commit)
     announce(worktree)
@@ -69,6 +55,29 @@ def create(
     inside = Path(path, os.path.relpath(os.path.realpath(cwd), top))
     inside.mkdir(parents=True, exist_ok=True)  # git may track nothing in it
     return worktree, str(inside), _warnings(git, worktree)
+
+
+def starting_point(cwd: str, env: Mapping[str, str], base: str) -> tuple[Git, str, str]:
+    """The repository, the branch that the work will go to, and the commit that it starts from."""
+    top = origin_of(cwd)
+    if top is None:
+        raise CockpitError(
+            Code.INVALID_OPTION,
+            f"A worktree needs a git repository, and {cwd} is not in one. "
+            "Run `git init` and commit there, or open the session without a worktree.",
+        )
+    git = Git.at(top, env)
+    git("rev-parse", "--git-dir")  # so that a broken repository is not called an empty one
+    if base:
+        base = _local_branch(git, base)
+    commit = git.commit_of(f"refs/heads/{base}" if base else "HEAD")
+    if commit is None:
+        raise CockpitError(
+            Code.INVALID_OPTION,
+            f"A worktree starts from a commit, and {top} has none yet. "
+            "Commit something there, or open the session without a worktree.",
+        )
+    return git, base or git.current_branch(), commit
 
 
 def ensure(worktree: Worktree, env: Mapping[str, str]) -> None:
@@ -97,7 +106,7 @@ def ensure(worktree: Worktree, env: Mapping[str, str]) -> None:
     git("worktree", "add", "--quiet", "--force", worktree.path, worktree.branch)
 
 
-def remove(worktree: Worktree, env: Mapping[str, str]) -> None:
+def remove(worktree: Worktree, env: Mapping[str, str], keep_branch: bool = False) -> None:
     """Discard the folder and the branch, whatever they hold."""
     git = find_repository(worktree, env)
     if git and git.folder == worktree.path:
@@ -110,8 +119,30 @@ def remove(worktree: Worktree, env: Mapping[str, str]) -> None:
         raise GitError(f"Cannot remove {worktree.path}: {error}. Remove it by hand.") from None
     if git:
         git.attempt("worktree", "remove", "--force", "--force", worktree.path)
+    if git and not keep_branch:
         # Git refuses if the user has the branch checked out, and then it is theirs.
         git.attempt("branch", "-D", worktree.branch)
+
+
+def _local_branch(git: Git, name: str) -> str:
+    """One that only a remote has is made here, as `git switch` would make it."""
+    refs = git("for-each-ref", "--format=%(refname)", "refs/heads", "refs/remotes").splitlines()
+    if f"refs/heads/{name}" in refs:
+        return name
+    remote = [ref for ref in refs if ref.startswith("refs/remotes/") and not ref.endswith("/HEAD")]
+    found = [ref for ref in remote if name in (ref.split("/", 2)[-1], ref.split("/", 3)[-1])]
+    if len(found) != 1:
+        names = [ref.split("/", 2)[-1] for ref in found or refs]
+        problem = "is on several remotes" if found else f"is no branch of {git.folder}"
+        message = f"{name[:200]!r} {problem}. Give one of: {listed(names, 10)}."
+        raise CockpitError(Code.INVALID_OPTION, message)
+    local = found[0].split("/", 3)[-1]
+    if f"refs/heads/{local}" not in refs:
+        git("branch", "--track", "--", local, found[0])
+    elif git.commit_of(f"refs/heads/{local}") != git.commit_of(found[0]):
+        message = f"{name} is not where {local} is, which the work would go to."
+        raise CockpitError(Code.INVALID_OPTION, f"{message} Update {local}, and start from that.")
+    return local
 
 
 def _unused_names(git: Git, folder: Path, name: str) -> tuple[str, str]:
@@ -136,7 +167,8 @@ def _unused_names(git: Git, folder: Path, name: str) -> tuple[str, str]:
 def _warnings(git: Git, worktree: Worktree) -> tuple[str, ...]:
     warnings = []
     status = git.attempt("status", "--porcelain", "-z", "--no-renames")  # none if bare
-    if paths := [entry[3:] for entry in status.output.split("\0") if entry]:
+    paths = [entry[3:] for entry in status.output.split("\0") if entry]
+    if paths and worktree.base_branch == git.current_branch():
         warnings.append(
             f"The worktree starts from the last commit, without the uncommitted changes in "
             f"{git.folder}: {listed(paths, 5)}."

@@ -1,16 +1,24 @@
 """Starting sessions."""
 
+import os
 from contextlib import suppress
+from pathlib import Path
 
-from cockpit_core.model.commands import Open, Subagents
+from msgspec.structs import replace
+
+from cockpit_core.client.home import SET_UP_MARK
+from cockpit_core.config.text_files import read_text
+from cockpit_core.model.commands import AlwaysCopy, Bring, GetLacking, Open, Queue, Subagents
 from cockpit_core.model.errors import CockpitError, Code
 from cockpit_core.model.results import SubagentInfo
-from cockpit_core.model.sessions import SessionSummary
-from cockpit_core.views.figures import short_path
+from cockpit_core.model.sessions import Lacking, SessionSummary
+from cockpit_core.model.text import one_line
+from cockpit_core.views.figures import plural, short_path
+from cockpit_core.views.task_lists import read_list
 from cockpit_tui.actions.base import Actions
 from cockpit_tui.cockpit import Cockpit
 from cockpit_tui.drafts import FIRST_PROMPT
-from cockpit_tui.screens.choices import Alternative, ChoiceField, ManyField
+from cockpit_tui.screens.choices import Alternative, ChoiceField, ManyField, SeveralField
 from cockpit_tui.screens.fields import DirectoryField, TextField
 from cockpit_tui.screens.form import Form
 
@@ -21,6 +29,7 @@ class Creating(Actions):
         self.subagents: dict[str, SubagentInfo] = {}
         self._expected: list[str] = []  # subagents whose new sessions are to be selected
         self._last: Open | None = None
+        self._list = ""  # of tasks, until it is queued
 
     async def read_subagents(self) -> dict[str, SubagentInfo]:
         self.subagents = {each.name: each for each in await self.cockpit.link.call(Subagents())}
@@ -44,64 +53,139 @@ class Creating(Actions):
             return session.worktree.repository if session.worktree else session.cwd
         return self.cockpit.link.cwd
 
-    async def open(self, command: Open) -> None:
-        self._expected.append(command.subagent)
+    async def open(self, command: Open | Queue) -> None:
+        name = (command.opening if isinstance(command, Queue) else command).subagent
+        self._expected.append(name)
         try:
+            if isinstance(command, Queue):
+                await self.cockpit.link.call(command)
+                self.cockpit.say(f"They race. {self.cockpit.keymap.key('compare')} compares them.")
+                return
             opened = await self.cockpit.link.call(command)
         except CockpitError:
             with suppress(ValueError):
-                self._expected.remove(command.subagent)
+                self._expected.remove(name)
             raise
         if opened.warnings:
             self.cockpit.say(" ".join(opened.warnings), "warning")
 
     async def action_create(self) -> None:
         cockpit = self.cockpit
-        if not await self.read_subagents():
-            message = f"No subagent is set up. Add one to {cockpit.link.home / 'config.toml'}."
-            raise CockpitError(Code.SUBAGENT_NOT_FOUND, message)
-        offered = subagent_alternatives(self.subagents)
-        subagent = ChoiceField("Subagent", offered, self._last and self._last.subagent)
+        subagent, directory = await self._who_and_where()
         prompt = TextField(
             "First prompt", cockpit.drafts.read(FIRST_PROMPT), lines=True, note="optional"
         )
-        prompt.sends = True
-        worktree = ManyField(
-            "Worktree",
-            [Alternative(True, "Work on a branch of its own, to merge later")],
-            read=bool,
-        )
-        chosen = ""
+        ways = [
+            Alternative("own", "Work on a branch of its own, to land later"),
+            Alternative("other", "Start that from another branch than the current one"),
+        ]
+        worktree, chosen = ManyField("Worktree", ways), ()
 
         def changed() -> None:
             nonlocal chosen
             if chosen != (chosen := subagent.value()):
-                worktree.tick({0} if self.subagents[chosen].worktree else set())
+                own = len(chosen) > 1 or self.subagents[chosen[0]].worktree
+                worktree.tick({0} if own else set())
             if prompt.active:
                 cockpit.drafts.write(FIRST_PROMPT, prompt.editor.text)
 
         changed()
-        directory = DirectoryField("Directory", short_path(self.directory()), cockpit.link.cwd)
-        fields = {"subagent": subagent, "cwd": directory, "text": prompt, "worktree": worktree}
-        if values := await cockpit.ask(
-            Form("New session", fields, verb="create", on_change=changed)
-        ):
-            values["text"] = values["text"] or None
-            self._last = Open(**values, wait=False)
-            cockpit.spawn(self._open_from_form(self._last))
+        fields = {"subagent": subagent, "cwd": directory, "worktree": worktree, "text": prompt}
+        form = Form("New session", fields, verb="create", on_change=changed)
+        if not (values := await cockpit.ask(form)):
+            return
+        first, *rivals = values["subagent"]
+        if rivals and not values["text"]:
+            raise CockpitError(Code.INVALID_OPTION, "A race needs a prompt.")
+        own = bool(rivals or values["worktree"])
+        opening = Open(first, values["cwd"], text=values["text"] or None, worktree=own, wait=False)
+        if "other" in values["worktree"]:
+            branch = TextField("", note="local or remote")
+            if not (
+                named := await cockpit.ask(
+                    Form("Start from branch", {"base": branch}, verb="create")
+                )
+            ):
+                return
+            opening = replace(opening, base=named["base"] or None)
+        if ready := await self._with_ignored_files(opening):
+            self._last = ready
+            cockpit.spawn(self._open_from_form(ready, tuple(rivals)))
 
-    async def _open_from_form(self, command: Open) -> None:
-        self.cockpit.drafts.write(FIRST_PROMPT, "")
+    async def action_queue(self) -> None:
+        cockpit = self.cockpit
+        subagent, directory = await self._who_and_where()
+        note = "a line or a bullet each; paste a list, or name its file"
+        tasks = TextField("Tasks", self._list, lines=True, note=note)
+        fields = {"subagent": subagent, "cwd": directory, "tasks": tasks}
+        values = await cockpit.ask(Form("Queue tasks, each in a worktree", fields, verb="queue"))
+        self._list = tasks.editor.text
+        if not values:
+            return
+        file = Path(values["cwd"], os.path.expanduser(values["tasks"]))
+        found = read_list(read_text(file) if os.path.isfile(file) else values["tasks"])
+        first, *rivals = values["subagent"]
+        if opening := await self._with_ignored_files(Open(first, values["cwd"], worktree=True)):
+            made = await cockpit.link.call(Queue(opening, tuple(found.tasks), tuple(rivals)))
+            self._list = ""
+            digest = f"{cockpit.keymap.key('digest')} sums them up."
+            left = f" Not taken for a task: {one_line(found.prose[0])}" if found.prose else ""
+            cockpit.say(f"Queued {plural(len(made), 'task')}. {digest}{left}")
+
+    async def action_bring(self) -> None:
+        session, link = self.session(), self.cockpit.link
+        project = session.worktree.repository if session.worktree else session.cwd
+        files = (await link.call(GetLacking(project))).files
+        if not files or (files := await self._ask_to_bring(project, files) or ()):
+            copied = await link.call(Bring(session.ref, files))
+            self.cockpit.say(f"Copied {plural(len(copied), 'ignored file')} into its worktree.")
+
+    async def _who_and_where(self) -> tuple[SeveralField, DirectoryField]:
+        link = self.cockpit.link
+        if not await self.read_subagents():
+            message = f"No subagent is set up. Add one to {link.home / 'config.toml'}."
+            raise CockpitError(Code.SUBAGENT_NOT_FOUND, message)
+        subagent = SeveralField(
+            "Subagent", subagent_alternatives(self.subagents), note="tick several for a race"
+        )
+        subagent.choose(self._last and self._last.subagent)
+        return subagent, DirectoryField("Directory", short_path(self.directory()), link.cwd)
+
+    async def _with_ignored_files(self, opening: Open) -> Open | None:
+        """None if the operator has gone back."""
+        lacking = Lacking()
+        if opening.worktree:
+            with suppress(CockpitError):  # opening it says what is wrong
+                lacking = await self.cockpit.link.call(GetLacking(opening.cwd))
+        files = await self._ask_to_bring(opening.cwd, lacking.files) if lacking.files else ()
+        return None if files is None else replace(opening, bring=files)
+
+    async def _ask_to_bring(self, cwd: str, files: tuple[str, ...]) -> tuple[str, ...] | None:
+        ticked = ManyField("Files", [Alternative(each, each) for each in files], files, read=tuple)
+        answers = [
+            Alternative("once", "Copy them this time"),
+            Alternative("always", "Copy them into every worktree", "saved in config.toml"),
+            Alternative("no", "Not this time"),
+            Alternative("never", "Never for this project"),
+        ]
+        fields = {"files": ticked, "answer": ChoiceField("Bring them?", answers)}
+        title = "A worktree lacks these ignored files"
+        if not (values := await self.cockpit.ask(Form(title, fields, verb="go on"))):
+            return None
+        wanted: tuple[str, ...] = values["files"] if values["answer"] in ("once", "always") else ()
+        if values["answer"] in ("always", "never"):
+            await self.cockpit.link.call(AlwaysCopy(cwd, wanted))
+        return wanted
+
+    async def _open_from_form(self, command: Open, rivals: tuple[str, ...]) -> None:
+        cockpit = self.cockpit
+        cockpit.drafts.write(FIRST_PROMPT, "")
         try:
-            await self.open(command)
+            await self.open(Queue(command, (command.text or "",), rivals) if rivals else command)
         except CockpitError as error:
-            self.cockpit.drafts.write(FIRST_PROMPT, command.text or "")
-            kept = (
-                f" {self.cockpit.keymap.key('create')} has kept your prompt."
-                if command.text
-                else ""
-            )
-            self.cockpit.say(error.message + kept, "error")
+            cockpit.drafts.write(FIRST_PROMPT, command.text or "")
+            kept = f" {cockpit.keymap.key('create')} has kept your prompt." if command.text else ""
+            cockpit.say(error.message + kept, "error")
 
     def _first_words(self) -> str:
         if self.cockpit.link.read_only:
@@ -109,11 +193,10 @@ class Creating(Actions):
         start = f"Press {self.cockpit.keymap.key('create')} to start a session."
         if not any(each.installed for each in self.subagents.values()):
             start = "No coding agent is installed: `cockpit doctor` says how to get one."
-        return (
-            f"{start}\n\n"
-            "To let a main agent delegate to subagents, run `cockpit setup`.\n\n"
-            "For a tour that needs no account, run `cockpit demo`."
-        )
+        delegating = "To let a main agent delegate to subagents, run `cockpit setup`."
+        if (self.cockpit.link.home / SET_UP_MARK).exists():
+            delegating = "What your main agent delegates appears here too."
+        return f"{start}\n\n{delegating}\n\nFor a tour that needs no account, run `cockpit demo`."
 
 
 def subagent_alternatives(subagents: dict[str, SubagentInfo]) -> list[Alternative]:

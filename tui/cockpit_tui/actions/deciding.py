@@ -170,6 +170,7 @@ class Deciding(Actions):
         else:
             self.outcome = said
             self.cockpit.say(said)
+            self.main.footer.is_outcome = True
 
     def _kept(self, request: Request, form: str) -> Values:
         """What was left in that form of a request, for as long as the request waits unchanged."""
@@ -199,7 +200,7 @@ class Deciding(Actions):
 
 
 def can_cancel(session: SessionSummary) -> bool:
-    return session.state not in (State.IDLE, State.CLOSED)
+    return session.busy or session.state not in (State.IDLE, State.CLOSED)
 
 
 def cancel_intention(session: SessionSummary) -> str:

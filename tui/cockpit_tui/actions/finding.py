@@ -8,7 +8,7 @@ from cockpit_core.model.results import Hit
 from cockpit_core.model.text import one_line
 from cockpit_core.views import figures
 from cockpit_tui.actions.base import Actions
-from cockpit_tui.mirror import full_name
+from cockpit_tui.mirror import placed_name
 from cockpit_tui.screens.fields import TextField
 from cockpit_tui.screens.form import Form
 from cockpit_tui.screens.picker import Picker, Row, heading
@@ -90,7 +90,7 @@ class Finding(Actions):
 
         main.go_to(main.sessions)
         form = Form(
-            "Filter by name, subagent, directory or state",
+            "Filter by name, subagent, project, branch or state",
             {"text": field},
             verb="keep",
             on_change=lambda: show(field.editor.text),
@@ -110,7 +110,7 @@ class Finding(Actions):
             if (session := self.cockpit.mirror.sessions.get(hit.session)) is None:
                 continue
             if hit.session != last:
-                rows.append(heading(full_name(session, 60), look.secondary))
+                rows.append(heading(placed_name(session, 40), look.secondary))
             last, excerpt = hit.session, one_line(hit.excerpt, 400)
             start = max(0, excerpt.lower().find(text.lower()) - 20)
             line = Text(f"  {'…' if start else ''}{excerpt[start:]}", look.text)

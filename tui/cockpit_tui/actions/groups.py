@@ -9,6 +9,8 @@ from cockpit_tui.actions.general import General
 from cockpit_tui.actions.landing import Landing
 from cockpit_tui.actions.moving import Moving
 from cockpit_tui.actions.records import Records
+from cockpit_tui.actions.reviewing import Reviews
+from cockpit_tui.actions.tasks import Tasks
 from cockpit_tui.actions.tending import Tending
 from cockpit_tui.actions.writing import Writing
 from cockpit_tui.cockpit import Cockpit
@@ -26,4 +28,6 @@ class ActionGroups:
         self.records = Records(cockpit)
         self.tending = Tending(cockpit)
         self.landing = Landing(cockpit)
+        self.reviews = Reviews(cockpit)
+        self.tasks = Tasks(cockpit, self.creating)
         self.writing = Writing(cockpit, self.creating)

@@ -43,7 +43,7 @@ class Moving(Actions):
         if self.main.pane is not self.main.sessions:
             self.main.go_to(self.main.sessions)
         elif session := self.main.session:
-            self.main.sessions.folded.add(session.subagent)
+            self.main.sessions.folded.add(self.main.sessions.group_of(session))
 
     def action_right(self) -> None:
         if self.main.pane is self.main.sessions and not self._unfold():
@@ -117,6 +117,9 @@ class Moving(Actions):
     def action_closed(self) -> None:
         self.main.sessions.toggle_closed()
 
+    def action_regroup(self) -> None:
+        self.main.sessions.group_by_next()
+
     async def action_open_call(self, session: int, position: int) -> None:
         details = CallDetails(self.cockpit.transcripts, session, position)
         await self.action_read("Tool call", details)
@@ -153,10 +156,10 @@ class Moving(Actions):
             self.main.select(key)
 
     def _unfold(self) -> bool:
-        session, folded = self.main.session, self.main.sessions.folded
-        if session is None or session.subagent not in folded:
+        sessions = self.main.sessions
+        if (group := sessions.group_of(self.main.session)) not in sessions.folded:
             return False
-        folded.discard(session.subagent)
+        sessions.folded.discard(group)
         return True
 
     def _to_request(self) -> bool:

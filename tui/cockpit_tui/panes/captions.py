@@ -9,12 +9,12 @@ from rich.text import Text
 from cockpit_core.model.sessions import SessionSummary
 from cockpit_core.model.text import one_line
 from cockpit_core.views import figures
+from cockpit_core.views.rows import row_of
 from cockpit_tui.keymap import Keymap
 from cockpit_tui.mirror import full_name
 from cockpit_tui.panes.canvas import clicking, spread
 from cockpit_tui.panes.selection import Pane
-from cockpit_tui.panes.session_rows import context_use
-from cockpit_tui.render import glyphs
+from cockpit_tui.panes.session_rows import context_use, painted_marks
 from cockpit_tui.render.look import Look
 
 # Each tab's name in full, shorter and shortest.
@@ -53,14 +53,16 @@ def tabs(
     return line
 
 
-def guard_line(look: Look, session: SessionSummary | None, width: int) -> Text:
-    if session is None:
-        return Text()
+def guard_words(session: SessionSummary) -> str:
     guard = session.guard and f"guard: {session.guard}"
     parts = ["only you approve" if session.approver == "operator" else "", guard]
-    words = one_line(" · ".join(part for part in parts if part), 400)
-    # The details pane has all of it.
-    return Text(textwrap.shorten(words, max(min(width - 2, 76), 8), placeholder="…"), look.muted)
+    return one_line(" · ".join(part for part in parts if part), 400)
+
+
+def guard_line(look: Look, session: SessionSummary | None, width: int) -> Text:
+    """For a terminal that has no room for the side panes. The details pane has all of it."""
+    words = guard_words(session) if session else ""
+    return Text(textwrap.shorten(words, max(width - 2, 8), placeholder="…"), look.muted)
 
 
 class SessionLine(Pane):
@@ -68,20 +70,14 @@ class SessionLine(Pane):
         session, look = self.selection().session, self.look
         if session is None:
             return []
-        context = context_use(session)
-        facts = (  # the least needed last
-            (f"{glyphs.CONFLICT} conflict" if session.conflicts else "", look.error),
-            (
-                f"{glyphs.HELD} held" if session.held and session.owner != "operator" else "",
-                look.secondary,
-            ),
-            (session.adapter, look.muted),
-            (context and f"{context} context", look.muted),
-            (figures.money(session.cost) if session.cost else "", look.muted),
-            ("worktree" if session.worktree else "", look.muted),
-        )
-        name, right = Text(full_name(session, 120), look.strong), Text()
-        for words, style in facts:
-            if words and right.cell_len + len(words) + 4 + min(name.cell_len, 24) <= width:
-                right.append(" · " if right else "", look.muted).append(one_line(words), style)
+        row = row_of(session)
+        name, place = Text(full_name(session, 120), look.strong), Text(row.place, look.secondary)
+        place.truncate(max(width - name.cell_len - 2, width // 2), overflow="ellipsis")
+        cost = figures.money(session.cost) if session.cost else ""
+        # The least needed last.
+        facts = [Text(words, look.muted) for words in (context_use(session), cost, session.adapter)]
+        right = Text().append(place)
+        for fact in filter(None, (*painted_marks(session, look), *facts)):
+            if right.cell_len + fact.cell_len + 5 + name.cell_len <= width:
+                right.append(" · ", look.muted).append(fact)
         return [spread(name, right, width)]

@@ -126,7 +126,7 @@ def _total(diff: SessionDiff, look: Look, width: int) -> list[Row]:
     row = [(f"{figures.plural(len(changes), 'file')} changed  ", look.strong)]
     row += counts(added, removed, look)
     if shared := sum(change.conflict for change in changes):
-        row.append((f"  {glyphs.CONFLICT} {shared} also edited by another session", look.warning))
+        row.append((f"  {shared} also edited by another session", look.warning))
     lines = rows.wrap(row, width) if changes or not diff.gaps else []
     for remark in view.remarks(diff):
         lines += rows.wrap([(remark.text, look.warning if remark.warns else look.success)], width)
@@ -154,7 +154,7 @@ def _file_row(change: FileChange, unfolded: bool, look: Look, width: int) -> lis
     ]
     tail = [("  ", look.text), *counts(change.added, change.removed, look)] if change.patch else []
     if change.conflict:
-        tail.append((f"  {glyphs.CONFLICT} conflict", look.warning + rows.BOLD))
+        tail.append(("  overlaps", look.warning + rows.BOLD))
     elif change.mixed:
         tail.append(("  with others' edits", look.warning))
     room = max(width - rows.width_of(head + tail), 6)

@@ -49,7 +49,7 @@ def _attention(summary: SessionSummary, detail: SessionDetail) -> Facts:
     facts: Facts = [(summary.error.code, summary.error.message)] if summary.error else []
     facts += [("Warning", warning) for warning in detail.warnings]
     shared = (figures.short_path(path, summary.cwd) for path in summary.conflicts)
-    return [*facts, ("Conflicts", "\n".join(shared))]
+    return [*facts, ("Overlaps", "\n".join(shared))]
 
 
 def _session(summary: SessionSummary, detail: SessionDetail, source: str) -> Facts:
@@ -62,6 +62,8 @@ def _session(summary: SessionSummary, detail: SessionDetail, source: str) -> Fac
         ("Subagent", summary.subagent),
         ("Agent", f"{detail.agent} ({summary.adapter})" if detail.agent else summary.adapter),
         ("Directory", summary.cwd),
+        ("Project", "" if summary.worktree else summary.repository),
+        ("Branch", "" if summary.worktree else summary.branch),
         ("Owner", (summary.owner or "nobody") + (", held" if summary.held else "")),
         ("Approver", "only the operator" if alone else "the operator or the caller"),
         ("Guard", summary.guard),

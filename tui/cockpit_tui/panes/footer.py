@@ -31,18 +31,27 @@ class Footer(Pane):
     def __init__(self, sources: Sources, selection: Callable[[], Selection]) -> None:
         super().__init__(sources, selection)
         self.message = ""
+        self.is_outcome = False  # the message says how a request ended
         self._tone: Tone = "info"
         self._said_at = 0.0
 
     def say(self, message: str, tone: Tone) -> None:
         self.message, self._tone, self._said_at = message, tone, time.monotonic()
+        self.is_outcome = False
         self.redraw()
+
+    def forget_outcome(self) -> None:
+        """How one request ended must not stand under the next."""
+        if self.is_outcome:
+            self.say("", "info")
 
     def move_on(self) -> None:
         if self._tone == "info" or time.monotonic() - self._said_at > _READING_TIME:
             self.message = ""
 
     def expire(self) -> None:
+        if self.sources.mirror.requests and time.monotonic() - self._said_at > 2 * _READING_TIME:
+            self.forget_outcome()
         if self._tone == "info" and time.monotonic() - self._said_at > 4 * _READING_TIME:
             self.message = ""
 
@@ -85,7 +94,8 @@ class Footer(Pane):
         session = selection.session
         if session is None:
             return [("create", "new session"), ("theme", "theme")]
-        running = session.turn_id is not None or session.state is State.OPENING
+        pull, files = session.pull_request, bool(session.work and session.work.files)
+        running = session.busy or session.state is State.OPENING
         in_view = selection.focus != "sessions"
         callers = session.owner not in ("", "operator")
         elsewhere = any(request.session != session.key for request in mirror.requests.values())
@@ -100,11 +110,18 @@ class Footer(Pane):
             (bool(session.forwarded_from) and not running, "send_back", "send back"),
             (True, "write", "write"),
             (running, "cancel", "force" if session.cancelling else "cancel"),
+            (files and not session.cleared, "review", "review"),
+            (session.unmerged and not (running or session.cleared), "merge", "land"),
+            (bool(pull and (pull.failing or pull.new_comments)), "feedback", "feedback"),
+            (bool(session.task and session.task.race), "compare", "compare"),
+            (bool(session.due) and session.state is State.CLOSED, "first", "start first"),
+            (bool(session.task), "digest", "digest"),
             (bool(session.queued), "unqueue", "unqueue"),
             (not in_view, "create", "new"),
             (in_view, "copy", "copy"),
             (bool(session.last_turn), "forward", "forward"),
             (True, "search", "search"),
+            (not in_view and len(mirror.sessions) > 5, "regroup", "regroup"),
             (not in_view, "settings", "model"),
             (not in_view and callers, "hold", "release" if session.held else "hold"),
             (True, "next_pane", "next pane"),

@@ -41,6 +41,7 @@ class Header(Pane):
         counts = (
             (needing, "needs you" if needing == 1 else "need you", urgent),
             (len(mirror.working()), "working", look.primary),
+            (len(mirror.waiting()), "waiting", look.muted),
             (failed, "failed", look.error + clicking("next")),
             (len(mirror.done()) - failed, "done", look.success + clicking("next")),
         )

@@ -9,6 +9,7 @@ from cockpit_core.model.requests import Approval, Request
 from cockpit_core.model.text import one_line, visible
 from cockpit_core.views import figures
 from cockpit_core.views.requests import needs_operator
+from cockpit_core.views.rows import row_of
 from cockpit_tui.mirror import full_name, short_name
 from cockpit_tui.panes.canvas import flowed, hint
 from cockpit_tui.panes.frame import Frame
@@ -126,9 +127,14 @@ class Inbox(Frame):
         waiting = f"waiting {figures.age(sources.now() - request.at)}"
         if isinstance(request, Approval) and needs_operator(request) and self.app.size.width >= 100:
             waiting += " · only you can approve"
-        session = sources.mirror.sessions[request.session]
-        room = self.app.size.width - len(kind + place + waiting) - 13
+        session, selected = sources.mirror.sessions[request.session], self.keys.selection().session
+        if selected and selected.key != session.key:
+            place += ", for another session" if self.app.size.width >= 100 else ", elsewhere"
+        room = self.app.size.width - len(kind + place + waiting) - 16
+        where = Text(row_of(session).place, look.secondary)
         name = Text(full_name(session, 48), look.strong)
+        where.truncate(max(room - name.cell_len, room * 2 // 5, 8), overflow="ellipsis")
+        room -= where.cell_len
         if name.cell_len > room:  # the subagent keeps at most half, and the age stays in view
             subagent = one_line(session.subagent, max(room // 2, 8))
             name.plain = f"{subagent} / {short_name(session, 48)}"
@@ -137,5 +143,7 @@ class Inbox(Frame):
             (kind + place, look.warning + Style(bold=True)),
             (" · ", look.muted),
             name,
+            (" · ", look.muted),
+            where,
             (f" · {waiting}", look.muted),
         )

@@ -1,4 +1,4 @@
-"""The list of sessions, grouped by subagent, in an order that never changes."""
+"""The list of sessions, in groups, each in the order of their creation."""
 
 import time
 from collections.abc import Callable
@@ -9,14 +9,17 @@ from textual import events
 
 from cockpit_core.model.sessions import SessionSummary, State
 from cockpit_core.model.text import one_line
+from cockpit_core.views.groups import GROUPINGS, grouped, subjects_of
+from cockpit_core.views.rows import row_of
 from cockpit_tui.panes.canvas import hint, spread
 from cockpit_tui.panes.messages import Act
 from cockpit_tui.panes.selection import Pane, Selection
-from cockpit_tui.panes.session_rows import MINUTE, session_lines, standing
+from cockpit_tui.panes.session_rows import session_lines, standing
 from cockpit_tui.render import glyphs
 from cockpit_tui.sources import Sources
 
 _LINGER = 120.0  # seconds that a closed session keeps its row, so that none goes under the cursor
+_HOUR = 3_600_000
 _OTHER_ROWS = 16  # what the header, the inbox and the frames may take of the height
 
 
@@ -24,10 +27,12 @@ class SessionsPane(Pane, can_focus=True):
     def __init__(self, sources: Sources, selection: Callable[[], Selection]) -> None:
         super().__init__(sources, selection)
         self.filter = ""
+        self.grouping = next(iter(GROUPINGS))
         self.show_closed = False
         self.folded: set[str] = set()
         self.groups: dict[str, list[SessionSummary]] = {}
         self._order: dict[str, None] = {}
+        self._subjects: dict[int, SessionSummary] = {}
         self._wanted_at: dict[int, float] = {}
         self._hidden = 0
         self._top = 0
@@ -35,21 +40,43 @@ class SessionsPane(Pane, can_focus=True):
         self._followed: object = None
         self._targets: list[int | str] = []  # by line: a session's key or a group's name
         self._drawn: dict[int, tuple[object, list[Text]]] = {}  # what each row was drawn from
+        self._shown: dict[int, tuple[object, list[Text]]] = {}  # the same, with its margin
 
     def regroup(self) -> None:
         now, selected = time.monotonic(), self.selection().session
-        groups: dict[str, list[SessionSummary]] = {}
-        self._hidden = 0
-        for key, session in sorted(self.sources.mirror.sessions.items()):
-            if session.state is not State.CLOSED or session.unread or session is selected:
+        listed, self._hidden = [], 0
+        for key, session in self.sources.mirror.sessions.items():
+            wanted = (
+                session.state is not State.CLOSED
+                or session.unread
+                or session.unmerged
+                or session.busy
+            )
+            if wanted or session is selected:
                 self._wanted_at[key] = now
             elif now - self._wanted_at.get(key, -_LINGER) >= _LINGER and not self.show_closed:
                 self._hidden += 1
                 continue
             if self._matches(session):
-                self._order.setdefault(session.subagent)
-                groups.setdefault(session.subagent, []).append(session)
-        self.groups = {name: groups[name] for name in self._order if name in groups}
+                listed.append(session)
+        self._subjects = subjects_of(listed)
+        self.groups = groups = grouped(listed, self.grouping, self._subjects)
+        if self.grouping != "state":  # a group keeps its place when its oldest session leaves
+            self._order |= dict.fromkeys(groups)
+            self.groups = {name: groups[name] for name in self._order if name in groups}
+
+    def group_by_next(self) -> None:
+        names = list(GROUPINGS)
+        self.grouping = names[(names.index(self.grouping) + 1) % len(names)]
+        self.folded.clear()
+        self._order.clear()
+        self.regroup()
+
+    def group_of(self, session: SessionSummary | None) -> str:
+        """The heading that it stands under, or "" if it is not listed."""
+        key = session and session.key
+        found = (name for name, group in self.groups.items() for s in group if s.key == key)
+        return next(found, "")
 
     def toggle_closed(self) -> None:
         self.show_closed = not self.show_closed
@@ -65,10 +92,10 @@ class SessionsPane(Pane, can_focus=True):
     def step(self, selected: SessionSummary | None, by: int) -> int | None:
         """The session `by` rows on. A folded group is one row."""
         stops: list[int] = []
-        here = None
+        here, group = None, self.group_of(selected)
         for name, sessions in self.groups.items():
             for session in sessions[:1] if name in self.folded else sessions:
-                whole_group = name in self.folded and selected and selected.subagent == name
+                whole_group = name in self.folded and group == name
                 if selected and (whole_group or selected.key == session.key):
                     here = len(stops)
                 stops.append(session.key)
@@ -79,35 +106,35 @@ class SessionsPane(Pane, can_focus=True):
     def draw(self, width: int) -> list[Text]:
         session, height = self.selection().session, max(self.size.height, 1)
         listed = sum(len(group) for name, group in self.groups.items() if name not in self.folded)
-        roomy = 2 * (listed + len(self.groups)) <= self.app.size.height - _OTHER_ROWS
+        roomy = 3 * listed + 2 * len(self.groups) <= self.app.size.height - _OTHER_ROWS
+        rows = self._rows(width - 3, roomy)
         targets: list[int | str] = []
         for name, group in self.groups.items():
             targets += ["", name] if roomy and targets else [name]
-            if name not in self.folded:
-                targets += [each.key for each in group for _ in range(1 + roomy)]
-        cursor = session and (session.subagent if session.subagent in self.folded else session.key)
+            targets += [each.key for each in group for _ in rows.get(each.key, ())]
+        heading = self.group_of(session)
+        cursor = session and (heading if heading in self.folded else session.key)
         notes = self._notes(width, spaced=bool(targets))
         at = targets.index(cursor) if cursor in targets else None
-        if at is not None and (cursor, at, height, roomy) != self._followed:
-            self._followed = cursor, at, height, roomy
-            self._top = min(max(self._top, at + 2 + len(notes) - height), max(at - 1, 0))
-            self._top = max(self._top, at + 1 - height)
+        end = (at or 0) + targets.count(cursor or -1)
+        if at is not None and (cursor, at, end, height) != self._followed:
+            self._followed = cursor, at, end, height
+            self._top = min(max(self._top, end + 1 + len(notes) - height), max(at - 1, 0))
+            self._top = max(self._top, min(at, end - height))
         self._top = max(0, min(self._top, len(targets) + len(notes) - height))
         self._targets = targets[self._top : self._top + height]
-        lines, before, self._drawn = [], self._drawn, {}
-        shared = (self.look, width, roomy, self.selection().focus == "sessions")
+        lines, before, self._shown = [], self._shown, {}
         for y, target in enumerate(self._targets, self._top):
             if isinstance(target, str):
                 line = self._heading(target, width - 2)
                 lines.append(self._marked(line, target == cursor, indent=False))
                 continue
-            stamp = (self._as_of(target), target == cursor, shared)
-            kept = self._drawn.get(target) or before.get(target)
+            stamp = (self._drawn[target][0], target == cursor, self.selection().focus)
+            kept = self._shown.get(target) or before.get(target)
             if kept is None or kept[0] != stamp:
-                rows = self._session(target, width - 3, roomy)
-                kept = stamp, [self._marked(row, target == cursor, indent=True) for row in rows]
-            self._drawn[target] = kept
-            lines.append(kept[1][y > 0 and targets[y - 1] == target])
+                kept = stamp, [self._marked(r, target == cursor, indent=True) for r in rows[target]]
+            self._shown[target] = kept
+            lines.append(kept[1][y - targets.index(target)])
         lines = (lines + notes)[:height]
         self._count_the_rest(lines, targets, cursor, width)
         return lines
@@ -161,7 +188,9 @@ class SessionsPane(Pane, can_focus=True):
         if not self.filter:
             return True
         state = standing(session, self.look)[2]
-        words = f"{session.subagent} {session.name} {session.id} {session.cwd} {state}".casefold()
+        row = row_of(session)
+        known = (session.subagent, session.name, session.id, session.cwd, session.repository)
+        words = " ".join((*known, row.place, state, *(mark.text for mark in row.marks))).casefold()
         return all(word in words for word in self.filter.casefold().split())
 
     def _heading(self, name: str, width: int) -> Text:
@@ -175,17 +204,33 @@ class SessionsPane(Pane, can_focus=True):
         inside = self._signs(group).append(f" {len(group)}", look.muted) if folded else Text()
         return spread(left, inside, width)
 
-    def _as_of(self, key: int) -> object:
-        session, now = self.sources.mirror.sessions[key], self.sources.now()
+    def _rows(self, width: int, roomy: bool) -> dict[int, list[Text]]:
+        """The lines of each session that no fold hides. Only those that changed are drawn."""
+        before, self._drawn = self._drawn, {}
+        shared, now = (self.look, width, roomy, self.grouping), self.sources.now()
+        for name, group in self.groups.items():
+            for session in () if name in self.folded else group:
+                stamp = (self._as_of(session.key, now), shared)
+                kept = before.get(session.key)
+                if kept is None or kept[0] != stamp:
+                    kept = stamp, self._session(session.key, width, roomy)
+                self._drawn[session.key] = kept
+        return {key: lines for key, (_, lines) in self._drawn.items()}
+
+    def _as_of(self, key: int, now: int) -> object:
+        session = self.sources.mirror.sessions[key]
         resting = session.turn_id is None and not session.requests
-        return session, (now - session.active_at) // MINUTE if resting else now // 1000
+        return session, key in self._subjects, now // (_HOUR if resting else 1000)
 
     def _session(self, key: int, width: int, roomy: bool) -> list[Text]:
         mirror = self.sources.mirror
         session = mirror.sessions[key]
         asked = [mirror.requests[each].at for each in session.requests if each in mirror.requests]
         since, now = min(asked, default=None), self.sources.now()
-        return session_lines(session, self.look, width, now=now, since=since, roomy=roomy)
+        by, reviews = self.grouping, key in self._subjects
+        return session_lines(
+            session, self.look, width, now=now, since=since, roomy=roomy, by=by, reviews=reviews
+        )
 
     def _marked(self, line: Text, selected: bool, *, indent: bool) -> Text:
         look, focused = self.look, self.selection().focus == "sessions"

@@ -94,7 +94,7 @@ def _lines(runs: Runs, run: Run, width: int) -> int:
 
 
 def _draw(path: str, runs: Runs, run: Run, look: Look, width: int) -> list[Row]:
-    painter = _Painter(run, syntax.language_of(path), runs, look)
+    painter = Painter(run, syntax.language_of(path), runs, look)
     drawn = painter.beside(width) if _is_side_by_side(runs, width) else painter.unified(width)
     if run.skipped and run is not runs.runs[0]:
         words = f"{glyphs.DOT * 3} {figures.plural(run.skipped, 'unchanged line')}"
@@ -102,7 +102,7 @@ def _draw(path: str, runs: Runs, run: Run, look: Look, width: int) -> list[Row]:
     return drawn
 
 
-class _Painter:
+class Painter:
     def __init__(self, run: Run, language: str, runs: Runs, look: Look) -> None:
         self.pairs, self.look = run.pairs, look
         self.digits, self.numbered = runs.digits, runs.comparison.numbered
@@ -120,29 +120,36 @@ class _Painter:
     def unified(self, width: int) -> list[Row]:
         drawn: list[Row] = []
         added: list[Row] = []
-        two = width >= 70  # a narrow pane has room for one column of numbers
         for index, (old, new, same) in enumerate(self.pairs):
             if same and new:
-                drawn += added + self._line([old, new][not two :], " ", self.new[index], width)
+                drawn += added + self.side(index, " ", width)
                 added = []
                 continue
             if old:
-                drawn += self._line([old, None][: 1 + two], "-", self.old[index], width)
+                drawn += self.side(index, "-", width)
             if new:
-                added += self._line([None, new][not two :], "+", self.new[index], width)
+                added += self.side(index, "+", width)
         return drawn + added
 
     def beside(self, width: int) -> list[Row]:
-        half = (width - 1) // 2
-        drawn: list[Row] = []
-        for index, (old, new, same) in enumerate(self.pairs):
-            left = self._line([old], " " if same else "-", self.old[index], half) if old else []
-            right = self._line([new], " " if same else "+", self.new[index], half) if new else []
-            for before, after in zip_longest(left, right):
-                drawn.append(
-                    [*rows.pad(before or [], half), ("│", self.look.faint), *(after or [])]
-                )
-        return drawn
+        return [row for index in range(len(self.pairs)) for row in self.pair(index, width)]
+
+    def side(self, index: int, sign: str, width: int) -> list[Row]:
+        old, new, _ = self.pairs[index]
+        two = width >= 70  # a narrow pane has room for one column of numbers
+        if sign == "-":
+            return self._line([old, None][: 1 + two], sign, self.old[index], width)
+        numbers = [old if sign == " " else None, new][not two :]
+        return self._line(numbers, sign, self.new[index], width)
+
+    def pair(self, index: int, width: int) -> list[Row]:
+        half, (old, new, same) = (width - 1) // 2, self.pairs[index]
+        left = self._line([old], " " if same else "-", self.old[index], half) if old else []
+        right = self._line([new], " " if same else "+", self.new[index], half) if new else []
+        return [
+            [*rows.pad(before or [], half), ("│", self.look.faint), *(after or [])]
+            for before, after in zip_longest(left, right)
+        ]
 
     def _text(self, side: Side) -> str:
         return side.text.removesuffix(NO_NEWLINE).removesuffix(self.ending)

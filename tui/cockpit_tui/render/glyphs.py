@@ -17,9 +17,8 @@ QUESTION = "?"
 STARTING = "◌"
 CLOSED = "-"
 CANCELLED = "⊘"
-UNREAD = "•"
-HELD = "◆"
 CONFLICT = "≠"
+UNDER = "└"
 FOLDED = "▸"
 UNFOLDED = "▾"
 CURSOR = "▌"
@@ -42,11 +41,11 @@ _STAND_INS = {
     for stand_in, characters in {
         "+": DONE,
         "x": FAILED + "×",
-        "*": RUNNING + UNREAD,
+        "*": RUNNING + BULLET,
         "o": PENDING,
         ".": STARTING,
         "/": CANCELLED,
-        "#": HELD + CONFLICT + "█",
+        "#": CONFLICT + "█",
         ">": CURSOR + FOLDED + PROMPT + TO + WRAPPED + "▶›»",
         "<": FROM + "◀‹«",
         "v": UNFOLDED + BELOW + "▼",

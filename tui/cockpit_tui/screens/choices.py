@@ -152,3 +152,21 @@ class ManyField(ChoiceField):
 
     def _is_chosen(self, index: int) -> bool:
         return index in self.ticked
+
+
+class SeveralField(ManyField):
+    """One choice, under the cursor, until some are ticked."""
+
+    marks = ChoiceField.marks
+
+    def value(self) -> Any:
+        return tuple(
+            self.alternatives[index].value for index in sorted(self.ticked or {self.index})
+        )
+
+    def tick(self, indexes: set[int]) -> None:
+        self.marks = ManyField.marks if indexes else ChoiceField.marks
+        super().tick(indexes)
+
+    def _is_chosen(self, index: int) -> bool:
+        return index in (self.ticked or {self.index})

@@ -92,7 +92,11 @@ class TextField(Field):
     ) -> None:
         super().__init__(title, note)
         self.control = self.editor = Editor(text, lines=lines, secret=secret)
-        self._lines, self._read = lines, read
+        self._lines, self._read, self._first = lines, read, text
+
+    @property
+    def is_edited(self) -> bool:
+        return self.editor.text != self._first
 
     def value(self) -> Any:
         return self._read(self.editor.text)

@@ -31,10 +31,12 @@ from cockpit_tui.panes.protocol import ProtocolPane
 from cockpit_tui.panes.selection import Focus, Selection
 from cockpit_tui.panes.sessions import SessionsPane
 from cockpit_tui.panes.tools import ToolsPane
+from cockpit_tui.panes.work import WorkPane
 from cockpit_tui.render.look import look_of
 from cockpit_tui.sources import Sources
 
 WIDE, MEDIUM = 120, 80  # columns from which all panes show, and from which the sessions stay
+_ROOM_FOR_WORK = 30  # rows
 _SIDE = ("tools", "plan")
 _BROAD = ("changes", "log")  # these take the side column's room too
 
@@ -80,7 +82,9 @@ class MainScreen(Screen[None], inherit_bindings=False):
             self.session_line, *central, self.completions, self.composer, id="centre"
         )
         self._sides = {name: Frame(self.views[name], id=f"{name}-frame") for name in _SIDE}
-        self._side = Still(*self._sides.values(), id="side")
+        self.work = WorkPane(sources, self.selection)
+        self._work = Frame(self.work, id="work-frame")
+        self._side = Still(self._work, *self._sides.values(), id="side")
         self._body = Still(self._list, self._centre, self._side, id="body")
         self._before_writing: Widget = self.sessions
 
@@ -158,10 +162,12 @@ class MainScreen(Screen[None], inherit_bindings=False):
 
     def reveal(self, key: int, *, request: str = "") -> None:
         """Select a session that a fold or the filter may be hiding."""
-        self.sessions.folded.discard(self._sources.mirror.sessions[key].subagent)
-        if not any(each.key == key for group in self.sessions.groups.values() for each in group):
+        session = self._sources.mirror.sessions[key]
+        if not self.sessions.group_of(session):
             self.sessions.filter = ""
         self.select(key, request=request)
+        self.sessions.folded.discard(self.sessions.group_of(session))
+        self.sessions.redraw()
 
     def go_to(self, pane: Widget) -> None:
         if pane is self.composer and not self.writing:
@@ -215,6 +221,8 @@ class MainScreen(Screen[None], inherit_bindings=False):
             view.show(self.session, self.detail)
         for canvas in (self.header, self.notices, self.sessions, self.session_line, self.footer):
             canvas.redraw()
+        if self._work.display:
+            self.work.redraw()
         self._caption()
         self._mark_seen()
         self.after_update()
@@ -265,6 +273,7 @@ class MainScreen(Screen[None], inherit_bindings=False):
         self._list.styles.width = "1fr" if alone else self._list_width()
         self._side.styles.width = self._side_width() if wide else "1fr"
         self._side.set_class(wide, "stacked")
+        self._work.display = wide and size.height >= _ROOM_FOR_WORK
         self.inbox.set_class(self.expanded, "expanded")
         self.inbox.body.styles.max_height = None if self.expanded else max(2, size.height // 3 - 2)
         self.composer.styles.max_height = max(1, size.height // 4)
@@ -272,10 +281,10 @@ class MainScreen(Screen[None], inherit_bindings=False):
         self.set_class(size.height >= 30, "roomy")
 
     def _list_width(self) -> int:
-        return max(22, min(self.app.size.width * 7 // 30, 40))
+        return max(27, min(self.app.size.width * 4 // 15, 46))
 
     def _side_width(self) -> int:
-        return min(self.app.size.width * 4 // 15, 56)
+        return min(self.app.size.width // 4, 56)
 
     def _caption(self) -> None:
         keymap, look, session = self._sources.keymap, look_of(self.app), self.session
@@ -285,7 +294,8 @@ class MainScreen(Screen[None], inherit_bindings=False):
         progress = plan_progress(self.detail)
         if self._three_columns:
             width -= self._side_width()
-        guard = captions.guard_line(look, session, width)
+        guard = Text() if self._work.display else captions.guard_line(look, session, width)
+        self._work.caption(Text("Work", look.strong))
         if self._three_columns:
             names = [name for name in captions.TABS if name not in _SIDE]
             self._centre.caption(
@@ -297,6 +307,8 @@ class MainScreen(Screen[None], inherit_bindings=False):
             tabs = captions.tabs(look, keymap, captions.TABS, self.tab, width, progress)
             self._sides.get(self.tab, self._centre).caption(tabs, guard)
         title = Text("Sessions", look.strong)
+        if self.sessions.grouping != "subagent":
+            title.append(f" by {self.sessions.grouping}")
         if self.sessions.filter:
             wanted = one_line(self.sessions.filter)
             title.append(f" with {wanted}", look.accent)
@@ -313,6 +325,8 @@ class MainScreen(Screen[None], inherit_bindings=False):
             return "@subagent task" if self.writing else f"{press}: @subagent task"
         if self.writing:
             return "Write a prompt, /command or @path"
+        if session.due and session.state is State.CLOSED:
+            return one_line(session.activity, 200).capitalize()
         return f"Closed. {press}, which revives it" if session.state is State.CLOSED else press
 
     def _mark_seen(self) -> None:

@@ -1,6 +1,6 @@
 """A dialog that lists rows to pick one from, or only to read."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import takewhile
 from typing import Any, Generic, TypeVar
@@ -91,9 +91,11 @@ class Picker(Dialog[T]):
         start: T | None = None,
         empty: str = "Nothing matches.",
         on_move: Callable[[T], None] | None = None,
+        exits: Mapping[str, str] | None = None,  # other keys that pick a row, and their words
         classes: str = "",
     ) -> None:
         super().__init__(title, classes=classes)
+        self.exit_key, self._exits = "", exits or {}
         self.rows = self.shown = list(rows)
         self.empty = empty
         self.most = 18 if filtered and "wide" not in classes else 200  # rows
@@ -117,7 +119,7 @@ class Picker(Dialog[T]):
         self.set_focus(self._query)
 
     def hints(self) -> Hints:
-        picking = [("enter", self.verb)] if self.verb and self.rows else []
+        picking = [("enter", self.verb), *self._exits.items()] if self.verb and self.rows else []
         moving = [("down" if self._query else "j", "down"), ("up" if self._query else "k", "up")]
         if len(self.rows) > self._list.room:
             moving.append(("pagedown", "page"))
@@ -128,7 +130,8 @@ class Picker(Dialog[T]):
     async def key(self, key: str) -> None:
         page = {"pagedown": self._list.room - 2, "pageup": 2 - self._list.room}
         steps = _STEPS | page | ({} if self._query else _LETTER_STEPS)
-        if key == "enter":
+        if key == "enter" or key in self._exits:
+            self.exit_key = "" if key == "enter" else key
             self.pick()
         elif key in steps:
             self.move(steps[key])

@@ -29,6 +29,7 @@ class Antigravity(Vendor):
     minimum = "1.4.2"
     install = "download it from antigravity.google"
     login = "run `agy` by itself once and sign in"
+    reports_cost = False
     asking_modes = ("default", "plan")
     opening_proves_login = True
 

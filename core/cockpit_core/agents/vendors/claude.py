@@ -14,7 +14,7 @@ from cockpit_core.agents.port import Brief, Listener
 from cockpit_core.agents.shapes import mark_mcp, retrying
 from cockpit_core.agents.vendor import UNGUARDED, Installation, Vendor
 from cockpit_core.model.errors import Code, Failure
-from cockpit_core.model.loose import Json, as_dict, as_dicts, as_list, as_text, dig
+from cockpit_core.model.loose import Json, as_dict, as_dicts, as_int, as_list, as_text, dig
 
 # An ask rule beats the user's allow rules, and yields to their deny rules.
 _ASK_RULES = {
@@ -159,6 +159,10 @@ class Claude(Vendor):
             self._refused_plans -= 1
             return None
         meta = update.get("_meta")
+        if update.get("sessionUpdate") == "usage_update":
+            # One comes as each call of the model starts and one as it ends, with its tokens.
+            repeats = "cost" in update or dig(meta, "_claude/rateLimit")
+            update["call_tokens"] = 0 if repeats else (as_int(update.get("used")) or 0) // 2
         if not meta:
             return update
         if parent := as_text(dig(meta, "claudeCode", "parentToolUseId")):

@@ -63,6 +63,7 @@ class Codex(Vendor):
     minimum = "0.160.1"
     install = "npm install -g @openai/codex"
     login = "run `codex login`"
+    reports_cost = False
     package = "@agentclientprotocol/codex-acp@2.13.0"
     features = frozenset({"isolate", "mcp_servers", "nested_agents"})
     asking_modes = ("read-only",)
@@ -106,6 +107,8 @@ class Codex(Vendor):
         for ending in unreported:
             self.listener.on_update(ending)
         kind = update.get("sessionUpdate")
+        if kind == "usage_update":  # one for each call of the model, with all of its tokens
+            update["call_tokens"] = update.get("used")
         if kind == "session_info_update" and "title" not in update:
             return self._status(as_dict(dig(update, "_meta", "codex")))
         if self._error is not None and kind == "agent_message_chunk" and "messageId" not in update:

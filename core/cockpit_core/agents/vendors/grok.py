@@ -99,6 +99,7 @@ class Grok(Vendor):
     minimum = "1.0.41"
     install = "npm install -g @xai-official/grok"
     login = "run `grok login`, or set XAI_API_KEY"
+    reports_cost = False
     features = frozenset({"args", "mcp_servers", "nested_agents", "tools"})
     command_variable = "GROK_AGENT"
     opening_proves_login = True

@@ -34,7 +34,7 @@ async def caller_left(parts: Parts, caller: Peer) -> None:
     for session in parts.registry.last_owned_by(caller.as_owner):
         runner, ownership = parts.runners.of(session), session.ownership
         held = session.is_open and ownership.held
-        finishes = bool(session.turn) and session.settings.subagent.on_caller_exit == "finish"
+        finishes = session.is_busy and _outlives_caller(session)
         if not (held or finishes) and _closable(session):
             stops.append(runner.close("closed"))
         with runner.change():
@@ -48,8 +48,14 @@ async def caller_left(parts: Parts, caller: Peer) -> None:
     await ended(*stops)
 
 
+def _outlives_caller(session: Session) -> bool:
+    if session.record.task or not session.is_open:
+        return True
+    return session.settings.subagent.on_caller_exit == "finish"
+
+
 def _closable(session: Session) -> bool:
-    return session.is_open or session.record.closed_reason in RESTING
+    return session.is_open or session.is_busy or session.record.closed_reason in RESTING
 
 
 HANDLERS = {commands.Close: close}

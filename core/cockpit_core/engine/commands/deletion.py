@@ -36,12 +36,12 @@ async def prune(parts: Parts, peer: Peer, command: commands.Prune) -> Pruned:
 async def _delete(parts: Parts, peer: Peer, session: Session, force: bool) -> Deleted:
     try:
         if not force:
-            await _check_merged(parts, peer, session)
+            await check_merged(parts, peer, session)
         native = "unsupported"
         try:
             await _end_turn(parts, session)
             if not force:  # the turn may have written more
-                await _check_merged(parts, peer, session)
+                await check_merged(parts, peer, session)
             native = await _delete_natively(parts, peer, session)
         except CockpitError as error:
             if not force and error.code not in _NO_AGENT_LEFT:
@@ -62,6 +62,10 @@ async def _delete(parts: Parts, peer: Peer, session: Session, force: bool) -> De
 async def _end_turn(parts: Parts, session: Session) -> None:
     if session.state is State.OPENING:
         await ended(parts.runners.of(session).close("closed"))
+    if session.is_busy and not session.turn:
+        with parts.runners.change(session):
+            session.turns.drop_queue()
+            session.give_up(None)
     if session.turn:
         with parts.runners.change(session):
             session.turns.drop_queue()
@@ -76,7 +80,7 @@ async def _end_turn(parts: Parts, session: Session) -> None:
 
 async def _delete_natively(parts: Parts, peer: Peer, session: Session) -> str:
     record = session.record
-    if not record.id:
+    if not record.native_id:
         return "unsupported"
     if (agent := parts.runners.of(session).agent) and agent.deletes_while_open:
         return await agent.delete(record.native_id)
@@ -88,9 +92,12 @@ async def _delete_natively(parts: Parts, peer: Peer, session: Session) -> str:
         return await agent.delete(record.native_id)
 
 
-async def _check_merged(parts: Parts, peer: Peer, session: Session) -> None:
+async def check_merged(parts: Parts, peer: Peer, session: Session, safe: str = "") -> None:
+    """`safe` is a commit that is kept elsewhere, as that of a merged pull request is."""
     if (worktree := session.record.worktree) is None:
         return
+    if (pull := session.record.pull_request) and pull.state == "merged":
+        safe = pull.commit
     for other in parts.registry.open.values():
         if other is not session and Path(other.record.cwd).is_relative_to(worktree.path):
             raise CockpitError(
@@ -98,7 +105,7 @@ async def _check_merged(parts: Parts, peer: Peer, session: Session) -> None:
                 f"Session {other.id or other.name} is open in this session's worktree, "
                 f"{worktree.path}. Close it first.",
             )
-    if work := await parts.workspace.leftovers(worktree, site_of(session, peer.env).env):
+    if work := await parts.workspace.leftovers(worktree, site_of(session, peer.env).env, safe):
         raise CockpitError(
             Code.INVALID_STATE,
             f"{work} Keep it with `cockpit merge {session.id}`, which brings no ignored file, or "
@@ -127,14 +134,15 @@ async def _prune(parts: Parts, peer: Peer, command: commands.Prune) -> Pruned:
     removed, spared, freed = [], [], 0
     size, limit = parts.store.size(), clock.now() - command.older_than * 1000
     for session in parts.registry:
-        if session.is_open or session.deleting or session.record.active_at > limit:
+        in_use = session.is_open or session.is_busy or session.deleting
+        if in_use or session.record.active_at > limit:
             continue
         summary = parts.summaries.of(session, peer)
         try:
             parts.registry.check_may_act(peer, session)
             _set_deleting(parts, session, not command.preview)
             await parts.runners.of(session).stopped()
-            await _check_merged(parts, peer, session)
+            await check_merged(parts, peer, session)
             if not command.preview:
                 freed += await _erase(parts, peer, session)
             removed.append(summary)

@@ -1,14 +1,15 @@
-"""Show what a session has done to files, merge it, or undo it."""
+"""Show what a session has done to files, or undo it."""
 
-from cockpit_core.engine.changes import WorkMerged, site_of
+from cockpit_core.engine.changes import site_of
+from cockpit_core.engine.commands.terms import check_at_rest
 from cockpit_core.engine.parts import Parts
 from cockpit_core.engine.peers import Peer
 from cockpit_core.engine.session.session import Session
 from cockpit_core.model import commands
-from cockpit_core.model.changes import Merged, SessionDiff, Undone
+from cockpit_core.model.changes import SessionDiff, Undone
 from cockpit_core.model.errors import CockpitError, Code
 from cockpit_core.model.items import Kind
-from cockpit_core.model.text import exact_line, one_line
+from cockpit_core.model.text import exact_line
 from cockpit_core.workspace.git import listed
 
 
@@ -20,38 +21,16 @@ async def diff_of(
     parts: Parts, peer: Peer, session: Session, turn: int | None = None
 ) -> SessionDiff:
     runner = parts.runners.of(session)
+    check_not_cleared(session)
     await runner.restore_worktree(peer.env)
     await runner.finished()
     return await parts.changes.diff(session, peer.env, turn)
 
 
-async def merge(parts: Parts, peer: Peer, command: commands.Merge) -> Merged:
-    session = parts.registry.find_to_act(peer, command.session)
-    if (worktree := session.record.worktree) is None:
-        message = f"Session {session.id} has no worktree: its work is in {session.record.cwd}."
-        raise CockpitError(Code.INVALID_STATE, message)
-    _check_no_turn(session, "merge")
-    runner = parts.runners.of(session)
-
-    async def bring() -> Merged:
-        subject = f"{session.record.subagent}: {one_line(session.name, 60)}"
-        async with runner.lease, parts.changes.undisturbed(session, worktree.path):
-            merged = await parts.worktrees.merge(
-                site_of(session, peer.env), subject, command.verify
-            )
-        parts.changes.note_written(session, worktree.repository, merged.files)
-        parts.bus.publish(session, WorkMerged())
-        if merged.commit:
-            text = f"Merged into {merged.branch} as {merged.commit[:10]}"
-            await _announce(parts, peer, session, "merge", text)
-        return merged
-
-    return await parts.tasks.finish(bring())
-
-
 async def undo(parts: Parts, peer: Peer, command: commands.Undo) -> Undone:
     session = parts.registry.find_to_act(peer, command.session)
-    _check_no_turn(session, "undo")
+    check_at_rest(session, "undo")
+    check_not_cleared(session)
     runner, site = parts.runners.of(session), site_of(session, peer.env)
 
     async def take_back() -> Undone:
@@ -68,19 +47,27 @@ async def undo(parts: Parts, peer: Peer, command: commands.Undo) -> Undone:
             with runner.change():  # before a prompt that waits for the lease is sent
                 session.turns.tell_agent(_for_the_agent(undone))
         did = "Brought back" if undone.redo else "Undid"
-        await _announce(parts, peer, session, "undo", f"{did} turn {undone.turn}: {_names(paths)}")
+        await announce(parts, peer, session, "undo", f"{did} turn {undone.turn}: {_names(paths)}")
         return undone
 
     return await parts.tasks.finish(take_back())
 
 
-def _check_no_turn(session: Session, verb: str) -> None:
-    if session.turn:
-        message = f"Session {session.id} is in a turn. Wait for it or cancel it, then {verb}."
-        raise CockpitError(Code.SESSION_BUSY, message)
+def check_not_cleared(session: Session) -> None:
+    """Looking at a session must not bring back a worktree that someone has had removed."""
+    record = session.record
+    if record.cleared:
+        went = f"{record.landed.rstrip('.')}. " if record.landed else ""
+        raise CockpitError(
+            Code.INVALID_STATE, f"{went}Its worktree was removed; a prompt makes it again."
+        )
+    if record.task and record.task.worktree and not record.worktree:
+        raise CockpitError(
+            Code.INVALID_STATE, f"Session {session.id} has not started, so it has no files yet."
+        )
 
 
-async def _announce(parts: Parts, peer: Peer, session: Session, event: str, text: str) -> None:
+async def announce(parts: Parts, peer: Peer, session: Session, event: str, text: str) -> None:
     with parts.runners.change(session):
         session.transcript.add(Kind.EVENT, None, {"event": event, "text": text})
     parts.callers.tell(peer, session, event, text)
@@ -102,6 +89,5 @@ def _names(paths: list[str], most: int = 5) -> str:
 
 HANDLERS = {
     commands.GetDiff: get_diff,
-    commands.Merge: merge,
     commands.Undo: undo,
 }

@@ -2,42 +2,59 @@
 
 import asyncio
 import os
+import uuid
 
 from msgspec.structs import replace
 
 from cockpit_core.config.settings import Subagent
 from cockpit_core.engine import clock
-from cockpit_core.engine.commands import prompts, settings
+from cockpit_core.engine.commands import prompts, settings, terms
 from cockpit_core.engine.parts import Parts
 from cockpit_core.engine.peers import Peer
 from cockpit_core.engine.session.session import Session
 from cockpit_core.engine.session.settings import pin_error, pinned_names
 from cockpit_core.engine.subagents import check_directory
-from cockpit_core.model import commands
-from cockpit_core.model.errors import CockpitError
+from cockpit_core.engine.waits import running
+from cockpit_core.model import commands, limits
+from cockpit_core.model.errors import CockpitError, Code, Failure
 from cockpit_core.model.record import SessionRecord
 from cockpit_core.model.results import Opened, Skipped, TurnResult
 from cockpit_core.model.sessions import Role, Setting, State
+from cockpit_core.model.tasks import DUE, Due, Task, Terms, Waiting
 from cockpit_core.model.text import one_line
+from cockpit_core.workspace.checkouts import place_of
 
 
 async def open_session(parts: Parts, peer: Peer, command: commands.Open) -> Opened:
-    subagent = parts.subagents.resolve(peer.env, command.subagent)
-    if command.text is not None:
-        prompts.check_prompt(command.text)
-    prompts.check_length("role", command.role)
-    prompts.check_length("goal", command.goal)
+    subagent = checked(parts, peer, command)
     found, skipped = None, None
     if command.session is not None:
         found = parts.registry.find_to_act(peer, command.session)
-    _check_pins(peer, subagent, command)
-    if found is None and command.reuse and not (command.worktree or subagent.worktree):
-        found, skipped = await _reuse(parts, peer, subagent.name, _cwd(peer, command.cwd))
+    if (
+        found is None
+        and command.reuse
+        and not (_has_worktree(subagent, command) or subagent.worktree)
+    ):
+        found, skipped = await _reuse(parts, peer, subagent.name, directory(peer, command.cwd))
     reused = found is not None and command.session is None
-    session = found or create(parts, peer, subagent, command)
+    must_wait = not found and command.text is not None and _is_full(parts)
+    if must_wait:
+        check_waiting_room(parts, 1)
+    session = found or (add if must_wait else create)(parts, peer, subagent, command)
     try:
         if found:
             turn = await _next_turn(parts, peer, session, command, reused)
+        elif must_wait:
+            task = Task(queue=session.key, worktree=_has_worktree(subagent, command))
+            make_wait(parts, peer, session, task, command.text or "")
+            await parts.journal.commit()
+            turn = await parts.waits.follow_due(peer, session) if command.wait else running(session)
+        elif (
+            command.text
+            and _has_worktree(subagent, command)
+            and parts.projects.of(session.record).setup
+        ):
+            turn = await _turn_after_set_up(parts, peer, session, command.text, command.wait)
         else:
             turn = await _first_turn(parts, peer, session, command)
     except CockpitError as error:
@@ -58,11 +75,38 @@ async def revive(parts: Parts, peer: Peer, command: commands.Revive) -> None:
     await parts.runners.ready(peer, parts.registry.find_to_act(peer, command.session))
 
 
-def create(parts: Parts, peer: Peer, subagent: Subagent, command: commands.Open) -> Session:
+def checked(parts: Parts, peer: Peer, command: commands.Open) -> Subagent:
+    """The subagent, if the peer may open it like this."""
+    subagent = parts.subagents.resolve(peer.env, command.subagent)
+    if command.text is not None:
+        prompts.check_prompt(command.text)
+    prompts.check_length("role", command.role)
+    prompts.check_length("goal", command.goal)
+    _check_pins(peer, subagent, command)
+    if command.base and command.worktree is False:
+        message = "Only a worktree can start from another branch. Leave out one of the two."
+        raise CockpitError(Code.INVALID_OPTION, message)
+    terms.validate(parts, peer, subagent, directory(peer, command.cwd), command.terms)
+    return subagent
+
+
+def create(
+    parts: Parts, peer: Peer, subagent: Subagent, command: commands.Open, reviewing: str = ""
+) -> Session:
     """A new session, which has begun to start."""
-    cwd, now = _cwd(peer, command.cwd), clock.now()
-    check_directory(cwd)
     parts.runners.check_room()
+    session = add(parts, peer, subagent, command, reviewing)
+    worktree = _has_worktree(subagent, command)
+    parts.runners.of(session).start(peer, subagent, peer.as_owner, peer.token, worktree)
+    return session
+
+
+def add(
+    parts: Parts, peer: Peer, subagent: Subagent, command: commands.Open, reviewing: str = ""
+) -> Session:
+    """A new session, which must be started or made to wait before the next `await`."""
+    cwd, now = directory(peer, command.cwd), clock.now()
+    check_directory(cwd)
     record = SessionRecord(
         key=parts.counters.take("session"),
         subagent=subagent.name,
@@ -74,14 +118,54 @@ def create(parts: Parts, peer: Peer, subagent: Subagent, command: commands.Open)
         last_at=now,
         active_at=now,
         settings=_settings_in(command),
+        base=command.base or "",
+        brings=command.bring,
+        reviewing=reviewing,
     )
-    runner = parts.runners.of(parts.registry.add(record))
-    with runner.change() as session:
+    with parts.runners.change(parts.registry.add(record)) as session:
         goal = subagent.goal if command.goal is None else command.goal
         session.details.update(goal=goal.strip())
-    worktree = subagent.worktree if command.worktree is None else command.worktree
-    runner.start(peer, subagent, peer.as_owner, peer.token, worktree)
+        session.set_place(*place_of(cwd))
+        session.turns.name_after(command.text or "")
+    terms.agree(parts, peer, session, command.terms)
     return session
+
+
+def make_wait(parts: Parts, peer: Peer, session: Session, task: Task, text: str) -> None:
+    session_id = parts.registry.unused_id(session.record.adapter, uuid.uuid4().hex[:16])
+    waiting = Waiting(why="queue", place=session.key)
+    due = Due(text=text, origin=str(peer.role), by=peer.name, waiting=waiting)
+    with parts.runners.change(session):
+        session.rounds.make_task(task)
+        session.begin_waiting(session_id, due, peer.as_owner, peer.token)
+        parts.environments.keep(session, peer)
+
+
+def check_waiting_room(parts: Parts, more: int) -> None:
+    if (waiting := len(parts.registry.unattended)) + more > limits.WAITING_TASKS:
+        already = f", and {waiting:,} wait already" if waiting else ""
+        raise CockpitError(
+            Code.LIMIT_EXCEEDED,
+            f"That is {more:,} more to wait{already}. The limit is {limits.WAITING_TASKS:,}, so "
+            "none was queued. Split the list, and queue the rest later.",
+        )
+
+
+def is_working(session: Session) -> bool:
+    """Whether it counts against `limits.working`. Its reviewers work in its place."""
+    if not session.is_open or session.record.reviewing:
+        return bool(session.record.checking)
+    closes_soon = session.record.task is not None and session.turns.last is not None
+    return session.is_busy or session.state is State.OPENING or closes_soon
+
+
+def _is_full(parts: Parts) -> bool:
+    most = parts.config.current().max_working
+    return most is not None and sum(map(is_working, parts.registry.active.values())) >= most
+
+
+def _has_worktree(subagent: Subagent, command: commands.Open) -> bool:
+    return bool(command.base or subagent.worktree) if command.worktree is None else command.worktree
 
 
 async def _reuse(
@@ -99,6 +183,7 @@ async def _reuse(
         session
         for session in registry.where(is_alike, subagent=subagent, cwd=cwd)
         if not (session.is_open or session.deleting or session.record.reuse_failed)
+        and not (session.is_busy or session.record.task or session.record.reviewing)
         and not registry.other_server_on(session)
         and session.ownership.resting_owner in ("", owner)
     )
@@ -131,11 +216,30 @@ async def _first_turn(
     return TurnResult(status="done", session=session.id)
 
 
+async def _turn_after_set_up(
+    parts: Parts, peer: Peer, session: Session, text: str, wait: bool
+) -> TurnResult:
+    """Set-up may take minutes, so the prompt is due, and a failure becomes that turn's result."""
+    record = session.record
+    with parts.runners.change(session):
+        session.rounds.set_due(Due(text=text, origin=str(peer.role), by=peer.name))
+    with parts.waits.parked(peer, session, wait):
+        await parts.waits.until(lambda: record.set_up == "running" or record.due is None)
+        if not session.id:
+            raise (
+                record.error or Failure(Code.SESSION_NOT_FOUND, "It was closed at once.")
+            ).error()
+        if wait:
+            return await parts.waits.follow_due(peer, session)
+    return replace(running(session), turn_id=None, queued=True, ticket=DUE)
+
+
 async def _next_turn(
     parts: Parts, peer: Peer, session: Session, command: commands.Open, reused: bool
 ) -> TurnResult:
-    await parts.runners.ready(peer, session)
-    await _adjust(parts, peer, session, command)
+    if not session.record.due:  # else it starts when its time has come
+        await parts.runners.ready(peer, session)
+        await _adjust(parts, peer, session, command)
     if command.text is not None:
         prompt = peer.prompt(command.text)
         return await prompts.send(parts, peer, session, prompt, wait=command.wait)
@@ -151,6 +255,8 @@ async def _adjust(parts: Parts, peer: Peer, session: Session, command: commands.
         if command.goal is not None:
             session.details.update(goal=command.goal.strip())
         session.rename(one_line(command.title or "") or session.record.title)
+    if command.terms != Terms():
+        await terms.set_terms(parts, peer, commands.SetTerms(session.id, command.terms))
     for name, value in _settings_in(command).items():
         await settings.set_config(parts, peer, commands.SetConfig(session.id, name, str(value)))
 
@@ -178,7 +284,7 @@ def _check_pins(peer: Peer, subagent: Subagent, command: commands.Open) -> None:
                 raise pin_error(name, subagent.name)
 
 
-def _cwd(peer: Peer, given: str) -> str:
+def directory(peer: Peer, given: str) -> str:
     if given == "~" or given.startswith("~/"):
         given = peer.env.get("HOME", "~") + given[1:]
     return os.path.normpath(os.path.join(peer.cwd, given))

@@ -38,6 +38,8 @@ async def send(
         check_prompt(prompt.text)
     with runner.change():
         session.end_unprompted_turn()
+    if session.record.due and not session.turn:  # reviving it would pass those that wait too
+        return await _after_the_rest(parts, peer, session, prompt, wait)
     await parts.runners.ready(peer, session)
     check_goal(peer, parts.subagents.refresh(session), goal)
     with runner.change():
@@ -47,6 +49,8 @@ async def send(
     check_prompt(prompt.text)
     if session.state is State.OPENING:  # the end of that turn has restarted its agent
         return await send(parts, peer, session, prompt, goal, wait)
+    if session.is_busy and not session.turn:
+        return await _after_the_rest(parts, peer, session, prompt, wait)
     with runner.change():
         if peer.role is Role.OPERATOR:
             session.ownership.hold(True)
@@ -75,6 +79,10 @@ async def cancel(
 ) -> Literal["cancelling", "done"]:
     session = parts.registry.find_to_act(peer, command.session)
     if session.turn is None and session.state is not State.OPENING:
+        if session.is_busy:
+            parts.callers.tell(peer, session, "cancel")
+            with parts.runners.change(session):
+                session.give_up(None)
         return "done"
     parts.callers.tell(peer, session, "cancel")
     if command.force or session.turn is None:
@@ -89,11 +97,21 @@ def _refuse(parts: Parts, peer: Peer, session: Session, wait: bool) -> TurnResul
     if result := parts.waits.request_for(peer, session, deliver=wait):
         return replace(result, sent=False)
     doing = parts.summaries.doing(peer, session.id)
+    state = "in a turn" if session.turn else "busy"
     raise CockpitError(
         Code.SESSION_BUSY,
-        f"Session {session.id} is in a turn ({doing}), so the prompt was not sent. Call "
+        f"Session {session.id} is {state} ({doing}), so the prompt was not sent. Call "
         "`wait` for its result, or `cancel`.",
     )
+
+
+async def _after_the_rest(
+    parts: Parts, peer: Peer, session: Session, prompt: Prompt, wait: bool
+) -> TurnResult:
+    """No turn runs, but the session is being checked, or an earlier prompt is due."""
+    if peer.role is Role.CALLER:
+        return _refuse(parts, peer, session, wait)
+    return await _queue(parts, peer, session, prompt, wait)
 
 
 async def _join(
@@ -118,11 +136,18 @@ async def _join(
             raise CockpitError(Code.SUBAGENT_EXITED, f"{message} Send it again to revive it.")
         if session.turn is None:
             return await send(parts, peer, session, prompt, wait=wait)
+    return await _queue(parts, peer, session, prompt, wait)
+
+
+async def _queue(
+    parts: Parts, peer: Peer, session: Session, prompt: Prompt, wait: bool
+) -> TurnResult:
+    ahead = running(session)
     await _enqueue(parts, session, prompt)
     parts.callers.tell(peer, session, "prompt", prompt.text)
     if wait:
         return await parts.waits.follow_prompt(peer, session, prompt, wait)
-    return replace(running(session, turn), queued=True, ticket=prompt.ticket)
+    return replace(ahead, queued=True, ticket=prompt.ticket)
 
 
 async def _enqueue(parts: Parts, session: Session, prompt: Prompt) -> None:

@@ -6,13 +6,14 @@ from collections.abc import Iterable
 from msgspec.structs import replace
 
 from cockpit_core.engine import recovery
-from cockpit_core.engine.commands import waiting
+from cockpit_core.engine.commands import terms, waiting
 from cockpit_core.engine.parts import Parts
 from cockpit_core.engine.peers import Peer
 from cockpit_core.engine.session.session import Session
 from cockpit_core.model import commands, results
 from cockpit_core.model.errors import CockpitError, Code
 from cockpit_core.model.items import Item, LogLine
+from cockpit_core.model.record import SessionRecord
 from cockpit_core.model.requests import Decision, Request
 from cockpit_core.model.results import Page
 from cockpit_core.model.sessions import Role, SessionSummary
@@ -29,13 +30,16 @@ async def sessions(parts: Parts, peer: Peer, command: commands.Sessions) -> list
     if command.cwd is not None:
         cwd = os.path.normpath(os.path.join(peer.cwd, command.cwd))
         found = parts.registry.where(lambda record: record.cwd == cwd, cwd=cwd)
+    await terms.look_again(parts, peer, parts.registry.where(_has_passed, status="passed"))
     rows = await parts.summaries.of_all(found, peer)
     rows = [row for row in rows if row.id or peer.role is not Role.CALLER]
     return sorted(rows, key=lambda row: (row.last_at, row.key), reverse=True)
 
 
 async def status(parts: Parts, peer: Peer, command: commands.GetStatus) -> results.Status:
-    return _status(parts, peer, parts.registry.find(peer, command.session))
+    session = parts.registry.find(peer, command.session)
+    await terms.look_again(parts, peer, [session])
+    return _status(parts, peer, session)
 
 
 async def pending(parts: Parts, _peer: Peer, _command: commands.Pending) -> list[Request]:
@@ -120,6 +124,7 @@ async def spending(parts: Parts, _peer: Peer, command: commands.GetSpending) -> 
 
 async def output(parts: Parts, peer: Peer, command: commands.Output) -> results.TurnResult:
     session = parts.registry.find(peer, command.session)
+    await terms.look_again(parts, peer, [session])
     return await parts.history.result(session, command.turn_id, bounded(command.offset))
 
 
@@ -143,6 +148,10 @@ async def _start_of_last(parts: Parts, session: Session, wanted: Selection, coun
 def bounded(number: int) -> int:
     """A client's number, as one that the store can take."""
     return min(max(number, 0), _LARGEST)
+
+
+def _has_passed(record: SessionRecord) -> bool:
+    return bool(record.verdicts) and record.verdicts.on(record.tree).status == "passed"
 
 
 HANDLERS = {

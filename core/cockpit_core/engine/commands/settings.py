@@ -1,5 +1,10 @@
 """Change a session's options, its title, its hold, and who approves in it."""
 
+from collections.abc import Callable
+from typing import Any
+
+from cockpit_core.config import values
+from cockpit_core.engine.commands import terms
 from cockpit_core.engine.parts import Parts
 from cockpit_core.engine.peers import Peer
 from cockpit_core.engine.session.settings import pin_error
@@ -7,12 +12,26 @@ from cockpit_core.engine.tasks import ended
 from cockpit_core.model import commands
 from cockpit_core.model.errors import CockpitError, Code
 from cockpit_core.model.sessions import ConfigOption, Role
+from cockpit_core.model.tasks import Terms
+
+_BUDGETS: dict[str, Callable[[object], Any]] = {
+    "max_cost": values.money,
+    "max_tokens": values.tokens,
+}
 
 
 async def set_config(
     parts: Parts, peer: Peer, command: commands.SetConfig
 ) -> tuple[ConfigOption, ...]:
     session = parts.registry.find_to_act(peer, command.session)
+    if read := _BUDGETS.get(command.config_id):
+        try:
+            given = int(command.value) if command.value.isdecimal() else command.value
+            budget = Terms(**{command.config_id: read(given)})
+        except ValueError as error:
+            raise CockpitError(Code.INVALID_OPTION, f"{command.config_id}: {error}") from None
+        await terms.set_terms(parts, peer, commands.SetTerms(command.session, budget))
+        return session.detail.options
     agent = await parts.runners.ready(peer, session)
     parts.subagents.refresh(session)
     with parts.runners.change(session):

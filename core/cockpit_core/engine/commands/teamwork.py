@@ -1,7 +1,5 @@
 """Hand a session's reply or diff to another session."""
 
-import re
-
 from msgspec.structs import asdict
 
 from cockpit_core.engine.commands import files, opening, prompts
@@ -15,6 +13,7 @@ from cockpit_core.model.items import Kind
 from cockpit_core.model.results import Forwarded
 from cockpit_core.model.text import one_line
 from cockpit_core.views import changes as view
+from cockpit_core.views.review import fenced
 from cockpit_core.workspace.git import listed
 
 
@@ -46,7 +45,7 @@ async def forward(parts: Parts, peer: Peer, command: commands.Forward) -> Forwar
 
 async def _handed_over(parts: Parts, peer: Peer, source: Session, what: str) -> str:
     if what == "diff":
-        body = _diff_text(await files.diff_of(parts, peer, source))
+        body = diff_text(await files.diff_of(parts, peer, source))
     else:
         result = await parts.history.result(source)
         body = (result.output or "").strip()
@@ -58,13 +57,12 @@ async def _handed_over(parts: Parts, peer: Peer, source: Session, what: str) -> 
     return body
 
 
-def _diff_text(diff: SessionDiff) -> str:
+def diff_text(diff: SessionDiff) -> str:
     """With what it lacks, so that a reviewer never takes a part for the whole."""
     if not (diff.files or diff.gaps or diff.unattributed):
         return ""
     patch = "".join(map(view.patch_text, diff.files))
-    fence = "`" * max([2, *map(len, re.findall("`+", patch))]) + "`"
-    parts = [f"{fence}diff\n{patch}{fence}", *(each.text for each in view.remarks(diff))]
+    parts = [fenced(patch), *(each.text for each in view.remarks(diff))]
     if apart := [each.path for each in diff.unattributed]:
         parts.append(f"{view.UNATTRIBUTED}, and not shown: {listed(apart, 50)}.")
     return "\n\n".join(parts)

@@ -62,6 +62,11 @@ class TurnEnded(Event):
 
 
 @dataclass(frozen=True)
+class Parked(Event):
+    """A usage limit has ended its turn, and a prompt is due when the limit ends."""
+
+
+@dataclass(frozen=True)
 class CallCompleted(Event):
     call: ToolCall  # without its output
     turn_id: int | None
@@ -88,6 +93,12 @@ class Spent(Event):
     row: int  # the turn's id; for a report of cost, a number below zero
     tokens: int | None
     cost: Money | None
+    estimate: int = 0  # of the tokens, where the agent has given no count
+
+
+@dataclass(frozen=True)
+class UsageHeard(Event):
+    """The running turn has used more tokens."""
 
 
 @dataclass(frozen=True)

@@ -4,14 +4,17 @@ from collections.abc import Iterable
 from functools import partial
 from typing import Literal
 
-from cockpit_core.agents.port import Ending
+import msgspec
+
+from cockpit_core.agents.port import Ending, UsageLimit
 from cockpit_core.config.settings import Subagent
-from cockpit_core.engine.session import events
+from cockpit_core.engine.session import events, pauses
 from cockpit_core.engine.session.context import Context
 from cockpit_core.engine.session.details import Details
 from cockpit_core.engine.session.fold import Fold
 from cockpit_core.engine.session.ownership import Ownership
 from cockpit_core.engine.session.requests import Pending, Requests
+from cockpit_core.engine.session.rounds import Rounds
 from cockpit_core.engine.session.settings import Settings
 from cockpit_core.engine.session.spend import Spend
 from cockpit_core.engine.session.transcript import Transcript
@@ -19,16 +22,27 @@ from cockpit_core.engine.session.turns import Prompt, Turn, Turns, outcome_of
 from cockpit_core.model.calls import FINISHED
 from cockpit_core.model.errors import Code, Failure
 from cockpit_core.model.items import Item, Kind
+from cockpit_core.model.landing import PullRequest
 from cockpit_core.model.loose import Json, as_text
 from cockpit_core.model.record import SessionRecord
 from cockpit_core.model.requests import Approval, Decision
-from cockpit_core.model.sessions import SessionDetail, State, TurnEnd, Worktree
+from cockpit_core.model.sessions import (
+    Outcome,
+    SessionDetail,
+    State,
+    TurnEnd,
+    Work,
+    Worktree,
+    is_cut_short,
+)
+from cockpit_core.model.tasks import DUE, Due
 from cockpit_core.model.text import one_line
 
 Phase = Literal["closed", "opening", "open"]
 
 # After a close for these reasons the session keeps its rules: its owner did not ask for it.
-RESTING = ("idle", "forced")
+RESTING = ("idle", "forced", "waiting", "finished")
+_ENGINE_ENDED = ("shutdown", "interrupted")
 _MOST_DENIALS = 3
 
 
@@ -55,6 +69,7 @@ class Session:
         self.spend = Spend(record, context, self.outbox)
         self.ownership = Ownership(record)
         self.requests = Requests(record, self.fold, context, self.outbox)
+        self.rounds = Rounds(record)
         self.turns = Turns(record, self.fold, context, self.outbox)
 
     @property
@@ -84,7 +99,8 @@ class Session:
     @property
     def is_busy(self) -> bool:
         """Whether it has more to do by itself: a turn, a queued prompt, a check or a review."""
-        return bool(self.turns.current or self.turns.queue)
+        record = self.record
+        return bool(self.turns.current or self.turns.queue or record.checking or record.due)
 
     @property
     def state(self) -> State:
@@ -92,7 +108,7 @@ class Session:
         if self.phase != "open":
             return State.OPENING if self.phase == "opening" else State.CLOSED
         if self.turns.current is None:
-            return State.IDLE
+            return State.RUNNING if self.record.checking else State.IDLE
         kinds = {pending.ask.type for pending in self.requests.shown.values()}
         if "approval" in kinds:
             return State.ASKING
@@ -114,6 +130,34 @@ class Session:
 
     def move_into(self, worktree: Worktree, cwd: str) -> None:
         self.record.worktree, self.record.cwd = worktree, cwd
+        self.set_place(worktree.repository, worktree.branch)
+        self.set_set_up("due")
+
+    def set_set_up(self, state: Literal["", "due", "running"]) -> None:
+        self.record.set_up = state
+
+    def set_port(self, port: int) -> None:
+        self.record.port = port
+
+    def set_landed(self, sentence: str) -> None:
+        self.record.landed = sentence
+
+    def set_cleared(self, cleared: bool) -> None:
+        self.record.cleared = cleared
+
+    def begin_waiting(self, session_id: str, due: Due, owner: str, token: str) -> None:
+        """A task is stored, and has an id, long before it has an agent."""
+        self.record.id, self.record.closed_reason = session_id, "waiting"
+        self.ownership.give(owner, token)
+        self.ownership.session_closed("waiting")
+        self.rounds.set_due(due)
+        self.turns.name_after(due.text)
+
+    def set_place(self, repository: str, branch: str) -> None:
+        self.record.repository, self.record.branch = repository, branch
+
+    def set_work(self, work: Work) -> None:
+        self.record.work = work
 
     def agent_began(self, session_id: str, native_id: str) -> None:
         self.record.id, self.record.native_id = session_id, native_id
@@ -131,6 +175,8 @@ class Session:
         self.outbox += [events.Opened(), events.Advance()]
 
     def close(self, reason: str, failure: Failure | None = None, keep_queue: bool = False) -> None:
+        if reason in ("closed", "forced", "failed"):
+            self.give_up(failure)
         if self.is_open:
             if self.turn:
                 self._cut_off(self.turn, reason, failure)
@@ -178,12 +224,19 @@ class Session:
     def start_turn(self, prompt: Prompt, *, with_goal: bool = True) -> None:
         assert self.state is State.IDLE
         self.turns.take_back(prompt)
-        self.turns.start(prompt, self.detail.goal if with_goal else "")
-        self.ownership.set_unread(False)
-        self.record.error = None
+        self._start(prompt, self.detail.goal if with_goal else "")
+
+    def start_due(self) -> None:
+        due = self.record.due
+        assert due is not None and self.turn is None
+        self.rounds.set_due(None)
+        self.turns.load_queue()
+        self._start(Prompt(due.text, due.origin, due.by, ticket=DUE), self.detail.goal)
 
     def ensure_turn(self) -> None:
-        if self.state is State.IDLE:
+        """It ends a check that is running, since the files may change under it."""
+        if self.phase == "open" and self.turn is None:
+            self.rounds.turn_began()
             self.turns.start_unprompted()
             self.ownership.set_unread(False)
 
@@ -197,6 +250,14 @@ class Session:
             else:
                 self.end_turn(Ending("cancelled"))
 
+    def stop_for(self, failure: Failure) -> None:
+        """Interrupt a turn that may go on later, as one that is over its budget can."""
+        if (turn := self.turn) and not turn.sent and turn.origin == "rule":
+            self.turns.tell_agent(self._sent_in(turn))
+        elif turn and not turn.sent and turn.origin != "agent":
+            failure = Failure(failure.code, f"The prompt was not sent. {failure.message}")
+        self.interrupt(failure)
+
     def end_turn(self, ending: Ending) -> None:
         """End the running turn, and start what waited for it."""
         turn = self.turn
@@ -207,16 +268,70 @@ class Session:
             failure = failure or _denied(turn)
         goes_on = bool(turn.reasons) and not failure and not cancelled
         end = TurnEnd(turn.id, outcome_of(ending, failure), ending.stop_reason, failure)
-        self._conclude(turn, end, ending, owed=not goes_on)
+        due = self._after_limit(turn, ending.limit) if ending.limit and not cancelled else None
+        whole = end.outcome == "done" and not (cancelled or is_cut_short(end.stop_reason))
+        checked = whole and turn.has_result and bool(self.record.verdicts)
+        self._conclude(turn, end, ending, owed=not (goes_on or due or checked))
         if goes_on:
+            self.transcript.amend(f"turn:{turn.id}", rejected=True)
             self.turns.start_with_reasons(turn, self.detail.goal)
             self.ownership.set_unread(False)
+        elif due:
+            self._hold(turn, due)
+            self.rounds.reached_limit()
+            self.outbox.append(events.Parked())
+        elif checked:
+            self._hold(turn, None)
+            self.rounds.set_checking("check")
         else:
             self.outbox.append(events.Advance())
+
+    def go_on(self, due: Due) -> None:
+        """Its check or a review has failed, and it has another round."""
+        self.rounds.next_round(due)
+        self.outbox.append(events.Advance())
+
+    def end_rounds(self) -> None:
+        """Nothing more is checked or due, so the result that was held is its owner's."""
+        if held := self.record.held:
+            self.ownership.owe(held[-1], watched=bool(self.turns.last and self.turns.last.watched))
+            self.ownership.set_unread(True)
+            self.record.error = self.record.last_turn.error if self.record.last_turn else None
+        self._release(held[-1] if held else None)
+        self.outbox.append(events.Advance())
+
+    def give_up(self, failure: Failure | None) -> None:
+        """Drop what is due or being checked. A prompt that was never sent gets a turn all the
+        same, which shows it and says why.
+        """
+        if (due := self.record.due) and (failure or not self.record.held):
+            self.start_due()
+            assert self.turn is not None
+            outcome: Outcome = "error" if failure else "cancelled"
+            self._conclude(self.turn, TurnEnd(self.turn.id, outcome, None, failure), Ending())
+            if failure:  # so that any prompt tries it again
+                self.turns.tell_agent(due.text)
+        elif self.turn is None and (due or self.record.checking):
+            self.end_rounds()
+        if not self.is_open and self.record.queued:
+            self.turns.drop_queue()
+
+    def hand_over(self, subagent: Subagent, due: Due) -> None:
+        """Another subagent goes on in this session, which must be closed."""
+        assert not self.is_open
+        record = self.record
+        record.subagent, record.adapter = subagent.name, subagent.adapter
+        record.role, record.native_id, record.error = subagent.role, "", None
+        self.turns.forget_agent()
+        self.settings.forget_options()
+        self.spend.restart_total()
+        self.rounds.set_due(due)
 
     def reply_went_on(self, turn: Turn) -> None:
         """Text has come after the turn's end, so a result that was handed over is not whole."""
         self.turns.heard_late(turn)
+        if turn.id in self.record.held:
+            return
         if turn.id not in self.record.undelivered or not self.record.unread:
             self.ownership.owe_again(turn.id)
             self.ownership.set_unread(True)
@@ -249,6 +364,9 @@ class Session:
     def rename(self, title: str) -> None:
         self.record.title = one_line(title)
 
+    def set_pull_request(self, pull_request: PullRequest) -> None:
+        self.record.pull_request = pull_request
+
     def set_overlaps(self, paths: tuple[str, ...]) -> None:
         self.overlaps = paths
 
@@ -256,15 +374,46 @@ class Session:
         data: Json = {"severity": severity, "title": title, **more}
         self.transcript.add(Kind.NOTICE, self.turns.current_id, data)
 
+    def _start(self, prompt: Prompt, goal: str) -> None:
+        self.rounds.turn_began()
+        self.turns.start(prompt, goal)
+        self.ownership.set_unread(False)
+        self.record.error = None
+
+    def _sent_in(self, turn: Turn) -> str:
+        prompt = self.transcript.find(f"prompt:{turn.id}")
+        return prompt.text if prompt else ""
+
+    def _after_limit(self, turn: Turn, limit: UsageLimit) -> Due | None:
+        """Whoever is waiting for it hears of a brief one at once, and can try again."""
+        if limit.brief and not (self.record.task or self.settings.subagent.fallback):
+            return None
+        return pauses.after_limit(self.record, self._sent_in(turn), limit, self.context.now())
+
+    def _hold(self, turn: Turn, due: Due | None) -> None:
+        self.rounds.hold(*turn.earlier, turn.id)
+        self.rounds.set_due(due)
+        self.transcript.amend(f"turn:{turn.id}", goes_on=True)
+        self.ownership.set_unread(False)
+        self.record.error = None
+
+    def _release(self, last: int | None) -> None:
+        """`last` is the turn whose result stands for all that were held."""
+        for turn_id in self.rounds.release():
+            self.transcript.amend(f"turn:{turn_id}", result_turn=last, goes_on=turn_id != last)
+        if last is not None and self.record.verdicts:
+            found = msgspec.to_builtins(self.rounds.standing)
+            self.transcript.amend(f"turn:{last}", verdicts=found)
+
     def _cut_off(self, turn: Turn, reason: str, failure: Failure | None) -> None:
         """End the running turn of a session that is being closed."""
         self.requests.cancel_all()
         if reason != "exited" and turn.cancelled_at is None:
             self.outbox.append(events.CancelTurn())  # or some agents leave a command running
-        if reason == "forced":
+        if reason in ("forced", "handover"):
             end = TurnEnd(turn.id, "error" if turn.failure else "cancelled", None, turn.failure)
         else:
-            stopped = reason in ("shutdown", "interrupted")
+            stopped = reason in _ENGINE_ENDED
             failure = failure or Failure(
                 Code.SUBAGENT_EXITED,
                 f"Session {self.id} did not finish its turn. "
@@ -272,7 +421,15 @@ class Session:
                 "landed. A prompt revives it.",
             )
             end = TurnEnd(turn.id, "interrupted" if stopped else "closed", None, failure)
-        self._conclude(turn, end, Ending(), reason=reason)
+        unattended = (self.record.task or self.record.held) and turn.cancelled_at is None
+        resumes = reason in _ENGINE_ENDED and bool(unattended)
+        self._conclude(
+            turn, end, Ending(), reason=reason, owed=not resumes and reason != "handover"
+        )
+        if resumes:
+            self._hold(turn, pauses.after_restart(self.record, self._sent_in(turn)))
+        elif reason == "handover":
+            self._hold(turn, None)
         self.turns.note_unsent(turn.reasons)
 
     def _conclude(
@@ -280,9 +437,12 @@ class Session:
     ) -> None:
         self.requests.cancel_all()
         spent = self.spend.count_turn(turn.id, ending.usage)
-        if self.turns.end(end, ending, spent, reason) and owed:
+        # The engine itself reads the reply to a review that it has asked for.
+        is_news = not (self.record.reviewing and turn.origin == "rule")
+        if self.turns.end(end, ending, spent, reason) and owed and is_news:
             self.ownership.owe(turn.id, watched=turn.watched)
-        self.ownership.set_unread(reason != "closed")
+            self._release(turn.id)
+        self.ownership.set_unread(reason != "closed" and is_news)
         self.record.error = None if reason == "closed" else end.error
 
 

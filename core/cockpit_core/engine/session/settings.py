@@ -2,8 +2,10 @@
 
 from collections.abc import Iterable
 
+from msgspec.structs import replace
+
 from cockpit_core.agents.trust.standing import Standing
-from cockpit_core.config.settings import Subagent
+from cockpit_core.config.settings import UNATTENDED, Subagent
 from cockpit_core.engine.session.details import Details
 from cockpit_core.model.errors import CockpitError, Code
 from cockpit_core.model.record import SessionRecord
@@ -43,7 +45,20 @@ class Settings:
         return self.subagent.approvals == "auto" and not self._record.approvals_taken
 
     def configure(self, subagent: Subagent, problem: str = "") -> None:
+        if self._record.reviewing:  # it judges the very files that will land, and nobody watches
+            subagent = replace(
+                subagent,
+                approvals="read-only",
+                stall_timeout=subagent.stall_timeout or UNATTENDED["stall_timeout"],
+                turn_timeout=subagent.turn_timeout or UNATTENDED["turn_timeout"],
+            )
         self._subagent, self.problem = self.standing.restrict(subagent), problem
+
+    def forget_options(self) -> None:
+        """They were another vendor's."""
+        record = self._record
+        record.settings, record.config, record.operator_set = {}, None, []
+        self._details.update(options=())
 
     def set_standing(self, standing: Standing) -> None:
         """It takes effect at the next `configure`."""

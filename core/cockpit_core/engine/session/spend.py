@@ -5,7 +5,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from cockpit_core.engine.session.context import Context
-from cockpit_core.engine.session.events import Outbox, Spent
+from cockpit_core.engine.session.events import Outbox, Spent, UsageHeard
 from cockpit_core.model.loose import Json, as_dict, as_float, as_int, as_text
 from cockpit_core.model.record import SessionRecord
 from cockpit_core.model.sessions import Money, Usage
@@ -38,14 +38,30 @@ class Spend:
         record.usage = Usage(used or 0, size or 0, reported or before)
         if reported and counts:
             self._count(reported)
+        if counts and record.open_turn:
+            # Unless its adapter knows better: a turn has cost at least what is in the context.
+            added = as_int(update.get("call_tokens"))
+            least = max(record.turn_tokens, used or 0)
+            record.turn_tokens = least if added is None else record.turn_tokens + added
+            self._outbox.append(UsageHeard())
         return True
+
+    @property
+    def tokens(self) -> int:
+        """What a budget counts: estimates too, where the agent has given no count."""
+        record = self._record
+        return (record.tokens or 0) + record.unreported_tokens + record.turn_tokens
 
     def count_turn(self, turn_id: int, usage: Json | None) -> TurnSpend:
         record, tokens = self._record, _tokens_in(usage or {})
         cost, record.turn_cost = record.turn_cost, None
         if tokens is not None:
             record.tokens = (record.tokens or 0) + tokens
-        self._outbox.append(Spent(turn_id, tokens, Money(0, cost.currency) if cost else None))
+        else:
+            record.unreported_tokens += record.turn_tokens
+        estimate, record.turn_tokens = record.turn_tokens, 0
+        paid = Money(0, cost.currency) if cost else None
+        self._outbox.append(Spent(turn_id, tokens, paid, estimate))
         return TurnSpend(tokens, cost)
 
     def restart_total(self) -> None:

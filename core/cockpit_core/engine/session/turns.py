@@ -43,6 +43,11 @@ class Turn(Struct, eq=False):
     denials: int = 0  # such refusals by rule in a row
     retries: int = 0  # how many of the earlier turns ended with a rule's reason
 
+    @property
+    def has_result(self) -> bool:
+        """Background work that says nothing has none."""
+        return self.origin != "agent" or self.spoke or bool(self.earlier)
+
     def latest(self) -> "Turn":
         turn = self
         while turn.next:
@@ -94,10 +99,16 @@ class Turns:
 
     def enqueue(self, prompt: Prompt, ticket: str = "") -> None:
         prompt.ticket = ticket
+        self.load_queue()
         self._set_queue([*self.queue, prompt])
 
     def take_back(self, *prompts: Prompt) -> None:
         self._set_queue([prompt for prompt in self.queue if prompt not in prompts])
+
+    def load_queue(self) -> None:
+        """A parked session's queue may have outlived the engine that took its prompts."""
+        if not self.queue:
+            self._set_queue([Prompt(text, "operator", "") for text in self._record.queued])
 
     def drop_queue(self) -> None:
         """Nothing is sent behind anyone's back later, and nothing that was written is lost."""
@@ -121,10 +132,16 @@ class Turns:
         record.last_at, record.unsent = record.active_at, []
         if prompt.origin != "rule":
             record.last_prompt = prompt.text[:100]
-            record.first_prompt = record.first_prompt or one_line(prompt.text, 60)
+            self.name_after(prompt.text)
             record.forwarded_from = prompt.forwarded_from or record.forwarded_from
         self._outbox.append(events.RunTurn(turn.id, prompt.text, goal))
         return turn
+
+    def name_after(self, text: str) -> None:
+        self._record.first_prompt = self._record.first_prompt or one_line(text, 60)
+
+    def worked(self, milliseconds: int) -> None:
+        self._record.worked_ms += milliseconds
 
     def start_with_reasons(self, before: Turn, goal: str) -> None:
         text = "\n\n".join(dict.fromkeys(before.reasons))
@@ -140,6 +157,7 @@ class Turns:
         """The turn that an engine died in, so that it can be ended like any other."""
         lasted = max(0, self._record.active_at - opened.started_at) / 1000
         self.current = Turn(opened.id, opened.origin, self._context.monotonic() - lasted)
+        self.current.earlier = tuple(self._record.held)
 
     def set_prompted(self, prompted: bool) -> None:
         """Whether the agent may have had a prompt, and so has a session to resume."""
@@ -192,7 +210,7 @@ class Turns:
     # The end of a turn
 
     def end(self, end: TurnEnd, ending: Ending, spent: TurnSpend, reason: str) -> bool:
-        """Returns whether there is a result. Background work that says nothing has none."""
+        """Returns whether there is a result."""
         record, transcript, turn = self._record, self._fold.transcript, self.current
         assert turn is not None
         if end.outcome != "done":
@@ -202,7 +220,8 @@ class Turns:
         turn.ended = self.idle_since = self._context.monotonic()
         record.active_at, record.open_turn = self._context.now(), None
         record.answered |= turn.sent and ending.stop_reason == "end_turn"
-        usage = record.usage
+        usage, lasted = record.usage, round((turn.ended - turn.started) * 1000)
+        self.worked(lasted)
         data = {
             "outcome": end.outcome,
             "origin": turn.origin,
@@ -211,14 +230,14 @@ class Turns:
             "stopReason": ending.stop_reason,
             "usage": ending.usage,
             "context": {"used": usage.used, "size": usage.size} if usage else None,
-            "duration_ms": round((turn.ended - turn.started) * 1000),
+            "duration_ms": lasted,
             "tokens": spent.tokens,
             "cost": msgspec.to_builtins(spent.cost),
             **({"reason": reason} if reason else {}),
             **({"earlier_turns": list(turn.earlier)} if turn.earlier else {}),
         }
         transcript.add(Kind.TURN, turn.id, data, f"turn:{turn.id}")
-        if has_result := bool(turn.origin != "agent" or turn.spoke or end.error):
+        if has_result := bool(turn.has_result or end.error):
             record.last_turn = end
         self.current, self.last, self.working = None, turn, False
         self._outbox += [events.FinishTurn(turn.id), events.TurnEnded(turn.id)]
@@ -257,6 +276,10 @@ class Turns:
     def agent_replaced(self) -> None:
         self.last, self.working = None, False
 
+    def forget_agent(self) -> None:
+        """The next one starts a session of its own."""
+        self._record.prompted = self._record.answered = False
+
     def save(self) -> SavedTurns:
         last = replace(self.last, next=None) if self.last else None
         return SavedTurns(self.current, last, self.queue, self.activity, self.working)
@@ -273,6 +296,7 @@ class Turns:
         turn = self.current = Turn(
             self._context.next_id("turn"), origin, started, record.turn_count
         )
+        turn.earlier = tuple(record.held)
         record.active_at = self._context.now()
         record.open_turn = OpenTurn(turn.id, origin, record.active_at)
         self.activity, self.heard_at = "", started

@@ -1,0 +1,80 @@
+"""Have subagents judge a session's files, each in a read-only session of its own."""
+
+import asyncio
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from cockpit_core.engine.commands import opening, prompts, teamwork
+from cockpit_core.engine.parts import Parts
+from cockpit_core.engine.peers import Peer
+from cockpit_core.engine.session.session import Session
+from cockpit_core.engine.session.turns import Prompt
+from cockpit_core.model import commands
+from cockpit_core.model.checks import Review
+from cockpit_core.model.errors import CockpitError
+from cockpit_core.model.results import TurnResult
+from cockpit_core.model.sessions import Role, is_cut_short
+from cockpit_core.model.text import one_line
+from cockpit_core.views import rounds
+
+_FINDINGS_CHARACTERS = 20_000
+
+
+async def ask_all(parts: Parts, client: Peer, session: Session, names: Sequence[str]) -> None:
+    """Side by side. Each verdict is recorded as it comes."""
+    try:
+        diff = teamwork.diff_text(await parts.changes.diff(session, client.env, None))
+    except CockpitError as error:
+        diff = f"There is no diff, so read the files. {error.message}"
+    asked = await parts.history.prompts(session)
+    text = rounds.for_reviewer(asked, diff or "Nothing.", session.rounds.standing.check)
+    engine = Peer(Role.SCRIPT, "review", client.env, client.cwd)
+
+    async def ask(name: str) -> None:
+        review = await _ask(parts, engine, session, name, text)
+        with parts.runners.change(session):
+            session.rounds.reviewed(review)
+            said = f"{name}: {review.problem or review.status}"
+            session.notice("info" if review.status == "passed" else "warning", f"Review by {said}")
+
+    await asyncio.gather(*map(ask, names))
+
+
+async def _ask(parts: Parts, engine: Peer, subject: Session, name: str, text: str) -> Review:
+    review = Review(status="failed", subagent=name, tree=subject.record.tree)
+    reviewer = None
+    try:
+        subagent = parts.subagents.resolve(engine.env, name)
+        title = one_line(f"review: {subject.name}", 60)
+        wanted = commands.Open(name, subject.record.cwd, title=title, worktree=False)
+        reviewer = opening.create(parts, engine, subagent, wanted, reviewing=subject.id)
+        with parts.waits.parked(engine, reviewer):
+            await prompts.send(parts, engine, reviewer, Prompt(text, "rule", "review"))
+            await _until_said(parts, reviewer)
+            result = await parts.history.result(reviewer)
+        return _verdict(replace(review, session=reviewer.id), result)
+    except CockpitError as error:
+        return replace(review, session=reviewer.id if reviewer else "", problem=error.message)
+    finally:
+        if reviewer:
+            parts.runners.of(reviewer).close("closed")
+
+
+async def _until_said(parts: Parts, reviewer: Session) -> None:
+    """Text that comes just after the turn's end may take a verdict back."""
+    while reviewer.is_busy or (reviewer.is_open and reviewer.turns.late_text_window()):
+        await parts.waits.until(lambda: not reviewer.is_busy)
+        await asyncio.sleep(reviewer.turns.late_text_window())
+
+
+def _verdict(review: Review, result: TurnResult) -> Review:
+    reply = (result.output or "").strip()
+    if result.error:
+        return replace(review, problem=result.error.message)
+    if result.outcome != "done" or is_cut_short(result.stop_reason) or result.next_offset:
+        return replace(review, problem="its reply was cut short")
+    if passed := rounds.passes(reply):
+        return replace(review, status="passed")
+    problem = "" if passed is False else f"its last line is neither {rounds.PASS} nor {rounds.FAIL}"
+    return replace(review, findings=reply[:_FINDINGS_CHARACTERS], problem=problem)

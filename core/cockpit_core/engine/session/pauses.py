@@ -1,0 +1,36 @@
+"""The prompts with which a session goes on after a usage limit or the engine's end."""
+
+from cockpit_core.agents.port import UsageLimit
+from cockpit_core.model.record import SessionRecord
+from cockpit_core.model.tasks import Due, Waiting
+
+_MOST_LIMITS = 24  # that one prompt waits out
+_MOST_THROTTLES = 5
+_UNKNOWN_WAIT = 3_600_000  # milliseconds, like the next two
+_THROTTLE_WAIT = 60_000
+_LEAST_WAIT = 2_000  # and twice as long each time that the limit turns out not to have ended
+
+
+def after_limit(record: SessionRecord, sent: str, limit: UsageLimit, now: int) -> Due | None:
+    """None once it has been tried often enough. `sent` is the prompt that met the limit."""
+    tries = len(record.limited)
+    if tries >= (_MOST_THROTTLES if limit.brief else _MOST_LIMITS):
+        return None
+    guess = _THROTTLE_WAIT * 2**tries if limit.brief else _UNKNOWN_WAIT
+    until = max(limit.ends_at or now + guess, now + min(_LEAST_WAIT * 2**tries, _UNKNOWN_WAIT))
+    text = _go_on(record, sent, "a usage limit stopped your last turn, and has now ended")
+    return Due(text=text, by="usage limit", waiting=Waiting(why="usage_limit", until=until))
+
+
+def after_restart(record: SessionRecord, sent: str) -> Due:
+    return Due(text=_go_on(record, sent, "a restart cut your last turn short"), by="restart")
+
+
+def _go_on(record: SessionRecord, sent: str, why: str) -> str:
+    """An agent that has shown no sign of taking a prompt may have kept no session."""
+    if sent and not record.prompted:
+        return sent
+    text = f"Go on with your last instruction: {why}. Check what is done, and do not redo it."
+    if record.answered or not sent:
+        return text
+    return sent if sent.startswith(text[:32]) else f"{text} It was:\n\n{sent}"

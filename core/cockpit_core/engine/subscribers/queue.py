@@ -1,0 +1,107 @@
+"""Start each session whose prompt is due as soon as it may, and close a task that has finished."""
+
+import asyncio
+from collections import Counter
+from contextlib import suppress
+
+from msgspec.structs import replace
+
+from cockpit_core.config.settings import Config
+from cockpit_core.engine import clock
+from cockpit_core.engine.bus import Tick
+from cockpit_core.engine.commands.opening import is_working
+from cockpit_core.engine.parts import Parts
+from cockpit_core.engine.session import events
+from cockpit_core.engine.session.ownership import OPERATOR
+from cockpit_core.engine.session.session import Session
+from cockpit_core.model.errors import CockpitError
+from cockpit_core.model.sessions import State
+
+PARALLEL = 4  # tasks at once, where neither their queue nor `limits.working` says
+
+_LOOK_SECONDS = 1.0  # a time comes, and the config changes, with no event
+_NO_ENVIRONMENT = "the engine has restarted. Run any `cockpit` command where its agent is on PATH."
+
+
+class Queue:
+    def __init__(self, parts: Parts) -> None:
+        self._parts = parts
+        self._changed = asyncio.Event()
+        parts.bus.subscribe(events.Changed, self._on_changed)
+        parts.bus.subscribe(Tick, self._close_if_finished)
+        parts.tasks.keep_running(self._run())
+
+    def _on_changed(self, session: Session, _: events.Changed) -> None:
+        if self._parts.registry.unattended and session.turn is None:
+            self._changed.set()
+
+    def _close_if_finished(self, session: Session, _: Tick) -> None:
+        """Not before the moment in which the agent may still add to its reply."""
+        at_rest = session.state is State.IDLE and not (session.is_busy or session.deleting)
+        ended = session.turns.last and not session.turns.late_text_window()
+        if session.record.task and at_rest and ended:
+            self._parts.runners.of(session).close("finished")
+
+    async def _run(self) -> None:
+        parts = self._parts
+        while True:
+            with suppress(TimeoutError):
+                async with asyncio.timeout(_LOOK_SECONDS if parts.registry.unattended else None):
+                    await self._changed.wait()
+            self._changed.clear()
+            if not (parts.runners.stopping or parts.journal.problem):
+                with suppress(CockpitError):  # the config has never been good
+                    self._start_all(parts.config.current())
+            await asyncio.sleep(0.02)
+
+    def _start_all(self, config: Config) -> None:
+        registry, now = self._parts.registry, clock.now()
+        working = [each for each in registry.active.values() if is_working(each)]
+        in_lane = Counter(map(_lane, working))
+        room = config.max_sessions - len(registry.open)
+        free = (config.max_working or config.max_sessions) - len(working)
+        over_budget = self._parts.allowances.today()
+        due = [
+            (each.record.due.waiting, each)
+            for each in registry.unattended.values()
+            if each.record.due
+        ]
+        for waiting, session in sorted(
+            due, key=lambda pair: (pair[0].why == "queue", pair[0].place)
+        ):
+            if session.is_open or session.deleting or waiting.until > now:
+                continue
+            task = session.record.task
+            most = (task and task.parallel) or config.max_working or PARALLEL
+            has_turn = task is None or (free > 0 and in_lane[_lane(session)] < most)
+            obstacle = over_budget
+            if not obstacle and has_turn and room > 0:
+                obstacle = self._start(session)
+            if session.is_open:
+                room, free = room - 1, free - 1
+                in_lane[_lane(session)] += 1
+            elif (stands := session.record.due) and obstacle != waiting.obstacle:
+                with self._parts.runners.change(session):
+                    session.rounds.set_due(
+                        replace(stands, waiting=replace(waiting, obstacle=obstacle))
+                    )
+
+    def _start(self, session: Session) -> str:
+        """Returns what is in the way. A task waits for a config to be mended, and is not lost."""
+        parts, record = self._parts, session.record
+        if (client := parts.environments.of(session)) is None:
+            return _NO_ENVIRONMENT
+        try:
+            subagent = parts.subagents.resolve(client.env, record.subagent, record.adapter)
+        except CockpitError as error:
+            return error.message
+        owner = session.ownership.last_owner or ("" if record.caller else OPERATOR)
+        worktree = bool(record.task and record.task.worktree and not record.worktree)
+        parts.runners.of(session).start(client, subagent, owner, None, worktree)
+        return ""
+
+
+def _lane(session: Session) -> int | None:
+    """Tasks that were given no `parallel` share one, so that two queues take no more than one."""
+    task = session.record.task
+    return None if task is None else task.queue if task.parallel else 0

@@ -1,0 +1,166 @@
+"""The session's side of a landing: whether its work is whole, and making a commit of it."""
+
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from cockpit_core.model.sessions import Worktree
+from cockpit_core.workspace import checkpoints
+from cockpit_core.workspace.checkouts import checked_out_at, git_folder, holds_files, is_checkout
+from cockpit_core.workspace.commits import Committer
+from cockpit_core.workspace.comparison import entries_at
+from cockpit_core.workspace.git import NO_HOOKS, NOT_SPARSE, Git, GitError, listed
+from cockpit_core.workspace.landed import has_work
+from cockpit_core.workspace.landing import StuckError
+from cockpit_core.workspace.leftovers import has_unpushed, uncommitted
+from cockpit_core.workspace.records import SUBMODULE, Checkpoint
+from cockpit_core.workspace.store import Store
+from cockpit_core.workspace.survey import copy_index, reader
+from cockpit_core.workspace.target import Target
+
+
+@dataclass(frozen=True)
+class Staged:
+    """All of the work, before any hook has run."""
+
+    head: str
+    commit: str  # `head`, or one that nothing refers to, with the uncommitted files too
+    files: Checkpoint
+    folder: str  # where hooks run
+    staging: Git | None = None  # holds the uncommitted files, if there are any
+    merging: bool = False  # they conclude a merge that the agent began
+
+
+class Source:
+    def __init__(
+        self, stores: Path, committer: Committer, worktree: Worktree, scratch: Path
+    ) -> None:
+        self._stores, self._worktree, self._scratch = stores, worktree, scratch
+        self._committer, self._git = committer, committer.git
+        self._own = self._git.within(worktree.path)
+
+    def stage(self, target: Target) -> Staged:
+        own = self._own
+        if not is_checkout(own):
+            tip = self._branch_tip()
+            return Staged(tip, tip, Checkpoint(self._git.tree_of(tip)), self._git.folder)
+        if (head := own.commit_of("HEAD")) is None:
+            raise GitError(f"{own.folder} is on a branch with no commit. Switch it back first.")
+        merging = own.commit_of("MERGE_HEAD")
+        index = self._scratch / "index"
+        staging = own.setting(NOT_SPARSE).using(GIT_INDEX_FILE=str(index))
+        quiet = staging.setting(NO_HOOKS)
+        nested = self._stage_everything(quiet, index, target, head).nested
+        files = Checkpoint(quiet("write-tree"), nested=nested)
+        if not merging and files.tree == own.tree_of(head):
+            return Staged(head, head, files, own.folder)
+        parents = [word for parent in (head, merging) if parent for word in ("-p", parent)]
+        trial = own("commit-tree", "--no-gpg-sign", *parents, "-m", "trial", files.tree)
+        return Staged(head, trial, files, own.folder, staging, bool(merging))
+
+    @contextmanager
+    def committed(self, staged: Staged, message: str) -> Iterator[str]:
+        """The work as a real commit, which is taken back if the block fails."""
+        if staged.staging is None:
+            yield staged.head
+            return
+        own = self._own
+        own_index = git_folder(own.folder) / "index"
+        former_index = Path(shutil.copy2(own_index, own_index.with_name("cockpit-former-index")))
+        try:
+            self._committer.commit_index(staged.staging, message)
+            work = own("rev-parse", "HEAD")
+            own.attempt("reset", "--quiet")  # the index alone, which now lags behind the commit
+            try:
+                yield work
+            except (GitError, OSError) as error:
+                # A commit that has concluded the agent's own merge stays, as does a stuck one.
+                if not staged.merging and not isinstance(error, StuckError):
+                    reason = ("-m", "the merge failed")
+                    if own.attempt("update-ref", *reason, "HEAD", staged.head, work).code == 0:
+                        former_index.replace(own_index)
+                raise
+        finally:
+            former_index.unlink(missing_ok=True)
+
+    def _stage_everything(self, staging: Git, index: Path, target: Target, head: str) -> Checkpoint:
+        """Stage just what a checkpoint sees, so that the merge brings what the diff showed."""
+        own = self._own
+        store = Store.open(self._stores, own)
+        now, found = checkpoints.take_with_survey(store)
+        if found.unresolved:
+            raise GitError(
+                f"The worktree {own.folder} has unresolved conflicts in {listed(found.unresolved)}."
+                " Resolve them there and `git add` them, then merge again."
+            )
+        if any(git_folder(own.folder).glob("rebase-*/")):
+            raise GitError(f"A rebase is under way in {own.folder}. Finish it, then merge again.")
+        if gaps := [gap for _, each in now.walk() for gap in each.gaps]:
+            raise GitError(f"A merge would leave files behind. {' '.join(gaps[:5])}")
+        self._check_branch(store, target, head)
+        self._check_nested(store, target, now)
+        special = copy_index(reader(own), index)
+        suspects = found.suspects.keys()
+        staging.update_index("--no-assume-unchanged", paths=suspects & special.assumed.keys())
+        staging.update_index("--no-skip-worktree", paths=suspects & special.skipped.keys())
+        present = entries_at(store, now, suspects).keys()
+        staging.update_index("--force-remove", paths=suspects - present)
+        staging.update_index("--add", "--replace", paths=[*sorted(present), *now.nested])
+        return now
+
+    def _check_branch(self, store: Store, target: Target, head: str) -> None:
+        """The agent may have left commits on its branch and gone on to another."""
+        branch = self._worktree.branch
+        tip = self._git.commit_of(f"refs/heads/{branch}")
+        if tip and not any(has_work(store, self._git, each, tip) for each in (head, target.tip)):
+            raise GitError(
+                f"{self._own.folder} has left its branch {branch}, whose commits a merge would "
+                f"leave behind. Run `git merge {branch}` there, or delete that branch."
+            )
+
+    def _check_nested(self, store: Store, target: Target, now: Checkpoint) -> None:
+        """A merge brings only the id of a submodule's commit, and none of its files."""
+        links = entries_at(store, Checkpoint(now.tree), now.nested)
+        known = entries_at(store, Checkpoint(target.tip), now.nested)
+        for path, inner in now.nested.items():
+            git = self._own.within(os.path.join(self._own.folder, path))
+            if path not in links or links[path].mode != SUBMODULE:
+                raise GitError(
+                    f"{path}/ in {self._own.folder} is a git repository of its own, whose files a "
+                    "merge would leave behind. Remove its .git folder, or ignore it."
+                )
+            if edits := uncommitted(store, git, inner):
+                raise GitError(
+                    f"The submodule {git.folder} has uncommitted changes, which a merge would "
+                    f"leave behind: {listed(edits)}. Commit and push them there, then merge again."
+                )
+            theirs = self._git.within(os.path.join(self._git.folder, path))
+            if links[path] != known.get(path) and has_unpushed(git, theirs, "HEAD"):
+                raise GitError(
+                    f"The submodule {git.folder} is at a commit that exists only there, which a "
+                    "merge would leave behind. Push it, then merge again."
+                )
+
+    def _branch_tip(self) -> str:
+        worktree = self._worktree
+        if holds_files(worktree.path):
+            raise GitError(
+                f"{worktree.path} is no longer a git worktree, but holds files. Run "
+                f"`git worktree repair` in {worktree.repository}, or move the files elsewhere."
+            )
+        if moved := checked_out_at(self._git, worktree.branch):
+            store = Store.open(self._stores, self._git.within(moved))
+            if edits := uncommitted(store, store.user, checkpoints.take(store)):
+                raise GitError(
+                    f"The branch {worktree.branch} is now checked out in {moved}, with uncommitted "
+                    f"changes: {listed(edits)}. Commit them there, then merge again."
+                )
+        if tip := self._git.commit_of(f"refs/heads/{worktree.branch}"):
+            return tip
+        raise GitError(
+            f"The worktree {worktree.path} and its branch {worktree.branch} have both been "
+            "removed, so there is nothing to merge."
+        )

@@ -1,0 +1,177 @@
+"""Commands for work that nobody watches: queue, move, check, keep, handover and digest."""
+
+import os
+import sys
+import time
+from pathlib import Path
+from typing import Literal
+
+import click
+from msgspec.structs import asdict
+
+from cockpit_cli import wording
+from cockpit_cli.arguments import directory, duration, read_stdin, session_argument
+from cockpit_cli.completion import complete_subagent
+from cockpit_cli.digests import print_digest
+from cockpit_cli.engine_call import call, connected
+from cockpit_cli.failures import Exit
+from cockpit_cli.listing import print_sessions
+from cockpit_cli.printing import Styled, examples, json_option, note, print_json, say, say_lines
+from cockpit_cli.terms import terms_options
+from cockpit_core.client.connection import Client
+from cockpit_core.config.text_files import read_text
+from cockpit_core.model import commands
+from cockpit_core.model.checks import Verdicts
+from cockpit_core.model.errors import CockpitError, Code
+from cockpit_core.model.tasks import Terms
+from cockpit_core.model.text import one_line
+from cockpit_core.views import checks
+from cockpit_core.views.task_lists import read_list
+from cockpit_core.views.tasks import line_of
+
+
+@click.command(
+    epilog=examples(
+        'cockpit queue coder TODO.md --parallel 8 --check "make test"',
+        "gh issue list --json title -q '.[].title' | cockpit queue coder -",
+    )
+)
+@click.argument("subagent", shell_complete=complete_subagent)
+@click.argument("file", type=click.Path(dir_okay=False, allow_dash=True))
+@click.option("-p", "--parallel", type=click.IntRange(1, 1000), metavar="N",
+              help="How many work at once. By default `limits.working`, or 4.")  # fmt: skip
+@click.option("-C", "--cwd", type=click.Path(file_okay=False), default=".",
+              help="The project. By default here.")  # fmt: skip
+@click.option("--from", "base", metavar="BRANCH", help="Start from this branch.")
+@click.option("-n", "--dry-run", is_flag=True, help="Only print the tasks, as they were read.")
+@terms_options
+@json_option
+def queue(
+    subagent: str,
+    file: str,
+    parallel: int | None,
+    cwd: str,
+    base: str | None,
+    dry_run: bool,
+    terms: Terms,
+    as_json: bool,
+) -> None:
+    """Give SUBAGENT each task that FILE lists, in a worktree of its own, and return at once.
+
+    A task is a line, a bullet, a number or an empty checkbox, with what is indented under it.
+    Headings and ticked items are not tasks.
+    """
+    found = read_list(read_stdin() if file == "-" else read_text(Path(file)))
+    for line in found.prose[:5]:
+        note(Styled("Not taken for a task: ", "dim"), one_line(line))
+    if not found.tasks:
+        why = "Every item is ticked." if found.ticked else "Write one on each line."
+        raise CockpitError(Code.INVALID_OPTION, f"The list has no task. {why}")
+    if dry_run:
+        numbered = ([f"{n}. {text}"] for n, text in enumerate(found.tasks, 1))
+        print_json(found.tasks) if as_json else say_lines(numbered)
+        return
+    first, *rivals = map(str.strip, subagent.split(","))
+    opening = commands.Open(first, directory(cwd), base=base, terms=terms)
+    made = call(commands.Queue(opening, tuple(found.tasks), tuple(rivals), parallel))
+    if as_json:
+        print_json(made)
+        return
+    say_lines([each.id, "  ", Styled(one_line(each.name), "dim")] for each in made)
+    ticked = f", and left out {found.ticked} ticked" if found.ticked else ""
+    note(f"Queued {wording.count(len(made), 'task')}{ticked}. `cockpit digest` says how they do.")
+
+
+@click.command(epilog=examples("cockpit move rate-limit first"))
+@session_argument
+@click.argument("to", type=click.Choice(["first", "earlier", "later", "last"]))
+def move(session: str, to: Literal["first", "earlier", "later", "last"]) -> None:
+    """Move a waiting task in the queue. `first` also ends a wait for a usage limit."""
+    call(commands.Reorder(session, to))
+    say("Moved.")
+
+
+@click.command(epilog=examples("cockpit check rate-limit", 'cockpit check fix --check "make test"'))
+@session_argument
+@terms_options
+@json_option
+def check(session: str, terms: Terms, as_json: bool) -> None:
+    """Run a session's check now, and then the reviews that are stale. Exit 1 unless all pass.
+
+    Nothing goes back to the agent. What the options give holds for the session from now on.
+    """
+
+    async def run(client: Client) -> Verdicts:
+        if terms != Terms():
+            await client.call(commands.SetTerms(session, terms))
+        return await client.call(commands.RunCheck(session))
+
+    found = connected(run)
+    if as_json:
+        print_json(found)
+    else:
+        if found.check and found.check.output:
+            note(found.check.output)
+        for review in (each for each in found.reviews if each.findings):
+            note(review.findings)
+        say_lines([Styled(x.text, checks.TONES[x.status])] for x in checks.lines(found))
+    sys.exit(Exit.DONE if found.status == "passed" else Exit.FAILED)
+
+
+@click.command(epilog=examples('cockpit run codex,claude "fix it"', "cockpit keep claude_5f --yes"))
+@session_argument
+@click.option("-y", "--yes", is_flag=True, help="Go ahead without asking.")
+@json_option
+def keep(session: str, yes: bool, as_json: bool) -> None:
+    """Keep one session of a race, and delete the others with their work.
+
+    It lists them first and asks. With no terminal it acts only with --yes.
+    """
+    others, done = call(commands.Keep(session, preview=not yes)), yes
+    if others and not as_json:
+        print_sessions(others, others)
+    sessions = wording.count(len(others), "other session")
+    asks = others and not (yes or as_json) and os.isatty(0) and sys.stderr.isatty()
+    if asks and click.confirm(f"Delete {sessions}?", err=True):
+        others, done = call(commands.Keep(session)), True
+    if as_json:
+        print_json({"preview": not done, "discarded": [each.id for each in others]})
+    elif others and not done:
+        say("Nothing was deleted; --yes goes ahead.")
+    else:
+        say(f"Deleted {sessions}. To land the one you kept: cockpit merge {session}")
+    sys.exit(Exit.FAILED if others and not done else Exit.DONE)
+
+
+@click.command(epilog=examples("cockpit handover rate-limit claude"))
+@session_argument
+@click.argument("subagent", shell_complete=complete_subagent)
+def handover(session: str, subagent: str) -> None:
+    """Have SUBAGENT go on with a session, given its task and a summary. A running turn ends."""
+    call(commands.HandOver(session, subagent))
+    say(f"{subagent} takes over. For its result: cockpit wait {session}")
+
+
+@click.command(epilog=examples("cockpit digest", "cockpit digest --since 3d --json"))
+@click.option("--since", type=duration, default="24h", show_default=True,
+              help="How far back to list work that is read and landed.")  # fmt: skip
+@click.option("--race", metavar="SESSION", help="Compare the sessions of this one's race instead.")
+@json_option
+def digest(since: float, race: str | None, as_json: bool) -> None:
+    """Print a line for each task, with those that need a person first."""
+    found = call(commands.GetDigest(round((time.time() - since) * 1000), race or ""))
+    if as_json:
+        print_json(
+            [
+                {"session": each.session.id, **line_of(each)._asdict(), **asdict(each.session)}
+                | {
+                    "last_sentence": each.last_sentence,
+                    "uncounted": each.session.id in found.uncounted,
+                }
+                for each in found.entries
+            ]
+        )
+    elif found.entries:
+        print_digest(found)
+    else:
+        note("No session has worked in that time, and none is unread or unmerged.")
