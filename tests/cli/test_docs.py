@@ -37,17 +37,19 @@ def test_the_review_loop_sends_findings_back_until_both_pass_and_then_merges(des
     builds = {"write": "api.py", "text": "limit = None\n", "ask": False}
     fixes = {"write": "api.py", "text": "limit = 100\n", "ask": False}
     coder = lab.scripted("coder", variant={"on": [["no limit is set", [fixes]], ["", [builds]]]})
-    finding = [r"\+limit = None", [{"say": "api.py: no limit is set"}]]
-    reviewer = lab.scripted("reviewer", variant={"on": [finding, ["", [{"say": "PASS"}]]]})
-    security = lab.scripted("security", variant={"on": [["", [{"say": "Fine.\nPASS"}]]]})
+    finding = [r"\+limit = None", [{"say": "api.py: no limit is set\nVERDICT: FAIL"}]]
+    passing = ["", [{"say": "Fine.\nVERDICT: PASS"}]]
+    reviewer = lab.scripted("reviewer", variant={"on": [finding, passing], "marker": False})
+    security = lab.scripted("security", variant={"on": [passing], "marker": False})
+    write_program(lab.bin / "make", "test -e api.py")
     loop = write_program(tmp_path / "review-loop", block("teamwork.md", "sh"))
 
-    done = lab.execute(loop, "add rate limiting", cwd=repository, timeout=170)
+    done = lab.execute(loop, cwd=repository, timeout=170)
 
     assert done.returncode == 0, done.stderr
     assert (repository / "api.py").read_text() == "limit = 100\n"
     assert lab.git("status", "--porcelain", cwd=repository) == ""
     assert "no limit is set" in coder.prompts()[-1]
     assert "+limit = 100" in reviewer.prompts()[-1] and len(security.prompts()) == 2
-    reviews = [each for each in desk.call(Sessions()) if each.forwarded_from and not each.worktree]
+    reviews = [each for each in desk.call(Sessions()) if each.reviewing]
     assert [each.state for each in reviews] == ["CLOSED"] * 4

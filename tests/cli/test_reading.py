@@ -49,8 +49,10 @@ def test_ls_shows_spend_per_session_per_subagent_and_today_and_unknown_as_unknow
     silent = desk.open("say hi", "silent", title="silent")
 
     listed = desk.run("ls").stdout
-    assert re.search(rf"^{paid} +payer +done +\w+ +1\.2k +\$1\.50 +paid$", listed, re.M)
-    assert re.search(rf"^{silent} .* unknown +unknown +silent$", listed, re.M)
+    assert re.search(
+        rf"^{paid[:10]} +payer +done +\w+ +1\.2k +\$1\.50 +project\S* +paid +{paid}$", listed, re.M
+    )
+    assert re.search(rf"^{silent[:10]} .* unknown +unknown .* silent +{silent}$", listed, re.M)
     assert re.search(r"^Today +at least 2\.4k tokens, at least \$1\.75$", listed, re.M)
     assert re.search(r"^payer, in all +2\.4k tokens, \$1\.75$", listed, re.M)
     assert re.search(r"^silent +unknown +unknown$", desk.run("ls", "--spend").stdout, re.M)

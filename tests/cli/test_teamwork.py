@@ -70,7 +70,7 @@ def test_two_live_sessions_on_one_file_are_marked_and_so_is_the_approval(desk, r
     assert "Another live session has edited" in desk.run("pending").stdout
     desk.run("approve", desk.summary(second).requests[0])
     until(lambda: desk.summary(first).conflicts and desk.summary(second).conflicts)
-    assert desk.run("ls", "--open").stdout.count("[conflict]") == 2
+    assert desk.run("ls", "--open").stdout.count("overlaps") == 2
     assert [change.conflict for change in desk.call(GetDiff(first)).files] == [True]
     desk.call(Close(second))
     assert desk.summary(first).conflicts == ()

@@ -50,7 +50,7 @@ def test_prompt_revives_a_closed_session_and_prints_only_the_new_reply(desk):
     session = desk.open("say old")
     desk.call(Close(session))
     done = desk.run("prompt", session[:12], "--close", "-q", input="say new")
-    assert (done.stdout, done.stderr) == ("new\n", "")
+    assert (done.stdout, done.stderr) == ("new\n", "Took 1 line from stdin.\n")
     assert desk.summary(session).state is State.CLOSED
 
 

@@ -47,7 +47,7 @@ def test_the_example_loads_cleanly(home, load):
 
 
 def test_the_starter_file_loads_cleanly_with_its_examples_switched_on(load):
-    text = re.sub(r"^# (\[[\w.]+\]|\w+ = .*)$", r"\1", STARTER, flags=re.MULTILINE)
+    text = re.sub(r"^# (\[\S+\]|\w+ = .*)$", r"\1", STARTER, flags=re.MULTILINE)
     config = load(text)
     assert config.warnings == ()
     assert set(tomllib.loads(text)["subagents"]) > {"reviewer", "gemini"}

@@ -16,7 +16,7 @@ SIX = ["codex", "claude", "grok", "opencode", "antigravity", "pi"]
 
 def test_a_new_home_gets_a_commented_file_with_six_agents_that_ask(home, load):
     config = load()
-    assert list(config.subagents) == [*SIX, "general"]
+    assert list(config.subagents) == [*SIX, "reviewer", "general"]
     assert {(one.approvals, one.on_caller_exit) for one in config.subagents.values()} == {
         ("ask", "finish")
     }
@@ -27,7 +27,7 @@ def test_a_new_home_gets_a_commented_file_with_six_agents_that_ask(home, load):
 
 def test_config_json_alone_gets_no_toml(home, load):
     config = load(json="{}")
-    assert [one.adapter for one in config.subagents.values()] == [*SIX, ""]
+    assert [one.adapter for one in config.subagents.values()] == [*SIX, "", ""]
     assert not (home / "config.toml").exists()
 
 
@@ -42,7 +42,8 @@ def test_config_json_alone_gets_no_toml(home, load):
 )
 def test_with_no_settings_every_subagent_asks_and_finishes_its_turn(load, files):
     for one in load(**files).subagents.values():
-        assert (one.approvals, one.must_ask, one.on_caller_exit) == ("ask", True, "finish")
+        approvals = "read-only" if one.name == "reviewer" else "ask"
+        assert (one.approvals, one.must_ask, one.on_caller_exit) == (approvals, True, "finish")
 
 
 def test_an_agent_keeps_its_own_habit_only_when_told_to_and_nothing_restricts_it(load):

@@ -16,7 +16,9 @@ def test_the_innermost_project_applies_however_its_path_is_spelt(tmp_path, monke
         [projects."{tmp_path}/app/vendor"]
         trust = false
     """)
-    assert config.project(tmp_path / "app") == Project(path=f"{tmp_path}/link", trust=True)
+    assert config.project(tmp_path / "app") == Project(
+        path=f"{tmp_path}/link", written="~/link/", trust=True
+    )
     assert config.project("~/app/src/deep").trust is True
     assert config.project(tmp_path / "link" / "vendor" / "lib").trust is False
     assert config.project(tmp_path / "app-two") == config.project(tmp_path) == Project()

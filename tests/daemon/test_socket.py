@@ -93,7 +93,19 @@ def test_a_query_with_any_arguments_gets_one_answer_and_no_internal_error(
 def test_an_observer_can_do_nothing_but_read(shared_lab, session, kind):
     required = kind.__struct_fields__[: -len(kind.__struct_defaults__) or None]
     odd = {"older_than": 0, "rule": {"effect": "allow", "text": "shell(ls)", "source": "saved"}}
-    odd |= {"comment": {"path": "a"}, "scope": "all", "paths": ["a"]}
+    odd |= {
+        "comment": {"path": "a"},
+        "scope": "all",
+        "paths": ["a"],
+        "tasks": ["a"],
+        "to": "first",
+        "terms": {},
+    }
+    pull = {"state": "open", "remote": "r", "branch": "b", "commit": "c"}
+    odd |= {
+        "opening": {"subagent": "a", "cwd": "."},
+        "feedback": {"pull_request": pull, "failing": [], "comments": []},
+    }
     arguments = {name: odd.get(name, session) for name in required}
     call = {"type": "call", "id": 1, "command": kind.__name__, "arguments": arguments}
     reply = json.loads(exchange(shared_lab, json.dumps(call).encode() + b"\n"))

@@ -23,7 +23,7 @@ def test_a_newcomer_plays_the_whole_scene_as_the_operator_and_nothing_is_left(la
     terminal.wait_for("2 need you")
     assert "This is a demo" in terminal.text()
     [checkout] = (lab.root / "tmp").glob("*/shortlink")
-    api, readme = checkout / "api.py", checkout / "README.md"
+    api, readme = checkout.parent / "home/worktrees/rate-limit/api.py", checkout / "README.md"
     assert api.read_text() == project.API
 
     decide(terminal, "a", "A covers any edit of api.py")
@@ -42,6 +42,21 @@ def test_a_newcomer_plays_the_whole_scene_as_the_operator_and_nothing_is_left(la
     terminal.send("j")
     terminal.wait_for("Looks good")
     assert "Bad link" not in api.read_text(), "the reviewer is read-only"
+
+    terminal.send("kv")
+    terminal.wait_for("all changes")
+    terminal.send(f"cSay why{ENTER}S")
+    terminal.wait_for("Anything overall")
+    terminal.send(ENTER)
+    decide(terminal, "a", "+ # TODO: Say why")
+    terminal.wait_for("I have read your comments")
+    terminal.wait_for("L land")
+    terminal.send("L")
+    terminal.wait_for("It merges cleanly")
+    terminal.send(ENTER + ENTER)
+    decide(terminal, "y", "remove its worktree?")
+    terminal.wait_until(lambda: not api.exists())
+    assert "# TODO: Say why" in (checkout / "api.py").read_text()
 
     terminal.send("q")
     assert terminal.wait_exit() == 0

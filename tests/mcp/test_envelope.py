@@ -16,6 +16,7 @@ from tests.support.lab import COCKPIT, RELAY, RpcError
 NAMES = [
     *("subagents", "sessions", "open", "prompt", "approve", "allow", "reject", "answer", "cancel"),
     *("set_config", "status", "progress", "output", "close", "delete", "snapshot", "item", "wait"),
+    *("merge", "queue", "task", "digest"),
 ]
 BAD_CALLS = [
     ("no_such_tool", {}),
@@ -58,6 +59,7 @@ def test_the_tools_are_listed_in_order_with_strict_schemas_in_under_12000_bytes(
         "snapshot",
         "item",
         "wait",
+        "digest",
     ]
     seen = [{key: tool[key] for key in ("name", "description", "inputSchema")} for tool in tools]
     assert len(json.dumps(seen).encode()) < 12_000

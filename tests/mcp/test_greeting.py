@@ -56,7 +56,7 @@ def test_a_host_that_subscribes_first_is_confirmed_and_then_told_of_the_router(l
     caller = lab.caller(protocol=DISCOVER_PROTOCOL)
     caller.send("subscriptions/listen", {"notifications": {"toolsListChanged": True}})
     until(lambda: caller.notifications)
-    assert len(caller.tools()) == 18
+    assert len(caller.tools()) == 22
     assert lab.run("router", "add", "notes", "no-such-program").returncode == 0
     until(lambda: any(n["method"].endswith("list_changed") for n in caller.notifications))
 

@@ -66,7 +66,7 @@ def closing_words(steps):
     return steps[0].get("say") if steps and "tool" not in steps[0] else None
 
 
-def pick_step(body, unscripted):
+def pick_step(body, unscripted, cues=()):
     if wants_title(body):
         return {"say": json.dumps({"title": "Scripted title"})}
     if not works(body):
@@ -75,7 +75,10 @@ def pick_step(body, unscripted):
     for message in history(body):
         done += results_in(message)
         for text in texts(message.get("content")):
-            if message.get("role") == "user" and "SCRIPT:[" in text:
+            cued = next((each for cue, each in cues if re.search(cue, text, re.DOTALL)), None)
+            if message.get("role") == "user" and cued:
+                steps, done = cued, 0
+            elif message.get("role") == "user" and "SCRIPT:[" in text:
                 with suppress(ValueError):
                     steps, done = (
                         json.JSONDecoder().raw_decode(text[text.index("SCRIPT:[") + 7 :])[0],
@@ -322,11 +325,13 @@ class Handler(BaseHTTPRequestHandler):
                 if path.endswith("count_tokens")
                 else self.reply(404, {})
             )
-        step = pick_step(body, self.server.unscripted)
+        step = pick_step(body, self.server.unscripted, self.server.cues)
         self.server.requests.append(body)
         self.server.credentials = self.headers.get("authorization") or self.headers.get("x-api-key")
         if "gate" in step:
             self.server.hold(step["gate"])
+        if "error" in step:
+            return self.reply(step["status"], {"type": "error", "error": step["error"]})
         if "status" in step:
             kind = {
                 400: "invalid_request_error",
@@ -359,6 +364,7 @@ class ScriptedModel(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.unscripted = "ok"
+        self.cues = []  # a pattern, and the steps for a prompt of the cockpit's own that holds it
         self.requests = []
         self.fetched = []  # the path of each GET
         self.credentials = None  # of the latest call

@@ -116,12 +116,36 @@ def test_a_check_that_a_caller_names_goes_through_the_policy(shop):
     shop.project("", top='deny = ["shell(curl *)"]')
     shop.agent("guarded", approver="operator", allow=["shell(true)"])
     caller, cwd = shop.lab.caller(), str(shop.lab.project)
-    for subagent, check in (("coder", "curl x"), ("coder", "sudo make"), ("guarded", "make")):
-        with pytest.raises(ToolError, match="FORBIDDEN"):
-            caller.call("open", subagent=subagent, cwd=cwd, text="say hi", check=check)
-    assert not shop.rows()
-    result = caller.call("open", subagent="guarded", cwd=cwd, text="say hi", check="true")
-    assert result["check"]["status"] == "passed" and "$ true" in shop.run("audit", "--json").stdout
+
+    def opened(subagent, check):
+        result = caller.call("open", subagent=subagent, cwd=cwd, text="say hi", check=check)
+        return result, {
+            "session": result["session"],
+            "approval_id": result.get("approval", {}).get("approval_id"),
+        }
+
+    with pytest.raises(ToolError, match="FORBIDDEN"):
+        opened("coder", "curl x")
+    asked, request = opened("coder", "touch ran")
+    assert asked["approval"]["command"] == "touch ran"
+    with pytest.raises(ToolError, match="prompt was not sent"):
+        caller.call("reject", **request)
+    _, request = opened("coder", "sudo make")
+    with pytest.raises(ToolError, match="risky"):
+        caller.call("approve", **request)
+    caller.call("cancel", session=request["session"])
+    assert (
+        caller.call("task", session=request["session"], action="check")["check"]["status"]
+        == "stale"
+    )
+    shop.run("run", "guarded", "--check", "touch ran", "say hi", code=3)
+    assert not shop.coder.prompts() and not (shop.lab.project / "ran").exists()
+    assert (
+        caller.call("approve", **opened("coder", "test -e README.md")[1])["check"]["status"]
+        == "passed"
+    )
+    assert opened("guarded", "true")[0]["check"]["status"] == "passed"
+    assert "$ true" in shop.run("audit", "--json").stdout
 
 
 def test_reviewers_judge_side_by_side_once_the_check_passes_and_findings_go_back(shop):
@@ -198,11 +222,12 @@ def test_the_rounds_go_on_in_the_next_engine(shop):
 def test_a_caller_gets_checked_work_from_one_call_and_lands_it_as_it_could_approve(shop):
     shop.agent("coder", ["The check", write("a.txt", "good")])
     shop.agent("guarded", approver="operator")
+    shop.project("", top='allow = ["shell(grep *)", "shell(false)"]')
     caller, other = shop.lab.caller(), shop.lab.caller()
     opening = {"cwd": str(shop.lab.project), "worktree": True, "text": script(write("a.txt"))}
     failed = caller.call("open", subagent="coder", check="false", rounds=1, **opening)
     guarded = caller.call("open", subagent="guarded", **opening)
-    passed = caller.call("open", subagent="coder", check=CHECK, **opening)
+    passed = caller.call("open", subagent="coder", check="grep good a.txt", **opening)
     refusals = (
         (caller, failed, "failed"),
         (caller, guarded, "FORBIDDEN"),

@@ -26,5 +26,5 @@ def test_a_pass_holds_only_for_the_files_that_it_saw():
 def test_the_worst_verdict_names_them_all():
     failed = Review(status="failed", subagent="reviewer", problem="it gave no verdict")
     assert checks.word(Verdicts(check=PASSED.check, reviews=(failed,))) == "review failed"
-    assert checks.word(PASSED) == "check and review passed"
+    assert checks.word(PASSED) == "all passed"
     assert (checks.word(Verdicts()), checks.lines(Verdicts())) == ("", [])

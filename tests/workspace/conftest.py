@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 
+from cockpit_core.workspace.merging import Order
 from cockpit_core.workspace.records import Activity
 from cockpit_core.workspace.workspace import Site, Workspace
 from tests.support.scripted import write_program
@@ -54,7 +55,7 @@ class Session:
         return asyncio.run(self.workspace.undo(self.site, turn, redo, plan))
 
     def merge(self, message="Work", verify=True):
-        return asyncio.run(self.workspace.merge(self.site, message, verify))
+        return asyncio.run(self.workspace.merge(self.site, Order(subject=message, verify=verify)))
 
     def leftovers(self):
         return asyncio.run(self.workspace.leftovers(self.worktree, self.env))

@@ -119,7 +119,8 @@ def test_discards_are_exact_and_come_back_in_reverse_order(place):
     for path in review.files():
         states.append(own.files())
         review.discard(path)
-    assert own.files() == before and review.sheet().files == () and session.paths() == []
+    merged = ["gone.txt"] if session.worktree else []  # a diff still shows work that has landed
+    assert own.files() == before and list(review.files()) == session.paths() == merged
     asyncio.run(session.workspace.sweep(own.env, everywhere=True))
     while states:
         review.bring_back()

@@ -6,10 +6,16 @@ import sys
 from cockpit_cli.listing import short_ids
 from cockpit_cli.printing import Part, Styled, note, print_table, warn
 from cockpit_core.model.results import Digest
+from cockpit_core.model.sessions import SessionSummary
 from cockpit_core.views.figures import plural
 from cockpit_core.views.tasks import SECTIONS, line_of
 
 _ROOM_FOR_ALL = 130  # columns
+
+
+def _task_name(session: SessionSummary) -> str:
+    races = session.task is not None and session.task.race is not None
+    return f"{session.name} ({session.subagent})" if races else session.name
 
 
 def print_digest(digest: Digest, *, race: bool = False) -> None:
@@ -19,9 +25,9 @@ def print_digest(digest: Digest, *, race: bool = False) -> None:
         {
             "Session": ids[session.key],
             "Subagent" if race else "Project": session.subagent if race else line.project,
-            "Task": "" if race else session.name,
+            "Task": "" if race else _task_name(session),
             "Outcome": Styled(line.outcome, line.tone),
-            "Check": line.check.removeprefix("check ").removeprefix("and review "),
+            "Check": line.check.removeprefix("check ").removeprefix("all "),
             "Diff": line.diffstat,
             "Cost": line.cost,
             "Time": line.time,

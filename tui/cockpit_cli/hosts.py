@@ -19,10 +19,20 @@ RELAY = "subagent-cockpit-mcp"
 
 WORKING_TOOLS = (
     *("subagents", "sessions", "open", "prompt", "wait", "cancel", "close"),
-    *("status", "progress", "output", "snapshot", "item"),
+    *("status", "progress", "output", "snapshot", "item", "digest"),
 )
-# Whoever has these can let a subagent act, change its mode, or destroy a transcript.
-DECIDING_TOOLS = ("approve", "allow", "reject", "answer", "set_config", "delete")
+# Whoever has these can let a subagent act, change its mode, land its work or destroy it.
+DECIDING_TOOLS = (
+    "approve",
+    "allow",
+    "reject",
+    "answer",
+    "set_config",
+    "delete",
+    "merge",
+    "queue",
+    "task",
+)
 
 _CALL_SECONDS = 86400  # a call may wait for the operator, and progress extends no host's timeout
 _START_MILLISECONDS = 10000

@@ -33,7 +33,7 @@ def run(home: str, foreground: bool) -> int:
     """Whatever this prints before it listens is the reason why it could not."""
     memory.share_one_heap()
     try:
-        asyncio.run(_live(home, foreground))
+        asyncio.run(_Life(home, foreground).run())
     except CockpitError as error:
         print(error.message)
         return 1
@@ -41,10 +41,6 @@ def run(home: str, foreground: bool) -> int:
         print(f"The engine cannot start in {home}: {error}. Check that disk and its permissions.")
         return 1
     return 0
-
-
-async def _live(home: str, foreground: bool) -> None:
-    await _Life(home, foreground).run()  # built in the loop, where subscribers start their tasks
 
 
 class _Life:

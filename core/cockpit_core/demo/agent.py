@@ -12,6 +12,7 @@ from cockpit_core.demo import project, team, tour
 from cockpit_core.demo.rpc import INVALID_PARAMS, Peer, RpcError
 from cockpit_core.demo.stage import Session, Stage
 from cockpit_core.model.loose import Json, as_dicts, as_text
+from cockpit_core.views import review
 
 _SETTINGS = {
     "model": ("Model", "model", ("scripted",)),
@@ -94,6 +95,8 @@ def _script_for(prompt: str, session: Session) -> Callable[[Stage], Awaitable[No
         for task, script in team.SCRIPTS.items():
             if prompt.endswith(task):
                 return script
+        if prompt.startswith(review.OPENING):
+            return lambda stage: team.address(stage, prompt)
     if session.introduced and not tour.asks_again(prompt):
         return lambda stage: tour.reply(stage, prompt)
     return tour.play

@@ -43,16 +43,17 @@ async def delegate(project: Path, until: Callable[[], object]) -> None:
 
 
 async def _play(peer: Peer, project: Path) -> None:
-    async def start(subagent: str, title: str, text: str) -> str:
-        arguments = {"subagent": subagent, "cwd": str(project), "title": title, "text": text}
-        return as_text((await _call(peer, "open", **arguments, wait=False))["session"])
+    async def start(subagent: str, title: str, text: str, cwd: object, **more: object) -> Json:
+        arguments = {"subagent": subagent, "cwd": str(cwd), "title": title, "text": text}
+        return await _call(peer, "open", **arguments, **more, wait=False)
 
     try:
         await peer.request("initialize", _HELLO)
         peer.notify("notifications/initialized", {})
-        coder = await start("coder", "rate-limit", team.BUILD)
-        reviewer = await start("reviewer", "security", team.AUDIT)
-        await start("docs", "readme", team.DOCUMENT)
+        opened = await start("coder", "rate-limit", team.BUILD, project, worktree=True)
+        coder, worktree = as_text(opened["session"]), as_dict(opened["worktree"])["path"]
+        reviewer = as_text((await start("reviewer", "security", team.AUDIT, worktree))["session"])
+        await start("docs", "readme", team.DOCUMENT, project)
     except (RpcError, ToolError) as error:
         print(f"The demo's team could not start: {error}", file=sys.stderr)
         return

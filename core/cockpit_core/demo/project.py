@@ -50,7 +50,7 @@ _FILES = {
     "README.md": README,
     "tests/__init__.py": "",
     "tests/test_api.py": _API_TESTS,
-    ".gitignore": f"__pycache__/\n{_MARKER}\n",
+    ".gitignore": "__pycache__/\n",
     _MARKER: "",
 }
 

@@ -114,6 +114,24 @@ def _test_report(tests: Outcome) -> str:
     return f"**All {count[1]} pass.**" if tests and count else "**The tests fail.**"
 
 
+async def address(stage: Stage, prompt: str) -> None:
+    """A real agent would act on a review's comments. This one notes the first in the code."""
+    found = re.search(
+        r"^## 1\. (\S+\.py):(\d+).*?```\n\n([^\n]+)", prompt, re.MULTILINE | re.DOTALL
+    )
+    source = found and stage.text_of(found[1])
+    if found and source:
+        lines, at = source.splitlines(keepends=True), int(found[2]) - 1
+        indent = re.findall("^ *", "".join(lines[at : at + 1]))[0]
+        await stage.say("I'm scripted, so the best I can do is to note your comment there.")
+        noted = "".join([*lines[:at], f"{indent}# TODO: {found[3]}\n", *lines[at:]])
+        await stage.edit(found[1], source, noted)
+    await stage.say("""
+        I have read your comments.
+        > `v` and then `t` show what is new since your last look. `L` lands the work.
+    """)
+
+
 async def audit(stage: Stage) -> None:
     await stage.say("I'm **scripted** too, and read-only: I may look, but not touch.")
     stage.plan("Read the code and its history", "Trace untrusted input", "Report")
@@ -165,6 +183,8 @@ async def review(stage: Stage) -> None:
     await stage.say(f"""
         {verdict}
 
+        > Now go to the coder. `v` reviews its diff: `c` comments on a line, and `S` sends that.
+        > `L` lands the work on main.
         > That's the scene. `i` writes to a session, `c` starts one, `?` lists the keys, `q` quits.
         > For real agents, run `cockpit setup`.
     """)

@@ -66,7 +66,8 @@ _COMMANDS = (
     terms,
     waiting,
 )
-# Classes in `subscribers/`. Each is built from the parts, and may have `handlers` of its own.
+# Classes in `subscribers/`. Each is built from the parts. It may have `handlers` of its own, and a
+# coroutine `run`, which goes on for as long as the engine does.
 _SUBSCRIBERS = (
     "budgets.Budgets",
     "checks.Checks",
@@ -92,7 +93,8 @@ class Engine:
         self.handlers: dict[type[Any], Handler] = {}
         for module in _COMMANDS:
             self.handlers |= {kind: partial(run, parts) for kind, run in module.HANDLERS.items()}
-        for subscriber in (self.feeds, *(_subscriber(name)(parts) for name in _SUBSCRIBERS)):
+        self._subscribers = [self.feeds, *(_subscriber(name)(parts) for name in _SUBSCRIBERS)]
+        for subscriber in self._subscribers:
             self.handlers |= getattr(subscriber, "handlers", {})
 
     @property
@@ -106,6 +108,9 @@ class Engine:
         await recovery.recover(self.parts)
         self.parts.tasks.keep_running(self.parts.journal.run())
         self.parts.tasks.keep_running(self._tick())
+        for subscriber in self._subscribers:
+            if run := getattr(subscriber, "run", None):
+                self.parts.tasks.keep_running(run())
 
     async def stop(self) -> None:
         parts = self.parts

@@ -75,6 +75,8 @@ class Launches:
 
 def decline(agent: Agent, ask: Ask) -> None:
     """The answer that a request gets when nobody will decide it."""
+    if ask.own:
+        return
     if ask.type == "approval":
         agent.choose(ask, None)
     else:

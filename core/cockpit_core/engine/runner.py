@@ -63,6 +63,7 @@ class Runner:
         self._running: dict[int, tuple[Turn, asyncio.Task[None], asyncio.Event]] = {}  # by turn
         self._finishing: asyncio.Task[None] | None = None  # the last turn's end, until stored
         self._answering: dict[str, asyncio.Task[None]] = {}  # by the request's item
+        self._own_answer = asyncio.Event()  # a request of the engine's own has been answered
         self._moved = False  # the agent stands in a directory that has been removed
 
     @property
@@ -248,6 +249,9 @@ class Runner:
         """Hold the lease from before the prompt is sent until the turn's changes are known."""
         changes, session = self._services.changes, self.session
         env = self.launch.brief.client_env if self.launch else {}
+        while any(each.ask.own for each in session.requests.unanswered.values()):
+            self._own_answer.clear()
+            await self._own_answer.wait()
         async with self.lease:
             await changes.before_turn(self._gate, turn, env)
             if effect.text is not None:
@@ -306,7 +310,9 @@ class Runner:
         if pending.item_id not in session.requests.unanswered or not (launch := self.launch):
             return
         with_reason = False
-        if pending.ask.type == "question":
+        if pending.ask.own:
+            self._own_answer.set()
+        elif pending.ask.type == "question":
             launch.answer(pending.ask, cast(Action, answer.resolution), content)
         else:
             with_reason = launch.agent.choose(pending.ask, answer.option_id, answer.reason)

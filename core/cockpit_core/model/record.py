@@ -75,7 +75,7 @@ class SessionRecord(Struct, kw_only=True, omit_defaults=True):
     pull_request: PullRequest | None = None
     tree: str = ""  # its files as the engine last saw them, if it has verdicts
     terms: Terms = Terms()  # those that it was given, apart from the config's
-    check_is_operators: bool = False  # a person named the check in `terms`
+    check_leave: str = ""  # who has approved the check in `terms`; "" until someone does
     checking: Literal["", "check", "review"] = ""
     round: int = 1
     rounds: int = 1

@@ -31,7 +31,7 @@ def word(verdicts: Verdicts) -> str:
         return ""
     status, check = verdicts.status, verdicts.check
     if status == "passed" and check and verdicts.reviews:
-        return "check and review passed"
+        return "all passed"
     return f"{'check' if check and check.status == status else 'review'} {status}"
 
 

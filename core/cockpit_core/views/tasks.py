@@ -50,7 +50,7 @@ def line_of(entry: DigestEntry) -> Line:
     size, error = diffstat(session), session.error
     sentence = entry.last_sentence
     if session.busy:
-        sentence = session.activity
+        sentence = "" if session.activity == outcome else session.activity
     elif error:
         sentence = one_line(error.message, 200)
     tokens = f"{figures.count(session.tokens)} tokens" if session.tokens else ""

@@ -189,7 +189,7 @@ def test_the_inbox_follows_the_selection_and_n_visits_each_request_then_what_is_
     bench.engine.call(Cancel(bench.session("older").ref))
     cockpit.sees("Approvals 1 of 1", "2 done")
     cockpit.press("n")
-    cockpit.sees("│ coder / ", "Approvals 1 of 1 · reviewer / newer", "1 done")
+    cockpit.sees("│ coder / ", "1 of 1, for another session · reviewer / newer", "1 done")
 
 
 def test_a_long_command_is_counted_and_all_reachable_while_the_keys_stay(bench):
@@ -296,7 +296,7 @@ def test_the_operator_can_take_a_callers_approvals_and_hold_its_session(bench):
     cockpit.command("take")
     cockpit.sees("only you can approve", "only you approve")
     cockpit.press("h")
-    cockpit.sees("◆ held")
+    cockpit.sees(re.compile(r"│ held"))
     caller.close()
     until(lambda: bench.session().owner != "main-agent")
     (request,) = bench.engine.call(GetStatus(session)).requests

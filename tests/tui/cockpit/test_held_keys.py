@@ -181,7 +181,7 @@ def test_a_request_that_arrives_during_the_wait_does_not_take_the_place_of_the_f
     cockpit.press("j")
     time_passes = waiting(cockpit, "a")
     bench.engine.call(Prompt(selected, "ask two", wait=False))
-    cockpit.sees("Approvals 1 of 2 · coder / other", "About to approve once: one")
+    cockpit.sees("1 of 2, for another session · coder / other", "About to approve once: one")
     time_passes()
     cockpit.sees("Approvals 1 of 1 · coder / selected", "Approved once: one")
 

@@ -13,12 +13,12 @@ from tests.support.scripted import Scripted
 def test_the_first_run_says_what_to_do_and_c_creates_a_session_from_one_bunch_of_keys(bench):
     (bench.lab.project / "services" / "api").mkdir(parents=True, exist_ok=True)
     cockpit = bench.cockpit((80, 24))
-    cockpit.sees("no sessions yet", "Press c to start a session", "cockpit demo")
+    cockpit.sees("no sessions yet", "Press c to start a session", re.compile("cockpit[\\s│]+demo"))
     cockpit.press("x")
     cockpit.sees("no turn to cancel")
     cockpit.press("c", "j", "enter", *"/ser", "enter")
     cockpit.sees("✗", "Tab completes")
-    cockpit.press("tab", "tab", "enter", *"config", "enter")
+    cockpit.press("tab", "tab", "enter", "enter", *"config", "enter")
     cockpit.sees("reviewer / config", "END-OF-TURN-1")
     assert bench.session("config").cwd == str(bench.lab.project / "services" / "api")
 
@@ -28,7 +28,7 @@ def test_a_session_that_cannot_start_says_why_and_keeps_the_prompt(bench):
     cockpit = bench.cockpit()
     cockpit.press("c", "j", "j")
     cockpit.sees(re.compile(r"\(●\) absent +not installed"))
-    cockpit.press("enter", "enter", *"my careful words", "enter")
+    cockpit.press("enter", "enter", "enter", *"my careful words", "enter")
     cockpit.sees("✗", "/no/such/agent", "kept your prompt")
     cockpit.press("c")
     cockpit.sees("my careful words")
@@ -86,24 +86,22 @@ def test_a_row_shows_context_use_silence_and_what_is_unread(bench):
     ahead[0] = 601_000
     cockpit.sees("silent for 10m")
     bench.coder.release()
-    cockpit.sees("1 working · 1 done", re.compile("✓ slow +•"))
+    cockpit.sees("1 working · 1 done", re.compile("✓ slow"))
     cockpit.press("n")
     cockpit.sees("41% context", without="1 done")
     assert not bench.session("slow").unread
 
 
-def test_a_resting_sessions_age_catches_up_at_a_key_or_the_windows_focus(bench):
+def test_a_resting_session_shows_its_time_and_on_a_later_day_its_date(bench):
     bench.start()
     now = [bench.session().active_at]
     cockpit = bench.cockpit((80, 24), now=lambda: now[0])
     cockpit.press("i")
-    cockpit.sees(re.compile(r"ready +0m\+"))
-    now[0] += 330_000
-    cockpit.press("x")
-    cockpit.sees(re.compile(r"ready +5m\+"))
-    now[0] += 2 * 3_600_000
+    began = time.localtime(now[0] / 1000)
+    cockpit.sees(re.compile(f"○ task +{time.strftime('%H:%M', began)}"))
+    now[0] += 48 * 3_600_000
     cockpit.focus_window()
-    cockpit.sees(re.compile(r"ready +2h\+"))
+    cockpit.sees(re.compile(f"○ task +{time.strftime('%b %d', began)}"))
     assert cockpit.main.writing
 
 
@@ -142,7 +140,7 @@ def test_the_mouse_folds_a_group_picks_from_a_list_and_fills_in_a_form(bench):
     cockpit.click("c new")
     cockpit.click("( ) reviewer")
     cockpit.sees("(●) reviewer")
-    cockpit.press("enter", "enter")
+    cockpit.press("enter", "enter", "enter")
     cockpit.click("Enter create")
     cockpit.sees("reviewer / new session")
 
@@ -218,9 +216,9 @@ def test_a_running_turns_cost_shows_at_once_and_is_counted_once_with_the_dearest
     bench.start(title="later")
     cockpit = bench.cockpit()
     cockpit.press("g")
-    cockpit.sees("1 working", "context · $1.25")
+    cockpit.sees("1 working", re.compile(r"coder / paid .* · \$1.25"))
     bench.coder.release()
-    cockpit.sees("context · $1.25", re.compile(r"✓ done .* \$1.25"))
+    cockpit.sees(re.compile(r"coder / paid .* · \$1.25"), re.compile(r"✓ done .* \$1.25"))
     cockpit.sees(re.compile(r"\$[\d.]+ today"))
     bench.start(script({"usage": 1000, "cost": 0.5}, {"gate": "more"}), "cheap")
     cockpit.sees("● cheap", re.compile(r"at least \$[\d.]+ today"))

@@ -11,11 +11,11 @@ from tests.support.scripted import write_program
 def test_a_coder_two_reviewers_a_fix_and_a_merge(bench):
     project = bench.lab.project
     cockpit = bench.cockpit()
-    cockpit.press("c", "enter", "enter", "tab", "space", "shift+tab")
+    cockpit.press("c", "enter", "enter", "space", "enter")
     cockpit.type("write limiter.py\r")
     cockpit.sees("Approvals 1 of 1", "limiter.py")
     cockpit.decide("a")
-    cockpit.sees("END-OF-TURN-1", "worktree")
+    cockpit.sees("END-OF-TURN-1", "project:cockpit/")
     cockpit.press("4")
     cockpit.sees(re.compile(r"limiter.py +\+1"))
     assert not (project / "limiter.py").exists()
@@ -35,8 +35,8 @@ def test_a_coder_two_reviewers_a_fix_and_a_merge(bench):
     cockpit.press("b")
     cockpit.sees("│ coder / write limiter.py", "END-OF-TURN-2")
     cockpit.command("merge")
-    cockpit.sees("Merge coder / write limiter.py?")
-    cockpit.decide("y")
+    cockpit.sees("Land · coder / write limiter.py")
+    cockpit.press("enter", "enter")
     cockpit.sees("Merged 1 file into main")
     assert (project / "limiter.py").read_text() == "fixed\n"
 
@@ -62,7 +62,7 @@ def test_two_sessions_on_one_file_are_both_marked(bench):
         bench.start(script({"write": "shared.txt", "text": title, "ask": False}), title)
         until(lambda title=title: bench.session(title).last_turn)
     cockpit = bench.cockpit()
-    cockpit.sees(re.compile("one +≠"), re.compile("two +≠"), "≠ conflict")
+    cockpit.sees(re.compile(r"✓ one.*overlaps.*✓ two.*overlaps", re.DOTALL), without="conflict")
     (bench.lab.project / "shared.txt").unlink()
 
 
@@ -93,7 +93,7 @@ def test_a_failing_hooks_output_is_shown(bench):
         cockpit = bench.cockpit((80, 24))
         cockpit.sees("END-OF-TURN-1")
         cockpit.command("merge")
-        cockpit.decide("y")
-        cockpit.sees("The merge failed", "[/x] is wrong")
+        cockpit.press("enter", "enter")
+        cockpit.sees("It has not landed", "[/x] is wrong")
     finally:
         hook.unlink()

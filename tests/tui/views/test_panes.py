@@ -88,7 +88,7 @@ async def test_the_plan_keeps_its_current_step_in_view():
 async def test_changes_unfold_to_diffs_and_the_cursor_stays_on_its_file():
     store = scenes.store()
     async with running(ChangesPane, store) as app:
-        await app.until("api/limits.py  +4 -3  ≠ conflict")
+        await app.until("api/limits.py  +4 -3  overlaps")
         await app.press("j", "j", "enter")
         assert "- gone" in app.selected()
         assert app.pane.copyable() == ("diff", scenes.CHANGES[2].patch)

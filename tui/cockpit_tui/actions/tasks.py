@@ -182,7 +182,7 @@ class Tasks(Actions):
                 (one_line(each.session.subagent if race else line.project, 16), look.secondary),
                 (line.outcome, look.tones[line.tone]),
                 (
-                    line.check.replace("check and review", "all"),
+                    line.check,
                     look.tones[checks.TONES[each.session.verdicts.status]],
                 ),
                 (line.diffstat, look.text),
@@ -202,8 +202,10 @@ class Tasks(Actions):
                 if size
             )
             facts, name = Text("  ").join(columns), Text(short_name(entry.session), look.strong)
+            if entry.session.task and entry.session.task.race:
+                name.append(f" · {one_line(entry.session.subagent)}", look.muted)
             row = Row(entry.session.key, facts) if race else Row(entry.session.key, name, facts)
-            said = [] if entry.session.due and line.outcome == "queued" else [line.sentence]
+            said = [line.sentence]
             found.append(
                 [row, *(Row[int](None, Text(f"  {each}", look.muted)) for each in said if each)]
             )

@@ -42,7 +42,7 @@ class Footer(Pane):
 
     def forget_outcome(self) -> None:
         """How one request ended must not stand under the next."""
-        if self.is_outcome:
+        if self.is_outcome and time.monotonic() - self._said_at > _READING_TIME:
             self.say("", "info")
 
     def move_on(self) -> None:
@@ -50,7 +50,7 @@ class Footer(Pane):
             self.message = ""
 
     def expire(self) -> None:
-        if self.sources.mirror.requests and time.monotonic() - self._said_at > 2 * _READING_TIME:
+        if self.sources.mirror.requests:
             self.forget_outcome()
         if self._tone == "info" and time.monotonic() - self._said_at > 4 * _READING_TIME:
             self.message = ""

@@ -159,7 +159,7 @@ class ReviewDiff(_ReviewPane):
         mark = glyphs.CURSOR if index == state.cursor else "│" if first <= index <= last else " "
         ground = look.selection if first <= index <= last else rows.NO_STYLE
         lines = [
-            [(mark, look.primary + ground), *((text, style + ground) for text, style in row)]
+            [(mark, look.primary + ground), *((text, ground + style) for text, style in row)]
             for row in state.diff.draw(index, look, width - 1)
         ]
         above = self._comments(-1, width) if index == 0 else []

@@ -55,11 +55,16 @@ def standing(session: SessionSummary, look: Look) -> tuple[str, Style, str]:
         return glyphs.FAILED, look.error, failure_word(session)
     if outcome in ("cancelled", "interrupted") and (session.state is State.IDLE or session.unread):
         return glyphs.CANCELLED, look.muted, outcome
-    if session.state is State.CLOSED and not (session.unread and outcome == "done"):
+    stands_out = session.unread or session.unmerged
+    if session.state is State.CLOSED and not (stands_out and outcome == "done"):
         return glyphs.CLOSED, look.muted, "closed"
     if outcome is None:
         return glyphs.PENDING, look.muted, "ready"
-    return glyphs.DONE, look.success, "done" if session.unread else "idle"
+    return (
+        glyphs.DONE,
+        look.success,
+        "idle" if session.state is State.IDLE and not session.unread else "done",
+    )
 
 
 def context_use(session: SessionSummary) -> str:

@@ -11,7 +11,7 @@ import tomli_w
 from msgspec import Struct
 
 from cockpit_core.config.documents import parse_toml
-from cockpit_core.config.editing import appended, read_or_empty
+from cockpit_core.config.editing import appended, read_data, read_or_empty, with_settings
 from cockpit_core.config.importing.found import Finding, Role
 from cockpit_core.config.roles import role_in
 from cockpit_core.config.settings import Subagent
@@ -23,6 +23,7 @@ from cockpit_core.config.text_files import (
     tilde,
     write_atomically,
 )
+from cockpit_core.model.loose import as_dict
 from cockpit_core.model.text import visible
 
 
@@ -49,7 +50,7 @@ class Plan(Struct, frozen=True):
 def plan_import(home: Path, findings: Sequence[Finding]) -> Plan:
     """Raises FileError when the config is broken, since then a name's use is unknown."""
     known = [one for one in build(read_documents(home)).subagents.values() if not one.builtin]
-    taken = {subagent.name for subagent in known}
+    taken = {subagent.name for subagent in known} - _starter_roles(home / TOML_FILE)
     imported = _imported_before(findings, known)
     plan = Plan([], [], [])
     for index, found in enumerate(findings):
@@ -74,6 +75,8 @@ def apply_import(home: Path, additions: list[Addition]) -> None:
     path = home / TOML_FILE
     text, encoding = read_or_empty(path)
     tables = {addition.name: addition.settings for addition in additions}
+    if replaced := _starter_roles(path) & tables.keys():
+        text = with_settings(path, text, {("subagents", name): None for name in replaced})
     named = any(key.lower() == "subagents" for key in parse_toml(path, text).data)
     if not named and not os.path.lexists(home / JSON_FILE):
         tables = starter_subagents() | tables  # naming any subagent would drop the usual ones
@@ -86,6 +89,13 @@ def apply_import(home: Path, additions: list[Addition]) -> None:
     for addition in additions:
         write_atomically(home / addition.settings["role_file"], _file_text(addition.role))
     write_atomically(path, text, encoding=encoding)
+
+
+def _starter_roles(path: Path) -> set[str]:
+    """Those that stand as the starter wrote them. A person's own role of that name replaces one."""
+    tables = as_dict(read_data(path).get("subagents"))
+    roles = {name: table for name, table in starter_subagents().items() if "role" in table}
+    return {name for name, table in roles.items() if tables.get(name) == table}
 
 
 def _file_text(prompt: str) -> str:

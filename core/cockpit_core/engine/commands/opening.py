@@ -102,7 +102,12 @@ def create(
 
 
 def add(
-    parts: Parts, peer: Peer, subagent: Subagent, command: commands.Open, reviewing: str = ""
+    parts: Parts,
+    peer: Peer,
+    subagent: Subagent,
+    command: commands.Open,
+    reviewing: str = "",
+    approves: bool = False,
 ) -> Session:
     """A new session, which must be started or made to wait before the next `await`."""
     cwd, now = directory(peer, command.cwd), clock.now()
@@ -127,7 +132,7 @@ def add(
         session.details.update(goal=goal.strip())
         session.set_place(*place_of(cwd))
         session.turns.name_after(command.text or "")
-    terms.agree(parts, peer, session, command.terms)
+    terms.agree(parts, peer, session, command.terms, approves)
     return session
 
 

@@ -48,7 +48,7 @@ async def queue(parts: Parts, peer: Peer, command: commands.Queue) -> list[Sessi
     for text in texts:
         title = template.title or one_line(text.strip().partition("\n")[0], 60)
         rivals = [
-            opening.add(parts, peer, each, replace(template, title=title, base=base))
+            opening.add(parts, peer, each, replace(template, title=title, base=base), approves=True)
             for each in subagents
         ]
         made += rivals

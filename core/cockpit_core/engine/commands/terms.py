@@ -15,6 +15,7 @@ from cockpit_core.model import commands, limits
 from cockpit_core.model.calls import ToolCall
 from cockpit_core.model.errors import CockpitError, Code
 from cockpit_core.model.requests import Decision
+from cockpit_core.model.results import Explanation
 from cockpit_core.model.sessions import Role
 from cockpit_core.model.tasks import Terms
 from cockpit_core.model.text import one_line
@@ -27,8 +28,6 @@ async def set_terms(parts: Parts, peer: Peer, command: commands.SetTerms) -> Non
     session = parts.registry.find_to_act(peer, command.session)
     record = session.record
     subagent = parts.subagents.resolve(peer.env, record.subagent, record.adapter)
-    if record.approvals_taken and command.terms.check:
-        peer.must_be_operator(f"name a check for {session.id}, whose approvals they have taken")
     validate(parts, peer, subagent, record.cwd, command.terms)
     agree(parts, peer, session, command.terms)
     parts.callers.tell(peer, session, "set_terms")
@@ -66,22 +65,36 @@ def check_countable(subagent: Subagent, terms: Terms) -> None:
         )
 
 
-def agree(parts: Parts, peer: Peer, session: Session, given: Terms) -> None:
-    """Call `validate` first."""
+def agree(parts: Parts, peer: Peer, session: Session, given: Terms, approves: bool = False) -> None:
+    """Call `validate` first. A check that the sender may not approve is asked about later.
+
+    A script could run the command itself. A caller `approves` only through a tool that an MCP host
+    guards as it guards `approve`.
+    """
     if given == Terms():
         return
+    record, leave = session.record, "operator"
+    if given.check and peer.role is not Role.OPERATOR:
+        subagent = parts.subagents.resolve(peer.env, record.subagent, record.adapter)
+        verdict = _judge(parts, subagent, record.cwd, given.check)
+        guarded = subagent.approver == "operator" or record.approvals_taken or parts.rules.unread()
+        may = (approves or peer.role is Role.SCRIPT) and not (verdict.risks or guarded)
+        leave = f"{peer.role} {peer.name}" if may else ""
     with parts.runners.change(session):
-        session.rounds.agree(given, by_operator=peer.role is Role.OPERATOR)
+        session.rounds.agree(given, leave)
     parts.projects.expect(parts.runners.change(session))
 
 
 def judge_check(parts: Parts, session: Session) -> None:
     """Before each run of a check that no person wrote, since the rules may have changed."""
     record = session.record
-    if not record.terms.check or record.check_is_operators:
+    if not record.terms.check or record.check_leave == "operator":
         return
     subagent = parts.subagents.resolve({}, record.subagent, record.adapter)
-    rule = _judge(parts, subagent, record.cwd, record.terms.check)
+    verdict = _judge(parts, subagent, record.cwd, record.terms.check)
+    if not (record.check_leave or verdict.effect == "allow"):
+        message = f"The check `{one_line(record.terms.check, 200)}` has not been approved."
+        raise CockpitError(Code.FORBIDDEN, f"{message} The session asks at its next prompt.")
     decision = Decision(
         at=clock.now(),
         request="",
@@ -91,7 +104,7 @@ def judge_check(parts: Parts, session: Session) -> None:
         shown=f"$ {record.terms.check}\nin {record.cwd}",
         resolution="auto",
         decider="rule",
-        by=rule or "named as its check",
+        by=f"check, approved by {record.check_leave or verdict.rule}",
     )
     parts.journal.add(DecisionRow(decision))
 
@@ -125,22 +138,15 @@ async def look_again(
         await asyncio.wait(looks, timeout=patience)
 
 
-def _judge(parts: Parts, subagent: Subagent, cwd: str, check: str) -> str:
-    """Naming a check is approving it, so it must be one that the sender could approve."""
+def _judge(parts: Parts, subagent: Subagent, cwd: str, check: str) -> Explanation:
     verdict = parts.rules.verdict_for(subagent, ToolCall(kind="execute", command=check), cwd)
     if verdict.effect == "deny":
-        why = f"is refused by {verdict.rule}. {verdict.why}"
-    elif verdict.effect == "ask" and (verdict.risks or subagent.approver == "operator"):
-        why = " ".join(("needs the operator's approval.", *verdict.risks))
-    elif verdict.effect == "ask" and (problem := parts.rules.unread()):
-        why = f"cannot be judged: {problem}"
-    else:
-        return verdict.rule
-    raise CockpitError(
-        Code.FORBIDDEN,
-        f"The check `{one_line(check, 200)}` {why} Name another, or have the operator set it as "
-        "`check` in config.toml.",
-    )
+        raise CockpitError(
+            Code.FORBIDDEN,
+            f"The check `{one_line(check, 200)}` is refused by {verdict.rule}. {verdict.why} Name "
+            "another, or have the operator set it as `check` in config.toml.",
+        )
+    return verdict
 
 
 HANDLERS = {commands.SetTerms: set_terms}

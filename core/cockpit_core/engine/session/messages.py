@@ -53,6 +53,22 @@ def ask(session: Session, asked: Ask) -> None:
     session.turns.heard(session.turns.activity)
 
 
+def ask_about_check(session: Session, command: str) -> None:
+    """A check that a caller has named is a request like any command's. The prompt waits for it."""
+    call = {
+        "toolCallId": f"check-{session.turns.current_id}",
+        "title": "Run this as the check, after each turn",
+        "kind": "execute",
+        "job": "set check",
+        "rawInput": {"command": command},
+    }
+    options = [
+        {"optionId": "allow", "name": "Allow", "kind": "allow_once"},
+        {"optionId": "reject", "name": "Reject", "kind": "reject_once"},
+    ]
+    ask(session, Ask("approval", {"toolCall": call, "options": options}, own=True))
+
+
 def ending(session: Session, ended: Ending) -> None:
     if session.turn and session.turn.sent:
         session.end_turn(ended)

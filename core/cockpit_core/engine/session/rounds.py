@@ -37,10 +37,16 @@ class Rounds:
 
     # What it is asked for
 
-    def agree(self, terms: Terms, *, by_operator: bool) -> None:
+    def agree(self, terms: Terms, leave: str) -> None:
         self._record.terms = terms.over(self._record.terms)
         if terms.check is not None:
-            self._record.check_is_operators = by_operator
+            self._record.check_leave = leave
+
+    def check_decided(self, leave: str) -> None:
+        """With no leave, the config's check holds again."""
+        self._record.check_leave = leave
+        if not leave:
+            self._record.terms = replace(self._record.terms, check=None)
 
     def make_task(self, task: Task) -> None:
         self._record.task = task

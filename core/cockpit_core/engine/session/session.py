@@ -13,7 +13,7 @@ from cockpit_core.engine.session.context import Context
 from cockpit_core.engine.session.details import Details
 from cockpit_core.engine.session.fold import Fold
 from cockpit_core.engine.session.ownership import Ownership
-from cockpit_core.engine.session.requests import Pending, Requests
+from cockpit_core.engine.session.requests import Answer, Pending, Requests
 from cockpit_core.engine.session.rounds import Rounds
 from cockpit_core.engine.session.settings import Settings
 from cockpit_core.engine.session.spend import Spend
@@ -348,6 +348,9 @@ class Session:
         answer, request, turn = pending.answer, pending.request, self.turn
         assert answer is not None and turn is not None
         self.requests.settle(pending, answer)
+        if pending.ask.own:
+            self._check_decided(pending, answer)
+            return
         if not isinstance(request, Approval):
             return
         if answer.yes:
@@ -379,6 +382,13 @@ class Session:
         self.turns.start(prompt, goal)
         self.ownership.set_unread(False)
         self.record.error = None
+
+    def _check_decided(self, pending: Pending, answer: Answer) -> None:
+        self.transcript.amend(pending.tool_item_id, status="completed" if answer.yes else "failed")
+        self.rounds.check_decided(f"{answer.decider} {answer.by}" if answer.yes else "")
+        if not answer.yes:
+            why = f"Its check was refused by {answer.by}. {answer.reason}".strip()
+            self.stop_for(Failure(Code.FORBIDDEN, why))
 
     def _sent_in(self, turn: Turn) -> str:
         prompt = self.transcript.find(f"prompt:{turn.id}")

@@ -12,7 +12,7 @@ from cockpit_core.engine.commands import files, reviewers, terms
 from cockpit_core.engine.jobs import Job
 from cockpit_core.engine.parts import Parts
 from cockpit_core.engine.peers import Peer
-from cockpit_core.engine.session import events
+from cockpit_core.engine.session import events, messages
 from cockpit_core.engine.session.session import Session
 from cockpit_core.engine.set_up import with_port
 from cockpit_core.model import commands
@@ -59,7 +59,12 @@ class Checks:
         return session.rounds.standing
 
     def _on_turn_started(self, session: Session, _: events.TurnStarted) -> None:
-        self._parts.projects.expect(self._parts.runners.change(session))
+        gate, record, turn = self._parts.runners.change(session), session.record, session.turn
+        self._parts.projects.expect(gate)
+        asks = turn and turn.origin != "agent" and session.phase == "open"
+        if asks and record.terms.check and not record.check_leave:
+            with gate:
+                messages.ask_about_check(session, record.terms.check)
 
     def _on_diff(self, session: Session, event: WholeDiffRead) -> None:
         record = session.record

@@ -31,7 +31,6 @@ class Places:
         parts.bus.subscribe(FilesRewritten, self._measure_soon)
         parts.bus.subscribe(WorkMerged, self._measure_soon)
         parts.bus.subscribe(WholeDiffRead, self._on_diff)
-        parts.tasks.keep_running(self._watch_branches())
 
     def _locate(self, session: Session, _: events.Event | None = None) -> None:
         record = session.record
@@ -93,7 +92,7 @@ class Places:
             with self._parts.runners.change(session):
                 session.set_work(work)
 
-    async def _watch_branches(self) -> None:
+    async def run(self) -> None:
         registry = self._parts.registry
         await asyncio.sleep(_LOOK_SECONDS)
         for each in registry.where(_may_be_unmerged):

@@ -28,7 +28,6 @@ class PullRequests:
         self._parts = parts
         self._due: dict[int, tuple[float, float]] = {}  # by session: when, and the pause before it
         parts.bus.subscribe(WorkMerged, self._on_landed)
-        parts.tasks.keep_running(self._follow())
 
     async def _read(self, peer: Peer, command: commands.ReadPullRequest) -> Feedback:
         session = self._parts.registry.find_to_act(peer, command.session)
@@ -54,7 +53,7 @@ class PullRequests:
         if _is_open(session.record):
             self._due[session.key] = time.monotonic() + _FIRST_PAUSE, _FIRST_PAUSE
 
-    async def _follow(self) -> None:
+    async def run(self) -> None:
         registry = self._parts.registry
         await asyncio.sleep(_FIRST_PAUSE)
         for each in registry.where(_is_open, state="open"):

@@ -29,7 +29,6 @@ class Queue:
         self._changed = asyncio.Event()
         parts.bus.subscribe(events.Changed, self._on_changed)
         parts.bus.subscribe(Tick, self._close_if_finished)
-        parts.tasks.keep_running(self._run())
 
     def _on_changed(self, session: Session, _: events.Changed) -> None:
         if self._parts.registry.unattended and session.turn is None:
@@ -42,7 +41,7 @@ class Queue:
         if session.record.task and at_rest and ended:
             self._parts.runners.of(session).close("finished")
 
-    async def _run(self) -> None:
+    async def run(self) -> None:
         parts = self._parts
         while True:
             with suppress(TimeoutError):
