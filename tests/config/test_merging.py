@@ -18,7 +18,8 @@ def test_a_new_home_gets_a_commented_file_with_six_agents_that_ask(home, load):
     config = load()
     assert list(config.subagents) == [*SIX, "reviewer", "general"]
     assert {(one.approvals, one.on_caller_exit) for one in config.subagents.values()} == {
-        ("ask", "finish")
+        ("ask", "finish"),
+        ("read-only", "finish"),
     }
     assert (config.idle_timeout, config.warnings) == (1800, ())
     assert [path.name for path in home.iterdir()] == ["config.toml"]

@@ -45,7 +45,11 @@ def test_a_newcomer_plays_the_whole_scene_as_the_operator_and_nothing_is_left(la
 
     terminal.send("kv")
     terminal.wait_for("all changes")
-    terminal.send(f"cSay why{ENTER}S")
+    terminal.send("cSay why")
+    terminal.wait_for("Say why")
+    terminal.send(ENTER)
+    terminal.wait_for("1 comment to send")
+    terminal.send("S")
     terminal.wait_for("Anything overall")
     terminal.send(ENTER)
     decide(terminal, "a", "+ # TODO: Say why")

@@ -76,7 +76,7 @@ def test_each_generation_of_host_gets_the_tools_and_instructions_and_is_named(st
 
 
 @pytest.mark.parametrize("mode", ["legacy", "auto"])
-def test_the_official_client_validates_a_result_of_every_tool(stage, mode):
+def test_the_official_client_validates_a_result_of_every_tool(stage, mode, tmp_path):
     agent = stage.agent()
     called = set()
 
@@ -102,6 +102,15 @@ def test_the_official_client_validates_a_result_of_every_tool(stage, mode):
         await call("set_config", config_id="model", value="m2", **own)
         await call("item", id="plan:", **own)
         await call("sessions")
+        cwd = str(stage.lab.repository(tmp_path / "app"))
+        name = (await call("status", **own))["subagent"]
+        (task,) = (await call("queue", subagents=[name], cwd=cwd, tasks=["say hi"], check="true"))[
+            "sessions"
+        ]
+        await call("wait", sessions=[task])
+        await call("task", session=task, action="check")
+        await call("digest")
+        await call("merge", session=task)
         for tool in ("progress", "output", "close", "delete"):
             await call(tool, **own)
 
@@ -165,7 +174,9 @@ def test_an_empty_home_gets_a_config_with_six_subagents_by_every_way_of_starting
         assert len(caller.tools()) == len(NAMES)
     six = {"codex", "claude", "grok", "opencode", "antigravity", "pi"}
     assert six <= {each["name"] for each in caller.call("subagents")["subagents"]}
-    assert set(tomllib.loads((lab.home / "config.toml").read_text())["subagents"]) == six
+    assert set(tomllib.loads((lab.home / "config.toml").read_text())["subagents"]) == six | {
+        "reviewer"
+    }
 
 
 def test_any_other_command_line_fails_without_serving(lab):

@@ -117,14 +117,14 @@ def test_by_keys_two_tasks_are_tested_reviewed_undone_and_landed(real):
         keys("v", "all changes")
         keys(f"cSay two{ENTER}S", "Anything overall")
         keys(ENTER, "NOW-TWO")
-        cockpit.wait_for("changed in turn 2")
+        cockpit.wait_for("1 file changed in turn 2")
         keys("L", "It merges cleanly")
         keys(f"j{ENTER}{ENTER}", "remove its worktree?")
         confirm("The worktree is removed")
         assert (app / "a.txt").read_text() == "two\n" and (app / "ran").read_text().startswith(
             "ok-2"
         )
-        assert real.git("log", "--format=%s").splitlines()[:2] == ["codex: Add a", "Tests"]
+        assert real.git("log", "--format=%s").splitlines()[:2] == ["codex: Scripted title", "Tests"]
 
         keys(f"cj{ENTER}\x15{site}{ENTER} {ENTER}Add b{ENTER}", "B-ADDED")
         cockpit.wait_for("changed in turn 1")

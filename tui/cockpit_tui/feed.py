@@ -134,7 +134,7 @@ class Feed:
         shown = cockpit.main.inbox.request
         session = cockpit.mirror.sessions.get(request.session)
         if not ours and session and shown and shown.id == request.id:
-            which = "earlier request" if cockpit.mirror.requests else "request"
+            which = "last request" if cockpit.mirror.requests else "request"
             cockpit.say(f"The {which} of {full_name(session)} was {words}.", "warning")
             cockpit.main.footer.is_outcome = True
 

@@ -107,7 +107,10 @@ class Waits:
             if (turn := prompt.turn) is None:
                 message = "The prompt was not sent: it was taken back, or the session closed first."
                 raise CockpitError(Code.INVALID_STATE, message)
-            await self.until(lambda: turn.sent or turn.ended is not None)
+            asked = session.requests.unanswered.values()  # about its check, before it is sent
+            await self.until(
+                lambda: turn.sent or turn.ended is not None or any(p.request.id for p in asked)
+            )
             if turn.uncommitted:
                 raise turn.uncommitted.error()
             if wait:

@@ -15,44 +15,39 @@ from cockpit_core.model.tasks import Terms
 
 _LONGEST_WAIT = 30 * 86400.0  # seconds; timers overflow on what JSON allows
 
-Goal = Annotated[
-    str, Meta(description='Standing objective, repeated with each prompt; "" omits it')
-]
+Goal = Annotated[str, Meta(description='Repeated with each prompt; "" omits it')]
 
 
 class Open(Tool[shapes.Opened], frozen=True):
     """Start a session with a subagent and, with `text`, give it a task in the same call. Returns
     `session` (the id for other tools) and the turn's `status`: `done` (the reply is `output`),
     `approval_needed` (call approve, allow or reject), `question_needed` (call answer) or
-    `running` (call wait). For parallel work open each with wait=false, then call wait.
+    `running` (call wait). For parallel work use wait=false.
     """
 
     name = "open"
-    subagent: Annotated[str, Meta(description="A name from the subagents tool")]
+    subagent: Annotated[str, Meta(description="From the subagents tool")]
     cwd: Annotated[str, Meta(description="Absolute directory to work in")]
-    session: Annotated[str, Meta(description="Reconnect this stored session instead")] | None = None
+    session: Annotated[str, Meta(description="Reconnect this one instead")] | None = None
     reuse: Annotated[
         bool,
-        Meta(description="Continue an idle or closed session of this subagent and cwd, if any"),
+        Meta(description="Continue a free session of this subagent and cwd"),
     ] = False
-    role: Annotated[str, Meta(description="Replaces the configured role text")] | None = None
+    role: Annotated[str, Meta(description="Replaces its role text")] | None = None
     text: Annotated[str, Meta(description="The task. It sees none of your context")] | None = None
-    title: Annotated[str, Meta(description="A few words that the operator sees")] | None = None
+    title: Annotated[str, Meta(description="For the operator")] | None = None
     goal: Goal | None = None
     model: str | None = None
     reasoning_effort: str | None = None
-    worktree: Annotated[bool, Meta(description="Work on its own git branch and folder")] | None = (
+    worktree: Annotated[bool, Meta(description="Own git branch and folder")] | None = None
+    base: Annotated[str, Meta(description="Branch to start from")] | None = None
+    check: Annotated[str, Meta(description="Command that must pass; failures go back")] | None = (
         None
     )
-    base: Annotated[str, Meta(description="Branch for the worktree to start from")] | None = None
-    check: (
-        Annotated[str, Meta(description="Command to pass after each turn; failures go back to it")]
-        | None
-    ) = None
     review: (
         Annotated[tuple[str, ...], Meta(description="Subagents that must then pass it")] | None
     ) = None
-    rounds: Annotated[int, Meta(description="Turns in all to pass them; default 3")] | None = None
+    rounds: Annotated[int, Meta(description="Most turns to pass; default 3")] | None = None
     max_cost: float | None = None
     max_tokens: int | None = None
     wait: Waits = True
@@ -181,7 +176,7 @@ class SetConfig(Tool[shapes.Settings], frozen=True):
     session: str
     config_id: Annotated[
         str,
-        Meta(description="model, reasoning_effort, mode, max_cost, max_tokens or an option's id"),
+        Meta(description="model, reasoning_effort, mode, max_cost, max_tokens or an id"),
     ]
     value: Annotated[str, Meta(description='"true" or "false" for a boolean')]
 

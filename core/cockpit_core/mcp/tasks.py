@@ -14,9 +14,7 @@ from cockpit_core.views.tasks import line_of
 
 
 class Queue(Tool[shapes.Queued], frozen=True):
-    """Queue tasks, each in its own worktree, and return at once; call wait for each. Several
-    subagents race on every task. Other arguments are as in open.
-    """
+    """Queue tasks, each in a worktree; then wait for each. Several subagents race."""
 
     name = "queue"
     subagents: Annotated[tuple[str, ...], Meta(min_length=1)]
@@ -37,8 +35,8 @@ class Queue(Tool[shapes.Queued], frozen=True):
 
 
 class Task(Tool[shapes.Acted], frozen=True):
-    """check: run a session's check and reviews now. keep: delete its rivals in a race. handover:
-    have `subagent` go on with it. first, last: move it in the queue.
+    """check: run its check now. keep: delete its rivals in a race. handover: to `subagent`.
+    first, last: move it in the queue.
     """
 
     name = "task"
@@ -63,9 +61,7 @@ class Task(Tool[shapes.Acted], frozen=True):
 
 
 class Merge(Tool[shapes.Merged], frozen=True):
-    """Land a session's worktree in its original branch, all or nothing. Refused on a conflict, or
-    a failed or stale check or review. Never pushes.
-    """
+    """Land a worktree's work, all or nothing, once its check and reviews pass. Never pushes."""
 
     name = "merge"
     session: str
@@ -83,7 +79,7 @@ class Merge(Tool[shapes.Merged], frozen=True):
 
 
 class Digest(Tool[shapes.Digest], frozen=True):
-    """A line per task: outcome, check, diffstat, cost, last sentence."""
+    """A line on how each task stands."""
 
     name = "digest"
     reads = True

@@ -271,15 +271,15 @@ def _turn(end: bodies.TurnEnd) -> Entry:
         facts.append(f"stopped at {end.stop_reason}")
     if (took := end.duration_ms) is not None:
         facts.append(f"{took / 1000:.1f}s" if 0 <= took < 9950 else figures.duration(took))
-    if end.tokens:
-        facts.append(f"{figures.count(end.tokens)} tokens")
-    if end.cost:
-        facts.append(figures.money(end.cost))
     if changed := end.changed_count or len(end.changed_files):
         number = f" in turn {end.number}" if end.number else ""  # what `--turn` takes
         facts.append(f"{figures.plural(changed, 'file')} changed{number}")
     elif end.changes_note:
         facts.append("changes unknown")
+    if end.tokens:
+        facts.append(f"{figures.count(end.tokens)} tokens")
+    if end.cost:
+        facts.append(figures.money(end.cost))
     stopped: Mark = ("⊘", "warning")
     word = "failed" if end.outcome == "error" else one_line(end.outcome, 20) or "ended"
     if end.rejected and end.outcome == "cancelled":  # which is how some agents take a no

@@ -1,6 +1,7 @@
 """The wait of a deciding key: holding it down, taking it back, and what changes meanwhile."""
 
 import itertools
+import re
 import time
 
 import pytest
@@ -156,7 +157,7 @@ def test_a_key_does_not_pass_to_the_next_request_or_the_next_turn(bench, waiting
     cockpit = bench.cockpit()
     time_passes = waiting(cockpit, "r")
     bench.engine.call(Approve(session, bench.engine.call(Pending())[0].id, wait=False))
-    cockpit.sees("$ two", "r did not count", "was approved by the operator")
+    cockpit.sees("$ two", "r did not count", re.compile(r"was approved by the\s+operator"))
     time_passes()
     assert not cockpit.app.actions.deciding.decided
 

@@ -249,7 +249,7 @@ def test_long_names_leave_the_filter_a_requests_age_and_the_columns_in_place(ben
     cockpit.sees(re.compile(r"Approvals 1 of 1 · a-sub.*… / a tit.*… · waiting \d+s"))
     cockpit.resize(80, 24)
     cockpit.type("Ftitle\r")
-    cockpit.sees("─ With title ─")
+    cockpit.sees("─ Sessions with title ─")
     cockpit.press("c")
     rows = [row for row in cockpit.sees("New session").split("\n") if re.search(r"\) .*acp", row)]
     assert len(rows) == 3 and len({row.index(" acp") for row in rows}) == 1

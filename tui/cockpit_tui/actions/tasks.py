@@ -29,7 +29,6 @@ from cockpit_tui.screens.form import Form
 from cockpit_tui.screens.picker import Picker, Row, heading
 
 AWAY = 300.0  # seconds without a key, after which the operator is taken to have left
-_MANY = 5  # sessions that have finished unseen, and so make a digest worth showing
 
 
 class Tasks(Actions):
@@ -45,7 +44,8 @@ class Tasks(Actions):
         if not away or cockpit.dialog or self.main.writing or cockpit.link.read_only:
             return
         done = [each for each in cockpit.mirror.done() if _news(each) not in self._digested]
-        if len(done) >= _MANY or any(each.task or each.verdicts for each in done):
+        missed = [each for each in done if cockpit.now() - each.active_at > AWAY * 1000]
+        if len(missed) > 1 or any(each.task or each.verdicts for each in done):
             cockpit.act("digest")
 
     async def action_digest(self) -> None:

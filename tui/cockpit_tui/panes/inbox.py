@@ -134,6 +134,8 @@ class Inbox(Frame):
         where = Text(row_of(session).place, look.secondary)
         name = Text(full_name(session, 48), look.strong)
         where.truncate(max(room - name.cell_len, room * 2 // 5, 8), overflow="ellipsis")
+        if room < 26:  # the name and the age come first
+            where, room = Text(), room + 3
         room -= where.cell_len
         if name.cell_len > room:  # the subagent keeps at most half, and the age stays in view
             subagent = one_line(session.subagent, max(room // 2, 8))
@@ -143,7 +145,7 @@ class Inbox(Frame):
             (kind + place, look.warning + Style(bold=True)),
             (" · ", look.muted),
             name,
-            (" · ", look.muted),
+            (" · " if where else "", look.muted),
             where,
             (f" · {waiting}", look.muted),
         )

@@ -164,6 +164,16 @@ class SeveralField(ManyField):
             self.alternatives[index].value for index in sorted(self.ticked or {self.index})
         )
 
+    def toggle(self) -> None:
+        """A click only chooses, until Space has ticked one."""
+        self.tick(self.ticked ^ {self.index} if self.ticked else set())
+
+    async def key(self, key: str) -> bool:
+        if key == "space" and not self.ticked:
+            self.tick({self.index})
+            return True
+        return await super().key(key)
+
     def tick(self, indexes: set[int]) -> None:
         self.marks = ManyField.marks if indexes else ChoiceField.marks
         super().tick(indexes)

@@ -50,7 +50,7 @@ class Plan(Struct, frozen=True):
 def plan_import(home: Path, findings: Sequence[Finding]) -> Plan:
     """Raises FileError when the config is broken, since then a name's use is unknown."""
     known = [one for one in build(read_documents(home)).subagents.values() if not one.builtin]
-    taken = {subagent.name for subagent in known} - _starter_roles(home / TOML_FILE)
+    taken = {subagent.name for subagent in known} - _starter_roles(home)
     imported = _imported_before(findings, known)
     plan = Plan([], [], [])
     for index, found in enumerate(findings):
@@ -75,7 +75,11 @@ def apply_import(home: Path, additions: list[Addition]) -> None:
     path = home / TOML_FILE
     text, encoding = read_or_empty(path)
     tables = {addition.name: addition.settings for addition in additions}
-    if replaced := _starter_roles(path) & tables.keys():
+    if (
+        replaced := _starter_roles(home)
+        & as_dict(read_data(path).get("subagents")).keys()
+        & tables.keys()
+    ):
         text = with_settings(path, text, {("subagents", name): None for name in replaced})
     named = any(key.lower() == "subagents" for key in parse_toml(path, text).data)
     if not named and not os.path.lexists(home / JSON_FILE):
@@ -91,11 +95,12 @@ def apply_import(home: Path, additions: list[Addition]) -> None:
     write_atomically(path, text, encoding=encoding)
 
 
-def _starter_roles(path: Path) -> set[str]:
-    """Those that stand as the starter wrote them. A person's own role of that name replaces one."""
-    tables = as_dict(read_data(path).get("subagents"))
-    roles = {name: table for name, table in starter_subagents().items() if "role" in table}
-    return {name for name, table in roles.items() if tables.get(name) == table}
+def _starter_roles(home: Path) -> set[str]:
+    """Those that stand as the starter has them. A person's own role of that name replaces one."""
+    data = {key.lower(): value for key, value in read_data(home / TOML_FILE).items()}
+    usual = {} if os.path.lexists(home / JSON_FILE) else starter_subagents()
+    tables = as_dict(data.get("subagents", usual))
+    return {name for name, it in usual.items() if "role" in it and tables.get(name) == it}
 
 
 def _file_text(prompt: str) -> str:

@@ -92,19 +92,25 @@ async def _delete_natively(parts: Parts, peer: Peer, session: Session) -> str:
         return await agent.delete(record.native_id)
 
 
+def open_in(parts: Parts, session: Session) -> list[Session]:
+    """The other sessions that are open in this one's worktree, such as its reviewers."""
+    assert session.record.worktree
+    top, others = session.record.worktree.path, parts.registry.open.values()
+    return [s for s in others if s is not session and Path(s.record.cwd).is_relative_to(top)]
+
+
 async def check_merged(parts: Parts, peer: Peer, session: Session, safe: str = "") -> None:
     """`safe` is a commit that is kept elsewhere, as that of a merged pull request is."""
     if (worktree := session.record.worktree) is None:
         return
     if (pull := session.record.pull_request) and pull.state == "merged":
         safe = pull.commit
-    for other in parts.registry.open.values():
-        if other is not session and Path(other.record.cwd).is_relative_to(worktree.path):
-            raise CockpitError(
-                Code.INVALID_STATE,
-                f"Session {other.id or other.name} is open in this session's worktree, "
-                f"{worktree.path}. Close it first.",
-            )
+    for other in open_in(parts, session):
+        raise CockpitError(
+            Code.INVALID_STATE,
+            f"Session {other.id or other.name} is open in this session's worktree, "
+            f"{worktree.path}. Close it first.",
+        )
     if work := await parts.workspace.leftovers(worktree, site_of(session, peer.env).env, safe):
         raise CockpitError(
             Code.INVALID_STATE,

@@ -83,7 +83,11 @@ async def remove_worktree(parts: Parts, peer: Peer, command: commands.RemoveWork
     pull = session.record.pull_request
 
     async def remove() -> None:
-        await deletion.check_merged(parts, peer, session, pull.commit if pull else "")
+        safe = pull.commit if pull else ""
+        if not await parts.workspace.leftovers(worktree, site_of(session, peer.env).env, safe):
+            resting = [each for each in deletion.open_in(parts, session) if not each.is_busy]
+            await ended(*(parts.runners.of(each).close("closed") for each in resting))
+        await deletion.check_merged(parts, peer, session, safe)
         terms.check_at_rest(session, "remove its worktree")
         await ended(runner.close("closed"))
         async with runner.lease:
