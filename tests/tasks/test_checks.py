@@ -241,3 +241,35 @@ def test_a_caller_gets_checked_work_from_one_call_and_lands_it_as_it_could_appro
         merged["files"] == ["a.txt"]
         and shop.lab.git("log", "-1", "--format=%s") == "Make it good\n"
     )
+
+
+@pytest.mark.parametrize("ending", ["close", "delete --force", "cancel"])
+def test_ending_a_session_in_review_ends_its_reviewers(shop, ending):
+    reviewer = shop.agent("reviewer", ["Review", {"gate": "never"}])
+    session = shop.task(write("a.txt"), flags=("--review", "reviewer", "--no-wait"))["session"]
+    reviewer.reached("never")
+    shop.run(*ending.split(), session)
+    until(lambda: not reviewer.running())
+    assert all(not row["busy"] and not row["error"] for row in shop.rows() if row["id"] != session)
+    assert shop.run("ls", "--summary").stdout in ("idle\n", "1 done\n")
+
+
+def test_a_review_outlives_its_caller_and_a_restart(shop):
+    reviewer = shop.agent("reviewer", ["Review", {"gate": "go"}, PASS])
+    caller = shop.lab.caller()
+    opening = {"subagent": "coder", "cwd": ".", "worktree": True, "review": ["reviewer"]}
+    session = caller.call("open", **opening, text=script(write("a.txt")), wait=False)["session"]
+    reviewer.reached()
+    caller.close()
+    shop.run("engine", "restart")
+    reviewer.release()
+    assert shop.json("wait", session)["reviews"][0]["status"] == "passed"
+    assert [row["id"] for row in shop.json("digest")] == [session]
+    assert [row["id"] for row in shop.rows() if row["error"] or row["unread"]] == []
+
+
+def test_ctrl_c_ends_a_check(shop):
+    terminal = shop.lab.terminal("run", "coder", "--check", "sleep 600", "say hi")
+    terminal.wait_for("checking: sleep 600")
+    terminal.send("\x03")
+    assert terminal.wait_exit() == 130 and "stale" in terminal.text()

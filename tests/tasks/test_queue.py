@@ -78,6 +78,8 @@ def test_tasks_go_on_in_the_next_engine_each_once(shop):
         f"task {n}" for n in range(4)
     ]
     assert len(list((shop.lab.home / "worktrees").glob("*/done.txt"))) == 4
+    shop.run("engine", "restart")
+    assert {shop.json("wait")["session"] for _ in rows} == {row["id"] for row in rows}
 
 
 def test_a_task_whose_agent_cannot_start_fails_alone_and_a_prompt_tries_it_again(shop):
@@ -124,3 +126,24 @@ def test_run_says_how_many_lines_it_took_from_stdin(shop):
         "Took 2 lines from stdin" in shop.run("run", "coder", "-q", "first", input="b\nc\n").stderr
     )
     assert "stdin" not in shop.run("run", "coder", script({"say": "x"})).stderr
+
+
+def test_keep_discards_rivals_that_still_work_or_are_being_checked(shop):
+    slow = shop.agent("slow", ["", {"gate": "never"}])
+    shop.agent("checked", check="sleep 600")
+    made = shop.json("run", "coder,slow,checked", "--no-wait", "say hi")
+    slow.reached("never")
+    until(lambda: shop.row(made[2]["session"])["activity"].startswith("checking"))
+    shop.run("keep", made[0]["session"], "--yes")
+    assert len(shop.settled()) == len(os.listdir(shop.lab.home / "worktrees")) == 1
+
+
+def test_a_race_with_no_terminal_says_who_waits_and_ctrl_c_cancels_one(shop):
+    shop.agent("asker", ["", {"ask": "make"}])
+    results = shop.json("run", "asker,coder", "say hi", code=3)
+    assert [each["status"] for each in results] == ["approval_needed", "done"]
+    terminal = shop.lab.terminal("run", "coder,coder", "gate never")
+    until(lambda: len(shop.coder.prompts()) == 3)
+    terminal.send("\x03")
+    assert terminal.wait_exit() == 130
+    until(lambda: [row["busy"] for row in shop.rows()[2:]] == [False, False])

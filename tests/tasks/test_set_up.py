@@ -40,10 +40,13 @@ def test_a_worktree_gets_its_files_its_set_up_and_a_port_before_the_first_prompt
     shop.run("delete", one["session"])
 
 
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
 def test_worktreeinclude_is_honoured_and_a_file_comes_only_if_the_worktree_ignores_it(
-    shop, project
+    shop, project, encoding
 ):
-    (project / ".worktreeinclude").write_text("# secrets\r\n.env*\r\n!.env.test\r\nkey.pem\r\n")
+    (project / ".worktreeinclude").write_text(
+        "# secrets\r\n.env*\r\n!.env.test\r\nkey.pem\r\n", encoding
+    )
     (project / "key.pem").write_text("secret")
     (project / ".gitignore").write_text(".env*\nnode_modules/\nkey.pem\n")  # not committed
     assert files(shop.task({"say": "hi"})) == {".env"}

@@ -63,9 +63,11 @@ def open_sessions(database: Database) -> list[int]:
 
 
 def unattended(database: Database) -> list[int]:
-    """The sessions that have a prompt due, or that are being checked."""
-    query = "SELECT key FROM sessions WHERE instr(record, ?) OR instr(record, ?)"
-    return [key for (key,) in database.execute(query, ('"due":', '"checking":'))]
+    """The sessions that have a prompt due or are being checked, and the tasks that are unread."""
+    has = "instr(record, ?)"
+    query = f"SELECT key FROM sessions WHERE {has} OR {has} OR ({has} AND {has})"
+    marks = ('"due":', '"checking":', '"task":', '"unread":true')
+    return [key for (key,) in database.execute(query, marks)]
 
 
 def spent_since(database: Database, start: int) -> tuple[float, int]:

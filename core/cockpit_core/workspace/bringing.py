@@ -2,9 +2,11 @@
 
 import os
 import shutil
+import tempfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from cockpit_core.config.text_files import read_text
 from cockpit_core.model.sessions import Lacking, Worktree
 from cockpit_core.model.text import readable
 from cockpit_core.workspace.checkouts import files_under, is_checkout, parents_of
@@ -61,8 +63,13 @@ def _matches(user: Git, patterns: Sequence[str]) -> list[str]:
         specs = (f":(glob){each.strip('/')}{tail}" for each in patterns for tail in ("", "/**"))
         found += user.records("ls-files", "--others", "--", *specs)
     if (include := Path(user.folder, INCLUDE_FILE)).is_file():
-        unnamed = CACHES - {name for name in CACHES if name.encode() in include.read_bytes()}
-        listed = user.records("ls-files", "--others", "--ignored", f"--exclude-from={include}")
+        text = read_text(include)
+        unnamed = {name for name in CACHES if name not in text}
+        with tempfile.NamedTemporaryFile("w", encoding="utf-8") as copy:  # git reads no UTF-16
+            print(text, file=copy, flush=True)
+            listed = user.records(
+                "ls-files", "--others", "--ignored", f"--exclude-from={copy.name}"
+            )
         found += [path for path in listed if unnamed.isdisjoint(path.split("/"))]
     return [path.rstrip("/") for path in found]
 

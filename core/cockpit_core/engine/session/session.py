@@ -453,7 +453,8 @@ class Session:
             self.ownership.owe(turn.id, watched=turn.watched)
             self._release(turn.id)
         self.ownership.set_unread(reason != "closed" and is_news)
-        self.record.error = None if reason == "closed" else end.error
+        is_moot = reason == "closed" or (reason in _ENGINE_ENDED and not is_news)
+        self.record.error = None if is_moot else end.error
 
 
 def _denied(turn: Turn) -> Failure:
