@@ -159,6 +159,6 @@ def create(terminal, text):
     terminal.wait_for("to start a session")
     terminal.send("c")
     terminal.wait_for("New session")
-    terminal.send(f"{TAB}{TAB}{text}")
+    terminal.send(TAB * 3 + text)  # past the subagent, the directory and the worktree
     terminal.wait_for(text[:20])
     terminal.send(ENTER)
