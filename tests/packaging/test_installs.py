@@ -67,7 +67,7 @@ def test_an_install_runs_the_demo_the_doctor_and_the_mcp_server(lab, uv, built, 
     doctor = lab.execute(cockpit, "doctor")
     assert (doctor.returncode, "helper" in doctor.stdout) == (0, True), doctor.stdout
     caller = lab.caller(command=[commands / "subagent-cockpit-mcp"])
-    assert len(caller.tools()) == 18
+    assert len(caller.tools()) == 22
     assert caller.call("open", subagent="helper", cwd=".")["session"].startswith("demo_")
     assert __version__ in lab.execute(cockpit, "--version").stdout
     (engine,) = [p for p in lab.processes() if "cockpit_core.daemon" in p.cmdline()]
