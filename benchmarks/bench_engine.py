@@ -55,9 +55,12 @@ def large_store(folder, stored, items_each, opened):
     with Lab(folder) as lab:
         lab.scripted("coder")
         stores.fill(lab.home, lab.project, stored, items_each)
-        start = time.perf_counter()
-        client = lab.client()
-        started = time.perf_counter() - start
+        starts = []
+        for _ in range(2):  # the first is as after an upgrade: it looks for stored secrets
+            lab.stop_engine()
+            start = time.perf_counter()
+            client = lab.client()
+            starts.append(time.perf_counter() - start)
         for _ in range(opened):
             client.call(c.Open("coder", ".", text="history 20"))
         listings = []
@@ -66,7 +69,7 @@ def large_store(folder, stored, items_each, opened):
             assert lab.run("ls", "--all").stdout.count("\n") > stored
             listings.append(time.perf_counter() - start)
         memory = psutil.Process(client.engine_pid).memory_info().rss / 2**20
-    return memory, sorted(listings)[2], started
+    return memory, sorted(listings)[2], starts
 
 
 def measure(scratch):
@@ -82,8 +85,9 @@ def measure(scratch):
         yield Figure(name, time_to_notice(lab) * 1000, "ms", at_most=1000)
     for times, items_each, stored in ((1, 1000, 1000), (10, 1000, 10_000)):
         folder = scratch / f"store-{times}"
-        memory, listing, started = large_store(folder, stored, items_each, 100)
+        memory, listing, (first, started) = large_store(folder, stored, items_each, 100)
         size = f"100 open, {stored:,} stored, {stored * items_each:,} items"
         yield Figure(f"Engine memory: {size}", memory, "MiB", at_most=150)
         yield Figure(f"`cockpit ls --all`: {size}", listing, "s", at_most=0.3 * times)
         yield Figure(f"Engine start: {stored:,} stored", started, "s", at_most=1)
+        yield Figure(f"First start on a store of 0.4: {stored:,} stored", first, "s")
