@@ -24,6 +24,13 @@ LONG = "Rewrite the importer so that it no longer reads the whole file at"
         ("#12 is broken\n3.5 times faster\n-v is lost\n[x](url) is dead", None),
         (f"- {LONG}\nonce\n- b", [f"{LONG}\nonce", "b"]),
         ("- \n- [ ]\n", []),
+        (
+            "- [x] a\n  - [ ] b\n    more\n  - note\n  - [x] c\n    - [ ] d\n- e",
+            ["b\nmore", "d", "e"],
+        ),
+        ("- ~~dropped~~\n- use ~~this~~ that", ["use ~~this~~ that"]),
+        ("| Task | Where |\n|---|:--|\n| a | b |", ["| a | b |"]),
+        ("- Add a limit to\nthe login\nFix it", ["Add a limit to\nthe login", "Fix it"]),
     ],
 )
 def test_a_list_is_read_as_people_write_it(text, tasks):
