@@ -147,3 +147,11 @@ def test_a_race_with_no_terminal_says_who_waits_and_ctrl_c_cancels_one(shop):
     terminal.send("\x03")
     assert terminal.wait_exit() == 130
     until(lambda: [row["busy"] for row in shop.rows()[2:]] == [False, False])
+
+
+def test_a_race_with_no_check_is_compared_with_every_diffstat(shop):
+    shop.agent("one", ["", write("a.txt", "1\n" * 11)])
+    shop.agent("two", ["", write("a.txt", "2\n" * 22)])
+    for _ in range(3):
+        table = shop.run("run", "one,two", "do it").stdout
+        assert "+11" in table and "+22" in table

@@ -68,6 +68,13 @@ class WholeDiffRead(events.Event):
     diff: SessionDiff
 
 
+@dataclass(frozen=True)
+class WorkWanted(events.Event):
+    """A subscriber that is still measuring the session's work adds its task to `measuring`."""
+
+    measuring: list[asyncio.Task[None]]
+
+
 @dataclass(eq=False)
 class _Calls:
     """What one turn's tool calls may have done to files."""
@@ -213,6 +220,15 @@ class Changes:
         listed = ChangesListed(site.top, list(found.files))
         self._bus.publish(session, listed)
         return replace(found, files=tuple(listed.files))
+
+    async def measured(self, sessions: Iterable[Session], patience: float) -> None:
+        """Wait until the rows of those at rest have the size of their work."""
+        wanted = WorkWanted([])
+        for session in sessions:
+            if not session.is_busy:
+                self._bus.publish(session, wanted)
+        if wanted.measuring:
+            await asyncio.wait(wanted.measuring, timeout=patience)
 
     async def known(self, session: Session) -> Known:
         record = session.record

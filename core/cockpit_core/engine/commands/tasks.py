@@ -113,6 +113,7 @@ async def digest(parts: Parts, peer: Peer, command: commands.GetDigest) -> Diges
     if peer.role is Role.CALLER:
         sessions = [each for each in sessions if each.ownership.last_owner in ("", peer.as_owner)]
     await terms.look_again(parts, peer, sessions, patience=10)
+    await parts.changes.measured(sessions, patience=10)
     entries = []
     for session in sessions:
         sentence = view.last_sentence(await parts.history.last_words(session))

@@ -5,7 +5,7 @@ import os
 
 from msgspec.structs import replace
 
-from cockpit_core.engine.changes import FilesRewritten, WholeDiffRead, WorkMerged
+from cockpit_core.engine.changes import FilesRewritten, WholeDiffRead, WorkMerged, WorkWanted
 from cockpit_core.engine.parts import Parts
 from cockpit_core.engine.session import events
 from cockpit_core.engine.session.session import Session
@@ -25,12 +25,14 @@ class Places:
     def __init__(self, parts: Parts) -> None:
         self._parts = parts
         self._measuring: dict[int, bool] = {}  # by session: whether to measure once more
+        self._tasks: dict[int, asyncio.Task[None]] = {}  # by session, while it is measured
         self._unmerged: dict[int, tuple[Worktree, object]] = {}  # with its tips when measured
         parts.bus.subscribe(events.Opened, self._locate)
         parts.bus.subscribe(events.TurnEnded, self._measure_soon)
         parts.bus.subscribe(FilesRewritten, self._measure_soon)
         parts.bus.subscribe(WorkMerged, self._measure_soon)
         parts.bus.subscribe(WholeDiffRead, self._on_diff)
+        parts.bus.subscribe(WorkWanted, self._on_wanted)
 
     def _locate(self, session: Session, _: events.Event | None = None) -> None:
         record = session.record
@@ -45,7 +47,11 @@ class Places:
             self._measuring[session.key] = True
         elif session.record.repository or session.record.worktree:
             self._measuring[session.key] = True
-            self._parts.tasks.spawn(self._measure(session))
+            self._tasks[session.key] = self._parts.tasks.spawn(self._measure(session))
+
+    def _on_wanted(self, session: Session, event: WorkWanted) -> None:
+        if task := self._tasks.get(session.key):
+            event.measuring.append(task)
 
     async def _measure(self, session: Session) -> None:
         parts, record = self._parts, session.record
@@ -76,6 +82,7 @@ class Places:
                     self._unmerged[session.key] = record.worktree, stamp
         finally:
             del self._measuring[session.key]
+            self._tasks.pop(session.key, None)
 
     def _on_diff(self, session: Session, event: WholeDiffRead) -> None:
         self._locate(session)
