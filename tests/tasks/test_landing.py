@@ -1,3 +1,4 @@
+import shutil
 from pathlib import Path
 
 import pytest
@@ -75,3 +76,11 @@ def _without_forges(shop):
     folder = shop.lab.root / "only-git"
     write_program(folder / "git", f'PATH="{shop.lab.env["PATH"]}" exec git "$@"')
     return folder
+
+
+def test_a_diff_says_where_the_work_of_a_worktree_removed_by_hand_still_is(shop):
+    result = shop.task(write("a.txt"))
+    shutil.rmtree(result["worktree"]["path"])
+    said = shop.run("diff", result["session"]).stderr
+    assert "no longer has what turn 1 changed" in said and "No files" not in said
+    assert "a.txt" in shop.run("diff", result["session"], "--turn", "1").stdout

@@ -54,11 +54,13 @@ class Session:
     def undo(self, turn=None, redo=False, plan=None):
         return asyncio.run(self.workspace.undo(self.site, turn, redo, plan))
 
-    def merge(self, message="Work", verify=True):
-        return asyncio.run(self.workspace.merge(self.site, Order(subject=message, verify=verify)))
+    def merge(self, message="Work", verify=True, squash=False):
+        return asyncio.run(
+            self.workspace.merge(self.site, Order(subject=message, verify=verify, squash=squash))
+        )
 
     def leftovers(self):
-        return asyncio.run(self.workspace.leftovers(self.worktree, self.env))
+        return asyncio.run(self.workspace.leftovers(self.worktree, self.env, "", self.site.session))
 
     def ensure(self):
         asyncio.run(self.workspace.ensure_worktree(self.worktree, self.env))

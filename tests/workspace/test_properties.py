@@ -121,9 +121,9 @@ class Scene:
     def merge(self):
         main, diff = self.main, self.session.diff()
         before, work, tip = main.files(), self.own.files(), main.git("rev-parse", "HEAD")
-        status = main.git("status", "--porcelain", "-uall")
+        status, squash = main.git("status", "--porcelain", "-uall"), self.random.random() < 0.5
         try:
-            self.perhaps_killed(self.session.merge)
+            self.perhaps_killed(lambda: self.session.merge(squash=squash))
         except CockpitError as error:
             assert "Nothing was changed" in error.message
         assert self.own.files() == work and main.git("status", "--porcelain", "-uall") == status

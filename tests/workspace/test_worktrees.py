@@ -212,3 +212,61 @@ def test_commits_that_cancel_out_still_hold_something(main):
     own.commit("draft.txt", "an idea\n")
     own.git("revert", "--no-edit", "HEAD")
     assert "2 commits" in session.leftovers()
+
+
+def squash_by_hand(main, session):
+    main.git("merge", "--squash", session.worktree.branch)
+    main.git("commit", "-m", "Squashed")
+
+
+@pytest.mark.parametrize("by_hand", [False, True])
+@pytest.mark.parametrize("committed", [False, True])
+@pytest.mark.parametrize("path", ["one.txt", "api.py"])
+def test_taking_back_what_was_squashed_is_new_work(main, by_hand, committed, path):
+    session, own = main.worktree()
+    half = own.read("api.py").replace("line 2\n", "two\n")
+    own.commit("api.py", half.replace("line 18", "eighteen"))
+    own.commit("one.txt", "1\n")
+    squash_by_hand(main, session) if by_hand else session.merge(squash=True)
+    main.commit("later.txt", "")
+    own.write(path, half) if path == "api.py" else (own.path / path).unlink()
+    if committed:
+        own.git("commit", "-am", "Take it back")
+    assert session.paths() == [path] and session.diff().merged_into == ""
+    assert "unmerged work" in session.leftovers()
+    assert session.merge(squash=True).files == (path,)
+    assert main.files() == own.files() | {"later.txt": (b"", False)}
+    assert session.leftovers() == "" and session.merge().commit is None
+
+
+def test_going_back_to_a_version_that_was_squashed_earlier_is_new_work(main):
+    session, own = main.worktree()
+    start = own.read("api.py")
+    for word in ("first", "second"):
+        own.commit("api.py", start.replace("line 18", word))
+        session.merge(squash=True)
+    main.commit("api.py", main.read("api.py").replace("line 1\n", "ours\n"))
+    own.commit("api.py", start.replace("line 18", "first"))
+    assert session.diff().merged_into == "" and "unmerged work" in session.leftovers()
+    session.merge(squash=True)
+    assert main.read("api.py") == start.replace("line 18", "first").replace("line 1\n", "ours\n")
+
+
+def test_a_file_that_was_squashed_in_and_then_out_leaves_nothing(main):
+    session, own = main.worktree()
+    own.commit("one.txt", "1\n")
+    session.merge(squash=True)
+    (own.path / "one.txt").unlink()
+    assert session.paths() == ["one.txt"] and session.merge(squash=True).files == ("one.txt",)
+    assert session.leftovers() == ""
+
+
+def test_a_commit_left_on_a_detached_head_counts_until_a_branch_has_it(main):
+    session, own = main.worktree()
+    own.git("checkout", "--detach")
+    own.commit("one.txt", "1\n")
+    stray = own.git("rev-parse", "HEAD")
+    own.git("checkout", "-")
+    assert f"commits on no branch ({stray[:10]})" in session.leftovers()
+    own.git("branch", "kept", stray)
+    assert session.leftovers() == ""

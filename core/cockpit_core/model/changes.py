@@ -27,6 +27,7 @@ class SessionDiff(Struct, frozen=True, kw_only=True):
     gaps: tuple[str, ...] = ()  # a sentence on each thing that may be missing; none if it is whole
     merged_into: str = ""  # the branch that has all of `files` already
     merged_as: str = ""  # the commit, if the cockpit made it
+    past_turns: tuple[int, ...] = ()  # with no `files`: turns whose changes are gone again
     tree: str = ""  # names the exact files that the diff leads to
 
 

@@ -20,6 +20,14 @@ def remarks(diff: SessionDiff) -> list[Remark]:
     if diff.merged_into:
         commit = f" as {diff.merged_as[:10]}" if diff.merged_as else ""
         found.append(Remark(f"This work is merged into {exact_line(diff.merged_into)}{commit}."))
+    if turns := diff.past_turns:
+        which = f"turn{'s' * (len(turns) > 1)} {', '.join(map(str, turns))}"
+        found.append(
+            Remark(
+                f"The worktree no longer has what {which} changed. "
+                f"`cockpit diff SESSION --turn {turns[-1]}` still shows it."
+            )
+        )
     return found
 
 

@@ -39,7 +39,7 @@ def unpushed_note(count: int, base: str) -> str:
 
 def outcome(merged: Merged) -> str:
     if merged.commit is None:
-        return f"Nothing to merge: {merged.branch} has all of this session's work."
+        return f"Nothing to merge: the worktree has nothing that {merged.branch} lacks."
     if (pull := merged.pull_request) is None:
         files = plural(len(merged.files), "file")
         return f"Merged {files} into {merged.branch}, now at {merged.commit[:10]}."

@@ -13,7 +13,7 @@ from cockpit_core.model.text import readable
 from cockpit_core.workspace.checkouts import base_name, base_tip, require_repository
 from cockpit_core.workspace.comparison import Ignored, compare, entries_at
 from cockpit_core.workspace.git import Git
-from cockpit_core.workspace.landed import has_had, not_in
+from cockpit_core.workspace.landed import Fork, fork_of, has_had, not_in
 from cockpit_core.workspace.patches import describe
 from cockpit_core.workspace.records import Activity, Change, Checkpoint, Entry, Step, same
 from cockpit_core.workspace.store import Store
@@ -53,6 +53,7 @@ class Listing:
     mixed: Collection[str] = ()  # paths that someone else has edited too
     merged_into: str = ""
     merged_as: str = ""
+    past_turns: tuple[int, ...] = ()
 
     def described(self, store: Store) -> SessionDiff:
         gaps = list(dict.fromkeys(self.gaps))
@@ -67,6 +68,7 @@ class Listing:
             gaps=tuple(map(readable, gaps)),
             merged_into=self.merged_into,
             merged_as=self.merged_as,
+            past_turns=self.past_turns,
             tree=self.tree,
         )
 
@@ -140,12 +142,13 @@ def of_worktree(
     """What a merge would bring or, if that is nothing, the work that has been merged."""
     own, tip = store.user, base_tip(repository, worktree)
     heads = list(filter(None, map(own.commit_of, ("HEAD", "MERGE_HEAD"))))
-    fork = (own.ask("merge-base", tip, *heads) if tip and heads else None) or worktree.base_commit
+    found = fork_of(store, own, tip, heads, steps) if tip and heads else None
+    fork, since = found or Fork(worktree.base_commit, worktree.base_commit)
     work, gaps = compare(store, Checkpoint(fork), now)
     if tip is None:
         return Listing(work, [], gaps, now.id)
     pending = not_in(store, tip, work) if tip != fork else work
-    if pending and not has_had(store, repository, fork, tip, pending):
+    if pending and not has_had(store, repository, since, tip, pending):
         return Listing(pending, [], gaps, now.id)
     merges = [step for step in steps if step.commit and repository.contains(tip, step.commit)]
     if not work and fork != worktree.base_commit:
@@ -155,6 +158,9 @@ def of_worktree(
         since_start, _ = compare(store, Checkpoint(worktree.base_commit), now)
         work = [change for change in since_start if change.path in paths or not steps]
     if not work:
-        return Listing(work, [], gaps, now.id)
+        turns = tuple(
+            step.turn for step in steps if step.kind == "turn" and step.turn and step.changes
+        )
+        return Listing(work, [], gaps, now.id, past_turns=turns)
     branch = readable(base_name(repository, worktree) or "HEAD")
     return Listing(work, [], gaps, now.id, (), branch, merges[-1].commit if merges else "")

@@ -2,6 +2,7 @@
 
 import filecmp
 import os
+import re
 import stat
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
@@ -21,6 +22,7 @@ from cockpit_core.workspace.checkouts import (
 )
 from cockpit_core.workspace.comparison import Ignored, compare
 from cockpit_core.workspace.git import Git, listed
+from cockpit_core.workspace.history import History
 from cockpit_core.workspace.landed import has_work, not_in
 from cockpit_core.workspace.records import Checkpoint, decode, encode, write_whole
 from cockpit_core.workspace.store import Store
@@ -63,16 +65,20 @@ def is_cache(path: str) -> bool:
     return not CACHES.isdisjoint(path.split("/")) or path.rstrip("/").endswith(_CACHE_ENDINGS)
 
 
-def leftovers(stores: Path, worktree: Worktree, env: Mapping[str, str], safe: str = "") -> str:
+def leftovers(
+    stores: Path, worktree: Worktree, env: Mapping[str, str], safe: str = "", session: str = ""
+) -> str:
     """A sentence on what removing the worktree would discard, or "" if that is nothing.
 
-    `safe` is a commit that is kept elsewhere.
+    `safe` is a commit that is kept elsewhere. `session` names the history that tells of squashes.
     """
     own, git = Git.at(worktree.path, env), find_repository(worktree, env)
     usable = is_checkout(own)
-    found = []
-    if git and (commits := _unmerged_commits(stores, git, worktree, own if usable else None, safe)):
-        found.append(f"{_count(commits, 'commit')} on branch {worktree.branch}")
+    found: list[str] = []
+    if git:
+        found += _in_commits(
+            Store.open(stores, git), worktree, own if usable else None, safe, session
+        )
     if git and usable:
         found += _in_files(Store.open(stores, own), git, worktree)
     elif holds_files(worktree.path):
@@ -167,9 +173,10 @@ def _outside_caches(top: str, path: str) -> Iterator[str]:
             yield from _outside_caches(top, f"{path}/{name}")
 
 
-def _unmerged_commits(
-    stores: Path, git: Git, worktree: Worktree, own: Git | None, safe: str
-) -> int:
+def _in_commits(
+    store: Store, worktree: Worktree, own: Git | None, safe: str, session: str
+) -> Iterator[str]:
+    git, steps = store.user, History(store.folder, session).steps()
     # The agent may have left its branch for another, or for none.
     tips = {git.commit_of(f"refs/heads/{worktree.branch}"), own.commit_of("HEAD") if own else None}
     base = base_tip(git, worktree)
@@ -179,9 +186,23 @@ def _unmerged_commits(
     upstream = git.commit_of(f"{base_name(git, worktree)}@{{upstream}}")
     bases = list(filter(None, [base, upstream, git.commit_of(worktree.base_commit)]))
     bases += [safe] if safe and git.commit_of(safe) else []
-    store = Store.open(stores, git)
-    unmerged = [t for t in tips if t and not any(has_work(store, git, b, t) for b in bases)]
-    return int(git("rev-list", "--count", *unmerged, "--not", *bases, "--")) if unmerged else 0
+
+    def is_unmerged(tip: str) -> bool:
+        return not any(has_work(store, git, base, tip, steps) for base in bases)
+
+    unmerged = [tip for tip in tips if tip and is_unmerged(tip)]
+    if unmerged and (commits := git.count(*unmerged, "--not", *bases)):
+        yield f"{_count(commits, 'commit')} on branch {worktree.branch}"
+    if own and (stray := [tip[:10] for tip in _left_behind(own) if is_unmerged(tip)]):
+        yield f"commits on no branch ({listed(stray, 5)})"
+
+
+def _left_behind(own: Git) -> list[str]:
+    """Where a detached HEAD was left. Only the worktree's own log still leads to those commits."""
+    log = own.ask("log", "--walk-reflogs", "--no-show-signature", "--format=%gs", "HEAD", "--")
+    left = re.findall(r"^checkout: moving from ([0-9a-f]{40,64}) to ", log or "", re.MULTILINE)
+    kept = ("--not", "HEAD", "--branches", "--tags", "--remotes", "--")
+    return [tip for tip in dict.fromkeys(left) if own.ask("rev-list", "-1", tip, *kept)]
 
 
 def _count(number: int, noun: str) -> str:

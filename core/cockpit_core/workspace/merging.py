@@ -23,7 +23,7 @@ from cockpit_core.workspace.commits import Committer
 from cockpit_core.workspace.comparison import compare
 from cockpit_core.workspace.git import Git, GitError, listed
 from cockpit_core.workspace.history import History
-from cockpit_core.workspace.landed import has_work
+from cockpit_core.workspace.landed import fork_of, has_work
 from cockpit_core.workspace.landing import Landing, StuckError
 from cockpit_core.workspace.records import Change, Checkpoint, Step
 from cockpit_core.workspace.source import Source, Staged
@@ -82,7 +82,8 @@ class Merge:
                 target.check(self._stores, incoming)
             except GitError as error:
                 obstacle = error.message
-        sides = (f"{self._base}...{staged.commit}",) if conflicts else (target.tip, tree)
+        work = staged.commit
+        sides = (f"{self._base(work)}...{work}",) if conflicts else (target.tip, tree)
         files = _stats(git, *sides)
         route = remotes.route_of(git, target.branch)
         return LandingPlan(
@@ -160,18 +161,17 @@ class Merge:
     def _target(self) -> Target:
         return Target.of(self._git, self._worktree)
 
-    @cached_property
-    def _base(self) -> str:
+    def _base(self, work: str) -> str:
         """The target's tip, or a stand-in that also descends from the work last squashed into it.
 
         Without that, more work on the same lines would conflict with its own earlier version.
         """
         git, tip = self._git, self._target.tip
-        for step in reversed(self._history.steps()):
-            if step.squashed and git.commit_of(step.squashed) and git.contains(tip, step.commit):
-                parents = ("-p", tip, "-p", step.squashed)
-                return git("commit-tree", "--no-gpg-sign", *parents, "-m", "base", git.tree_of(tip))
-        return tip
+        fork = fork_of(self._store, git, tip, [work], self._history.steps())
+        if fork is None or git.contains(tip, fork.work):
+            return tip
+        parents = ("-p", tip, "-p", fork.work)
+        return git("commit-tree", "--no-gpg-sign", *parents, "-m", "base", git.tree_of(tip))
 
     def _admit(self, staged: Staged) -> None:
         if self._order.tree not in (None, staged.files.id):
@@ -205,7 +205,7 @@ class Merge:
         else:
             parents = [target.tip] if order.squash else [target.tip, work]
             if not order.squash:
-                self._committer.before_merge(self._base, work)
+                self._committer.before_merge(self._base(work), work)
                 if not order.message:
                     message = f"Merge branch '{branch}' into {target.name}\n"
             tree = git.tree_of(combined)
@@ -222,10 +222,10 @@ class Merge:
         tip = self._target.tip
         if self._git.contains(work, tip):
             return work, []
-        if self._git.contains(self._base, work):
+        if self._git.contains(base := self._base(work), work):
             return tip, []
-        tree, conflicts = self._committer.merged_tree(self._base, work)
-        if conflicts and has_work(self._store, self._git, tip, work):
+        tree, conflicts = self._committer.merged_tree(base, work)
+        if conflicts and has_work(self._store, self._git, tip, work, self._history.steps()):
             return tip, []  # it was squashed into the branch, which has built on it since
         return tree, conflicts
 
@@ -248,7 +248,9 @@ class Merge:
 
     def _suggestion(self, staged: Staged) -> str:
         options = ("--no-merges", "--no-show-signature", "--format=%B", f"-{_MOST_SUBJECTS}")
-        found = self._git.records("log", *options, f"{self._base}..{staged.head}", "--")
+        found = self._git.records(
+            "log", *options, f"{self._base(staged.head)}..{staged.head}", "--"
+        )
         messages = [each.strip() for each in reversed(found) if each.strip()]
         if len(messages) == 1 and not staged.staging:
             return messages[0]

@@ -217,12 +217,14 @@ class Workspace:
     async def ensure_worktree(self, worktree: Worktree, env: Mapping[str, str]) -> None:
         await self._run(home_of(worktree), "change", lambda: worktrees.ensure(worktree, env))
 
-    async def leftovers(self, worktree: Worktree, env: Mapping[str, str], safe: str = "") -> str:
+    async def leftovers(
+        self, worktree: Worktree, env: Mapping[str, str], safe: str = "", session: str = ""
+    ) -> str:
         """A sentence on what exists only in the worktree, or "" if nothing does."""
         return await self._run(
             home_of(worktree),
             "read",
-            lambda: leftovers.leftovers(self._stores, worktree, env, safe),
+            lambda: leftovers.leftovers(self._stores, worktree, env, safe, session),
         )
 
     async def remove_worktree(

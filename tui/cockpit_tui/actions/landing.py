@@ -32,7 +32,7 @@ class Landing(Actions):
         session = session or self.session()
         plan = await self.cockpit.link.call(commands.PlanLanding(session.ref))
         if not (plan.file_count or plan.conflicts):
-            await self._offer_to_clear(session, f"{plan.base} has all of this session's work.")
+            await self._offer_to_clear(session, f"It has nothing that {plan.base} lacks.")
             return
         ways = _ways(plan)
         usual = "pr" if plan.pull_request else self._how

@@ -111,11 +111,13 @@ async def check_merged(parts: Parts, peer: Peer, session: Session, safe: str = "
             f"Session {other.id or other.name} is open in this session's worktree, "
             f"{worktree.path}. Close it first.",
         )
-    if work := await parts.workspace.leftovers(worktree, site_of(session, peer.env).env, safe):
+    site = site_of(session, peer.env)
+    if work := await parts.workspace.leftovers(worktree, site.env, safe, site.session):
         raise CockpitError(
             Code.INVALID_STATE,
-            f"{work} Keep it with `cockpit merge {session.id}`, which brings no ignored file, or "
-            f"discard it with `cockpit delete --force {session.id}`.",
+            f"{work} `cockpit merge {session.id}` keeps the work on its branch and its uncommitted "
+            "files; anything else, such as an ignored file, you must save yourself. "
+            f"`cockpit delete --force {session.id}` discards it all.",
         )
 
 

@@ -83,8 +83,8 @@ async def remove_worktree(parts: Parts, peer: Peer, command: commands.RemoveWork
     pull = session.record.pull_request
 
     async def remove() -> None:
-        safe = pull.commit if pull else ""
-        if not await parts.workspace.leftovers(worktree, site_of(session, peer.env).env, safe):
+        safe, site = pull.commit if pull else "", site_of(session, peer.env)
+        if not await parts.workspace.leftovers(worktree, site.env, safe, site.session):
             resting = [each for each in deletion.open_in(parts, session) if not each.is_busy]
             await ended(*(parts.runners.of(each).close("closed") for each in resting))
         await deletion.check_merged(parts, peer, session, safe)
