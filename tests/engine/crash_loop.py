@@ -42,6 +42,7 @@ class Witness(threading.Thread):
         while "turn_id" in (ended := self.caller.call("wait", sessions=[self.session])):
             if ended["turn_id"] == turn["turn_id"] and ended.get("outcome") == "done":
                 self.outputs[turn["turn_id"]] = ended["output"]
+                return  # another `wait` would sit out the second in which late text may come
 
 
 class CrashLoop:
