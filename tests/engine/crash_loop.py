@@ -110,7 +110,7 @@ class CrashLoop:
                 assert decided[approval]["resolution"] == verb
             for turn_id, output in witness.outputs.items():
                 result = client.call(commands.Output(witness.session, turn_id))
-                assert (result.outcome, result.output) == ("done", output)
+                assert (result.outcome, result.output) == ("done", output), (result, output)
             fresh = {*witness.prompts, *witness.decisions}
             assert not fresh & self.ids, "an id was used twice"
             self.ids |= fresh

@@ -190,7 +190,8 @@ class Journal:
     def _release(self, session: Session, items: list[Item], stream: Item | None) -> None:
         self._streams[session] = stream
         for item in items:
-            session.transcript.release(item)
+            if item is not stream:  # it may have ended meanwhile, and is not yet stored whole
+                session.transcript.release(item)
         if not session.is_open and session not in self._dirty:
             session.details.release()
 
