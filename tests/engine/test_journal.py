@@ -10,27 +10,15 @@ from cockpit_core.engine.bus import Bus
 from cockpit_core.engine.clock import Counters
 from cockpit_core.engine.journal import Journal
 from cockpit_core.engine.session import events
-from cockpit_core.engine.session.session import Session
 from cockpit_core.model.items import Kind
-from cockpit_core.model.record import SessionRecord
 from cockpit_core.store import queries
 from cockpit_core.store.database import Store
-from tests.engine.core import context
+from tests.engine.core import open_session
 
 
 @pytest.mark.parametrize("ends_during", range(3))
 def test_a_reply_that_ends_during_a_write_is_stored_whole(tmp_path, ends_during):
-    record = SessionRecord(
-        key=1,
-        id="s",
-        subagent="coder",
-        adapter="acp",
-        cwd="/",
-        created_at=0,
-        last_at=0,
-        active_at=0,
-    )
-    session, bus, words = Session(record, context()), Bus(), ["but ", "3 tests ", "fail."]
+    session, bus, words = open_session(), Bus(), ["but ", "3 tests ", "fail."]
     transcript = session.transcript
     item = transcript.add(Kind.MESSAGE, 1, {"content": [{"type": "text", "text": "Done, "}]})
     transcript.start_stream(item)

@@ -197,8 +197,7 @@ def test_work_that_was_squashed_is_merged_though_the_branch_has_moved_on(main):
     own.commit("api.py", own.read("api.py").replace("line 18", "theirs"))
     own.commit("one.txt", "1\n")
     main.commit("api.py", main.read("api.py").replace("line 1\n", "ours\n"))
-    main.git("merge", "--squash", session.worktree.branch)
-    main.git("commit", "-m", "Squashed")
+    squash_by_hand(main, session)
     for _ in ("as it was squashed", "built upon"):
         assert session.leftovers() == "" and session.merge().commit is None
         assert session.diff().merged_into == "main" and session.paths() == ["api.py", "one.txt"]

@@ -58,7 +58,7 @@ def read_list(text: str) -> TaskList:
 
 def _still_open(done: _Entry) -> list[str]:
     """The detail of a ticked item is done with it, but for a box of its own that is not ticked."""
-    tasks, inner = [], _entries(done.detail)[::-1]
+    tasks, inner = [], _entries(done.detail)[::-1]  # a stack, since lists can nest very deep
     while inner:
         entry = inner.pop()
         if not entry.boxed or entry.ticked:

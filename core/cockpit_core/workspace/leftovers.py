@@ -10,6 +10,7 @@ from pathlib import Path
 
 from cockpit_core.model.sessions import Worktree
 from cockpit_core.model.text import readable
+from cockpit_core.views.figures import plural
 from cockpit_core.workspace import checkpoints
 from cockpit_core.workspace.checkouts import (
     base_name,
@@ -115,9 +116,9 @@ def _in_files(store: Store, git: Git, worktree: Worktree) -> Iterator[str]:
     # What is staged and no longer on disk is in no commit either.
     paths |= {path for path in found.staged if path in found.suspects and path not in edited}
     if paths:
-        yield f"{_count(len(paths), 'uncommitted file')} ({listed(sorted(paths), 5)})"
+        yield f"{plural(len(paths), 'uncommitted file')} ({listed(sorted(paths), 5)})"
     if ignored := _ignored_work(store, now, worktree):
-        yield f"{_count(len(ignored), 'ignored file')} ({listed(ignored, 10)})"
+        yield f"{plural(len(ignored), 'ignored file')} ({listed(ignored, 10)})"
     for prefix, _ in list(now.walk())[1:]:
         path = prefix.rstrip("/")
         inner, theirs = (own.within(Path(top, path)) for top in (own.folder, git.folder))
@@ -192,7 +193,7 @@ def _in_commits(
 
     unmerged = [tip for tip in tips if tip and is_unmerged(tip)]
     if unmerged and (commits := git.count(*unmerged, "--not", *bases)):
-        yield f"{_count(commits, 'commit')} on branch {worktree.branch}"
+        yield f"{plural(commits, 'commit')} on branch {worktree.branch}"
     if own and (stray := [tip[:10] for tip in _left_behind(own) if is_unmerged(tip)]):
         yield f"commits on no branch ({listed(stray, 5)})"
 
@@ -203,7 +204,3 @@ def _left_behind(own: Git) -> list[str]:
     left = re.findall(r"^checkout: moving from ([0-9a-f]{40,64}) to ", log or "", re.MULTILINE)
     kept = ("--not", "HEAD", "--branches", "--tags", "--remotes", "--")
     return [tip for tip in dict.fromkeys(left) if own.ask("rev-list", "-1", tip, *kept)]
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"

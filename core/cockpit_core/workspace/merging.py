@@ -71,6 +71,8 @@ class Merge:
         self._source = Source(stores, self._committer, worktree, scratch)
         self._store = Store.open(stores, self._git)
         self._history = History(self._store.folder, session)
+        self._steps = self._history.steps()
+        self._bases: dict[str, str] = {}  # by the work's commit
 
     def plan(self) -> LandingPlan:
         git, target = self._git, self._target
@@ -166,12 +168,16 @@ class Merge:
 
         Without that, more work on the same lines would conflict with its own earlier version.
         """
-        git, tip = self._git, self._target.tip
-        fork = fork_of(self._store, git, tip, [work], self._history.steps())
-        if fork is None or git.contains(tip, fork.work):
-            return tip
-        parents = ("-p", tip, "-p", fork.work)
-        return git("commit-tree", "--no-gpg-sign", *parents, "-m", "base", git.tree_of(tip))
+        if work not in self._bases:
+            git, base = self._git, self._target.tip
+            fork = fork_of(self._store, git, base, [work], self._steps)
+            if fork and not git.contains(base, fork.work):
+                parents = ("-p", base, "-p", fork.work)
+                base = git(
+                    "commit-tree", "--no-gpg-sign", *parents, "-m", "base", git.tree_of(base)
+                )
+            self._bases[work] = base
+        return self._bases[work]
 
     def _admit(self, staged: Staged) -> None:
         if self._order.tree not in (None, staged.files.id):
@@ -225,7 +231,7 @@ class Merge:
         if self._git.contains(base := self._base(work), work):
             return tip, []
         tree, conflicts = self._committer.merged_tree(base, work)
-        if conflicts and has_work(self._store, self._git, tip, work, self._history.steps()):
+        if conflicts and has_work(self._store, self._git, tip, work, self._steps):
             return tip, []  # it was squashed into the branch, which has built on it since
         return tree, conflicts
 

@@ -83,9 +83,8 @@ class Transcript:
         return iter(self._held.values())
 
     def release(self, item: Item) -> None:
-        """Forget an item that the store has now, unless it has changed since."""
-        streaming = self.stream is not None and self.stream.item.id == item.id
-        if not streaming and self._held.get(item.id) is item:
+        """Forget a finished item that the store has whole, unless it has changed since."""
+        if self._held.get(item.id) is item:
             del self._held[item.id]
             self.released_rev = max(self.released_rev, item.rev)
 
