@@ -269,3 +269,42 @@ def test_a_commit_left_on_a_detached_head_counts_until_a_branch_has_it(main):
     assert f"commits on no branch ({stray[:10]})" in session.leftovers()
     own.git("branch", "kept", stray)
     assert session.leftovers() == ""
+
+
+@pytest.mark.parametrize("edited", ["before the squash", "after it"])
+@pytest.mark.parametrize("committed", [False, True])
+@pytest.mark.parametrize("keeps", ["two\n", "line 2\n"])
+def test_taking_back_a_squash_by_hand_counts_though_the_branch_edited_the_file(
+    main, edited, committed, keeps
+):
+    session, own = main.worktree()
+    start = own.read("api.py")
+    own.commit("api.py", start.replace("line 2\n", "two\n").replace("line 18", "eighteen"))
+    own.commit("one.txt", "1\n")
+    if edited == "after it":
+        squash_by_hand(main, session)
+    main.commit("api.py", main.read("api.py").replace("line 10", "ours"))
+    if edited != "after it":
+        squash_by_hand(main, session)
+    assert session.leftovers() == ""
+    own.write("api.py", start.replace("line 2\n", keeps))
+    if committed:
+        own.git("commit", "-am", "Take it back")
+    assert session.paths() == ["api.py"] and session.diff().merged_into == ""
+    assert "unmerged work" in session.leftovers()
+    assert session.merge().files == ("api.py",)
+    assert main.read("api.py") == own.read("api.py").replace("line 10", "ours")
+    assert session.leftovers() == ""
+
+
+def test_deleting_a_squashed_file_that_the_branch_has_built_on_is_a_conflict(main):
+    session, own = main.worktree()
+    own.commit("one.txt", "1\n")
+    own.commit("two.txt", "2\n")
+    squash_by_hand(main, session)
+    main.commit("one.txt", "1, improved\n")
+    own.git("rm", "one.txt")
+    own.git("commit", "-m", "Take it back")
+    assert session.paths() == ["one.txt"] and "unmerged work" in session.leftovers()
+    with pytest.raises(CockpitError, match=r"conflicts with main in one\.txt"):
+        session.merge()

@@ -2,7 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from itertools import pairwise
+from functools import cache
+from itertools import dropwhile, pairwise
 from typing import NamedTuple
 
 from cockpit_core.workspace.comparison import compare, entries_at, includes, parse_raw
@@ -10,6 +11,7 @@ from cockpit_core.workspace.git import Git
 from cockpit_core.workspace.records import Change, Checkpoint, Entry, Step, same
 from cockpit_core.workspace.store import Store
 
+_RAW = ("--stdin", "-r", "--raw", "--no-renames")
 _MOST_COMMITS = 2000
 _MOST_VERSIONS = 10  # of one file, from the oldest, that are tried by merging
 
@@ -26,20 +28,22 @@ def not_in(store: Store, commit: str, changes: list[Change]) -> list[Change]:
 
 def has_had(store: Store, git: Git, fork: str, tip: str, changes: list[Change]) -> bool:
     """Whether each change came into the branch after `fork`, and was built on, not reverted."""
-    held = entries_at(store, Checkpoint(tip), [change.path for change in changes])
+    paths = [change.path for change in changes]
+    held = entries_at(store, Checkpoint(tip), paths)
     if any(same(held.get(change.path), change.old) for change in changes):
         return False
-    commits = git("rev-list", "--reverse", "--no-merges", f"{fork}..{tip}", "--").split()
-    given = "".join(f"{commit}\n" for commit in commits[:_MOST_COMMITS])
-    options = ("--stdin", "--no-commit-id", "-r", "--raw", "--no-renames")
-    versions: defaultdict[str, list[Entry | None]] = defaultdict(list)
-    for change in parse_raw(store.git.records("diff-tree", *options, given=given)):
-        versions[change.path].append(change.new)
-    return all(
-        any(same(version, change.new) for version in versions[change.path])
-        or any(includes(store, each, change) for each in versions[change.path][:_MOST_VERSIONS])
-        for change in changes
-    )
+    versions, at_fork = _versions(store, git, fork, tip), entries_at(store, Checkpoint(fork), paths)
+
+    def came(change: Change) -> bool:
+        later, earlier = versions[change.path], at_fork.get(change.path)
+        if not same(earlier, change.old):  # it follows a squash, and so must its version
+            squashed = Change(change.path, earlier, change.old)
+            later = list(dropwhile(lambda each: not includes(store, each, squashed), later))
+        return any(same(each, change.new) for each in later) or any(
+            includes(store, each, change) for each in later[:_MOST_VERSIONS]
+        )
+
+    return all(map(came, changes))
 
 
 def has_work(store: Store, git: Git, tip: str, commit: str, steps: Sequence[Step] = ()) -> bool:
@@ -72,36 +76,65 @@ def fork_of(
             if shared and shared != base and git.contains(shared, base):
                 fork = Fork(shared, step.commit)
             break
-    return fork._replace(work=_last_copied(store, git, tip, fork.work, heads[0]))
+    return fork._replace(work=_last_copied(store, git, tip, fork, heads[0]))
 
 
-def _last_copied(store: Store, git: Git, tip: str, start: str, head: str) -> str:
-    """The last commit from `start` to `head` as of which `tip` has each touched file exactly.
+def _last_copied(store: Store, git: Git, tip: str, fork: Fork, head: str) -> str:
+    """The last commit up to `head` as of which the branch has, or has built on, each touched file.
 
     It finds a squash that someone made without the cockpit.
     """
+    if not (made := _commits_to(store, git, fork.work, head)):
+        return fork.work
+    first = {change.path: change.old for _, changes in reversed(made) for change in changes}
+    held = entries_at(store, Checkpoint(tip), first)
+    versions = cache(lambda: _versions(store, git, fork.branch, tip))
+
+    def is_copied(change: Change) -> bool:
+        now, whole = held.get(change.path), Change(change.path, first[change.path], change.new)
+        if same(now, change.new) or same(now, whole.old):
+            return same(now, change.new)
+        if same(whole.old, whole.new):  # any version from before the squash would seem to have it
+            return includes(store, now, change)
+        return any(
+            includes(store, each, whole) and includes(store, each, change)
+            for each in (now, *versions()[change.path][:_MOST_VERSIONS])
+        )
+
+    found, brought = fork.work, False
+    lacking: set[str] = set()
+    for commit, changes in made:
+        for change in changes:
+            if is_copied(change):
+                lacking.discard(change.path)
+                brought |= not same(first[change.path], change.new)
+            else:
+                lacking.add(change.path)
+        if brought and not lacking:
+            found = commit
+    return found
+
+
+def _commits_to(store: Store, git: Git, start: str, head: str) -> list[tuple[str, list[Change]]]:
+    """Each commit after `start`, with how it differs from the one listed before it."""
     order = ("--reverse", "--topo-order", "--ancestry-path")
     commits = git("rev-list", *order, f"{start}..{head}", "--").split()[:_MOST_COMMITS]
-    if not commits:
-        return start
     given = "".join(f"{new} {old}\n" for old, new in pairwise([start, *commits]))
-    options = ("--stdin", "-r", "--raw", "--no-renames")
-    records = iter(store.git.records("diff-tree", *options, given=given))
+    records = iter(store.git.records("diff-tree", *_RAW, given=given) if commits else ())
     made: list[tuple[str, list[Change]]] = []
     for record in records:
         if record.startswith(":"):
             made[-1][1].extend(parse_raw([record, next(records)]))
         else:
             made.append((record, []))
-    first = {change.path: change.old for _, changes in reversed(made) for change in changes}
-    held = entries_at(store, Checkpoint(tip), first)
-    found, brought = start, False
-    differing: set[str] = set()
-    for commit, changes in made:
-        for change in changes:
-            is_held = same(held.get(change.path), change.new)
-            (differing.discard if is_held else differing.add)(change.path)
-            brought |= is_held and not same(first[change.path], change.new)
-        if brought and not differing:
-            found = commit
-    return found
+    return made
+
+
+def _versions(store: Store, git: Git, fork: str, tip: str) -> defaultdict[str, list[Entry | None]]:
+    """What each file has been in the branch since `fork`, oldest first."""
+    commits = git("rev-list", "--reverse", "--no-merges", f"{fork}..{tip}", "--").split()
+    given = "".join(f"{commit}\n" for commit in commits[:_MOST_COMMITS])
+    versions: defaultdict[str, list[Entry | None]] = defaultdict(list)
+    for change in parse_raw(store.git.records("diff-tree", *_RAW, "--no-commit-id", given=given)):
+        versions[change.path].append(change.new)
+    return versions
