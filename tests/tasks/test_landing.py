@@ -46,7 +46,10 @@ def test_a_removed_worktree_stays_away_until_a_prompt(shop):
     result = shop.task(write("a.txt"))
     session, tree = result["session"], Path(result["worktree"]["path"])
     shop.run("merge", session, "--remove")
-    assert "Merged into main" in shop.run("diff", session, code=1).stderr
+    shown = shop.run("diff", session)
+    assert "merged into main" in shown.stderr and "+x" in shown.stdout
+    assert shop.run("diff", session, "--turn", "1").stdout == shown.stdout
+    assert "Merged into main" in shop.run("undo", session, code=1).stderr
     assert (
         not tree.exists() and "cockpit/" not in shop.lab.git("branch") and not shop.coder.running()
     )

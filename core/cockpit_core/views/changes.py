@@ -25,7 +25,8 @@ def remarks(diff: SessionDiff) -> list[Remark]:
         found.append(
             Remark(
                 f"The worktree no longer has what {which} changed. "
-                f"`cockpit diff SESSION --turn {turns[-1]}` still shows it."
+                f"`cockpit diff SESSION --turn {turns[-1]}` still shows it.",
+                warns=True,
             )
         )
     return found

@@ -93,6 +93,19 @@ def of_turn(store: Store, step: Step) -> Listing:
     return Listing(step.changes, step.unattributed, step.gaps, tree)
 
 
+def of_merges(steps: list[Step]) -> Listing | None:
+    """What the cockpit's merges brought. None unless one of them followed all other changes."""
+    changing = [step for step in steps if step.changes or step.unattributed]
+    if not changing or not (last := changing[-1]).commit:
+        return None
+    changes = [change for step in changing if step.commit for change in step.changes]
+    first = {change.path: change.old for change in reversed(changes)}
+    latest = {change.path: change.new for change in changes}
+    work = [Change(path, old, latest[path]) for path, old in sorted(first.items())]
+    work = [change for change in work if not same(change.old, change.new)]
+    return Listing(work, [], [], "", (), readable(last.branch), last.commit)
+
+
 def of_checkout(
     store: Store, steps: list[Step], now: Checkpoint, snapshot: Snapshot | None
 ) -> Listing:

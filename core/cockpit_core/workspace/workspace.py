@@ -133,6 +133,20 @@ class Workspace:
 
         return await self._at(site, "read", read)
 
+    async def diff_of_removed(self, site: Site, turn: int | None) -> SessionDiff | None:
+        """From the history alone, for a worktree that is gone. None if that cannot tell."""
+        assert site.worktree
+
+        def read(store: Store, history: History) -> SessionDiff | None:
+            steps = history.steps()
+            if turn is None:
+                listing = diffs.of_merges(steps)
+                return listing.described(store) if listing else None
+            step = find_turn(steps, turn)
+            return diffs.of_turn(store, step).described(store) if step.after else None
+
+        return await self._at(site, "read", read, home_of(site.worktree))
+
     async def preview_undo(self, site: Site, turn: int | None, redo: bool) -> Undone:
         reversal = await self._at(site, "read", lambda store, it: undo.plan(store, it, turn, redo))
         return reversal.shown(applied=False)
@@ -325,8 +339,10 @@ class Workspace:
     async def _run(self, top: str, lane: Lane, work: Callable[[], T]) -> T:
         return await self._queue.run(folder_for(self._stores, top), lane, work)
 
-    async def _at(self, site: Site, lane: Lane, work: Callable[[Store, History], T]) -> T:
-        top = site.top
+    async def _at(
+        self, site: Site, lane: Lane, work: Callable[[Store, History], T], top: str = ""
+    ) -> T:
+        top = top or site.top
 
         def run() -> T:
             seconds = CHECKPOINT_SECONDS if lane == "checkpoint" else _READ_SECONDS

@@ -20,7 +20,9 @@ async def get_diff(parts: Parts, peer: Peer, command: commands.GetDiff) -> Sessi
 async def diff_of(
     parts: Parts, peer: Peer, session: Session, turn: int | None = None
 ) -> SessionDiff:
-    runner = parts.runners.of(session)
+    runner, site = parts.runners.of(session), site_of(session, peer.env)
+    if session.record.cleared and (found := await parts.workspace.diff_of_removed(site, turn)):
+        return found
     check_not_cleared(session)
     await runner.restore_worktree(peer.env)
     await runner.finished()
