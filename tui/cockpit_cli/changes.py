@@ -101,7 +101,7 @@ def _print_plan(undone: Undone) -> None:
 
 
 def _print_remarks(found: SessionDiff, as_json: bool) -> None:
-    if not (found.files or found.unattributed or found.gaps or found.past_turns or as_json):
+    if view.is_empty(found) and not as_json:
         note("No files have changed.")
     for remark in view.remarks(found):
         (warn if remark.warns else note)(remark.text)

@@ -32,6 +32,11 @@ def remarks(diff: SessionDiff) -> list[Remark]:
     return found
 
 
+def is_empty(diff: SessionDiff) -> bool:
+    """Only then may a face say that no file has changed."""
+    return not (diff.files or diff.unattributed or remarks(diff))
+
+
 def patch_text(change: FileChange) -> str:
     kind = "Large" if change.omitted == "large" else "Binary"
     return change.patch or f"{kind} file {exact_line(change.path)} is {change.status}\n"

@@ -136,7 +136,7 @@ def why_no_files(sheet: ReviewSheet) -> str:
         return "No changed file is known."
     if sheet.scope == "new":
         return "Nothing has changed since your last look."
-    return f"{'This session has' if sheet.scope == 'all' else 'That turn'} changed no files."
+    return "No file differs now." if sheet.scope == "all" else "That turn changed no files."
 
 
 def unsent(comments: Sequence[Comment]) -> str:

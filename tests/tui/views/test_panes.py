@@ -113,6 +113,14 @@ async def test_changes_say_what_they_lack_where_they_went_and_what_is_not_the_se
         assert places == sorted(places)
 
 
+async def test_changes_that_a_worktree_has_lost_are_not_called_none():
+    store = Store()
+    store.about_changes = {"past_turns": (1,)}
+    async with running(ChangesPane, store) as app:
+        await app.until("no longer has what turn 1")
+        assert "no files" not in app.text()
+
+
 async def test_search_in_changes_unfolds_the_file_that_holds_the_text():
     patch = "@@ -0,0 +1,5000 @@\n" + "".join(f"+line {n}\n" for n in range(5000))
     big = FileChange(path="big.txt", status="added", added=5000, removed=0, patch=patch)

@@ -59,7 +59,7 @@ class ChangesPane(FetchedView):
         entries = {change.path: entry for entry, change in enumerate(changes, 1)}
         moved = {n: entries.get(file.change.path, n) for n, file in enumerate(self._files, 1)}
         self._files = [known.get(change) or _File(change) for change in changes]
-        self._total = [Block(partial(_total, diff), stop=False)] if changes or diff.gaps else []
+        self._total = [] if view.is_empty(diff) else [Block(partial(_total, diff), stop=False)]
         # The reader stays on the same file when others appear above it.
         mark = self.viewport.mark
         if mark.cursor:
@@ -127,7 +127,7 @@ def _total(diff: SessionDiff, look: Look, width: int) -> list[Row]:
     row += counts(added, removed, look)
     if shared := sum(change.conflict for change in changes):
         row.append((f"  {shared} also edited by another session", look.warning))
-    lines = rows.wrap(row, width) if changes or not diff.gaps else []
+    lines = rows.wrap(row, width) if changes else []
     for remark in view.remarks(diff):
         lines += rows.wrap([(remark.text, look.warning if remark.warns else look.success)], width)
     return [*lines, []]
