@@ -38,8 +38,8 @@ def box(streaming_box):
 class Shell:
     """An interactive shell on the box, behind the slow link, and a streaming cockpit in it."""
 
-    def __init__(self, box, command="cockpit"):
-        self.terminal = box.terminal("PS1='ready> ' sh -i", link=box.link(**SLOW))
+    def __init__(self, box, command="cockpit", **link):
+        self.terminal = box.terminal("PS1='ready> ' sh -i", link=box.link(**SLOW | link))
         self.terminal.wait_for("ready>")
         self._asked = 0
         self.modes = self._modes()
@@ -70,8 +70,9 @@ def test_after_quit(box):
     assert b"Detached, with 1 session working" in shell.terminal.output
 
 
-def test_after_sigterm(box):
-    shell = Shell(box)
+@pytest.mark.parametrize("round_trip", [0.15, 0.8])  # the second is before the first answer
+def test_after_sigterm(box, round_trip):
+    shell = Shell(box, round_trip=round_trip)
     box.cockpits()[0].send_signal(signal.SIGTERM)
     shell.assert_restored()
 

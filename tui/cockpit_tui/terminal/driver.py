@@ -151,7 +151,7 @@ class TerminalDriver(Driver):
                 termios.tcsetattr(_IN, termios.TCSANOW, self._saved)
 
     def _unfinished(self) -> bool:
-        return self._written < self._queued or self.probes.outstanding
+        return self._written < self._queued or self.probes.outstanding(time.monotonic())
 
     def _send(self, text: str) -> None:
         data = text.encode(errors="replace")

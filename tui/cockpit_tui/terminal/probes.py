@@ -10,6 +10,7 @@ from dataclasses import dataclass
 
 QUESTION = "\x1b[6n"
 
+_FIRST_ANSWER = 2.0  # seconds in which a terminal that has said nothing yet is expected to
 _OVERDUE = 10.0  # seconds after which an answer may have been lost
 _UNSURE_FOR = 3.0  # seconds after that in which answers may be paired with the wrong questions
 
@@ -28,9 +29,10 @@ class Probes:
         self._waiting: deque[Probe] = deque()
         self._unsure_until = 0.0
 
-    @property
-    def outstanding(self) -> bool:
-        return self.round_trip is not None and bool(self._waiting)
+    def outstanding(self, now: float) -> bool:
+        """Whether an answer is on its way, as even the first may be."""
+        may_answer = self.round_trip is not None or self._age(0, now) < _FIRST_ANSWER
+        return may_answer and bool(self._waiting)
 
     def mute(self, now: float) -> bool:
         """Whether this is a terminal that does not answer."""
