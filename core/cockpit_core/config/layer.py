@@ -131,6 +131,8 @@ class Layer:
             if key == "webui.port":  # a page that nobody may want must not stop the agents
                 table.values[key] = 0
                 self._warn(at, f"{error} The web page is off.")
+            elif key in ("webui.url", "webui.autostart"):
+                self._warn(at, f"{error} It is ignored.")
             else:
                 table.faults.append(self._document.error((*at, *error.inside), str(error)))
 

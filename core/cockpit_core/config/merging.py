@@ -64,6 +64,8 @@ def merge(layers: Sequence[Layer], adapters: Collection[str]) -> Config:
         log_messages=_log_bound(found, "max_message_count", default.log_messages),
         log_message_bytes=_log_bound(found, "truncate_message_size", default.log_message_bytes),
         web_port=found.get("webui.port", default.web_port),
+        web_url=found.get("webui.url", default.web_url),
+        web_autostart=found.get("webui.autostart", default.web_autostart),
         keys={action: keys for layer in layers for action, keys in layer.keys.items()},
         repeat_delay_ms=found.get("keyboard.repeat_delay_ms", default.repeat_delay_ms),
         notify=Notify(

@@ -83,7 +83,7 @@ SECTIONS: dict[str, Readers] = {
         "command": values.text,
     },
     "snapshot": _LOG,
-    "webui": {"port": values.port, **_LOG},
+    "webui": {"port": values.port, "url": values.page_url, "autostart": values.flag, **_LOG},
 }
 
 # Tables whose keys are names that the person chooses.

@@ -85,6 +85,8 @@ class Config(Struct, frozen=True, kw_only=True):
     log_messages: int = 5000  # raw lines kept per session
     log_message_bytes: int = 1048576
     web_port: int = 7200
+    web_url: str = ""  # the origin of the user's own tunnel or proxy, with no slash at its end
+    web_autostart: bool = False
     keys: dict[str, tuple[str, ...]] = {}  # action to keys
     repeat_delay_ms: int = 700  # before a held key repeats; the usual defaults are 250 to 660
     notify: Notify = Notify()

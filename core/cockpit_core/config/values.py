@@ -134,6 +134,20 @@ def port(value: object) -> int:
     return _whole(value, 0, 65535, "a port from 0 to 65535")
 
 
+def page_url(value: object) -> str:
+    """An origin as a browser writes it. Only loopback may go without TLS."""
+    if not (given := text(value).lower()):
+        return ""
+    found = re.fullmatch(r"(https?)://([a-z0-9_.-]+|\[[0-9a-f:]+\])(?::([0-9]{1,5}))?/?", given)
+    if found is None or int(found[3] or 0) > 65535:
+        raise BadValueError('expected an address with no path, such as "https://box.example.net".')
+    scheme, host, number = found.groups()
+    if scheme == "http" and host not in ("127.0.0.1", "localhost", "[::1]"):
+        raise BadValueError("expected https://, since a device's key must not travel in the clear.")
+    is_usual = number in (None, "443" if scheme == "https" else "80")
+    return f"{scheme}://{host}" if is_usual else f"{scheme}://{host}:{number}"
+
+
 def _each(value: object, read: Callable[[object], str]) -> tuple[str, ...]:
     found = []
     for index, element in enumerate(value if isinstance(value, list) else [value]):
