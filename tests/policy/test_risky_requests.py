@@ -113,7 +113,7 @@ def test_the_cockpit_warns_before_it_keeps_a_pattern_that_covers_a_risk(office, 
     terminal = office.terminal()
     terminal.wait_for("$ git push origin my-feature")
     press(terminal, "w", lambda: "For how long" in terminal.text())
-    terminal.send(ENTER)
+    terminal.send(ENTER + "jj")
     press(terminal, ENTER, lambda: "Allow risky requests too?" in terminal.text())
     assert "--force" in terminal.text() and not coder.agent.answers()
     press(terminal, "y", coder.agent.answers)

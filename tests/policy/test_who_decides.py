@@ -144,6 +144,8 @@ def test_in_the_cockpit_the_operator_takes_approvals_widens_a_rule_and_reads_the
     with pytest.raises(ToolError, match="FORBIDDEN"):
         coder.decide("approve", turn)
     press(terminal, "w", lambda: "shell(mkdir *)" in terminal.text())
+    terminal.send(ENTER + "jj")
+    terminal.wait_for("(●) Only this session")
     press(terminal, ENTER, lambda: coder.files() == ["first", "second"])
     palette(terminal, "audit of", "Show the audit")
     terminal.wait_for(re.compile(r"auto.*shell\(mkdir \*\)"))

@@ -5,12 +5,14 @@ from collections.abc import Callable
 from typing import TypeVar
 
 import click
+from msgspec.structs import replace
 
 from cockpit_cli import wording
 from cockpit_cli.answers import parse_answers
 from cockpit_cli.arguments import sessions_argument
 from cockpit_cli.completion import complete_request
 from cockpit_cli.engine_call import connected
+from cockpit_cli.failures import Exit
 from cockpit_cli.printing import (
     F,
     Styled,
@@ -28,7 +30,7 @@ from cockpit_core.model import commands
 from cockpit_core.model.errors import CockpitError, Code
 from cockpit_core.model.loose import Json
 from cockpit_core.model.requests import Action, Approval, Question, Request
-from cockpit_core.model.results import RuleDraft, TurnResult
+from cockpit_core.model.results import RuleDraft, Together, TurnResult
 from cockpit_core.model.sessions import SessionSummary
 from cockpit_core.model.text import exact_line, one_line
 from cockpit_core.views.answers import check_answer
@@ -46,6 +48,14 @@ def _request_arguments(command: F) -> F:
     )
     named = click.argument("request_id", metavar="ID", shell_complete=complete_request)
     return named(revision(json_option(command)))
+
+
+_with_option = click.option(
+    "--with",
+    "others",
+    metavar="ID,...",
+    help="Decide these identical requests too. `cockpit pending` names them.",
+)
 
 
 @click.command(epilog=examples("cockpit pending", "cockpit pending --json | jq -r '.[].id'"))
@@ -67,15 +77,30 @@ def pending(sessions: tuple[str, ...], as_json: bool) -> None:
     elif not waiting:
         note("Nothing is waiting.")
     else:
-        lines = [line for pair in waiting for line in [*waiting_lines(*pair), []]]
+        shown = [request for request, _ in waiting]
+        lines = [line for pair in waiting for line in [*waiting_lines(*pair, shown), []]]
         say_lines(lines[:-1])
 
 
-@click.command(epilog=examples("cockpit approve ap_12", "cockpit approve ap_12 --option sqlite"))
+@click.command(
+    epilog=examples(
+        "cockpit approve ap_12",
+        "cockpit approve ap_12 --with ap_13,ap_14",
+        "cockpit approve ap_12 --option sqlite",
+    )
+)
 @_request_arguments
 @click.option("--option", metavar="OPTION", help="Pick this one of the agent's own choices.")
-def approve(request_id: str, revision: int | None, as_json: bool, option: str | None) -> None:
+@_with_option
+def approve(
+    request_id: str, revision: int | None, as_json: bool, option: str | None, others: str | None
+) -> None:
     """Approve a request once. `cockpit pending` shows what it would do."""
+    if others is not None:
+        if option is not None:
+            raise click.UsageError("Give either --option or --with.")
+        _together(commands.DecideTogether(request_id, _ids(others), True, "", revision), as_json)
+        return
 
     def verdict(session: str, approval: Approval) -> commands.Approve:
         seen = revision or approval.revision
@@ -91,23 +116,33 @@ def approve(request_id: str, revision: int | None, as_json: bool, option: str | 
 )
 @_request_arguments
 @click.option("--pattern", metavar="RULE", help="Keep this wider rule instead.")
-@click.option("--save", is_flag=True, help="Keep the rule for later sessions too.")
+@click.option("--save", is_flag=True, help="Always allow it: keep the rule for later sessions too.")
+@click.option("--project", is_flag=True, help="With --save: only in the session's project.")
 def allow(
-    request_id: str, revision: int | None, as_json: bool, pattern: str | None, save: bool
+    request_id: str,
+    revision: int | None,
+    as_json: bool,
+    pattern: str | None,
+    save: bool,
+    project: bool,
 ) -> None:
     """Approve a request, and the same call for the rest of the session. The rule is printed."""
+    if project and not save:
+        raise click.UsageError("--project says where a saved rule holds. Add --save.")
 
     async def send(client: Client) -> tuple[Approval, RuleDraft, TurnResult]:
         approval = await _waiting(client, request_id, Approval)
         arguments = f"#{approval.session}", approval.id, pattern, save
         rule = await client.call(commands.DraftRule(*arguments))
-        command = commands.Allow(*arguments, revision or approval.revision, wait=False)
+        seen = revision or approval.revision
+        command = commands.Allow(*arguments, seen, wait=False, project=project)
         return approval, rule, await _sent(client, request_id, command)
 
     approval, rule, result = connected(send)
     _report(approval, result, "Allowed", as_json, rule=rule.text, risks=rule.risks)
     if not as_json:
         scope = "Saved rule" if save else "Rule for this session"
+        scope += ", for this project" if project else ""
         say(Styled(f"{scope}: ", "bold"), exact_line(rule.text))
         for risk in rule.risks:
             say(Styled(exact_line(risk), "warning"))
@@ -117,13 +152,22 @@ def allow(
 @_request_arguments
 @click.argument("words", nargs=-1, metavar="[REASON]")
 @click.option("--reason", default="", hidden=True)
+@_with_option
 def reject(
-    request_id: str, revision: int | None, as_json: bool, words: tuple[str, ...], reason: str
+    request_id: str,
+    revision: int | None,
+    as_json: bool,
+    words: tuple[str, ...],
+    reason: str,
+    others: str | None,
 ) -> None:
     """Reject a request. The agent is told the reason, if there is one."""
+    why = " ".join([reason, *words]).strip()
+    if others is not None:
+        _together(commands.DecideTogether(request_id, _ids(others), False, why, revision), as_json)
+        return
 
     def verdict(session: str, approval: Approval) -> commands.Reject:
-        why = " ".join([reason, *words]).strip()
         return commands.Reject(session, approval.id, why, revision, wait=False)
 
     _decide(request_id, Approval, verdict, "Rejected", as_json)
@@ -198,6 +242,31 @@ def _decide(
         return request, await _sent(client, request_id, verdict(f"#{request.session}", request))
 
     _report(*connected(send), verb, as_json)
+
+
+def _ids(text: str) -> tuple[str, ...]:
+    if not (ids := tuple(text.replace(",", " ").split())):
+        raise click.UsageError("--with takes the ids of requests, such as ap_13,ap_14.")
+    return ids
+
+
+def _together(command: commands.DecideTogether, as_json: bool) -> None:
+    async def send(client: Client) -> tuple[Approval, Together]:
+        approval = await _waiting(client, command.request, Approval)
+        seen = command.revision or approval.revision
+        return approval, await client.call(replace(command, revision=seen))
+
+    approval, result = connected(send)
+    if as_json:
+        print_json(result)
+    else:
+        if result.decided:
+            said = f"{'Approved' if command.approve else 'Rejected'} {', '.join(result.decided)}: "
+            say(Styled(said, "bold"), one_line(exact_line(approval.call.label)))
+        for request_id, why in result.left.items():
+            note(exact_line(f"Nothing was sent for {request_id}. {why}"))
+    if result.left:
+        raise click.exceptions.Exit(Exit.FAILED)
 
 
 async def _waiting(client: Client, request_id: str, kind: type[Asked]) -> Asked:

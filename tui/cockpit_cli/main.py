@@ -67,7 +67,7 @@ SECTIONS = {
         Entry("reject", "deciding", "Reject a request"),
         Entry("answer", "deciding", "Answer a question"),
         Entry("audit", "audit", "Show who decided what"),
-        Entry("rules", "rules", "List, check and revoke approval rules"),
+        Entry("rules", "rules", "List, suggest, check and revoke approval rules"),
     ),
     "Set up and keep up": (
         Entry("subagents", "subagents", "List subagents, or import role files"),

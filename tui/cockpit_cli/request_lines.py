@@ -12,7 +12,7 @@ from cockpit_core.model.sessions import SessionSummary
 from cockpit_core.model.text import exact_line, one_line
 from cockpit_core.views.answers import expected
 from cockpit_core.views.calls import CallPart, Text, directory
-from cockpit_core.views.requests import parts_of
+from cockpit_core.views.requests import identical, parts_of
 from cockpit_core.views.rows import row_of
 
 _GUTTER = Styled("│ ", "warning")
@@ -51,8 +51,10 @@ def field_lines(field: Field) -> Iterator[Line]:
         yield [_GUTTER, Styled(f"  {number} ", "accent"), exact_line(choice.title), described]
 
 
-def waiting_lines(request: Request, session: SessionSummary) -> list[Line]:
-    """The request, and the commands that decide it."""
+def waiting_lines(
+    request: Request, session: SessionSummary, shown: Iterable[Request] = ()
+) -> list[Line]:
+    """The request, and the commands that decide it: alone, or with the identical ones `shown`."""
     lines = request_lines(request, session)
     if isinstance(request, Question):
         fields = fields_of(request.schema)
@@ -60,7 +62,7 @@ def waiting_lines(request: Request, session: SessionSummary) -> list[Line]:
         example = f" {shlex.quote(exact_line(fields[0].name))}=VALUE" if fields else ""
         commands = {f"answer {request.id}{example}": "", f"answer {request.id} --decline": ""}
     else:
-        commands = _approval_commands(request)
+        commands = _approval_commands(request, identical(request, shown))
     width = max(map(len, commands))
     for command, meaning in commands.items():
         explained = Styled(f"{' ' * (width - len(command))}  # {meaning}" if meaning else "", "dim")
@@ -77,7 +79,7 @@ def own_choices(approval: Approval) -> dict[str, str]:
     }
 
 
-def _approval_commands(approval: Approval) -> dict[str, str]:
+def _approval_commands(approval: Approval, alike: list[Approval]) -> dict[str, str]:
     named = approval.id
     if approval.revision > 1:
         named += f" --revision {approval.revision}"
@@ -85,6 +87,11 @@ def _approval_commands(approval: Approval) -> dict[str, str]:
     if approval.plain_option is not None:
         commands[f"approve {named}"] = "once"
         commands[f"allow {named}"] = f"for the session: {one_line(exact_line(approval.covers))}"
+        if approval.pattern and not approval.risks:
+            commands[f"allow {named} --save --project"] = "Always allow, in this project"
+    if alike:
+        others = ",".join(other.id for other in alike)
+        commands[f"approve {named} --with {others}"] = f"all {len(alike) + 1} identical ones"
     for option_id, label in own_choices(approval).items():
         commands[f"approve {named} --option {shlex.quote(exact_line(option_id))}"] = label
     return commands | {f"reject {named} [REASON]": ""}

@@ -1,6 +1,7 @@
-"""`cockpit rules`: list approval rules, revoke one, and explain a verdict."""
+"""`cockpit rules`: list approval rules, suggest some, revoke one, and explain a verdict."""
 
 import shlex
+import sys
 
 import click
 
@@ -17,10 +18,13 @@ from cockpit_cli.printing import (
     say,
 )
 from cockpit_core.client.connection import Client
-from cockpit_core.model.commands import CheckRule, RevokeRule, Rules
+from cockpit_core.model.commands import CheckRule, RevokeRule, Rules, SaveRules, SuggestRules
 from cockpit_core.model.errors import CockpitError, Code
 from cockpit_core.model.requests import RuleEntry
-from cockpit_core.model.text import exact_line, visible
+from cockpit_core.model.sessions import Role
+from cockpit_core.model.suggestions import Suggestion, Trial
+from cockpit_core.model.text import exact_line, one_line, visible
+from cockpit_core.views import suggestions
 
 _STYLES: dict[str, Style] = {"allow": "good", "deny": "error", "ask": "warning"}
 
@@ -29,6 +33,7 @@ _STYLES: dict[str, Style] = {"allow": "good", "deny": "error", "ask": "warning"}
     invoke_without_command=True,
     epilog=examples(
         "cockpit rules",
+        "cockpit rules suggest",
         "cockpit rules check coder 'npm test && git push'",
         "cockpit rules revoke 'shell(npm *)'",
     ),
@@ -36,7 +41,7 @@ _STYLES: dict[str, Style] = {"allow": "good", "deny": "error", "ask": "warning"}
 @json_option
 @click.pass_context
 def rules(ctx: click.Context, as_json: bool) -> None:
-    """List, check and revoke approval rules. With no command, list them."""
+    """List, suggest, check and revoke approval rules. With no command, list them."""
     if not ctx.invoked_subcommand:
         ctx.invoke(list_rules, as_json=as_json)
 
@@ -60,6 +65,58 @@ def list_rules(as_json: bool) -> None:
         print_table(("effect", "source", "rule", "for"), rows, shrink=("for",))
     else:
         note("There are no rules. Add `allow` or `deny` to config.toml, or use `cockpit allow`.")
+
+
+@rules.command(epilog=examples("cockpit rules suggest", "cockpit rules suggest --save"))
+@click.option("--save", is_flag=True, help="Then ask which of them to save.")
+@json_option
+def suggest(save: bool, as_json: bool) -> None:
+    """Propose narrow rules for what you keep approving, tried on the audit first."""
+    if save and as_json:
+        raise click.UsageError("Give either --save or --json.")
+
+    async def read(client: Client) -> Trial:
+        if save and client.role is not Role.OPERATOR:
+            why = f", and {client.role_note}" if client.role_note else ""
+            message = f"Only the operator can save a rule{why}. Leave out --save to see them."
+            raise CockpitError(Code.FORBIDDEN, message)
+        return await client.call(SuggestRules())
+
+    trial = connected(read)
+    if as_json:
+        print_json(trial)
+        return
+    say(Styled(suggestions.headline(trial), "bold"))
+    for number, each in enumerate(trial.suggestions, 1):
+        say("\n", Styled(f"{number:>2}  ", "accent"), Styled(exact_line(each.rule), "good"))
+        say(f"    {each.answers:,} approvals, for {suggestions.holders(each)}")
+        examples_seen = " · ".join(one_line(example, 60) for example in each.examples)
+        say(Styled(f"    {examples_seen}", "dim"))
+    if remarks := suggestions.remarks(trial):
+        say("\n", "\n".join(remarks))
+    if trial.suggestions and not save:
+        note("Nothing was saved. `cockpit rules suggest --save` asks which to keep.")
+    elif trial.suggestions:
+        if chosen := _choose(trial.suggestions):
+            call(SaveRules(chosen))
+        for each in chosen:
+            say(f"Saved for {suggestions.holders(each)}: {exact_line(each.rule)}")
+        if not chosen:
+            note("Nothing was saved.")
+
+
+def _choose(offered: tuple[Suggestion, ...]) -> tuple[Suggestion, ...]:
+    numbered = {str(number): each for number, each in enumerate(offered, 1)}
+    while True:
+        note(Styled("Save which? Their numbers, all, or none [none]", "accent"), end=" ")
+        words = sys.stdin.readline().lower().replace(",", " ").split()
+        if words in ([], ["none"], ["n"], ["no"]):
+            return ()
+        if words == ["all"]:
+            return offered
+        if all(word in numbered for word in words):
+            return tuple(numbered[word] for word in dict.fromkeys(words))
+        note(f"Type numbers from 1 to {len(offered)}, or all, or none.")
 
 
 @rules.command(
@@ -135,4 +192,4 @@ def _effect(effect: str) -> Styled:
 
 
 def _scope(entry: RuleEntry) -> str:
-    return entry.session or entry.subagent or "everyone"
+    return entry.session or suggestions.scope(entry, "everyone")

@@ -56,7 +56,8 @@ ACTIONS = (
         DECIDE,
         ("approve", "a", "Approve once"),
         ("allow", "A", "Allow for the session"),
-        ("widen", "w", "Allow a wider pattern, for the session or saved"),
+        ("widen", "w", "Always allow: save a rule, or widen one for the session"),
+        ("together", "t", "Decide the identical requests together"),
         ("reject", "r", "Reject, or decline a question"),
         ("reject_with_reason", "R", "Reject and say why"),
         ("choices", "o", "Open the agent's other choices, or a question's form"),
@@ -130,6 +131,7 @@ ACTIONS = (
         ("help", "?", "Show the keys"),
         ("theme", "T", "Pick a theme"),
         ("rules", "", "List and revoke rules"),
+        ("suggest", "", "Suggest rules from what you have approved"),
         ("audit", "", "Show the audit of decisions"),
         ("router", "", "Show the router's MCP servers"),
         ("spend", "$", "Show the spend: tokens and cost"),
@@ -142,7 +144,7 @@ ACTIONS = (
 # The palette has these too, so their keys give way to the user's own instead of being an error.
 _GIVE_WAY = (
     *("review", "digest", "compare", "regroup", "queue", "undo", "check", "merge", "feedback"),
-    *("keep", "shell", "handover", "earlier", "later", "first"),
+    *("keep", "shell", "handover", "earlier", "later", "first", "together"),
 )
 _LABELS = {
     "enter": "Enter",

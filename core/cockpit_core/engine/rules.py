@@ -19,6 +19,7 @@ from cockpit_core.policy.acts import Act
 from cockpit_core.policy.grants import Grant
 from cockpit_core.policy.risks import risks_of
 from cockpit_core.policy.verdict import Policy, judge
+from cockpit_core.workspace.checkouts import main_checkout, place_of
 
 
 class Rules:
@@ -42,7 +43,7 @@ class Rules:
 
     def verdict(self, session: Session, call: ToolCall) -> Explanation:
         settings = session.settings
-        policy = self._policy(settings.subagent, session.record.approvals_taken)
+        policy = self.policy(settings.subagent, project_of(session), session.record.approvals_taken)
         grants = [
             dataclasses.replace(grant, by_operator=maker is Role.OPERATOR)
             for grant, maker in session.requests.grants.items()
@@ -56,11 +57,13 @@ class Rules:
         return risks_of(Act.of(call, cwd), os.path.realpath(cwd), _worktree_of(session))
 
     def verdict_for(self, subagent: Subagent, call: ToolCall, cwd: str) -> Explanation:
-        return _doubted(judge(call, cwd, self._policy(subagent)), self.unread())
+        policy = self.policy(subagent, place_of(cwd)[0] or cwd)
+        return _doubted(judge(call, cwd, policy), self.unread())
 
     def would_cover(self, session: Session, call: ToolCall, grant: Grant) -> bool:
         """Other rules may cover the rest of a list of commands."""
-        policy = Policy("ask", self._policy(session.settings.subagent).allow, ())
+        own = self.policy(session.settings.subagent, project_of(session))
+        policy = Policy("ask", own.allow, cautious=own.cautious)
         grants = [*session.requests.grants, grant]
         return judge(call, session.record.cwd, policy, grants).effect == "allow"
 
@@ -70,7 +73,23 @@ class Rules:
         approver = "operator" if session.record.approvals_taken else subagent.approver
         if subagent.approvals == "agent" and self.unread(session):
             subagent = replace(subagent, approvals="ask")
-        return replace(subagent, approver=approver, deny=self._policy(subagent).deny)
+        return replace(subagent, approver=approver, deny=self.policy(subagent, "").deny)
+
+    def policy(self, subagent: Subagent, project: str, approvals_taken: bool = False) -> Policy:
+        saved = [rule for rule in self._saved() if rule.subagent in ("", subagent.name)]
+        if projects := {rule.project for rule in saved} - {""}:
+            real = os.path.realpath(project) if project else ""
+            here = {"", *(path for path in projects if os.path.realpath(path) == real)}
+            saved = [rule for rule in saved if rule.project in here]
+        allowing = [rule for rule in saved if rule.effect == "allow"]
+        taken = approvals_taken and subagent.approvals == "auto"
+        return Policy(
+            "ask" if taken else subagent.approvals,
+            (*subagent.allow, *(rule.text for rule in allowing if not rule.cautious)),
+            (*subagent.deny, *(rule.text for rule in saved if rule.effect == "deny")),
+            subagent.only,
+            tuple(rule.text for rule in allowing if rule.cautious),
+        )
 
     def _saved(self) -> tuple[RuleEntry, ...]:
         """The file's rules, or its last good ones."""
@@ -80,15 +99,11 @@ class Rules:
             self._problem = error.message
         return self._last_saved
 
-    def _policy(self, subagent: Subagent, approvals_taken: bool = False) -> Policy:
-        saved = [rule for rule in self._saved() if rule.subagent in ("", subagent.name)]
-        taken = approvals_taken and subagent.approvals == "auto"
-        return Policy(
-            "ask" if taken else subagent.approvals,
-            (*subagent.allow, *(rule.text for rule in saved if rule.effect == "allow")),
-            (*subagent.deny, *(rule.text for rule in saved if rule.effect == "deny")),
-            subagent.only,
-        )
+
+def project_of(session: Session) -> str:
+    """A worktree's own word on where it belongs is not taken, since its agent can change that."""
+    record = session.record
+    return main_checkout(record.worktree.repository) if record.worktree else record.project
 
 
 def _worktree_of(session: Session) -> str:

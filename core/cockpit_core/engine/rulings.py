@@ -1,7 +1,7 @@
 """Put the policy to each request before any person sees it."""
 
 from cockpit_core.engine.bus import Bus
-from cockpit_core.engine.rules import Rules
+from cockpit_core.engine.rules import Rules, project_of
 from cockpit_core.engine.runners import Runners
 from cockpit_core.engine.session import events
 from cockpit_core.engine.session.requests import Answer, Pending
@@ -9,6 +9,7 @@ from cockpit_core.engine.session.session import Session
 from cockpit_core.engine.subagents import Subagents
 from cockpit_core.model.requests import Approval, Option, Question
 from cockpit_core.policy.grants import exact_grant, suggest_pattern
+from cockpit_core.policy.likeness import likeness
 
 
 class Rulings:
@@ -34,6 +35,18 @@ class Rulings:
                     operator_only=session.settings.operator_approves or bool(risks),
                     risks=risks,
                 )
+
+    def liken(self, session: Session, pending: Pending) -> None:
+        """Say which other requests mean the same as this one, with the files as they are now."""
+        if not isinstance(request := pending.request, Approval):
+            return
+        record, found = session.record, ""
+        if not request.risks and self._is_plain(session, pending, request):
+            worktree = record.worktree.path if record.worktree else ""
+            setting = record.guard, session.settings.subagent.env
+            found = likeness(request.call, record.cwd, worktree, project_of(session), setting)
+        with self._runners.change(session):
+            session.requests.describe(pending, likeness=found)
 
     def deny_if_forbidden(self, session: Session, pending: Pending) -> str:
         """Refuse a waiting approval that a deny rule matches now. Returns that rule, or ""."""
@@ -66,6 +79,8 @@ class Rulings:
             self._subagents.refresh(session)
             self.describe(session, pending)
             self._rule_on(session, pending)
+            if pending.answer is None:
+                self.liken(session, pending)
         finally:  # whatever went wrong, no request may wait unseen
             if pending.answer is None and event.item_id in session.requests.unanswered:
                 with self._runners.change(session):
@@ -74,6 +89,7 @@ class Rulings:
     def _on_revised(self, session: Session, event: events.CallRevised) -> None:
         if pending := session.requests.unanswered.get(event.item_id):
             self.describe(session, pending)
+            self.liken(session, pending)
             self.deny_if_forbidden(session, pending)
 
     def _rule_on(self, session: Session, pending: Pending) -> None:

@@ -18,6 +18,7 @@ from cockpit_core.model.loose import Json
 from cockpit_core.model.requests import Action, Decision, Request, RuleEntry
 from cockpit_core.model.results import TurnResult
 from cockpit_core.model.sessions import ConfigOption, Lacking, SessionSummary
+from cockpit_core.model.suggestions import Suggestion, Trial
 from cockpit_core.model.tasks import Terms
 
 R = TypeVar("R")
@@ -202,6 +203,7 @@ class Allow(Command[TurnResult], frozen=True):
     save: bool = False
     revision: int | None = None
     wait: bool = True
+    project: bool = False  # the saved rule holds only in the session's project
 
 
 class Reject(Command[TurnResult], frozen=True):
@@ -219,6 +221,20 @@ class Answer(Command[TurnResult], frozen=True):
     content: Json | None = None
     revision: int | None = None
     wait: bool = True
+
+
+class DecideTogether(Command[results.Together], frozen=True):
+    """Approve once, or reject, a request and those of `others` that still mean the same."""
+
+    request: str
+    others: tuple[str, ...]
+    approve: bool
+    reason: str = ""
+    revision: int | None = None
+
+
+class SaveRules(Command[None], frozen=True):
+    suggestions: tuple[Suggestion, ...]
 
 
 class RevokeRule(Command[None], frozen=True):
@@ -402,6 +418,10 @@ class Audit(Query[list[Decision]], frozen=True):
 
 class Rules(Query[list[RuleEntry]], frozen=True):
     pass
+
+
+class SuggestRules(Query[Trial], frozen=True):
+    """Nothing is saved."""
 
 
 class DraftRule(Query[results.RuleDraft], frozen=True):

@@ -97,3 +97,8 @@ class SessionRecord(Struct, kw_only=True, omit_defaults=True):
     def name(self) -> str:
         prompt = self.first_prompt or self.last_prompt
         return self.title or self.agent_title or prompt or self.id or self.subagent
+
+    @property
+    def project(self) -> str:
+        """The user's checkout; outside git, the session's directory."""
+        return self.repository or self.cwd

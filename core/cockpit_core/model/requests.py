@@ -37,6 +37,7 @@ class Approval(_Request, frozen=True, kw_only=True, tag="approval"):
     operator_only: bool = False
     conflicts: tuple[str, ...] = ()  # its paths that another live session has edited
     risks: tuple[str, ...] = ()  # why it is risky, as plain sentences; only the operator approves
+    likeness: str = ""  # equal in requests that mean the same; "" if it is only decided alone
 
 
 class Question(_Request, frozen=True, kw_only=True, tag="question"):
@@ -48,6 +49,15 @@ class Question(_Request, frozen=True, kw_only=True, tag="question"):
 
 Request = Approval | Question
 Action = Literal["accept", "decline", "cancel"]
+
+
+class Asked(Struct, frozen=True):
+    """As much of an approval as it takes to try a rule on it, long after its session has gone."""
+
+    call: ToolCall  # without contents, output or the agent's words
+    cwd: str  # the session's directory
+    project: str
+    by_hand: bool = False  # it was risky or had no plain yes, so no suggested rule would answer it
 
 
 class Decision(Struct, frozen=True, kw_only=True):
@@ -64,6 +74,7 @@ class Decision(Struct, frozen=True, kw_only=True):
     by: str  # the decider's name, or the rule's text
     option_id: str | None = None
     reason: str = ""  # a rejection's reason, or a question's answer as JSON
+    asked: Asked | None = None  # of an approval that no rule decided
 
 
 class RuleEntry(Struct, frozen=True):
@@ -73,6 +84,8 @@ class RuleEntry(Struct, frozen=True):
     subagent: str = ""  # "" for a rule that holds for every subagent
     session: str = ""
     common: bool = False  # in the config, and listed for each of the other subagents too
+    project: str = ""  # a saved allow may hold in this one alone
+    cautious: bool = False  # it passes nothing risky, and nothing that names a path elsewhere
 
     @property
     def shown(self) -> "RuleEntry":

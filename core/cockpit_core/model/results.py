@@ -191,6 +191,11 @@ class Pruned(Struct, frozen=True):
     freed_bytes: int
 
 
+class Together(Struct, frozen=True):
+    decided: tuple[str, ...]  # ids of requests
+    left: dict[str, str]  # by id, why nothing was sent
+
+
 class RuleDraft(Struct, frozen=True):
     text: str
     risks: tuple[str, ...] = ()  # a sentence for each example of a risky call that it covers

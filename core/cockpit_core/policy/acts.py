@@ -4,11 +4,11 @@ import json
 import re
 from dataclasses import dataclass
 
-from cockpit_core.model.calls import ToolCall
+from cockpit_core.model.calls import Diff, ToolCall
 from cockpit_core.model.loose import as_dict, as_text
 from cockpit_core.model.text import one_line
 from cockpit_core.policy.paths import absolute
-from cockpit_core.policy.shell import Script, split
+from cockpit_core.policy.shell import MAX_BYTES, Script, split
 
 EDIT_KINDS = frozenset({"edit", "delete", "move"})
 READ_KINDS = frozenset({"read", "search"})
@@ -73,6 +73,26 @@ def extras_of(call: ToolCall) -> str:
         f"{name}: {json.dumps(value, sort_keys=True, ensure_ascii=False, default=str)}"
         for name, value in sorted(as_dict(call.input).items())
         if value and value != "use_default" and _widens(name, call)
+    )
+
+
+def essence(call: ToolCall) -> ToolCall:
+    """The call with only what rules look at. Of a field that widens it, only the name is kept."""
+    places = (*_PATH_KEYS, *_FOLDER_KEYS)
+    given = {
+        name: value if name in places and not _widens(name, call) else True
+        for name, value in ({} if call.mcp else as_dict(call.input)).items()
+        if value and value != "use_default" and (name in places or _widens(name, call))
+    }
+    return ToolCall(
+        kind=call.kind,
+        command=call.command[: MAX_BYTES + 1],  # which is still too long for any rule
+        cwd=call.cwd,
+        paths=call.paths,
+        diffs=tuple(Diff(diff.path, None, "") for diff in call.diffs),
+        url=call.url,
+        mcp=call.mcp,
+        input=given or None,
     )
 
 

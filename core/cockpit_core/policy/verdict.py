@@ -15,6 +15,7 @@ from cockpit_core.policy.grants import Grant, exact_grant
 from cockpit_core.policy.limits import beyond
 from cockpit_core.policy.paths import Resolve
 from cockpit_core.policy.programs import only_reads
+from cockpit_core.policy.reach import stays_inside
 from cockpit_core.policy.risks import risks_of
 from cockpit_core.policy.rulebook import rulebook
 
@@ -25,6 +26,7 @@ class Policy:
     allow: tuple[str, ...] = ()
     deny: tuple[str, ...] = ()
     only: tuple[str, ...] = ()
+    cautious: tuple[str, ...] = ()  # allow rules for calls that are not risky and stay inside
 
 
 def judge(
@@ -68,6 +70,8 @@ def judge(
 
     covered = cover(act, rulebook(policy.allow, root, denying=False), resolve)
     patterns = tuple(grant.text for grant in grants if grant.is_pattern)
+    if policy.cautious and not (covered.rules or risks) and stays_inside(act, root, resolve):
+        patterns += policy.cautious
     if patterns and not covered.rules:
         covered = cover(act, rulebook(policy.allow + patterns, root, denying=False), resolve)
     if covered.rules:

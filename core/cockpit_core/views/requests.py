@@ -1,6 +1,7 @@
 """What a request shows, to the operator, a caller, a script and the audit alike."""
 
 import json
+from collections.abc import Iterable
 
 from cockpit_core.model.bodies import AskedApproval, AskedQuestion
 from cockpit_core.model.calls import ToolCall
@@ -39,6 +40,14 @@ def parts_of(request: Request, *, whole_paths: bool = False) -> list[Part]:
 
 def needs_operator(approval: Approval) -> bool:
     return approval.operator_only or bool(approval.risks)
+
+
+def identical(request: Request, waiting: Iterable[Request]) -> list[Approval]:
+    """The others that mean the same as this one, and so may be decided with it."""
+    if not (isinstance(request, Approval) and request.likeness):
+        return []
+    alike = (r for r in waiting if isinstance(r, Approval) and r.likeness == request.likeness)
+    return [other for other in alike if other.id != request.id]
 
 
 def risk_parts(risks: tuple[str, ...]) -> list[Text]:

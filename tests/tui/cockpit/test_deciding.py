@@ -54,11 +54,29 @@ def test_allow_covers_that_command_until_its_rule_is_revoked_and_the_audit_shows
     cockpit.sees("Approvals 1 of 1")
 
 
+def test_identical_requests_are_decided_together_but_only_those_listed_and_ticked(bench):
+    for title in ("one", "two", "three"):
+        bench.start("ask make test", title)
+        until(lambda title=title: bench.session(title).requests)
+    bench.start("ask make clean", "other")
+    cockpit = bench.cockpit((80, 24))
+    cockpit.sees("t decide all 3 identical requests together", "of 4")
+    cockpit.decide("t")
+    cockpit.sees("[x] coder / two", "[x] coder / three")
+    bench.start("ask make test", "late")
+    until(lambda: bench.session("late").requests)
+    cockpit.press("j", "space", "enter")
+    cockpit.sees("Approved 2 requests: make test")
+    titles = ("one", "two", "three", "other", "late")
+    assert [title for title in titles if bench.session(title).requests] == list(titles[2:])
+
+
 def test_a_pattern_can_be_edited_and_saved_and_a_bad_one_is_refused_in_place(bench):
     bench.start("ask git diff main; ask git diff --stat; ask git push")
     cockpit = bench.cockpit((80, 24))
+    cockpit.sees("w Always allow")
     cockpit.decide("w")
-    cockpit.sees("(●) This session", "shell(git diff")
+    cockpit.sees("(●) Always, in this project", "shell(git diff")
     cockpit.press("ctrl+u")
     cockpit.type("shel(git\r\r")
     cockpit.sees("✗", "For how long")

@@ -118,7 +118,7 @@ def test_each_key_says_what_it_is_about_to_do_and_anything_takes_it_back(bench, 
     for key, intention, take_back in (
         ("a", "approve once: one", lambda: cockpit.press("escape")),
         ("A", "allow for the session: one", lambda: cockpit.press("down")),
-        ("w", "ask for a pattern that allows: one", lambda: cockpit.press("f5")),
+        ("w", "ask for a pattern that always allows: one", lambda: cockpit.press("f5")),
         ("r", "reject: one", lambda: cockpit.press("pagedown")),
         ("R", "ask why you reject: one", lambda: cockpit.click("Sessions")),
         ("o", "list the choices for: one", lambda: cockpit.press("ctrl+l")),

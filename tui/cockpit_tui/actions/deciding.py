@@ -2,16 +2,26 @@
 
 from rich.text import Text
 
-from cockpit_core.model.commands import Allow, Answer, Approve, Cancel, DraftRule, Reject
+from cockpit_core.model.commands import (
+    Allow,
+    Answer,
+    Approve,
+    Cancel,
+    DecideTogether,
+    DraftRule,
+    Reject,
+)
 from cockpit_core.model.errors import CockpitError
 from cockpit_core.model.requests import Action, Approval, Option, Question, Request
-from cockpit_core.model.sessions import SessionSummary, State
+from cockpit_core.model.sessions import Role, SessionSummary, State
 from cockpit_core.model.text import one_line, plain, visible
+from cockpit_core.views.figures import plural
+from cockpit_core.views.requests import identical
 from cockpit_tui import keymap
 from cockpit_tui.actions.base import Actions
 from cockpit_tui.cockpit import Cockpit
-from cockpit_tui.mirror import full_name
-from cockpit_tui.screens.choices import Alternative, ChoiceField
+from cockpit_tui.mirror import full_name, placed_name
+from cockpit_tui.screens.choices import Alternative, ChoiceField, ManyField
 from cockpit_tui.screens.dialog import Confirm
 from cockpit_tui.screens.fields import InvalidError, TextField
 from cockpit_tui.screens.form import Form, Values
@@ -20,7 +30,8 @@ from cockpit_tui.screens.question import fields_of
 
 _QUESTION_EXITS: dict[str, Action] = {"ctrl+r": "decline", "ctrl+x": "cancel"}
 _INTENTIONS = {  # where the action's title would mislead
-    "widen": "ask for a pattern that allows",
+    "widen": "ask for a pattern that always allows",
+    "together": "list the requests identical to",
     "reject": "reject",
     "reject_with_reason": "ask why you reject",
     "choices": "list the choices for",
@@ -89,32 +100,67 @@ class Deciding(Actions):
         risks: list[str] = []
 
         async def allow(values: Values) -> None:
-            pattern, save = values["pattern"], values["save"]
-            command = Allow(*_address(request), pattern, save, request.revision, wait=False)
+            pattern, save = values["pattern"], values["scope"] != "session"
+            here = values["scope"] == "project"
+            command = Allow(
+                *_address(request), pattern, save, request.revision, wait=False, project=here
+            )
             await self._decide(command, f"Allowed {pattern}{', and saved it' if save else ''}.")
 
         async def submit(values: Values) -> None:
-            draft = DraftRule(*_address(request), values["pattern"], values["save"])
+            draft = DraftRule(*_address(request), values["pattern"], values["scope"] != "session")
             risks.extend((await self.cockpit.link.call(draft)).risks)
             if not risks:
                 await allow(values)
 
         scopes = [
-            Alternative(False, "This session"),
-            Alternative(True, "Saved", "for every session of this subagent"),
+            Alternative("project", "Always, in this project", "saved for this subagent"),
+            Alternative("everywhere", "Always, in every project", "saved for this subagent"),
+            Alternative("session", "Only this session"),
         ]
+        may_save = self.cockpit.link.role is Role.OPERATOR
         note = "such as shell(git diff *) or edit(src/**)"
         fields = {
             "pattern": TextField("Pattern", request.pattern, note=note, read=_pattern),
-            "save": ChoiceField("For how long", scopes),
+            "scope": ChoiceField("For how long", scopes, "project" if may_save else "session"),
         }
-        title, intro = self._title("Allow", request), self._intro(request)
+        title, intro = self._title("Always allow", request), self._intro(request)
         kept = self._kept(request, "pattern")
         form = Form(title, fields, verb="allow", intro=intro, submit=submit, kept=kept)
         if (values := await self.cockpit.ask(form)) and risks:
             warning = Text("\n\n".join(map(visible, risks)), self.look.warning)
             if await self.cockpit.ask(Confirm("Allow risky requests too?", warning, "allow them")):
                 await allow(values)
+
+    async def action_together(self, request: Request) -> None:
+        """One that arrives while the list is open is not in it, and so is left waiting."""
+        cockpit = self.cockpit
+        alike = identical(request, cockpit.mirror.requests.values())
+        if not (alike and isinstance(request, Approval)):
+            cockpit.say("No other waiting request is identical to this one.")
+            return
+        sessions = cockpit.mirror.sessions
+        others = [Alternative(each.id, placed_name(sessions[each.session])) for each in alike]
+        field = ManyField("With the same request of", others, [each.id for each in alike])
+        title, intro = self._title("Decide together", request), self._intro(request)
+        exits = {"ctrl+r": "reject them"}
+        form = Form(title, {"others": field}, verb="approve them", intro=intro, exits=exits)
+        if await cockpit.ask(form) is None:
+            return
+        ticked, approve = tuple(field.value()), not form.exit_key
+        self.decided.update((request.id, *ticked))
+        left = {request.id, *ticked}
+        try:
+            command = DecideTogether(request.id, ticked, approve, revision=request.revision)
+            result = await cockpit.link.call(command)
+            left = set(result.left)
+        finally:
+            self.decided -= left
+        verb, number = "Approved" if approve else "Rejected", len(result.decided)
+        self.outcome = f"{verb} {plural(number, 'request')}: {_label(request)}"
+        rest = "".join(f" · Not {each}: {why}" for each, why in result.left.items())
+        cockpit.say(self.outcome + rest, "warning" if rest else "info")
+        self.main.footer.is_outcome = True
 
     async def action_choices(self, request: Request) -> None:
         if isinstance(request, Question):
@@ -210,6 +256,8 @@ def cancel_intention(session: SessionSummary) -> str:
 
 def intention(action: keymap.Action, request: Request) -> str:
     """What a deciding key is about to do to a request."""
+    if isinstance(request, Question) and action.name == "together":
+        return "look for identical requests"
     if isinstance(request, Question):
         return "decline the question" if action.name == "reject" else "open the question"
     name = action.name

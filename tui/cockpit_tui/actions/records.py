@@ -2,14 +2,25 @@
 
 from rich.text import Text
 
-from cockpit_core.model.commands import Audit, GetSpending, RevokeRule, Rules
+from cockpit_core.model.commands import (
+    Audit,
+    GetSpending,
+    RevokeRule,
+    Rules,
+    SaveRules,
+    SuggestRules,
+)
 from cockpit_core.model.requests import Decision, RuleEntry
 from cockpit_core.model.results import Spend
-from cockpit_core.model.text import one_line, visible
-from cockpit_core.views import figures
+from cockpit_core.model.suggestions import Suggestion
+from cockpit_core.model.text import exact_line, one_line, visible
+from cockpit_core.views import figures, suggestions
 from cockpit_tui.actions.base import Actions
 from cockpit_tui.mirror import full_name
+from cockpit_tui.screens.choices import Alternative, ManyField
 from cockpit_tui.screens.dialog import Confirm
+from cockpit_tui.screens.fields import InvalidError
+from cockpit_tui.screens.form import Form, Values
 from cockpit_tui.screens.picker import Picker, Row, heading
 from cockpit_tui.screens.reader import TextView
 from cockpit_tui.screens.router import RouterScreen
@@ -28,6 +39,40 @@ class Records(Actions):
             text = Text(_line(f"{rule.effect} {rule.text}", 2000), self.look.text)
             if await cockpit.ask(Confirm("Revoke this rule?", text, "revoke")):
                 await cockpit.link.call(RevokeRule(rule))
+
+    async def action_suggest(self) -> None:
+        cockpit, look = self.cockpit, self.look
+        trial = await cockpit.link.call(SuggestRules())
+        intro = Text.assemble((suggestions.headline(trial), look.strong))
+        for remark in suggestions.remarks(trial):
+            intro.append(f"\n{remark}", look.muted)
+        if not trial.suggestions:
+            await cockpit.perform("read", "Suggested rules", TextView(intro))
+            return
+
+        def ticked(chosen: list[Suggestion]) -> tuple[Suggestion, ...]:
+            if not chosen:
+                raise InvalidError("Tick one with Space, or leave with Esc.")
+            return tuple(chosen)
+
+        async def submit(values: Values) -> None:
+            await cockpit.link.call(SaveRules(values["rules"]))
+
+        offered = [
+            Alternative(
+                each,
+                exact_line(each.rule),
+                f"{each.answers:,} approvals · {suggestions.holders(each)} · such as "
+                f"{one_line(each.examples[0], 60)}",
+            )
+            for each in trial.suggestions
+        ]
+        fields = {"rules": ManyField("Rules to save", offered, read=ticked)}
+        form = Form(
+            "Suggested rules", fields, verb="save", intro=intro, submit=submit, classes="wide"
+        )
+        if values := await cockpit.ask(form):
+            cockpit.say(f"Saved {figures.plural(len(values['rules']), 'rule')}.")
 
     async def action_audit(self) -> None:
         rows = [self._decision(each) for each in reversed(await self.cockpit.link.call(Audit()))]
@@ -79,10 +124,10 @@ class Records(Actions):
             for rule in group:
                 effect = look.success if rule.effect == "allow" else look.error
                 text = Text.assemble((f"  {rule.effect:<6}", effect), (_line(rule.text), look.text))
-                scope = (
-                    self.cockpit.mirror.name_of(rule.session) or rule.subagent or "every subagent"
-                )
-                rows.append(Row(rule, text, Text(one_line(scope, 24), look.muted)))
+                scope = self.cockpit.mirror.name_of(rule.session)
+                scope = scope or suggestions.scope(rule, "every subagent")
+                width = 48 if rule.project else 24
+                rows.append(Row(rule, text, Text(one_line(scope, width), look.muted)))
         keys = f"{self.cockpit.keymap.key('allow')} or {self.cockpit.keymap.key('widen')}"
         return Picker(
             "Rules",

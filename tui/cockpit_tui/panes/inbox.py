@@ -8,7 +8,7 @@ from rich.text import Text
 from cockpit_core.model.requests import Approval, Request
 from cockpit_core.model.text import one_line, visible
 from cockpit_core.views import figures
-from cockpit_core.views.requests import needs_operator
+from cockpit_core.views.requests import identical, needs_operator
 from cockpit_core.views.rows import row_of
 from cockpit_tui.mirror import full_name, short_name
 from cockpit_tui.panes.canvas import flowed, hint
@@ -21,7 +21,7 @@ from cockpit_tui.sources import Sources
 _FOR_APPROVALS = (
     ("approve", "approve", "approve", "approve"),
     ("allow", "allow for the session", "allow", "allow"),
-    ("widen", "widen to a pattern", "widen", "widen"),
+    ("widen", *["Always allow"] * 3),
     ("reject", "reject", "reject", "reject"),
     ("reject_with_reason", "reject and say why", "say why", "why"),
     ("choices", "other choices", "other choices", "other"),
@@ -40,8 +40,9 @@ class DecidingKeys(Pane):
         if sources.link.read_only:
             return [Text("Read-only: this is decided in the operator's cockpit.", look.muted)]
         lines: list[Text] = []
-        for words in (1, 2, 3):
-            lines = flowed(self._hints(request, words), width, gap=3 if words < 3 else 2)
+        for words, left_out in ((1, ""), (2, ""), (3, ""), (3, "reject_with_reason")):
+            hints = self._hints(request, words, left_out)
+            lines = flowed(hints, width, gap=3 if words < 3 else 2)
             if len(lines) == 1:
                 break
         allowing = any(row[0] == "allow" for row in _offers(request)) and self.app.size.height >= 12
@@ -57,12 +58,19 @@ class DecidingKeys(Pane):
                 else 1 + (self.app.size.height >= 30)
             )
             lines = self.wrapped(text, width, most) + lines
+        if alike := identical(request, sources.mirror.requests.values()):
+            words_for_all = f"decide all {len(alike) + 1} identical requests together"
+            lines += flowed(
+                [hint(look, sources.keymap.key("together"), words_for_all, "together")], width
+            )
         return lines
 
-    def _hints(self, request: Request, words: int) -> list[Text]:
+    def _hints(self, request: Request, words: int, left_out: str) -> list[Text]:
         sources, look = self.sources, self.look
         return [
-            hint(look, sources.keymap.key(row[0]), row[words], row[0]) for row in _offers(request)
+            hint(look, sources.keymap.key(row[0]), row[words], row[0])
+            for row in _offers(request)
+            if row[0] != left_out
         ]
 
 

@@ -16,7 +16,7 @@ from cockpit_core.model import commands
 from cockpit_core.model.errors import CockpitError, Code
 from cockpit_core.model.loose import Json
 from cockpit_core.model.requests import Approval, Option, Question
-from cockpit_core.model.results import TurnResult
+from cockpit_core.model.results import Together, TurnResult
 from cockpit_core.model.secrets import without_secrets
 from cockpit_core.model.sessions import Role
 from cockpit_core.model.text import one_line
@@ -52,6 +52,54 @@ async def decide(parts: Parts, peer: Peer, command: Verb) -> TurnResult:
         if command.wait:
             return await waits.follow(peer, session, turn)
     return waits.request_for(peer, session, deliver=False) or running(session, turn)
+
+
+async def decide_together(parts: Parts, peer: Peer, command: commands.DecideTogether) -> Together:
+    """Only requests that are named are decided, each just as if it had been decided alone."""
+    first = _waiting_approval(parts, command.request)
+    if first is None:
+        message = f"No approval {command.request[:100]!r} is waiting. Nothing was sent."
+        raise CockpitError(Code.INVALID_STATE, message)
+    if command.revision not in (None, first[1].revision):
+        message = f"{command.request} has changed since it was shown. Read it again."
+        raise CockpitError(Code.INVALID_STATE, message)
+    # All are compared before any is answered, since an approved one may change the files.
+    verbs: dict[str, commands.Approve | commands.Reject] = {}
+    left: dict[str, str] = {}
+    for request_id in dict.fromkeys((command.request, *command.others)):
+        if (found := _waiting_approval(parts, request_id)) is None:
+            left[request_id] = "It is not waiting."
+        elif verbs and not (found[1].likeness and found[1].likeness == first[1].likeness):
+            left[request_id] = f"It does not mean the same as {command.request}. Decide it alone."
+        elif command.approve:
+            verbs[request_id] = commands.Approve(
+                found[0], request_id, None, found[1].revision, wait=False
+            )
+        else:
+            verbs[request_id] = commands.Reject(
+                found[0], request_id, command.reason, found[1].revision, wait=False
+            )
+
+    async def send(verb: commands.Approve | commands.Reject) -> None:
+        try:
+            if by := (await decide(parts, peer, verb)).settled_by:
+                left[verb.request] = f"It had been answered by {by}."
+        except CockpitError as error:
+            left[verb.request] = error.message
+
+    await asyncio.gather(*(parts.tasks.finish(send(verb)) for verb in verbs.values()))
+    return Together(tuple(each for each in verbs if each not in left), left)
+
+
+def _waiting_approval(parts: Parts, request_id: str) -> tuple[str, Approval] | None:
+    """Its session's reference, and the approval as it stands with the files of this moment."""
+    for session in list(parts.registry.open.values()):
+        if (pending := session.requests.shown.get(request_id)) and pending.answer is None:
+            parts.rulings.describe(session, pending)
+            parts.rulings.liken(session, pending)
+            if isinstance(pending.request, Approval):
+                return f"#{session.key}", pending.request
+    return None
 
 
 def _find(session: Session, command: Verb) -> Pending | None:
@@ -105,7 +153,7 @@ def _answer(
         await sending
         parts.callers.tell(peer, session, action, text)
         if grant and isinstance(command, commands.Allow):
-            await rules.keep(parts, peer, session, grant, save=command.save)
+            await rules.keep(parts, peer, session, grant, command)
 
     return parts.tasks.spawn(follow_up())
 
@@ -165,6 +213,7 @@ def _no_such_option(request: Approval, lacks: str) -> CockpitError:
     return CockpitError(Code.INVALID_OPTION, message)
 
 
-HANDLERS = dict.fromkeys(
-    (commands.Approve, commands.Allow, commands.Reject, commands.Answer), decide
-)
+HANDLERS = {
+    **dict.fromkeys((commands.Approve, commands.Allow, commands.Reject, commands.Answer), decide),
+    commands.DecideTogether: decide_together,
+}

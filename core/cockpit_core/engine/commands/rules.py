@@ -8,6 +8,7 @@ from typing import Literal
 from cockpit_core.config.settings import Subagent
 from cockpit_core.engine.parts import Parts
 from cockpit_core.engine.peers import Peer
+from cockpit_core.engine.rules import project_of
 from cockpit_core.engine.session.session import Session
 from cockpit_core.engine.tasks import ended
 from cockpit_core.model import commands
@@ -69,11 +70,14 @@ def _grant(
     return grant
 
 
-async def keep(parts: Parts, peer: Peer, session: Session, grant: Grant, *, save: bool) -> None:
+async def keep(
+    parts: Parts, peer: Peer, session: Session, grant: Grant, command: commands.Allow
+) -> None:
     """Keep a rule, and approve the other waiting requests that it covers."""
     runner = parts.runners.of(session)
-    if save:
-        parts.rules.file.add(RuleEntry("allow", grant.text, "saved", session.record.subagent))
+    if command.save:
+        subagent, project = session.record.subagent, project_of(session) if command.project else ""
+        parts.rules.file.add(RuleEntry("allow", grant.text, "saved", subagent, project=project))
     elif session.is_open and not grant.empty:
         with runner.change():
             session.requests.grant(grant, peer.role)

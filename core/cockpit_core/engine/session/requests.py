@@ -15,9 +15,10 @@ from cockpit_core.model.feed import Settled
 from cockpit_core.model.items import Item, Kind
 from cockpit_core.model.loose import Json, as_dict, as_dicts, as_text
 from cockpit_core.model.record import SessionRecord
-from cockpit_core.model.requests import Approval, Decision, Option, Question, Request
+from cockpit_core.model.requests import Approval, Asked, Decision, Option, Question, Request
 from cockpit_core.model.secrets import without_secrets
 from cockpit_core.model.sessions import Role
+from cockpit_core.policy.acts import essence
 from cockpit_core.policy.grants import Grant
 from cockpit_core.views.requests import audit_text, stored_audit_text
 
@@ -127,6 +128,10 @@ class Requests:
     def decision(self, pending: Pending, answer: Answer) -> Decision:
         """The audit's row for this answer."""
         form = pending.ask.type == "question" and answer.yes
+        asked, record = None, self._record
+        if isinstance(request := pending.request, Approval) and answer.decider != "rule":
+            by_hand = bool(request.risks) or request.plain_option is None
+            asked = Asked(essence(request.call), record.cwd, record.project, by_hand)
         return Decision(
             at=self._context.now(),
             request=pending.request.id,
@@ -139,6 +144,7 @@ class Requests:
             by=answer.by,
             option_id=answer.option_id,
             reason=json.dumps(answer.content, ensure_ascii=False) if form else answer.reason,
+            asked=asked,
         )
 
     def settle(self, pending: Pending, answer: Answer) -> None:
