@@ -1,4 +1,4 @@
-"""The engine's cost: taking in chunks, streaming agents, a dying agent and a large store."""
+"""The cost of the engine with its keeper: chunks, streams, a dying agent and a large store."""
 
 import os
 import signal
@@ -12,14 +12,22 @@ from cockpit_core.model import commands as c
 from tests.support.lab import Lab
 
 
-def cpu(process):
-    return sum(process.cpu_times()[:2])
+def engine_and_keeper(lab):
+    return [psutil.Process(pid) for pid in (lab.engine_pid(), lab.keeper_pid())]
+
+
+def cpu(processes):
+    return sum(sum(process.cpu_times()[:2]) for process in processes)
+
+
+def mebibytes(processes):
+    return sum(process.memory_info().rss for process in processes) / 2**20
 
 
 def chunk_rate(lab, count):
     """Chunks per CPU-second of the engine, from the prompt to the stored end of the turn."""
     client = lab.client()
-    engine = psutil.Process(client.engine_pid)
+    engine = engine_and_keeper(lab)
     session = client.call(c.Open("coder", ".", text="say warm")).turn.session
     before = cpu(engine)
     client.call(c.Prompt(session, f"flood {count}"), timeout=600)
@@ -28,7 +36,7 @@ def chunk_rate(lab, count):
 
 def streaming_share(lab, agents, seconds=8):
     client = lab.client()
-    engine = psutil.Process(client.engine_pid)
+    engine = engine_and_keeper(lab)
     sessions = [client.call(c.Open("coder", ".")).turn.session for _ in range(agents)]
     before, start = cpu(engine), time.monotonic()
     for turn in [client.start(c.Prompt(each, f"flood {200 * seconds} 200")) for each in sessions]:
@@ -68,7 +76,7 @@ def large_store(folder, stored, items_each, opened):
             start = time.perf_counter()
             assert lab.run("ls", "--all").stdout.count("\n") > stored
             listings.append(time.perf_counter() - start)
-        memory = psutil.Process(client.engine_pid).memory_info().rss / 2**20
+        memory = mebibytes(engine_and_keeper(lab))
     return memory, sorted(listings)[2], starts
 
 

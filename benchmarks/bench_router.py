@@ -14,8 +14,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-import psutil
-
+from benchmarks.bench_engine import engine_and_keeper, mebibytes
 from benchmarks.figure import Figure
 from tests.support.lab import RELAY, Lab
 
@@ -157,7 +156,7 @@ def _ten_times(lab, theirs):
         for call in [caller.start("invoke_tool", **ROUTED_ECHO) for caller in callers]:
             assert not call.raw().get("isError")
     yield Figure("Echo calls, 50 clients at once", CALLS / (time.perf_counter() - began), "per s")
-    memory = psutil.Process(lab.engine_pid()).memory_info().rss / 2**20
+    memory = mebibytes(engine_and_keeper(lab))
     yield Figure("The engine's memory with them", memory, "MiB")
     lab.disconnect()
     warm = statistics.median(_time_to_list(lab, [ROUTER]) for _ in range(STARTS))

@@ -1,7 +1,6 @@
 """Diffs of single turns, undo, and merges with hooks, through the engine."""
 
 import os
-import signal
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -144,8 +143,7 @@ def test_a_turn_that_a_crash_cut_off_can_be_undone(desk, repository):
     session = desk.open(steps, cwd=repository, wait=False)
     desk.coder.reached("working")
     desk.run("set", session, "--title", "which stores all that came before")
-    os.kill(desk.lab.engine_pid(), signal.SIGKILL)
-    until(lambda: desk.lab.engine_pid() is None)
+    desk.lab.kill_engine(with_keeper=True)
     desk.reconnect()
     assert desk.json("undo", session, "--yes")["files"] == [{"path": "a", "action": "remove"}]
 

@@ -10,7 +10,7 @@ import sys
 import pytest
 
 from cockpit_core.client import dial
-from cockpit_core.client.home import PROTOCOL, log_path, socket_path
+from cockpit_core.client.home import KEEPING, PROTOCOL, log_path, socket_path
 from cockpit_core.daemon import logs
 from cockpit_core.model import commands as c
 from tests.support.lab import COCKPIT, Lab, alive, until
@@ -57,14 +57,19 @@ def test_everything_is_private_whatever_the_umask_and_no_secret_is_written(lab):
     assert [path for path in files if b"hunter2-sesame" in path.read_bytes()] == []
 
 
-def test_a_newer_client_replaces_only_an_engine_with_no_open_session(lab):
-    lab.scripted("coder")
-    client = lab.client()
+def test_a_newer_client_replaces_an_engine_only_if_that_ends_no_session(lab):
+    agent, client = lab.scripted("coder"), lab.client()
     session = client.call(c.Open("coder", ".")).turn.session
-    assert connect(lab, version="99.0.0") == str(client.engine_pid)
+    assert int(connect(lab, version="99.0.0")) != client.engine_pid
+    assert client.call(c.Prompt(session, "say on")).outcome == "done"
+    assert len(agent.launches()) == 1
+
+    client = lab.client()
+    assert connect(lab, version="99.0.0", keeping=KEEPING + 1) == str(client.engine_pid)
     assert connect(lab, version="0.0.1") == str(client.engine_pid)
     for version in ("99.0.0", "0.0.1"):
-        assert "cockpit engine restart" in connect(lab, version=version, protocol=PROTOCOL + 1)
+        refusal = connect(lab, version=version, protocol=PROTOCOL + 1, keeping=KEEPING + 1)
+        assert "cockpit engine restart" in refusal
     assert "MCP server again" in connect(lab, version="0.0.1", protocol=PROTOCOL - 1)
     client.call(c.Close(session))
     assert connect(lab, version="0.0.1") == str(client.engine_pid)

@@ -1,132 +1,159 @@
-"""Kill the engine at random moments, and check what it kept against a record of our own."""
+"""Kill the engine at random moments while callers work, then do the same work undisturbed."""
 
 import os
 import random
-import re
 import signal
 import threading
 import time
 
+from cockpit_core.client import dial
+from cockpit_core.client.home import lock_path
 from cockpit_core.model import commands
-from tests.support.lab import RpcError, ToolError, alive, script, until
+from tests.support.lab import Lab, alive, until
 
-TICK = 0.02  # seconds between two chunks of the streaming session
+WORKERS = 3
+TURNS_A_SESSION = 6
+STEPS = (
+    "flood 40 100",
+    "flood 3000",
+    "history 15 50",
+    "ask make-{n}",
+    "ask make-again",
+    "question Which-{n}",
+    "think {n}; usage 1000",
+    "plan 3",
+    "write file-{n}.txt",
+)
+# What differs between any two runs.
+_UNSTABLE = {"sessionId", "duration_ms", "approval_id", "question_id", "earlier_turns"}
 
 
-class Witness(threading.Thread):
-    """Works on one session until the engine dies, and writes down each acknowledgement."""
+class Worker(threading.Thread):
+    """A main agent that delegates one seeded turn after another. None of its calls may fail."""
 
-    def __init__(self, caller, session, seed):
+    def __init__(self, lab, number, turns=None):
         super().__init__()
-        self.caller, self.session, self.random = caller, session, random.Random(seed)
-        self.prompts, self.decisions, self.outputs = {}, {}, {}
+        self.name, self.random, self.most = f"coder{number}", random.Random(number), turns
+        self.agent, self.caller = lab.agents[self.name], lab.caller()
+        self.folder = lab.project / self.name
+        self.folder.mkdir()
+        self.sessions, self.results, self.requests = [], [], []
         self.stop, self.error = threading.Event(), None
 
     def run(self):
         try:
-            while not self.stop.is_set():
-                self.take_a_turn()
-        except RpcError as error:
-            self.error = None if error.code == -32603 else error
-        except ToolError as error:  # its next call reached the new engine, mid-turn
-            self.error = None if error.code == "INVALID_OPTION" else error
+            while not self.stop.is_set() and len(self.results) != self.most:
+                self.take_a_turn(len(self.results))
+        except Exception as error:
+            self.error = error
 
-    def take_a_turn(self):
-        text = f"say {self.random.getrandbits(64):x}; ask; flood 20"
-        turn = self.caller.call("prompt", session=self.session, text=text)
-        self.prompts[turn["turn_id"]] = text
-        verb, approval = self.random.choice(["approve", "reject"]), turn["approval"]["approval_id"]
-        self.caller.call(verb, session=self.session, approval_id=approval, wait=False)
-        self.decisions[approval] = verb
-        # What the last engine still owed us comes first.
-        while "turn_id" in (ended := self.caller.call("wait", sessions=[self.session])):
-            if ended["turn_id"] == turn["turn_id"] and ended.get("outcome") == "done":
-                self.outputs[turn["turn_id"]] = ended["output"]
-                return  # another `wait` would sit out the second in which late text may come
+    def take_a_turn(self, number):
+        call, chance = self.caller.call, self.random
+        text = "; ".join([f"say turn-{number}", *chance.sample(STEPS, 4)]).format(n=number)
+        if number % TURNS_A_SESSION == 0:
+            call("close")
+            turn = call("open", subagent=self.name, cwd=str(self.folder), text=text)
+            self.sessions.append(turn["session"])
+        else:
+            turn = call("prompt", session=self.sessions[-1], text=text, wait=chance.random() < 0.5)
+        while turn["status"] != "done":
+            turn = call("wait") if turn["status"] == "running" else self.decide(turn)
+        assert turn["outcome"] == "done", turn
+        assert turn["output"].startswith(f"turn-{number}"), turn
+        # Where a page ends depends on the digits of the turn's id. The transcript has all the text.
+        self.results.append((turn["output"][:10_000], turn.get("changed_files")))
 
+    def decide(self, turn):
+        usual = {"session": self.sessions[-1], "wait": self.random.random() < 0.5}
+        if question := turn.get("question"):
+            self.requests.append(question["question_id"])
+            usual |= {"question_id": question["question_id"], "action": "decline"}
+            answered = self.caller.call("answer", **usual)
+        else:
+            self.requests.append(turn["approval"]["approval_id"])
+            verb = self.random.choice(["approve", "reject", "allow"])
+            answered = self.caller.call(verb, approval_id=self.requests[-1], **usual)
+        assert answered.get("sent") is not False, answered
+        # With no waiting, the reply may happen to show the next request, which `wait` also has.
+        return answered if usual["wait"] else {"status": "running"}
 
-class CrashLoop:
-    def __init__(self, lab, seed=7):
-        self.lab, self.random = lab, random.Random(seed)
-        self.agent = lab.scripted("coder")
-        self.caller = lab.caller()
-        self.acknowledged = 0
-        self.losses = []  # seconds of streamed text, a figure for each round
-        self.ids = set()
+    def record(self, client):
+        """All that should be the same in any run."""
+        assert len(set(self.requests)) == len(self.requests), "a request was handed over twice"
+        found = {"results": self.results, "launches": len(self.agent.launches())}
+        found["prompts"], found["answers"] = self.agent.prompts(), self.agent.answers()
+        for number, session in enumerate(self.sessions):
+            items = client.call(commands.History(session, limit=10**6)).items
+            found[f"transcript {number}"] = [(each.kind, self.stable(each.data)) for each in items]
+            audit = client.call(commands.Audit(session))
+            found[f"audit {number}"] = [(each.resolution, each.decider) for each in audit]
+        return found
 
-    def run(self, rounds):
-        for number in range(rounds):
-            if number % 25 == 0:  # fresh sessions keep each round's check short
-                self.start_afresh()
-            self.round()
-
-    def start_afresh(self):
-        self.caller.call("close")
-        for log in self.agent.folder.glob("*.jsonl"):
-            log.unlink()
-        opening = {"subagent": "coder", "cwd": str(self.lab.project), "text": "say hello"}
-        self.streaming, *self.sessions = [
-            self.caller.call("open", **opening)["session"] for _ in range(3)
-        ]
-
-    def round(self):
-        lab, caller = self.lab, self.caller
-        engine, pace = lab.engine_pid(), self.random.uniform(0, 0.4)
-        ticks = [{"spawn": 300}, *[{"clock": None}, {"sleep": TICK}] * 3000]
-        stream = caller.call("prompt", session=self.streaming, text=script(*ticks), wait=False)
-        witnesses = [Witness(caller, session, self.random.random()) for session in self.sessions]
-        for witness in witnesses:
-            witness.start()
-        if self.random.random() < 0.8:  # else they are killed while they revive
-            until(lambda: any(witness.outputs or witness.error for witness in witnesses))
-        started = time.time()
-        time.sleep(pace)  # not a wait: this picks the moment of the kill
-        doomed = [p.pid for p in lab.processes() if "SUBAGENT_COCKPIT_AGENT" in _environment(p)]
-        for witness in witnesses:
-            witness.stop.set()
-        killed = time.time()
-        os.kill(engine, signal.SIGKILL)
-        for witness in witnesses:
-            witness.join()
-            assert witness.error is None, witness.error
-        until(lambda: lab.engine_pid() not in (None, engine))  # the relay starts it unasked
-        until(lambda: not any(alive(pid) for pid in doomed))
-        with lab.client() as client:
-            self.check(client, witnesses)
-            result = client.call(commands.Output(self.streaming, stream["turn_id"]))
-        assert result.outcome == "interrupted"
-        clocks = [float(clock) for clock in re.findall(r"CLOCK: ([\d.]+)", result.output)]
-        self.losses.append(max(0, killed - max([started, *clocks]) - TICK))
-        caller.call("close")
-
-    def check(self, client, witnesses):
-        stored_prompts, stored_approvals = set(), 0
-        for witness in witnesses:
-            items = client.call(commands.History(witness.session, limit=10**6)).items
-            prompts = {item.turn_id: item.text for item in items if item.kind == "prompt"}
-            decided = {i.data.get("approval_id"): i.data for i in items if i.kind == "approval"}
-            assert witness.prompts.items() <= prompts.items()
-            for approval, verb in witness.decisions.items():
-                assert decided[approval]["resolution"] == verb
-            for turn_id, output in witness.outputs.items():
-                result = client.call(commands.Output(witness.session, turn_id))
-                assert (result.outcome, result.output) == ("done", output), (result, output)
-            fresh = {*witness.prompts, *witness.decisions}
-            assert not fresh & self.ids, "an id was used twice"
-            self.ids |= fresh
-            self.acknowledged += len(fresh) + len(witness.outputs)
-            stored_prompts |= set(prompts.values())
-            stored_approvals += sum(d.get("resolution") == "approve" for d in decided.values())
-        sent = [text for text in self.agent.prompts() if text.endswith("flood 20")]
-        assert len(sent) == len(set(sent)), "a prompt was sent again"
-        assert set(sent) <= stored_prompts, "the agent had a prompt that was not stored"
-        allowed = [a for a in self.agent.answers() if a["outcome"].get("optionId") == "allow"]
-        assert len(allowed) <= stored_approvals, "the agent had an approval that was not stored"
-        assert len(self.agent.received("session/new")) == 3, "a session lost its context"
+    def stable(self, value):
+        if isinstance(value, dict):
+            return {k: self.stable(each) for k, each in value.items() if k not in _UNSTABLE}
+        if isinstance(value, list):
+            return [self.stable(each) for each in value]
+        return value.replace(str(self.folder), "") if isinstance(value, str) else value
 
 
-def _environment(process):
+def compare_with_undisturbed(lab, scratch, kills):
+    """Returns the number of turns."""
+    disturbed = _work(lab, [None] * WORKERS, lambda workers: _kill(lab, workers, kills))
+    turns = [len(record["results"]) for record in disturbed]
+    with Lab(scratch / "undisturbed") as other:
+        expected = _work(other, turns, lambda _: None)
+    for record, wanted in zip(disturbed, expected, strict=True):
+        assert record.keys() == wanted.keys()
+        for name in wanted.keys() - {"launches"}:
+            for ours, theirs in zip(record[name], wanted[name], strict=True):
+                assert ours == theirs, f"{name}: {_where_they_part(repr(ours), repr(theirs))}"
+    return sum(turns)
+
+
+def _where_they_part(ours, theirs):
+    start = max(0, len(os.path.commonprefix([ours, theirs])) - 300)
+    return f"{ours[start : start + 900]} is not {theirs[start : start + 900]}"
+
+
+def _work(lab, turns, meanwhile):
+    for number in range(WORKERS):
+        lab.scripted(f"coder{number}")
+    workers = [Worker(lab, number, most) for number, most in enumerate(turns)]
+    for worker in workers:
+        worker.start()
     try:
-        return process.environ()
-    except Exception:  # it has just ended
-        return {}
+        meanwhile(workers)
+    finally:
+        for worker in workers:
+            if worker.most is None:
+                worker.stop.set()
+        for worker in workers:
+            worker.join()
+    for worker in workers:
+        if worker.error:
+            raise worker.error
+    assert "Traceback" not in lab.engine_log()
+    client = lab.client()
+    return [worker.record(client) for worker in workers]
+
+
+def _kill(lab, workers, kills):
+    chance, keeper = random.Random(7), lab.keeper_pid()
+    for number in range(kills):
+        engine = until(lambda: dial.lock_holder(lock_path(str(lab.home))))
+        if number % 4 != 3:  # else it dies while it starts, or takes over
+            done = sum(len(worker.results) for worker in workers)
+            until(
+                lambda done=done: (
+                    any(worker.error for worker in workers)
+                    or sum(len(worker.results) for worker in workers) > done
+                )
+            )
+        if any(worker.error for worker in workers):
+            return
+        time.sleep(chance.uniform(0, 0.6))  # not a wait: this picks the moment of the kill
+        os.kill(engine, signal.SIGKILL)
+        until(lambda engine=engine: not alive(engine))
+        until(lambda engine=engine: dial.lock_holder(lock_path(str(lab.home))) != engine)
+    assert lab.keeper_pid() == keeper

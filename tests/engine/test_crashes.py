@@ -2,7 +2,6 @@ import os
 import re
 import signal
 import sqlite3
-import statistics
 from contextlib import closing
 
 import msgspec
@@ -11,7 +10,7 @@ import pytest
 from cockpit_core.model import commands as c
 from cockpit_core.model.errors import CockpitError
 from cockpit_core.workspace.worktrees import create
-from tests.engine.crash_loop import CrashLoop
+from tests.engine.crash_loop import compare_with_undisturbed
 from tests.support.lab import RpcError, ToolError, alive, script, until
 from tests.support.scripted import write_program
 
@@ -30,15 +29,11 @@ def spawned(client, session):
 
 
 @pytest.mark.timeout(600)
-def test_twenty_kills_of_the_engine_lose_nothing_that_was_acknowledged(lab):
-    loop = CrashLoop(lab)
-    loop.run(20)
-    assert loop.acknowledged > 40
-    # `make soak` holds every round to this. Here other tests compete for the cores.
-    assert statistics.median(loop.losses) <= 0.25
+def test_twenty_kills_of_the_engine_change_no_transcript(lab, tmp_path):
+    assert compare_with_undisturbed(lab, tmp_path, kills=20) > 10
 
 
-def test_a_crash_keeps_streamed_text_and_queued_prompts_and_sends_nothing_again(lab):
+def test_a_crash_with_the_keeper_keeps_text_and_queued_prompts_and_sends_nothing_again(lab):
     agent, caller, client = lab.scripted("coder"), lab.caller(), lab.client()
     steps = "&ask; say first-; gate; say second; gate never"
     opened = caller.call("open", subagent="coder", cwd=str(lab.project), text=steps)
@@ -49,7 +44,7 @@ def test_a_crash_keeps_streamed_text_and_queued_prompts_and_sends_nothing_again(
     assert client.call(c.Prompt(session, "say later", wait=False)).queued
     waiting = caller.start("wait")
     caller.call("status", session=session)
-    os.kill(client.engine_pid, signal.SIGKILL)
+    lab.kill_engine(with_keeper=True)
 
     with pytest.raises(RpcError, match="-32603"):
         waiting.result()
@@ -83,8 +78,7 @@ def test_a_crash_while_worktree_sessions_open_removes_only_its_own_unused_worktr
     (lab.project / ".git" / "info" / "exclude").write_text("half-made\n")
     client.start(c.Open("coder", ".", title="hooked", worktree=True))
     until((worktrees / "hooked" / "half-made").exists)
-    os.kill(client.engine_pid, signal.SIGKILL)
-    until(lambda: not alive(client.engine_pid))
+    lab.kill_engine(with_keeper=True)
 
     lab.start_engine()
     until(lambda: not os.listdir(lab.home / "opening"))
@@ -170,7 +164,7 @@ def test_stopping_an_engine_that_has_died_ends_the_agents_that_it_left(lab):
     agent = lab.scripted("coder")
     lab.run("run", "coder", "--no-wait", "hang")
     until(agent.prompts)
-    os.kill(lab.engine_pid(), signal.SIGKILL)
+    lab.kill_engine(with_keeper=True)
     until(lambda: "The engine died" in lab.run("engine", "status").stdout)
     assert agent.running()
     assert lab.run("engine", "stop").returncode == 0

@@ -5,6 +5,7 @@ from contextlib import closing
 
 import pytest
 
+from cockpit_core.agents.keeper_link import KeeperLink
 from cockpit_core.config.source import ConfigSource
 from cockpit_core.engine.bus import Bus
 from cockpit_core.engine.clock import Counters
@@ -33,7 +34,7 @@ def test_a_reply_that_ends_during_a_write_is_stored_whole(tmp_path, ends_during)
                 bus.publish(session, events.Changed())
 
     async def stream(store):
-        journal = Journal(bus, store, Counters({}), ConfigSource(tmp_path))
+        journal = Journal(bus, store, Counters({}), ConfigSource(tmp_path), KeeperLink("", 0))
         for number, word in enumerate(words[: ends_during + 1]):
             transcript.extend(transcript.stream, word)
             bus.publish(session, events.Streamed())

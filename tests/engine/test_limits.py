@@ -43,11 +43,12 @@ def client(shared_lab):
 @pytest.mark.parametrize("kind", ["line", "flood"])
 def test_an_endless_agent_does_not_starve_the_others(shared_lab, client, kind):
     shared_lab.scripted(kind, path=sys.executable, args=["-c", ENDLESS, kind])
-    engine = psutil.Process(client.engine_pid)
+    keeper = psutil.Process(shared_lab.keeper_pid())
     endless = client.call(c.Open(kind, ".", text="go", wait=False)).turn.session
-    (writer,) = [child for child in engine.children() if child.cmdline()[-1:] == [kind]]
+    (writer,) = [child for child in keeper.children() if child.cmdline()[-1:] == [kind]]
     if sys.platform == "linux":
         until(lambda: writer.io_counters().write_chars > (600 if kind == "line" else 100) * 2**20)
+    assert keeper.memory_info().rss < 200 * 2**20
     assert "still here" in client.call(c.Open("coder", ".", text="say still here")).turn.output
     assert client.call(c.Cancel(endless, force=True)) == "done"
     client.call(c.Delete(endless))

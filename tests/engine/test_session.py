@@ -1,15 +1,18 @@
 """A session's logic runs with no I/O, and can be put away and taken out again."""
 
 import ast
+import dataclasses
 from collections import defaultdict
 from pathlib import Path
 
 import pytest
+from msgspec.structs import replace
 
 from cockpit_core import engine
 from cockpit_core.agents.port import Ask, Ending
 from cockpit_core.engine.session import events, messages, saved
 from cockpit_core.engine.session.requests import Answer
+from cockpit_core.engine.session.session import Session
 from cockpit_core.engine.session.turns import Prompt
 from cockpit_core.model.sessions import Money, Role, State
 from cockpit_core.policy.grants import pattern_grant
@@ -40,8 +43,10 @@ def test_a_session_that_is_saved_with_an_approval_pending_can_be_restored_and_ap
     before.requests.grant(pattern_grant("shell(ls *)"), Role.OPERATOR)
     say(before, "Half ")
 
-    session = saved.restore(saved.save(before), SUBAGENT, context(first=100))
-    assert saved.save(session) == saved.save(before)
+    stored = {item.id: item for item in before.transcript.held()}
+    store = dataclasses.replace(context(first=100), stored_item=lambda _, name: stored.get(name))
+    session = Session(replace(before.record, item_count=len(stored)), store)
+    saved.restore(session, saved.save(before), SUBAGENT)
     assert session.state is State.ASKING
 
     pending = session.requests.shown[request_id]
@@ -55,7 +60,8 @@ def test_a_session_that_is_saved_with_an_approval_pending_can_be_restored_and_ap
     say(session, "and half.")
     messages.update(session, {"sessionUpdate": "tool_call_update", **CALL, "status": "completed"})
     messages.ending(session, Ending("end_turn"))
-    _, call, approval, reply, end = session.transcript.held()
+    stored |= {item.id: item for item in session.transcript.held()}
+    _, call, approval, reply, end = stored.values()
     assert (call.data["status"], approval.data["resolution"]) == ("completed", "approve")
     assert (reply.text, end.data["outcome"]) == ("Half and half.", "done")
     assert taken(session, events.Effect)[-1] == events.Advance()

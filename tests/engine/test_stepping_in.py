@@ -1,8 +1,5 @@
 """A caller keeps its session and its results, whatever else happens to them."""
 
-import os
-import signal
-
 import pytest
 
 from cockpit_core.config.saved_rules import SavedRules
@@ -187,8 +184,8 @@ def test_after_a_crash_wait_still_hands_over_what_the_caller_is_owed(lab):
     finished = delegate(caller, "crashes", "say finished", wait=False)["session"]
     running = delegate(caller, "crashes", "gate", wait=False)["session"]
     until(lambda: client.call(c.Output(finished)).output)
-    os.kill(client.engine_pid, signal.SIGKILL)
-    until(lambda: lab.engine_pid() not in (None, client.engine_pid))
+    lab.kill_engine(with_keeper=True)
+    until(lab.engine_pid)
     results = [caller.call("wait") for _ in range(2)]
     outcomes = {result["session"]: result["outcome"] for result in results}
     assert outcomes == {finished: "done", running: "interrupted"}

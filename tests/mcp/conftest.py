@@ -34,7 +34,7 @@ def shared_lab(_lasting_lab):
 
     until(is_empty)
     lab.disconnect()
-    until(lambda: [process.pid for process in lab.processes()] == [lab.engine_pid()])
+    until(lambda: {each.pid for each in lab.processes()} == {lab.engine_pid(), lab.keeper_pid()})
     for folder in (lab.project, lab.bin):
         shutil.rmtree(folder)
         folder.mkdir()

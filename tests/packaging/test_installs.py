@@ -1,14 +1,18 @@
 """Each way to install, from the last commit, run from outside the checkout. Needs a registry."""
 
 import os
+import re
 import subprocess
 import sys
+import tarfile
 import zipfile
 from pathlib import Path
 
 import pytest
 
 from cockpit_core import __version__
+from cockpit_core.client import dial
+from cockpit_core.client.home import PROTOCOL
 from cockpit_core.demo.stage import PACE_VARIABLE
 
 ROOT = Path(__file__).parents[2]
@@ -74,3 +78,45 @@ def test_an_install_runs_the_demo_the_doctor_and_the_mcp_server(lab, uv, built, 
     assert Path(engine.cmdline()[0]).is_relative_to(tools)
     web = lab.execute(cockpit, "web")
     assert (web.returncode, "[web]" in web.stderr) == (1, True), "the extra is not installed"
+
+
+def test_an_upgrade_from_one_wheel_to_the_next_goes_on_with_a_turn(lab, uv, built):
+    tools, commands = lab.root / "tools", lab.root / "installed"
+    cockpit, later = commands / "cockpit", "99.0.0"
+
+    def install(wheel):
+        command = ["tool", "install", "--force", "--python", sys.executable, wheel]
+        run(*uv, *command, UV_TOOL_DIR=str(tools), UV_TOOL_BIN_DIR=str(commands))
+
+    with tarfile.open(built["sdist"]) as sdist:
+        sdist.extractall(lab.root / "next", filter="data")
+    (source,) = (lab.root / "next").iterdir()
+    for name, before, after in (
+        ("__init__.py", __version__, later),
+        ("client/home.py", f"PROTOCOL = {PROTOCOL}", f"PROTOCOL = {PROTOCOL + 1}"),
+    ):
+        file = source / "core/cockpit_core" / name
+        file.write_text(file.read_text().replace(before, after))
+    run(*uv, "build", "--wheel", "--python", sys.executable, "--out-dir", lab.root, source)
+
+    install(built["wheel"])
+    agent, caller = lab.scripted("coder"), lab.caller(command=[commands / "subagent-cockpit-mcp"])
+    steps = "say one-; gate; say two-; ask; say -three"
+    opening = caller.start("open", subagent="coder", cwd=".", text=steps)
+    agent.reached()
+    before = dial.status(str(lab.home))
+    install(next(lab.root.glob("*.whl")))
+    assert "coder" in lab.execute(cockpit, "ls").stdout  # a newer client, and nobody is asked
+    after = dial.status(str(lab.home))
+    assert (before["version"], after["version"]) == (__version__, later)
+    assert before["keeper"] == after["keeper"]
+
+    agent.release()
+    asked = opening.result()
+    lab.kill_engine()  # the earlier keeper starts the later engine
+    assert dial.status(str(lab.home))["version"] == later
+    request = {"session": asked["session"], "approval_id": asked["approval"]["approval_id"]}
+    done = caller.call("approve", **request)
+    assert (done["turn_id"], done["outcome"]) == (asked["turn_id"], "done")
+    assert re.match(r"one-two-\s*PERMISSION: allow\s*-three", done["output"])
+    assert (agent.prompts(), len(agent.launches())) == ([steps], 1)

@@ -146,7 +146,7 @@ def model_error(real, vendor, talk):
 
 def resume(real, vendor, talk):
     shown = len(talk.items("message"))
-    (agent,) = psutil.Process(real.engine_pid()).children()
+    (agent,) = psutil.Process(real.keeper_pid()).children()
     family = [agent, *agent.children(recursive=True)]
     agent.kill()
     until(lambda: talk.call("status")["state"] == "CLOSED")

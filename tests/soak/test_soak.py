@@ -12,7 +12,7 @@ import psutil
 
 from cockpit_core.client import dial
 from cockpit_core.model import commands as c
-from tests.engine.crash_loop import CrashLoop
+from tests.engine.crash_loop import compare_with_undisturbed
 from tests.support.lab import RpcError, ToolError, until
 
 ROUNDS = int(os.environ.get("SOAK_ROUNDS", 500))
@@ -21,15 +21,9 @@ CALLERS, SESSIONS_EACH = 10, 5
 MIB = 2**20
 
 
-def test_five_hundred_kills_of_the_engine(lab):
-    loop = CrashLoop(lab)
-    loop.run(ROUNDS)
-    print(
-        f"\n{ROUNDS} kills: {loop.acknowledged:,} acknowledged prompts, decisions and turns kept; "
-        f"streamed text lost: median {statistics.median(loop.losses) * 1000:.0f} ms, "
-        f"worst {max(loop.losses) * 1000:.0f} ms"
-    )
-    assert max(loop.losses) <= 0.25
+def test_five_hundred_kills_of_the_engine(lab, tmp_path):
+    turns = compare_with_undisturbed(lab, tmp_path, ROUNDS)
+    print(f"\n{ROUNDS} kills: {turns:,} turns, all equal to those of an undisturbed run")
 
 
 class Team(threading.Thread):
@@ -84,10 +78,10 @@ def test_fifty_agents_under_random_kills(lab):
     client = lab.client()
     client.call(c.Close(client.call(c.Open("coder", ".", text="say warm")).turn.session))
     client.call(c.Search("warm"))  # the searching connection opens its files at first use
-    engine = psutil.Process(client.engine_pid)
+    engine, keeper = psutil.Process(client.engine_pid), psutil.Process(lab.keeper_pid())
 
     def holdings():
-        return engine.num_fds(), dial.status(str(lab.home))["tasks"]
+        return engine.num_fds() + keeper.num_fds(), dial.status(str(lab.home))["tasks"]
 
     descriptors, tasks = holdings()
     teams = [Team(lab, seed, float("inf")) for seed in range(CALLERS)]
@@ -98,7 +92,7 @@ def test_fifty_agents_under_random_kills(lab):
     cockpit, memory, kills = lab.terminal(), [], 0
     while time.monotonic() < deadline:
         cockpit.pump(1)
-        memory.append(engine.memory_info().rss / MIB)
+        memory.append((engine.memory_info().rss + keeper.memory_info().rss) / MIB)
         with suppress(psutil.Error, ProcessLookupError, IndexError, TimeoutError, RpcError):
             if (luck := chance.random()) < 0.02:
                 cockpit.close()
@@ -106,7 +100,7 @@ def test_fifty_agents_under_random_kills(lab):
             elif luck < 0.07:
                 chance.choice(teams).caller.relay().kill()
             else:
-                os.kill(chance.choice(engine.children()).pid, signal.SIGKILL)
+                os.kill(chance.choice(keeper.children()).pid, signal.SIGKILL)
             kills += 1
     for team in teams:
         team.join()
@@ -114,7 +108,7 @@ def test_fifty_agents_under_random_kills(lab):
 
     lab.disconnect()
     client = lab.client()
-    until(lambda: lab.processes() == [engine])
+    until(lambda: set(lab.processes()) == {engine, keeper})
     until(lambda: holdings()[0] <= descriptors and holdings()[1] <= tasks)
     audit = client.call(c.Audit(limit=10**7))
     approved = {row.request for row in audit if row.resolution == "approve"}
@@ -133,7 +127,7 @@ def test_fifty_agents_under_random_kills(lab):
     print(
         f"\n{CALLERS * SESSIONS_EACH} agents for {SECONDS:g} s, {kills} kills: "
         f"{sum(len(team.prompts) for team in teams):,} prompts and "
-        f"{sum(len(team.outputs) for team in teams):,} finished turns kept; engine memory "
+        f"{sum(len(team.outputs) for team in teams):,} finished turns kept; engine and keeper "
         f"{early:.1f} MiB in the second fifth, {late:.1f} in the last, {max(memory):.0f} at most"
     )
     assert max(memory) < 150

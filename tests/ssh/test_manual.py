@@ -4,7 +4,9 @@ import configparser
 import json
 import re
 import shlex
+import signal
 import subprocess
+from contextlib import contextmanager
 from pathlib import Path
 
 from tests.support.lab import COCKPIT, until
@@ -29,7 +31,7 @@ def test_the_status_line_starts_no_engine_and_then_counts(box):
     assert terminal.wait_exit() == 0
 
 
-def test_the_units_command_serves_logins_and_stops_its_agents_on_sigterm(box, agent):
+def test_the_unit_serves_logins_spares_agents_on_a_restart_and_ends_them_on_a_stop(box, agent):
     lab, unit = box.lab, configparser.ConfigParser(interpolation=None)
     unit.read_string(example("ini"))
     installed = lab.user_home / ".local/bin/cockpit"
@@ -37,14 +39,28 @@ def test_the_units_command_serves_logins_and_stops_its_agents_on_sigterm(box, ag
     installed.symlink_to(COCKPIT)
     command = shlex.split(unit["Service"]["ExecStart"].replace("%h", str(lab.user_home)))
     bare = {name: lab.env[name] for name in ("HOME", "SUBAGENT_COCKPIT_HOME")}
-    with subprocess.Popen(command, env=bare, stdin=subprocess.DEVNULL, cwd="/") as service:
-        try:
-            assert until(lab.engine_pid) == service.pid
-            assert "Served." in box.run("cockpit run coder 'say Served.'").stdout
-            assert agent.running()
-        finally:
-            service.terminate()
-        assert service.wait(PATIENCE) == 0, "Restart=on-failure would start it again"
+
+    @contextmanager
+    def service(ending):
+        with subprocess.Popen(command, env=bare, stdin=subprocess.DEVNULL, cwd="/") as process:
+            try:
+                assert until(lab.engine_pid) == process.pid
+                yield process
+            finally:
+                process.send_signal(ending)
+            assert process.wait(PATIENCE) == 0, "Restart=on-failure would start it again"
+
+    assert unit["Service"]["KillMode"] == "process"  # so systemd signals the engine and no other
+    with service(signal.Signals[unit["Service"]["RestartKillSignal"]]):
+        box.run("cockpit run coder 'gate; say Served.' --no-wait")
+        agent.reached()
+    with service(signal.SIGTERM) as second:
+        assert "handed over 1 session" in box.run("cockpit engine restart").stdout
+        assert lab.engine_pid() == second.pid
+        agent.release()
+        assert "Served." in box.run("cockpit wait").stdout
+        assert len(agent.launches()) == len(agent.running()) == 1
+    assert lab.keeper_pid() is None
     assert agent.running() == []
 
 

@@ -56,8 +56,7 @@ def test_while_writes_fail_nothing_is_approved_or_sent_and_afterwards_nothing_is
 
     engine.rlimit(psutil.RLIMIT_FSIZE, unlimited)
     until(lambda: not dial.status(str(lab.home))["problems"])
-    engine.kill()
-    until(lambda: not lab.engine_pid())
+    lab.kill_engine()
     client = lab.client()
     assert [row.resolution for row in client.call(c.Audit())] == ["reject", "cancelled"]
     assert "PERMISSION: reject" in client.call(c.Output(asked.session)).output

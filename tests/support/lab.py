@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import signal
 import subprocess
 import sys
 import tempfile
@@ -159,6 +160,21 @@ class Lab:
         status = dial.status(str(self.home))
         return status and status["pid"]
 
+    def keeper_pid(self):
+        return dial.keeper_pid(str(self.home))
+
+    def kill_engine(self, *, with_keeper=False):
+        """`kill -9`. Alone, it is restarted by the keeper, and this waits for that."""
+        engine, keeper = self.engine_pid(), self.keeper_pid()
+        if with_keeper:
+            os.kill(keeper, signal.SIGSTOP)  # so that neither sees the other die
+        os.kill(engine, signal.SIGKILL)
+        if with_keeper:
+            os.kill(keeper, signal.SIGKILL)
+            until(lambda: not (alive(engine) or alive(keeper)))
+        else:
+            until(lambda: self.engine_pid() not in (None, engine))
+
     def start_engine(self):
         """Start it from the lab's environment, never from the test's own. Returns its pid."""
         if not self.engine_pid():
@@ -189,7 +205,7 @@ class Lab:
         self._opened.close()
 
     def close(self):
-        """Stop the engine, and fail if a process is left."""
+        """Stop the engine, and with it the keeper and the agents. Fail if a process is left."""
         try:
             self.disconnect()
         finally:

@@ -10,6 +10,8 @@ from cockpit_core.model.results import Check
 
 UNIT = "subagent-cockpit"
 
+# So that a restart of the unit spares the keeper.
+_PROPERTIES = ("--property=KillMode=process", "--property=RestartKillSignal=SIGUSR1")
 _FOLDERS = ("etc", "run", "usr/local/lib", "usr/lib")  # the strongest first
 _SETTING = re.compile(r"^[ \t]*(#?)(Kill\w+)[ \t]*=(.*)$", re.MULTILINE)
 
@@ -34,7 +36,7 @@ def check_logout(user: str, engine_pid: int | None, cockpit: str, root: Path = P
         return Check("logout", False, f"{fault} Ask its administrator to {exempt}.")
     # A service gets none of this shell's environment.
     home = [f"--setenv={HOME_VARIABLE}={find_home()}"] if os.environ.get(HOME_VARIABLE) else []
-    start = ["systemd-run", "--user", f"--unit={UNIT}", "--property=KillMode=mixed", *home]
+    start = ["systemd-run", "--user", f"--unit={UNIT}", *_PROPERTIES, *home]
     commands = [
         *([] if lingers else [f"loginctl enable-linger {user}"]),
         "cockpit engine stop",

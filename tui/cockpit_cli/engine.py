@@ -23,8 +23,8 @@ from cockpit_core.model.sessions import Role
 def engine() -> None:
     """Inspect, stop or restart the engine.
 
-    The engine owns the agents and the store. The first command that needs it starts it, and it
-    exits after five minutes with no client and no open session.
+    The engine owns the sessions and the store, and a keeper holds their agents. The first command
+    that needs them starts both. They exit after five minutes with no client and no open session.
     """
 
 
@@ -36,6 +36,11 @@ def status(as_json: bool) -> None:
     found = dial.status(home)
     if as_json:
         print_json({"running": found is not None, "pid": None, "home": home, **(found or {})})
+    elif found is None and dial.gave_up(home):
+        warn(dial.gave_up(home))
+        sys.exit(Exit.FAILED)
+    elif found is None and dial.is_coming_back(home):
+        say("The keeper holds the agents, and is starting a new engine.")
     elif found is None and dial.has_died(home):
         say("The engine died, and its agents may still run. `cockpit engine stop` ends them.")
     elif found is None:
@@ -54,17 +59,17 @@ def run() -> None:
 
 @engine.command(epilog=examples("cockpit engine stop"))
 def stop() -> None:
-    """Stop the engine and its agents. Transcripts are kept."""
+    """Stop the engine, the keeper and every agent. Transcripts are kept."""
     last = dial.stop(find_home())
     say(_stopped(last) if last else "No engine was running.")
 
 
 @engine.command(epilog=examples("cockpit engine restart"))
 def restart() -> None:
-    """Stop the engine and start a new one, as after an upgrade."""
+    """Start a new engine, as after an upgrade. Running turns carry on."""
     home = find_home()
-    if last := dial.stop(home):
-        say(_stopped(last))
+    if last := dial.restart(home):
+        say(_handed_over(last) if last.get("kept") else _stopped(last))
     link, welcome = dial.connect(home, dial.hello(Role.OBSERVER))
     link.close()
     call(Pending())  # waiting tasks go on in this command's environment
@@ -96,6 +101,7 @@ def _describe(home: str, found: dict[str, Any]) -> None:
     rows = {
         "Engine": f"running for {wording.age(found['started_at'])}, pid {found['pid']}",
         "Version": f"{found['version']}, protocol {found['protocol']}",
+        "Keeper": f"pid {found['keeper']}" if found.get("keeper") else "none",
         "Home": home,
         "Sessions": f"{found['open_sessions']:,} open, {found['stored_sessions']:,} stored",
         "Now": summary_line(found),
@@ -105,6 +111,10 @@ def _describe(home: str, found: dict[str, Any]) -> None:
         say(Styled(f"{label:<10}", "dim"), value)
     for problem in found["problems"]:
         warn(problem)
+
+
+def _handed_over(last: dict[str, Any]) -> str:
+    return f"Engine {last['pid']} handed over {wording.count(last['open_sessions'], 'session')}."
 
 
 def _stopped(last: dict[str, Any]) -> str:

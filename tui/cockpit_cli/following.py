@@ -71,6 +71,8 @@ class Follower:
         if key in changes.removed or (changes.reset and found is None):
             raise CockpitError(Code.SESSION_NOT_FOUND, f"{self.summary.name} has been deleted.")
         self.summary = found or self.summary
+        if changes.reset:
+            self.requests.clear()
         self.requests |= {each.id: each for each in changes.requests if each.session == key}
         for settled in changes.settled:
             self.requests.pop(settled.id, None)

@@ -8,7 +8,7 @@ from typing import TypeVar
 
 from cockpit_core.client import dial
 from cockpit_core.client.connection import Client
-from cockpit_core.model.commands import Command, Watch
+from cockpit_core.model.commands import Command, Open, Prompt, Watch
 from cockpit_core.model.errors import CockpitError, Code
 from cockpit_core.model.feed import Changes
 from cockpit_core.model.sessions import Role
@@ -31,8 +31,10 @@ class Link:
         self._asked_role = role
         self._env = env
         self._client: Client | None = None
+        self._was_connected = False
         self._early: asyncio.Task[Client] | None = None
         self._tried = asyncio.Event()  # the first attempt to connect has ended, either way
+        self._wanted = asyncio.Event()  # the operator has asked for something that needs an engine
         self._watched: tuple[int, ...] = ()
 
     @property
@@ -47,6 +49,10 @@ class Link:
         if self.read_only and not command.reads:
             raise CockpitError(Code.FORBIDDEN, READ_ONLY)
         await self._tried.wait()
+        if self._client is None and isinstance(command, Open | Prompt):
+            self._tried.clear()
+            self._wanted.set()
+            await self._tried.wait()
         if self._client is None:
             message = "The engine is not connected. Try again once it is back."
             raise CockpitError(Code.INTERNAL_ERROR, message)
@@ -67,8 +73,8 @@ class Link:
         delay = _FIRST_RETRY
         while True:
             try:
-                # A page left open in a browser must not keep bringing a stopped engine back.
-                client = await (attempt or self._connect(start=not self.read_only))
+                client = await (attempt or self._connect(start=self._may_start()))
+                self._wanted.clear()
                 delay = _FIRST_RETRY
                 await self._serve(client, take, changed)
                 self.trouble = "The engine has stopped."
@@ -76,8 +82,16 @@ class Link:
                 self.trouble = error.message
             self._tried.set()
             changed()
-            await asyncio.sleep(delay)
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._wanted.wait(), delay)
             attempt, delay = None, min(delay * 2, _LAST_RETRY)
+
+    def _may_start(self) -> bool:
+        """A cockpit that is merely open must not bring back an engine that someone has stopped."""
+        home, wanted = str(self.home), self._wanted.is_set()
+        self._wanted.clear()
+        died = dial.has_died(home) and not dial.gave_up(home)
+        return not self.read_only and (wanted or died or not self._was_connected)
 
     async def _connect(self, *, start: bool) -> Client:
         role, home = self._asked_role, str(self.home)
@@ -91,6 +105,7 @@ class Link:
     ) -> None:
         try:
             self._client, self.role, self.role_note = client, client.role, client.role_note
+            self._was_connected = True
             self._tried.set()
             await client.call(Watch(self._watched))
             self.trouble = ""

@@ -3,7 +3,7 @@
 import asyncio
 import dataclasses
 import logging
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import psutil
@@ -13,9 +13,10 @@ from pydantic import BaseModel
 
 from cockpit_core import __version__
 from cockpit_core.agents.channel import Channel
-from cockpit_core.agents.child import Child, Command
+from cockpit_core.agents.child import Command, Program
 from cockpit_core.agents.installation import dotted, locate
 from cockpit_core.agents.instructions import Preface
+from cockpit_core.agents.keeper_link import KeeperLink
 from cockpit_core.agents.login_sync import LoginSync
 from cockpit_core.agents.port import Ask
 from cockpit_core.agents.reader import Reader
@@ -64,13 +65,19 @@ class _Transport:
 
     def __init__(self, agent: "AcpAgent") -> None:
         self._agent = agent
+        self.first_id = 0  # `Connection` counts from zero, and an earlier engine's has used those
         self.responses: asyncio.Queue[Json | None] = asyncio.Queue()
 
     async def send(self, message: Json) -> None:
+        if "id" in message:
+            message = message | {"id": message["id"] + self.first_id}
+        elif "requestId" in (params := message["params"]):
+            message = message | {"params": {"requestId": params["requestId"] + self.first_id}}
         self._agent.send(message)
 
     async def receive(self) -> Json | None:
-        return await self.responses.get()
+        response = await self.responses.get()
+        return response and response | {"id": response["id"] - self.first_id}
 
     async def close(self) -> None:
         self.responses.put_nowait(None)
@@ -82,6 +89,8 @@ async def _no_requests(method: str, params: Any, is_notification: bool) -> None:
 
 class AcpAgent:
     """The `Agent` of every vendor."""
+
+    not_carried = ("_transport", "_connection", "_login_sync")
 
     def __init__(self, vendor: Vendor) -> None:
         self._vendor = vendor
@@ -99,6 +108,8 @@ class AcpAgent:
         self._preface = Preface()
         self._commands: TurnCommands | None = None
         self._before_prompts: frozenset[int] | None = None  # the pids that no turn started
+        self._launched: Command  # from `start` on
+        self._next_call_id = 0
         self._prompt_id = _PROMPT_IDS_ABOVE
         self._gone: Failure | None = None
         self._login_sync: LoginSync | None = None
@@ -147,14 +158,37 @@ class AcpAgent:
         command = dataclasses.replace(command, secrets=launch_secrets(subagent.args, variables))
         if self._gone:
             raise self._gone.error()
-        if self._vendor.home:
-            self._login_sync = LoginSync(self._vendor.home, self._brief.subagent.name)
         if variable := self._vendor.command_variable:
             self._commands = TurnCommands(variable, command.env.get(variable))
-        self._channel = self._vendor.channel(command, self)
+        self._launched = command
+        self._channel = self._new_channel()
         self._channel.open()
-        self._connection = Connection(_no_requests, self._transport)
+        self._connect()
         await self._handshake("initialize", _INITIALIZE)
+
+    def parts(self) -> Mapping[str, object]:
+        found = {
+            "vendor": self._vendor,
+            "agent": self,
+            "reader": self._reader,
+            "options": self._reader.options,
+            "commands": self._commands,
+            "channel": self._channel,
+            "bridge": getattr(self._channel, "_bridge", None),
+        }
+        return {name: part for name, part in found.items() if part}
+
+    def resume(self, restore: Callable[[str, object], None]) -> None:
+        restore("vendor", self._vendor)  # which decides what kind of channel there is
+        restore("agent", self)
+        self._channel = self._new_channel()
+        if variable := self._vendor.command_variable:
+            self._commands = TurnCommands(variable, None)
+        for name, part in self.parts().items():
+            if part not in (self, self._vendor):
+                restore(name, part)
+        self._channel.resume()
+        self._connect()
 
     async def begin(self, native_id: str | None) -> str:
         vendor, brief = self._vendor, self._brief
@@ -279,6 +313,8 @@ class AcpAgent:
 
     def send(self, message: Json) -> None:
         if not self._gone:
+            if message.get("id", _PROMPT_IDS_ABOVE) < _PROMPT_IDS_ABOVE:
+                self._next_call_id = message["id"] + 1
             self._reader.sent(message)
             self._write(message)
 
@@ -312,8 +348,20 @@ class AcpAgent:
         vendor.instructions = "\n\n".join(filter(None, parts))
         return project.command(vendor.command(found))
 
+    def _new_channel(self) -> Channel:
+        channel = self._vendor.channel(self._launched, self)
+        if isinstance(self._brief.keeper, KeeperLink):
+            channel.keeper = self._brief.keeper
+        return channel
+
+    def _connect(self) -> None:
+        self._transport.first_id = self._next_call_id
+        self._connection = Connection(_no_requests, self._transport)
+        if self._vendor.home:
+            self._login_sync = LoginSync(self._vendor.home, self._brief.subagent.name)
+
     @property
-    def _child(self) -> Child | None:
+    def _child(self) -> Program | None:
         return self._channel.child if self._channel else None
 
     def _write(self, message: Json) -> None:

@@ -6,7 +6,8 @@ import os
 from typing import Protocol
 
 from cockpit_core.agents import lines
-from cockpit_core.agents.child import Child, Command
+from cockpit_core.agents.child import Child, Command, Program
+from cockpit_core.agents.keeper_link import KeeperLink
 from cockpit_core.agents.port import Listener
 from cockpit_core.model.errors import Code, Failure
 from cockpit_core.model.items import Kind
@@ -31,16 +32,26 @@ class Receiver(Protocol):
 class Channel:
     """To a program that speaks ACP. One that does not has a subclass, which translates."""
 
+    not_carried: tuple[str, ...] = ("command", "child", "_pump")
+
     def __init__(self, command: Command, listener: Listener, receiver: Receiver) -> None:
         self.command = command
         self.listener = listener
         self.receiver = receiver
-        self.child: Child | None = None
+        self.keeper: KeeperLink | None = None
+        self.child: Program | None = None
+        self._kept_as = ""  # the keeper's name for the child
         self._pump: asyncio.Task[None] | None = None
         self._closed = False
 
     def open(self) -> None:
         self.spawn(self.command)
+
+    def resume(self) -> None:
+        """In place of `open`: go on with the child that an earlier engine started."""
+        assert self.keeper
+        self.child, skipping = self.keeper.adopt(self._kept_as, self.command)
+        self._pump = asyncio.create_task(self._read(self.child, bool(skipping)))
 
     def send(self, message: Json) -> None:
         """Take an ACP message for the agent."""
@@ -61,9 +72,11 @@ class Channel:
         await self.stop_child()
 
     def spawn(self, command: Command) -> None:
-        if not self._closed:
-            self.child = Child(command)
-            self._pump = asyncio.create_task(self._read(self.child))
+        if self._closed:
+            return
+        self.child = self.keeper.spawn(command) if self.keeper else Child(command)
+        self._kept_as = self.child.name
+        self._pump = asyncio.create_task(self._read(self.child))
 
     async def stop_child(self) -> None:
         if self._pump:
@@ -94,24 +107,28 @@ class Channel:
                 data |= {"truncated": True, "bytes": len(line)}
             self.listener.on_item(Kind.RAW, data)
 
-    async def _read(self, child: Child) -> None:
-        splitter = lines.Splitter()
+    async def _read(self, child: Program, skipping: bool = False) -> None:
+        """A commit can come at any `await`, so there the child always knows what was handled."""
+        splitter = lines.Splitter(skipping=skipping)
         async for data in child.output():
-            await self._take_all(splitter.feed(data))
-        if unfinished := splitter.finish():
-            await self._take_all(unfinished)
-        program = os.path.basename(self.command.argv[0])
-        self.ended(Failure(Code.SUBAGENT_EXITED, f"The agent ({program}) {child.last_words()}"))
-
-    async def _take_all(self, batch: list[bytes | lines.Overlong]) -> None:
-        for number, line in enumerate(batch, 1):
-            if number % _LINES_AT_A_TIME == 0:
+            step = len(data) * _LINES_AT_A_TIME // max(_LINES_AT_A_TIME, data.count(b"\n"))
+            for start in range(0, len(data), step):
+                piece, held = data[start : start + step], splitter.held
+                self._take_all(splitter.feed(piece))
+                child.handled(held + len(piece) - splitter.held, splitter.skipping)
                 await self.listener.room()
                 await asyncio.sleep(0)
+        child.handled(splitter.held)
+        self._take_all(splitter.finish())
+        program = os.path.basename(self.command.argv[0])
+        exited = Failure(Code.SUBAGENT_EXITED, f"The agent ({program}) {child.last_words()}")
+        self.ended(Failure(Code.AGENT_NOT_FOUND, child.refusal) if child.refusal else exited)
+
+    def _take_all(self, batch: list[bytes | lines.Overlong]) -> None:
+        for line in batch:
             if self._closed:
                 return
             try:
                 self.take(line)
             except Exception:  # one line must not cost the session all that follows it
                 log.exception("A line from %s could not be handled", self.command.argv[0])
-        await self.listener.room()

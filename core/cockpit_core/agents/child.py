@@ -1,14 +1,11 @@
 """One running program: its pipes, the watch on its exit, and the end of its whole tree."""
 
-import array
 import asyncio
-import fcntl
 import os
 import signal
-import subprocess
-import termios
 import threading
 import time
+from abc import ABC, abstractmethod
 from collections.abc import AsyncIterator, Collection, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -18,20 +15,21 @@ import psutil
 from cockpit_core.agents.process import members, sweep
 from cockpit_core.client.home import AGENT_VARIABLE
 from cockpit_core.config.masking import without
+from cockpit_core.keeper.pipes import (
+    READ_BYTES,
+    STDERR_TAIL_BYTES,
+    Pace,
+    StartError,
+    spawn,
+    waiting_bytes,
+)
 from cockpit_core.model.errors import CockpitError, Code
 from cockpit_core.model.limits import LINE_BYTES
 from cockpit_core.model.text import plain
 
-_READ_BYTES = 2**16
-_STDERR_TAIL_BYTES = 4000
-_STDERR_PAUSE_SECONDS = 0.005  # so that endless noise does not cost a core
-_GRACE_SECONDS = 1.0  # between the end of its input and TERM
+GRACE_SECONDS = 1.0  # between the end of its input and TERM
 
-# Reading each chunk of a stream as it comes costs a wake-up each. After this many reads in quick
-# succession, with nothing written in between, the reader lets the pipe fill for a moment.
-_STREAK = 8
-_STREAK_GAP_SECONDS = 0.1
-_PAUSE_SECONDS = 0.02
+_STDERR_PAUSE_SECONDS = 0.005  # so that endless noise does not cost a core
 
 
 @dataclass(frozen=True)
@@ -42,57 +40,41 @@ class Command:
     secrets: frozenset[str] = field(default=frozenset(), repr=False)  # kept out of its last words
 
 
-class Child:
-    def __init__(self, command: Command) -> None:
-        self._loop = asyncio.get_running_loop()
+class Program(ABC):
+    """A child of the engine or of the keeper."""
+
+    def __init__(self, command: Command, started: float) -> None:
+        self.exit_code: int | None = None
+        self.name = ""  # the keeper's for it
+        self.is_lost = False  # with its keeper
+        self.refusal = ""  # why it did not start, where that is known only later
         self._launch_id = command.env.get(AGENT_VARIABLE, "")
         self._secrets = command.secrets
-        self._started = time.monotonic()
-        self._popen = _spawn(command)
+        self._started = started
         self._known: set[psutil.Process] = set()
-        with suppress(psutil.Error):
-            self._known.add(psutil.Process(self._popen.pid))
-        assert self._popen.stdin and self._popen.stdout and self._popen.stderr
-        self._stdin, self._stdout, self._stderr = (
-            self._popen.stdin,
-            self._popen.stdout,
-            self._popen.stderr,
-        )
-        for pipe in (self._stdin, self._stdout, self._stderr):
-            os.set_blocking(pipe.fileno(), False)
-        self._unsent = bytearray()
-        self._input_ended = False
         self._tail = b""
-        self._streak = 0
         self._fault = ""
         self._exited = asyncio.Event()
         self._wake = asyncio.Event()
         self._stopping: asyncio.Task[None] | None = None
-        self._listen_to_stderr()
-        self._watch()
 
-    @property
-    def pid(self) -> int:
-        return self._popen.pid
-
-    @property
-    def exit_code(self) -> int | None:
-        return self._popen.returncode
-
+    @abstractmethod
     def write(self, data: bytes) -> None:
         """Never blocks and never fails: an agent that is gone is reported by its exit."""
-        if self._input_ended:
-            return
-        self._streak = 0
-        if len(self._unsent) > LINE_BYTES:
-            self._fault = "stopped reading its input"
-            self._wake.set()
-            return
-        self._unsent += data
-        self._flush()
 
-    def interrupt(self) -> None:
-        self._popen.send_signal(signal.SIGINT)
+    @abstractmethod
+    def interrupt(self) -> None: ...
+
+    @abstractmethod
+    def end_input(self) -> None:
+        """Once all that was written has been read."""
+
+    @abstractmethod
+    def output(self) -> AsyncIterator[bytes]:
+        """Its stdout in batches, to the end of the process: a child may keep the pipe open."""
+
+    def handled(self, size: int, mark: object = None) -> None:  # noqa: B027
+        """That much more of its output need not be read again after a restart of the engine."""
 
     async def family(self) -> set[psutil.Process]:
         """The program and everything that it has started."""
@@ -101,27 +83,6 @@ class Child:
     async def end(self, processes: Collection[psutil.Process]) -> None:
         """End these members of its family, and what they started."""
         await sweep((), processes, self._started)
-
-    async def output(self) -> AsyncIterator[bytes]:
-        """Its stdout in batches, to the end of the process: a child may keep the pipe open."""
-        last_read = self._loop.time()
-        while not (self._exited.is_set() or self._fault or self._stopping):
-            try:
-                data = os.read(self._stdout.fileno(), _READ_BYTES)
-            except BlockingIOError:
-                await self._readable()
-                continue
-            if not data:
-                if not await self._exits_within(_GRACE_SECONDS):
-                    self._fault = "closed its output"
-                return
-            now = self._loop.time()
-            gap, last_read = now - last_read, now
-            self._streak = self._streak + 1 if gap < _STREAK_GAP_SECONDS else 0
-            yield data
-            await asyncio.sleep(self._pause(len(data), gap))
-        if not self._stopping and (size := _waiting_bytes(self._stdout.fileno())):
-            yield os.read(self._stdout.fileno(), size)
 
     def last_words(self) -> str:
         """How it ended, and the end of its stderr."""
@@ -136,10 +97,9 @@ class Child:
         return f"{how}. The end of its stderr:\n{tail}" if tail else f"{how}."
 
     def stderr_tail(self) -> str:
-        self._drain_stderr()
         return without(self._secrets, plain(self._tail.decode(errors="replace"))).strip()
 
-    async def stop(self, grace: float = _GRACE_SECONDS) -> None:
+    async def stop(self, grace: float = GRACE_SECONDS) -> None:
         """Close its input, then TERM and KILL all that is left. A cancelled call still does."""
         if self._stopping is None:
             self._stopping = asyncio.create_task(self._stop(grace))
@@ -150,24 +110,108 @@ class Child:
         if not self._exited.is_set():
             # Its children are noted while they still have a parent to be found by.
             self._known |= await self.family()
-            self._loop.add_reader(self._stdout, self._discard_stdout)
-            self._input_ended = True
-            self._flush()
+            self._discard_output()
+            self.end_input()
             await self._exits_within(grace)
         await sweep({self._launch_id}, self._known, self._started)
-        await self._exits_within(_GRACE_SECONDS)
+        await self._exits_within(GRACE_SECONDS)
+        self._release()
+
+    @abstractmethod
+    def _discard_output(self) -> None: ...
+
+    @abstractmethod
+    def _release(self) -> None: ...
+
+    def _note_pid(self, pid: int) -> None:
+        with suppress(psutil.Error):
+            self._known.add(psutil.Process(pid))
+
+    async def exited(self) -> None:
+        await self._exited.wait()
+
+    async def _exits_within(self, seconds: float) -> bool:
+        with suppress(TimeoutError):
+            async with asyncio.timeout(seconds):
+                await self._exited.wait()
+        return self._exited.is_set()
+
+
+class Child(Program):
+    """It ends with the engine."""
+
+    def __init__(self, command: Command) -> None:
+        super().__init__(command, time.monotonic())
+        self._loop = asyncio.get_running_loop()
+        try:
+            self._popen = spawn(command.argv, command.cwd, command.env)
+        except StartError as error:
+            raise CockpitError(Code.AGENT_NOT_FOUND, str(error)) from error
+        self._note_pid(self._popen.pid)
+        assert self._popen.stdin and self._popen.stdout and self._popen.stderr
+        self._stdin, self._stdout, self._stderr = (
+            self._popen.stdin,
+            self._popen.stdout,
+            self._popen.stderr,
+        )
+        for pipe in (self._stdin, self._stdout, self._stderr):
+            os.set_blocking(pipe.fileno(), False)
+        self._unsent = bytearray()
+        self._input_ended = False
+        self._pace = Pace()
+        self._listen_to_stderr()
+        self._watch()
+
+    @property
+    def pid(self) -> int:
+        return self._popen.pid
+
+    def write(self, data: bytes) -> None:
+        if self._input_ended:
+            return
+        self._pace.written()
+        if len(self._unsent) > LINE_BYTES:
+            self._fault = "stopped reading its input"
+            self._wake.set()
+            return
+        self._unsent += data
+        self._flush()
+
+    def interrupt(self) -> None:
+        self._popen.send_signal(signal.SIGINT)
+
+    def end_input(self) -> None:
+        self._input_ended = True
+        self._flush()
+
+    async def output(self) -> AsyncIterator[bytes]:
+        while not (self._exited.is_set() or self._fault or self._stopping):
+            try:
+                data = os.read(self._stdout.fileno(), READ_BYTES)
+            except BlockingIOError:
+                await self._readable()
+                continue
+            if not data:
+                if not await self._exits_within(GRACE_SECONDS):
+                    self._fault = "closed its output"
+                return
+            yield data
+            await asyncio.sleep(self._pace.pause(len(data), self._loop.time()))
+        if not self._stopping and (size := waiting_bytes(self._stdout.fileno())):
+            yield os.read(self._stdout.fileno(), size)
+
+    def stderr_tail(self) -> str:
+        self._drain_stderr()
+        return super().stderr_tail()
+
+    def _discard_output(self) -> None:
+        self._loop.add_reader(self._stdout, self._discard_stdout)
+
+    def _release(self) -> None:
         self._close_stdin()
         for pipe in (self._stdout, self._stderr):
             self._loop.remove_reader(pipe)
             pipe.close()
-
-    def _pause(self, size: int, gap: float) -> float:
-        if self._streak < _STREAK or size == _READ_BYTES:
-            return 0
-        quarter_full = gap * _READ_BYTES / 4 / size  # so that a fast writer is never held up
-        if quarter_full < _PAUSE_SECONDS:
-            return quarter_full
-        return _PAUSE_SECONDS - self._loop.time() % _PAUSE_SECONDS  # one wake-up for all agents
 
     async def _readable(self) -> None:
         self._wake.clear()
@@ -177,12 +221,6 @@ class Child:
         finally:
             if not self._stdout.closed:
                 self._loop.remove_reader(self._stdout)
-
-    async def _exits_within(self, seconds: float) -> bool:
-        with suppress(TimeoutError):
-            async with asyncio.timeout(seconds):
-                await self._exited.wait()
-        return self._exited.is_set()
 
     def _flush(self) -> None:
         if self._stdin.closed:
@@ -222,15 +260,15 @@ class Child:
         if self._stderr.closed:
             return False
         try:
-            data = os.read(self._stderr.fileno(), _READ_BYTES)
+            data = os.read(self._stderr.fileno(), READ_BYTES)
         except BlockingIOError:
             return True
-        self._tail = (self._tail + data)[-_STDERR_TAIL_BYTES:]
+        self._tail = (self._tail + data)[-STDERR_TAIL_BYTES:]
         return bool(data)
 
     def _discard_stdout(self) -> None:
         with suppress(BlockingIOError):
-            if not os.read(self._stdout.fileno(), _READ_BYTES):
+            if not os.read(self._stdout.fileno(), READ_BYTES):
                 self._loop.remove_reader(self._stdout)
 
     def _watch(self) -> None:
@@ -253,6 +291,7 @@ class Child:
         self._on_exit()
 
     def _on_exit(self) -> None:
+        self.exit_code = self._popen.returncode
         self._exited.set()
         self._wake.set()
 
@@ -263,42 +302,7 @@ async def run(command: Command, seconds: float) -> tuple[str, Child]:
     try:
         async with asyncio.timeout(seconds):
             async for data in child.output():
-                printed = (printed + data)[:_READ_BYTES]
+                printed = (printed + data)[:READ_BYTES]
     finally:
         await child.stop(grace=0)
     return printed.decode(errors="replace"), child
-
-
-def _spawn(command: Command) -> "subprocess.Popen[bytes]":
-    try:
-        return subprocess.Popen(
-            command.argv,
-            cwd=command.cwd,
-            env=command.env,
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.PIPE,
-            bufsize=0,
-            start_new_session=True,
-        )
-    except (OSError, ValueError) as error:
-        reason = getattr(error, "strerror", None) or error
-        if getattr(error, "filename", None) == command.cwd:
-            message = f"Cannot start in {command.cwd}: {reason}. Give a directory that exists."
-        elif isinstance(error, FileNotFoundError):
-            message = (
-                f"Cannot run {command.argv[0]}: the interpreter on its first line is missing. "
-                "Install that, or correct the subagent's `path`."
-            )
-        else:
-            message = (
-                f"Cannot run {command.argv[0]}: {reason}. "
-                "Check the subagent's `path`, `args` and `env`."
-            )
-        raise CockpitError(Code.AGENT_NOT_FOUND, message) from error
-
-
-def _waiting_bytes(fd: int) -> int:
-    size = array.array("i", [0])
-    fcntl.ioctl(fd, termios.FIONREAD, size)
-    return size[0]

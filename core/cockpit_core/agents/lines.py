@@ -38,18 +38,18 @@ class Overlong:
 class Splitter:
     """Splits on LF alone, in memory bounded by the limit."""
 
-    def __init__(self, limit: int = LINE_BYTES) -> None:
+    def __init__(self, limit: int = LINE_BYTES, skipping: bool = False) -> None:
         self._limit = limit
         self._pieces: list[bytes] = []
-        self._size = 0
-        self._skipping = False
+        self.held = 0  # bytes of the line in progress
+        self.skipping = skipping  # the rest of a line that was too long
 
     def feed(self, data: bytes) -> list[bytes | Overlong]:
         *whole, rest = data.split(b"\n")
         lines: list[bytes | Overlong] = []
-        if whole and (self._pieces or self._skipping):
+        if whole and (self._pieces or self.skipping):
             lines += self._keep(whole.pop(0)) or self.finish()
-            self._skipping = False
+            self.skipping = False
         if len(data) <= self._limit:
             lines += whole
         else:
@@ -61,19 +61,19 @@ class Splitter:
 
     def finish(self) -> list[bytes | Overlong]:
         """The line in progress, as if its end had come."""
-        pieces, self._pieces, self._size = self._pieces, [], 0
+        pieces, self._pieces, self.held = self._pieces, [], 0
         return [b"".join(pieces)] if pieces else []
 
     def _keep(self, piece: bytes) -> list[bytes | Overlong]:
-        if self._skipping:
+        if self.skipping:
             return []
         self._pieces.append(piece)
-        self._size += len(piece)
-        if self._size <= self._limit:
+        self.held += len(piece)
+        if self.held <= self._limit:
             return []
         head = b"".join(part[:_HEAD_BYTES] for part in self._pieces[:_HEAD_BYTES])
-        cut = Overlong(head[:_HEAD_BYTES], self._size)
-        self._pieces, self._size, self._skipping = [], 0, True
+        cut = Overlong(head[:_HEAD_BYTES], self.held)
+        self._pieces, self.held, self.skipping = [], 0, True
         return [cut]
 
 

@@ -1,6 +1,6 @@
 """All that the engine knows of an agent: what it may ask of one, and what it hears back."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, Protocol
@@ -30,6 +30,7 @@ class Brief:
     settings: Mapping[str, Setting] = field(default_factory=dict)
     mcp_servers: tuple[Json, ...] = ()  # as ACP's session/new takes them
     trusted: bool = False  # whether the project's own programs and allow rules may be loaded
+    keeper: object = None  # a `KeeperLink`; without one, the agent ends with the engine
 
 
 @dataclass(frozen=True, eq=False)
@@ -125,6 +126,12 @@ class Agent(Protocol):
 
     async def begin(self, native_id: str | None) -> str:
         """Create a session, or resume or load that one. Returns its native id."""
+
+    def parts(self) -> Mapping[str, object]:
+        """By name, the objects whose attributes are all of its state, once it has begun."""
+
+    def resume(self, restore: Callable[[str, object], None]) -> None:
+        """In place of `start` and `begin`. `restore` gives a new part its earlier attributes."""
 
     async def check_login(self) -> Check:
         """After `begin`, and with no model turn."""

@@ -81,7 +81,8 @@ class Reader:
         if "id" not in message:
             self._raw("out", message)
             return
-        self._sent[message["id"]] = _Request(method, params)
+        # A prompt may be long, and its reply needs nothing of it.
+        self._sent[message["id"]] = _Request(method, {} if method == "session/prompt" else params)
         if method in _REOPENING:  # some agents replay on resume too, though none should
             self._replaying = True
         elif method == "session/prompt":

@@ -10,11 +10,13 @@ from collections.abc import Collection
 
 import psutil
 
-from cockpit_core.agents.child import Child
+from cockpit_core.agents.child import Program
 
 
 class TurnCommands:
     """`variable` is one that the agent sets for its commands, and not for its MCP servers."""
+
+    not_carried = ("_endings",)
 
     def __init__(self, variable: str, agents_own_value: str | None) -> None:
         self._variable = variable
@@ -27,13 +29,13 @@ class TurnCommands:
     def prompted(self) -> None:
         self._earlier, self.halted = frozenset(psutil.pids()), False
 
-    def cancel(self, agent: Child) -> None:
+    def cancel(self, agent: Program) -> None:
         self.halted = True
         task = asyncio.create_task(self._end(agent, set(psutil.pids()) - self._earlier))
         self._endings.add(task)
         task.add_done_callback(self._endings.discard)
 
-    def turn_ended(self, agent: Child) -> None:
+    def turn_ended(self, agent: Program) -> None:
         if self.halted:  # a command may have started while the cancel was on its way
             self.cancel(agent)
         self._earlier = frozenset(psutil.pids())  # the agent may begin the next one by itself
@@ -41,7 +43,7 @@ class TurnCommands:
     def any_in(self, family: Collection[psutil.Process]) -> bool:
         return any(map(self._is_command, family))
 
-    async def _end(self, agent: Child, new: set[int]) -> None:
+    async def _end(self, agent: Program, new: set[int]) -> None:
         family = await agent.family()
         await agent.end(await asyncio.to_thread(self._new_commands, family, new))
 

@@ -11,7 +11,7 @@ import msgspec
 from cockpit_core.client import dial
 from cockpit_core.client.home import find_home
 from cockpit_core.model import wire
-from cockpit_core.model.commands import Command
+from cockpit_core.model.commands import Command, Watch
 from cockpit_core.model.errors import CockpitError, Code, EngineGoneError
 from cockpit_core.model.feed import Changes
 from cockpit_core.model.limits import LINE_BYTES
@@ -20,20 +20,33 @@ from cockpit_core.model.sessions import Role
 R = TypeVar("R")
 
 _decode = msgspec.json.Decoder(wire.ToClient).decode
+_RETRY_SECONDS = 0.02
 
 
 class Client:
-    """One connection. Use it as `async with await Client.connect() as client`."""
+    """Use it as `async with await Client.connect() as client`.
+
+    When a keeper brings the engine back, calls in flight go on, and the feed starts over.
+    """
 
     def __init__(
-        self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter, welcome: dict[str, Any]
+        self,
+        reader: asyncio.StreamReader,
+        writer: asyncio.StreamWriter,
+        welcome: dict[str, Any],
+        way_back: tuple[str, dict[str, Any]] | None = None,
     ) -> None:
+        """`way_back` is the home and the hello with which to reach a next engine."""
         self.role = Role(welcome["role"])
         self.role_note: str = welcome.get("note", "")  # why it is not the operator
         self.warning: str = welcome.get("warning", "")  # what is wrong with the config
         self.engine_pid: int = welcome["pid"]
         self._reader = reader
         self._writer = writer
+        self._welcome = welcome
+        self._way_back = way_back
+        self._sent: dict[int, wire.Call] = {}  # and not answered
+        self._watch: wire.Call | None = None
         self._ids = itertools.count(1)
         self._calls: dict[int, asyncio.Future[msgspec.Raw]] = {}
         self._changes: asyncio.Queue[Changes | None] = asyncio.Queue()
@@ -50,14 +63,8 @@ class Client:
         cwd: str | None = None,
     ) -> Self:
         """Reach the engine, starting it if need be. Agents get `env`, by default our own."""
-        hello = dial.hello(role, env=env, cwd=cwd)
-        try:
-            dial.check_sockets()  # or the thread below could never say that it has finished
-            link, welcome = await asyncio.to_thread(dial.connect, home or find_home(), hello, start)
-        except dial.DialError as error:
-            raise CockpitError(Code(error.code), str(error)) from None
-        reader, writer = await asyncio.open_unix_connection(sock=link, limit=8 * LINE_BYTES)
-        return cls(reader, writer, welcome)
+        home, hello = home or find_home(), dial.hello(role, env=env, cwd=cwd)
+        return cls(*await _open(home, hello, start), (home, hello))
 
     async def call(self, command: Command[R]) -> R:
         if self._reading.done():
@@ -72,7 +79,9 @@ class Client:
             message = "That is over 64 MiB. Put the text in a file and name the file instead."
             raise CockpitError(Code.LIMIT_EXCEEDED, message)
         self._calls[number] = reply = asyncio.get_running_loop().create_future()
-        self._send(wire.Call(number, type(command).__name__, arguments))
+        self._sent[number] = call = wire.Call(number, type(command).__name__, arguments)
+        self._watch = call if isinstance(command, Watch) else self._watch
+        self._send(call)
         try:
             result: R = msgspec.json.decode(await reply, type=command.result_type())
         except asyncio.CancelledError:
@@ -80,6 +89,7 @@ class Client:
             raise
         finally:
             del self._calls[number]
+            self._sent.pop(number, None)
         return result
 
     async def changes(self) -> AsyncIterator[Changes]:
@@ -90,6 +100,7 @@ class Client:
         self._changes.put_nowait(None)
 
     async def close(self) -> None:
+        self._way_back = None
         self._writer.close()
         await asyncio.wait([self._reading], timeout=1)
 
@@ -105,9 +116,13 @@ class Client:
 
     async def _read(self) -> None:
         try:
-            with suppress(OSError):
-                while (line := await self._reader.readline()).endswith(b"\n"):
-                    self._receive(_decode(line))
+            while True:
+                with suppress(OSError):
+                    while (line := await self._reader.readline()).endswith(b"\n"):
+                        self._receive(_decode(line))
+                self._writer.close()
+                if not await self._reconnect():
+                    return
         finally:
             self._writer.close()
             self._changes.put_nowait(None)
@@ -115,11 +130,46 @@ class Client:
                 if not reply.done():
                     reply.set_exception(EngineGoneError())
 
+    async def _reconnect(self) -> bool:
+        while self._way_back and dial.is_coming_back(self._way_back[0]):
+            home, hello = self._way_back
+            if not dial.listens(home):
+                await asyncio.sleep(_RETRY_SECONDS)
+                continue
+            try:
+                reached = await _open(home, hello | {"again": list(self._sent)}, start=False)
+            except CockpitError:
+                return False
+            self._reader, self._writer, welcome = reached
+            if not (self._way_back and dial.remembers(self._welcome, welcome)):
+                return False
+            self._welcome, self.engine_pid = welcome, welcome["pid"]
+            self.role, self.role_note = Role(welcome["role"]), welcome["note"]
+            if self._watch and self._watch.id not in self._sent:
+                self._send(self._watch)
+            for call in self._sent.values():
+                self._send(call)
+            return True
+        return False
+
     def _receive(self, message: wire.ToClient) -> None:
         if isinstance(message, wire.Push):
             self._changes.put_nowait(message.changes)
         elif (reply := self._calls.get(message.id)) and not reply.done():
+            del self._sent[message.id]
             if isinstance(message, wire.Reply):
                 reply.set_result(message.result)
             else:
                 reply.set_exception(message.failure.error())
+
+
+async def _open(
+    home: str, hello: dict[str, Any], start: bool
+) -> tuple[asyncio.StreamReader, asyncio.StreamWriter, dict[str, Any]]:
+    try:
+        dial.check_sockets()  # or the thread below could never say that it has finished
+        link, welcome = await asyncio.to_thread(dial.connect, home, hello, start)
+    except dial.DialError as error:
+        raise CockpitError(Code(error.code), str(error)) from None
+    reader, writer = await asyncio.open_unix_connection(sock=link, limit=8 * LINE_BYTES)
+    return reader, writer, welcome

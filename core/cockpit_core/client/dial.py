@@ -38,7 +38,11 @@ def hello(
     cwd: str | None = None,
     mcp: dict[str, Any] | None = None,
 ) -> dict[str, Any]:
-    """With `mcp`, the connection carries MCP afterwards: `{router: bool, config: path|None}`."""
+    """With `mcp`, the connection carries MCP afterwards: `{router: bool, config: path|None}`.
+
+    By its `token` a later engine knows the client again. `again` lists the calls that it then
+    sends for a second time, and is None on a first connection.
+    """
     if cwd is None:
         try:
             cwd = os.getcwd()
@@ -46,11 +50,14 @@ def hello(
             cwd = "/"
     return {
         "protocol": paths.PROTOCOL,
+        "keeping": paths.KEEPING,
         "version": __version__,
         "role": role,
         "cwd": cwd,
         "env": dict(os.environ) if env is None else env,
         "mcp": mcp,
+        "token": os.urandom(12).hex(),
+        "again": None,
     }
 
 
@@ -58,18 +65,25 @@ def connect(
     home: str, greeting: dict[str, Any], start: bool = True
 ) -> tuple[socket.socket, dict[str, Any]]:
     """A socket to the engine, past the hello, and the engine's welcome."""
-    deadline = time.monotonic() + _PATIENCE
+    deadline, replaces = time.monotonic() + _PATIENCE, start
     while time.monotonic() < deadline:
-        if reached := _exchange(home, greeting):
+        if reached := _exchange(home, greeting | {"start": replaces}):
             link, welcome = reached
             if not welcome.get("retiring") and not welcome.get("error"):
                 return link, welcome
             link.close()
             if error := welcome.get("error"):
                 raise DialError(error["message"], error["code"])
-        if not start:
-            raise DialError("The engine is not running. Run `cockpit` to start it.")
-        if _is_locked(home):  # one is on its way up, or down
+            if start and welcome.get("for_you"):
+                with sole_starter(home):  # or the keeper would start the old version again
+                    _succeed(home, welcome)
+                replaces = False  # after a downgrade, what we start is older than we are
+                continue
+        if not (start or is_coming_back(home)):
+            raise DialError(
+                gave_up(home) or "The engine is not running. Run `cockpit` to start it."
+            )
+        if is_running(home) or not start:  # one is on its way up, or down
             time.sleep(0.01)
         else:
             _start_engine(home)
@@ -85,27 +99,95 @@ def check_sockets() -> None:
         raise DialError(_forbidden(error), "FORBIDDEN") from None
 
 
+def remembers(before: dict[str, Any], now: dict[str, Any]) -> bool:
+    """By their welcomes: whether an engine knows what became of the calls to an earlier one."""
+    return bool(0 < now.get("remembers_since", 0) <= before.get("since", 0) != now["since"])
+
+
 def status(home: str) -> dict[str, Any] | None:
     """The running engine's pid, version, protocol and counts. It starts none."""
     return _control(home, "status")
 
 
+def is_running(home: str) -> bool:
+    """Also while an engine starts or stops."""
+    return lock_holder(paths.lock_path(home)) is not None
+
+
+def listens(home: str) -> bool:
+    """It never blocks."""
+    with socket.socket(socket.AF_UNIX) as probe:
+        probe.setblocking(False)
+        try:
+            probe.connect(paths.socket_path(home))
+        except OSError:
+            return False
+    return True
+
+
+def keeper_pid(home: str) -> int | None:
+    return lock_holder(paths.keeper_lock_path(home))
+
+
+def is_coming_back(home: str) -> bool:
+    """Whether a keeper sees to it that there is an engine. One that stops ends its keeper first."""
+    return keeper_pid(home) is not None and not gave_up(home)
+
+
+def gave_up(home: str) -> str:
+    """What the keeper said when it gave up restarting the engine, if none has started since."""
+    try:
+        with open(paths.gave_up_path(home), errors="replace") as file:
+            return file.read(10_000)
+    except OSError:
+        return ""
+
+
 def has_died(home: str) -> bool:
     """An engine that stops takes its socket with it."""
-    return os.path.exists(os.path.join(home, "engine.sock")) and not _is_locked(home)
+    return os.path.exists(os.path.join(home, "engine.sock")) and not is_running(home)
 
 
 def stop(home: str) -> dict[str, Any] | None:
     """Stop the engine and wait until it has gone. Returns its last status, if it was running."""
-    if has_died(home):  # its agents are still running, and only an engine knows them
-        _start_engine(home)
-    last = _control(home, "stop")
     deadline = time.monotonic() + _PATIENCE
-    while last and _lock_holder(home) == last["pid"]:
-        if time.monotonic() > deadline:
-            raise DialError(f"The engine is still stopping. To end it: kill -9 {last['pid']}")
+    while not (last := _control(home, "stop")) and time.monotonic() < deadline:
+        if has_died(home):  # its agents are still running, and only an engine knows them all
+            try:
+                _start_engine(home)
+            except DialError as error:
+                if error.code == "RECURSION_DENIED" or not (keeper := keeper_pid(home)):
+                    raise
+                os.kill(keeper, 15)  # SIGTERM, without the time that `signal` takes to import
+                raise DialError(f"{error} The keeper and its agents have been ended.") from None
+        elif not is_coming_back(home):
+            return None
         time.sleep(0.01)
+    if last:
+        _wait_until_gone(home, last["pid"])
     return last
+
+
+def restart(home: str) -> dict[str, Any] | None:
+    """Start a new engine. Returns the old one's last status, whose `kept` says if sessions stay."""
+    with sole_starter(home):
+        last = _control(home, "restart")
+        if last and "kept" not in last:  # it knows no such thing
+            last = _control(home, "stop")
+        if last:
+            _succeed(home, last)
+    return last
+
+
+def listening_socket(path: str) -> socket.socket:
+    try:  # noqa: SIM105
+        os.unlink(path)
+    except FileNotFoundError:
+        pass
+    listener = socket.socket(socket.AF_UNIX)
+    listener.bind(path)
+    os.chmod(path, 0o600)
+    return listener
 
 
 def peer_credentials(link: socket.socket) -> tuple[int, int]:
@@ -117,7 +199,9 @@ def peer_credentials(link: socket.socket) -> tuple[int, int]:
 
 
 def _control(home: str, action: str) -> dict[str, Any] | None:
-    reached = _exchange(home, {"protocol": paths.PROTOCOL, "control": action})
+    reached = _exchange(
+        home, {"protocol": paths.PROTOCOL, "keeping": paths.KEEPING, "control": action}
+    )
     if reached is None:
         return None
     link, reply = reached
@@ -146,7 +230,7 @@ def _exchange(home: str, greeting: dict[str, Any]) -> tuple[socket.socket, dict[
         return None
     except TimeoutError:
         link.close()
-        pid = _lock_holder(home)
+        pid = lock_holder(paths.lock_path(home))
         raise DialError(f"The engine does not answer. To end it: kill -9 {pid}") from None
     except OSError as error:
         link.close()
@@ -169,12 +253,12 @@ def _unusable(home: str, error: OSError) -> str:
     return f"Cannot use {home}: {cause}. Set {paths.HOME_VARIABLE} to a folder of your own."
 
 
-def _lock_holder(home: str) -> int | None:
-    """The pid that holds the engine's lock, 0 if it is not written yet, or None if it is free."""
+def lock_holder(path: str) -> int | None:
+    """The pid that holds a lock, 0 if it is not written yet, or None if the lock is free."""
     import fcntl
 
     try:
-        with open(paths.lock_path(home), "rb") as lock:
+        with open(path, "rb") as lock:
             try:
                 fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
             except BlockingIOError:
@@ -184,42 +268,85 @@ def _lock_holder(home: str) -> int | None:
     return None
 
 
-def _is_locked(home: str) -> bool:
-    return _lock_holder(home) is not None
-
-
-def _start_engine(home: str) -> None:
-    """Returns once an engine listens, or another starter has won."""
+def sole_starter(home: str) -> _Lock:
+    """While it is held nobody else starts an engine: twenty racing clients fork one Python."""
     import fcntl
-    import subprocess
 
-    from cockpit_core.client.ancestry import launch_id_above
-
-    if launch_id_above(os.getpid()):
-        message = "A subagent cannot start the engine or delegate further. Do the work yourself."
-        raise DialError(message, "RECURSION_DENIED")
-    kept = (*_ENGINE_VARIABLES, *_PYTHON_VARIABLES)
-    env = {name: os.environ[name] for name in kept if name in os.environ}
     try:
         paths.make_home(home)
         folder = os.open(home, os.O_RDONLY)
-        try:
-            fcntl.flock(folder, fcntl.LOCK_EX)  # twenty racing clients fork one Python, not twenty
-            if _is_locked(home):
-                return
-            starter = subprocess.run(
-                [sys.executable, "-X", "utf8", "-m", "cockpit_core.daemon", home],
-                stdin=subprocess.DEVNULL,
-                stdout=subprocess.PIPE,
-                stderr=subprocess.STDOUT,
-                cwd="/",
-                env=env,
-                start_new_session=True,
-            )
-        finally:
-            os.close(folder)
+        fcntl.flock(folder, fcntl.LOCK_EX)
     except OSError as error:
         raise DialError(_unusable(home, error)) from None
+    return _Lock(folder)
+
+
+class _Lock:
+    def __init__(self, descriptor: int) -> None:
+        self._descriptor = descriptor
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, *_: object) -> None:
+        os.close(self._descriptor)
+
+
+def engine_environment() -> dict[str, str]:
+    kept = (*_ENGINE_VARIABLES, *_PYTHON_VARIABLES)
+    return {name: os.environ[name] for name in kept if name in os.environ}
+
+
+def spawn_engine(home: str, python: str, env: dict[str, str]) -> None:
+    """As the sole starter. Returns once an engine listens, or at once if one runs."""
+    import subprocess
+
+    if is_running(home):
+        return
+    try:
+        starter = subprocess.run(
+            [python, "-X", "utf8", "-m", "cockpit_core.daemon", home],
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            cwd="/",
+            env=env,
+            start_new_session=True,
+        )
+    except OSError as error:
+        raise DialError(f"Cannot run {python}: {error.strerror}.") from None
     # The engine closes this pipe once it listens, and writes to it only to say why it cannot.
     if complaint := starter.stdout.decode(errors="replace").strip():
         raise DialError(complaint)
+
+
+def _start_engine(home: str) -> None:
+    from cockpit_core.client.ancestry import launch_id_above
+
+    if not launch_id_above(os.getpid()):
+        with sole_starter(home):
+            spawn_engine(home, sys.executable, engine_environment())
+    elif is_coming_back(home):
+        time.sleep(0.1)
+    else:
+        message = "A subagent cannot start the engine or delegate further. Do the work yourself."
+        raise DialError(message, "RECURSION_DENIED")
+
+
+def _succeed(home: str, last: dict[str, Any]) -> None:
+    """As the sole starter, see that an engine follows the one that has just said it is leaving."""
+    if not last.get("in_place"):
+        _wait_until_gone(home, last["pid"])
+        spawn_engine(home, sys.executable, engine_environment())
+        return
+    deadline = time.monotonic() + _PATIENCE  # one in the foreground replaces itself
+    while (status(home) or last)["since"] == last["since"] and time.monotonic() < deadline:
+        time.sleep(0.02)
+
+
+def _wait_until_gone(home: str, pid: int) -> None:
+    deadline = time.monotonic() + _PATIENCE
+    while lock_holder(paths.lock_path(home)) == pid:
+        if time.monotonic() > deadline:
+            raise DialError(f"The engine is still stopping. To end it: kill -9 {pid}")
+        time.sleep(0.01)

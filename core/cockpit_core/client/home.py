@@ -10,6 +10,9 @@ SET_UP_MARK = "set-up"  # a file in the home, once `cockpit setup` has connected
 HOME_VARIABLE = "SUBAGENT_COCKPIT_HOME"
 AGENT_VARIABLE = "SUBAGENT_COCKPIT_AGENT"
 PROTOCOL = 2  # raise it when a command, a result or the feed changes shape
+# Raise it when the keeper's messages change shape, or an attribute that is carried to the next
+# engine changes its name or meaning. An upgrade across that needs `engine restart`, and ends turns.
+KEEPING = 1
 
 _LONGEST_SOCKET_PATH = 100  # sun_path holds 104 bytes on macOS and 108 on Linux
 
@@ -37,9 +40,22 @@ def lock_path(home: str) -> str:
     return os.path.join(home, "engine.lock")
 
 
-def socket_path(home: str, *, create: bool = False) -> str:
+def keeper_lock_path(home: str) -> str:
+    return os.path.join(home, "keeper.lock")
+
+
+def gave_up_path(home: str) -> str:
+    """There from when the keeper gives up restarting the engine until one has started."""
+    return os.path.join(home, "engine.failed")
+
+
+def keeper_socket_path(home: str, *, create: bool = False) -> str:
+    return socket_path(home, create=create, name="keeper.sock")
+
+
+def socket_path(home: str, *, create: bool = False, name: str = "engine.sock") -> str:
     """The socket in the home, reached through a short link when its own path is too long."""
-    path = os.path.join(home, "engine.sock")
+    path = os.path.join(home, name)
     if len(os.fsencode(path)) <= _LONGEST_SOCKET_PATH:
         return path
     import hashlib
@@ -53,4 +69,4 @@ def socket_path(home: str, *, create: bool = False) -> str:
                 os.symlink(home, link)
             except FileExistsError:
                 pass
-    return os.path.join(link, "engine.sock")
+    return os.path.join(link, name)

@@ -1,7 +1,7 @@
 """The MCP server as a host sees it: carry lines between stdio and the engine's socket.
 
 It uses the standard library alone, so that it starts in milliseconds. Hosts drop a server that
-exits, so it outlives any engine.
+exits, so it outlives any engine, and sends the calls in flight to the next where that is safe.
 """
 
 from __future__ import annotations
@@ -12,10 +12,11 @@ import signal
 import socket
 import sys
 import threading
+import time
 
 from cockpit_core import __version__
 from cockpit_core.client import dial
-from cockpit_core.client.home import find_home, socket_path
+from cockpit_core.client.home import find_home
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -33,6 +34,9 @@ main agent, and `cockpit` shows what it delegates.
 
 _LONGEST_LINE = 64 * 2**20
 _REPLAY_ID = "subagent-cockpit-replay"
+_TOOLS_CHANGED = "notifications/tools/list_changed"
+_SUBSCRIPTION = "io.modelcontextprotocol/subscriptionId"
+_RETRY_SECONDS = 0.05
 _GONE = (
     "The Subagent Cockpit engine stopped during this call, which may or may not have taken "
     "effect. Check with `status` before you repeat it; `prompt` revives a session."
@@ -42,21 +46,25 @@ _GONE = (
 class Relay:
     def __init__(self, home: str, options: dict[str, Any]) -> None:
         self._home = home
-        # By this a new engine knows which of the old one's results are owed to us.
-        self._options = options | {"caller": os.urandom(12).hex()}
+        self._hello = hello = dial.hello("caller")
+        hello["mcp"] = options | {"caller": hello["token"]}  # by which it owns its sessions
+        self._welcome: dict[str, Any] = {}
         self._link: socket.socket | None = None
         self._reader: threading.Thread | None = None
         self._in_flight: dict[str, dict[str, Any]] = {}  # by the id's JSON, as 1 is not "1"
         self._initialize: dict[str, Any] | None = None  # one that succeeded
+        self._listed: dict[str, Any] | None = None  # the same, of tools/list
+        self._listening_again: set[str] = set()
         self._leaving = False
-        self._sending = threading.Lock()
-        self._dialling = threading.Lock()
+        self._read_all = threading.Event()  # the reader has reached the end of its link
+        self._sending = threading.Lock()  # and making a link
         self._output = threading.Lock()
 
     def run(self) -> None:
         """Until the host closes stdin."""
         try:
-            self._connect()
+            with self._sending:
+                self._connect(start=True)
         except dial.DialError as error:
             _log(str(error))
         while line := sys.stdin.buffer.readline(_LONGEST_LINE):
@@ -78,92 +86,142 @@ class Relay:
                 return
             reader.join(15)
 
-    def _forward(self, line: bytes, again: bool = True) -> None:
+    def _forward(self, line: bytes) -> None:
         message = _parse(line)
         is_request = "id" in message and "method" in message
-        if message.get("method") == "notifications/cancelled":
-            params = message.get("params")
-            cancelled = params.get("requestId") if isinstance(params, dict) else None
-            self._in_flight.pop(json.dumps(cancelled), None)
-        if not line.strip() or not (is_request or self._link):
-            return
-        try:
-            link = self._connect()
-        except dial.DialError as error:
-            if is_request:
-                self._fail(message["id"], f"{error.code}: {error}")
-            return
-        if self._send(link, line, message if is_request else None) or not is_request:
-            return
-        # The engine had gone before it could read this, so sending it now repeats nothing.
-        if again:
-            self._forward(line, again=False)
-        else:
+        with self._sending:
+            if message.get("method") == "notifications/cancelled":
+                params = message.get("params")
+                cancelled = params.get("requestId") if isinstance(params, dict) else None
+                self._in_flight.pop(json.dumps(cancelled), None)
+            if not line.strip() or not (is_request or self._link):
+                return
+            for _ in range(2):
+                try:
+                    link = self._link or self._connect(start=True)
+                except dial.DialError as error:
+                    self._fail(message["id"], f"{error.code}: {error}")
+                    return
+                if self._send(link, line, message if is_request else None) or not is_request:
+                    return
+                # The engine had gone before it could read this, so sending it now repeats nothing.
+                self._link = None
             self._fail(message["id"], _GONE)
 
     def _send(self, link: socket.socket, line: bytes, request: dict[str, Any] | None) -> bool:
-        with self._sending:
-            if link is not self._link:
-                return False
+        if request:
+            self._in_flight[json.dumps(request["id"])] = request
+        try:
+            link.sendall(line)
+        except OSError:
             if request:
-                kept = request if request["method"] == "initialize" else {"id": request["id"]}
-                self._in_flight[json.dumps(request["id"])] = kept
-            try:
-                link.sendall(line)
-            except OSError:
-                if request:
-                    self._in_flight.pop(json.dumps(request["id"]), None)
-                self._drop_link()
-                return False
+                self._in_flight.pop(json.dumps(request["id"]), None)
+            return False
         return True
 
-    def _connect(self) -> socket.socket:
-        with self._dialling:
-            if link := self._link:
-                return link
-            link, _ = dial.connect(self._home, dial.hello("caller", mcp=self._options))
-            lines = link.makefile("rb")
-            if self._initialize:
-                try:
-                    link.sendall(_encode(self._initialize | {"id": _REPLAY_ID}))
-                    while (line := lines.readline()) and _parse(line).get("id") != _REPLAY_ID:
-                        pass
-                    link.sendall(_encode({"jsonrpc": "2.0", "method": "notifications/initialized"}))
-                except OSError:
-                    raise dial.DialError(_GONE) from None
-            self._link = link
-            self._reader = threading.Thread(target=self._read, args=(link, lines), daemon=True)
-            self._reader.start()
-            return link
+    def _connect(self, start: bool) -> socket.socket:
+        """Reach an engine, and bring it to where the last one was."""
+        if self._reader and self._reader is not threading.current_thread():
+            self._read_all.wait()  # it may hold replies of the last one
+        again = [asked["id"] for asked in self._in_flight.values()] if self._welcome else None
+        try:
+            link, welcome = dial.connect(self._home, self._hello | {"again": again}, start)
+        except dial.DialError:
+            self._give_up()
+            raise
+        if not dial.remembers(self._welcome, welcome):
+            self._give_up(but="subscriptions/listen")
+        lines = link.makefile("rb")
+        repeated = list(self._in_flight.values())
+        self._listening_again = {
+            json.dumps(each["id"]) for each in repeated if each["method"] == "subscriptions/listen"
+        }
+        try:
+            self._shake_hands(link, lines)
+            self._start_reading(link, lines, welcome)
+            link.sendall(b"".join(map(_encode, repeated)))
+        except OSError:  # this one has gone too, which its reader will find
+            if self._link is not link:
+                self._start_reading(link, lines, welcome)
+        return link
+
+    def _shake_hands(self, link: socket.socket, lines: Any) -> None:
+        if not self._initialize:
+            return
+        link.sendall(_encode(self._initialize | {"id": _REPLAY_ID}))
+        while (line := lines.readline()) and _parse(line).get("id") != _REPLAY_ID:
+            pass
+        link.sendall(_encode({"jsonrpc": "2.0", "method": "notifications/initialized"}))
+        if self._listed:  # only after that does an engine announce changes
+            link.sendall(_encode(self._listed | {"id": _REPLAY_ID}))
+            self._write(_encode({"jsonrpc": "2.0", "method": _TOOLS_CHANGED}))
+
+    def _start_reading(self, link: socket.socket, lines: Any, welcome: dict[str, Any]) -> None:
+        self._link, self._welcome = link, welcome
+        self._read_all.clear()
+        self._reader = threading.Thread(target=self._read, args=(link, lines), daemon=True)
+        self._reader.start()
 
     def _read(self, link: socket.socket, lines: Any) -> None:
         try:
             while (line := lines.readline()).endswith(b"\n"):
-                message = _parse(line)
-                if "id" in message and "method" not in message:
-                    asked = self._in_flight.pop(json.dumps(message["id"]), {})
-                    if asked.get("method") == "initialize" and "result" in message:
-                        self._initialize = asked
-                self._write(line)
+                self._pass_on(line)
         except OSError:
             pass
+        self._read_all.set()
         with self._sending:
-            if self._link is link and not self._leaving:
-                self._drop_link()
+            if self._link is link:
+                self._link = None
             lines.close()
             link.close()
-        # An engine that was stopped takes its socket with it, and the next call starts another.
-        # One that died has left agents running, which only a new engine will end.
-        if not self._leaving and os.path.exists(socket_path(self._home)):
-            try:
-                self._connect()
-            except dial.DialError as error:
-                _log(str(error))
+        while not (self._leaving or self._link or dial.listens(self._home)):
+            if not dial.is_coming_back(self._home):
+                break
+            time.sleep(_RETRY_SECONDS)
+        with self._sending:
+            if not (self._leaving or self._link):
+                self._come_back()
 
-    def _drop_link(self) -> None:
-        lost, self._in_flight, self._link = self._in_flight, {}, None
-        for asked in lost.values():
-            self._fail(asked["id"], _GONE)
+    def _come_back(self) -> None:
+        """An engine that was stopped takes its socket with it, and the next call starts another.
+
+        One that died with its keeper has left processes, which only a new engine will end.
+        """
+        orphans = dial.has_died(self._home) and dial.keeper_pid(self._home) is None
+        start = orphans and not dial.gave_up(self._home)
+        if not (start or dial.listens(self._home) or dial.is_coming_back(self._home)):
+            self._give_up()
+            return
+        try:
+            self._connect(start)
+        except dial.DialError as error:
+            _log(str(error))
+
+    def _pass_on(self, line: bytes) -> None:
+        message = _parse(line)
+        if message.get("id") == _REPLAY_ID:
+            return
+        if "id" in message and "method" not in message:
+            asked = self._in_flight.pop(json.dumps(message["id"]), {})
+            if asked.get("method") == "initialize" and "result" in message:
+                self._initialize = asked
+            elif asked.get("method") == "tools/list" and "result" in message:
+                self._listed = asked
+        elif message.get("method") == "notifications/subscriptions/acknowledged":
+            params = message["params"]
+            if json.dumps(params["_meta"].get(_SUBSCRIPTION)) in self._listening_again:
+                # The host has had its confirmation, and what it lacks is the new engine's tools.
+                if not params["notifications"].get("toolsListChanged"):
+                    return
+                changed = {"method": _TOOLS_CHANGED, "params": {"_meta": params["_meta"]}}
+                line = _encode(message | changed)
+        self._write(line)
+
+    def _give_up(self, but: str = "") -> None:
+        for key, asked in list(self._in_flight.items()):
+            if asked["method"] != but:
+                del self._in_flight[key]
+                self._fail(asked["id"], f"{_GONE} {dial.gave_up(self._home)}".strip())
 
     def _fail(self, request_id: object, message: str) -> None:
         error = {"code": -32603, "message": message}

@@ -10,6 +10,7 @@ import time
 from contextlib import suppress
 
 from cockpit_core.client import home as paths
+from cockpit_core.keeper import starting
 
 
 def main(home: str, foreground: bool) -> int:
@@ -27,10 +28,11 @@ def main(home: str, foreground: bool) -> int:
         print(f"Cannot use {home}: {error.strerror or error}. Make it writable, or set ", end="")
         print(f"{paths.HOME_VARIABLE} to a folder of your own.")
         return 1
+    keeper = starting.reach(home)  # a new one starts while we load
     gc.disable()  # until everything is loaded: a tenth of the start went on collecting nothing
     from cockpit_core.daemon.life import run
 
-    return run(home, foreground)
+    return run(home, foreground, keeper)
 
 
 def _reset_process() -> None:

@@ -64,7 +64,7 @@ class Connection:
     async def _answer(self, call: wire.Call) -> None:
         try:
             command = await self._command(call)
-            result = await self._engine.call(self._peer, command)
+            result = await self._engine.call(self._peer, command, f"{call.id}#0")
             self._send(wire.Reply(call.id, msgspec.Raw(msgspec.json.encode(result))))
         except CockpitError as error:
             self._refuse(call, error.failure)
@@ -102,6 +102,7 @@ class Connection:
         try:
             while True:
                 changes = await feed.next()
+                await self._engine.parts.journal.hurried()
                 self._taken.clear()
                 self._send(wire.Push(changes))
                 await feed.pause(_FRAME)

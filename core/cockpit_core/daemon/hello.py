@@ -12,8 +12,9 @@ from typing import TYPE_CHECKING
 
 from cockpit_core import __version__
 from cockpit_core.client.dial import peer_credentials
-from cockpit_core.client.home import PROTOCOL
+from cockpit_core.client.home import KEEPING, PROTOCOL
 from cockpit_core.daemon.calls import Connection
+from cockpit_core.daemon.departure import Departure
 from cockpit_core.daemon.roles import Roles
 from cockpit_core.engine import clock, ssh_agent
 from cockpit_core.engine.engine import Engine
@@ -38,15 +39,15 @@ class Server:
         self,
         engine: Engine,
         wiring: Callable[[], "asyncio.Future[Wiring]"],
-        stop: Callable[[str], None],
+        departure: Departure,
     ) -> None:
         self.peers: set[Peer] = set()
         self.last_seen = time.monotonic()
         self._writers: set[asyncio.StreamWriter] = set()
         self._engine = engine
         self._wiring = wiring
-        self._stop = stop
-        self._roles = Roles(engine.parts.runners)
+        self._departure = departure
+        self._roles = Roles(engine.parts.runners, engine.parts.keeper)
         self._started_at = clock.now()
 
     async def accept(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
@@ -70,6 +71,8 @@ class Server:
     async def _serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         def reply(**fields: object) -> None:
             about = {"protocol": PROTOCOL, "version": __version__, "pid": os.getpid()}
+            receipts = self._engine.parts.receipts
+            about |= {"since": receipts.since, "remembers_since": receipts.remembers_since}
             writer.write(json.dumps(about | fields).encode() + b"\n")
 
         try:
@@ -78,17 +81,25 @@ class Server:
                 raise CockpitError(Code.FORBIDDEN, "This engine is another user's.")
             hello = await _read_hello(reader)
             if "control" in hello:
-                reply(**self._control(pid, hello["control"]))
+                reply(**self._control(pid, hello))
                 return
-            if self._makes_way_for(hello):
+            if self._makes_way_for(pid, hello):
+                reply(retiring=True, for_you=True, in_place=self._departure.in_place)
+                return
+            if self._departure.begun.is_set():
                 reply(retiring=True)
                 return
+            self._check_protocol(pid, hello)
         except CockpitError as error:
             reply(error={"code": error.code, "message": error.message})
             return
         env = {k: v for k, v in as_dict(hello.get("env")).items() if isinstance(v, str)}
         cwd = as_text(hello.get("cwd")) or "/"
         peer = self._roles.admit(pid, as_text(hello.get("role")), env, cwd)
+        peer.client, again = as_text(hello.get("token")), hello.get("again")
+        peer.again = frozenset(map(str, again)) if isinstance(again, list) else None
+        receipts = self._engine.parts.receipts
+        receipts.client_came(peer.client, peer.again or ())
         self.peers.add(peer)
         try:
             with ssh_agent.offered(
@@ -112,24 +123,43 @@ class Server:
             await greet(lines, wiring, SavedServers(self._engine.parts.home).path.exists)
         await (await wiring).serve_mcp(peer, options, lines)
 
-    def _makes_way_for(self, hello: Json) -> bool:
-        """A newer client replaces an engine that has no open session."""
-        theirs = as_text(hello.get("version"))
-        if _release(theirs) > _release(__version__) and not self._engine.parts.registry.open:
-            self._stop(f"version {theirs} takes over")
-        if self._engine.stopping:
-            return True
-        if hello.get("protocol") != PROTOCOL:
-            raise CockpitError(Code.INTERNAL_ERROR, _what_to_restart(theirs))
-        return False
+    def _makes_way_for(self, pid: int, hello: Json) -> bool:
+        """A newer client replaces an engine if that ends no session."""
+        theirs, departure = as_text(hello.get("version")), self._departure
+        if _release(theirs) <= _release(__version__) or not hello.get("start", True):
+            return False
+        if departure.begun.is_set() or departure.has_failed_to_become(theirs):
+            return False
+        if self._is_agent(pid):
+            return False
+        keeps = hello.get("keeping") == KEEPING
+        if self._engine.parts.registry.open and not (keeps and self._engine.can_hand_over):
+            return False
+        departure.restart(f"version {theirs} takes over", may_keep=keeps, version=theirs)
+        return True
 
-    def _control(self, pid: int, action: object) -> Json:
-        status = self._status()
+    def _check_protocol(self, pid: int, hello: Json) -> None:
+        theirs = as_text(hello.get("version"))
+        if hello.get("protocol") == PROTOCOL:
+            return
+        # A relay only carries MCP, so one that was started on the other side of an upgrade is fine.
+        is_relay = hello.get("mcp") and hello.get("token")
+        if not (is_relay and (_release(theirs) < _release(__version__) or self._is_agent(pid))):
+            raise CockpitError(Code.INTERNAL_ERROR, _what_to_restart(theirs))
+
+    def _control(self, pid: int, hello: Json) -> Json:
+        status, action, departure = self._status(), hello["control"], self._departure
+        if action in ("stop", "restart") and self._is_agent(pid):
+            raise CockpitError(Code.RECURSION_DENIED, "A subagent cannot stop the engine.")
         if action == "stop":
-            if self._roles.admit(pid, "", {}, "/").role is Role.AGENT:
-                raise CockpitError(Code.RECURSION_DENIED, "A subagent cannot stop the engine.")
-            self._stop("asked to")
+            departure.stop("asked to")
+        elif action == "restart":
+            departure.restart("asked to restart", may_keep=hello.get("keeping") == KEEPING)
+            status |= {"kept": departure.hands_over, "in_place": departure.in_place}
         return status
+
+    def _is_agent(self, pid: int) -> bool:
+        return self._roles.admit(pid, "", {}, "/").role is Role.AGENT
 
     def _status(self) -> Json:
         sessions = self._engine.parts.registry
@@ -141,6 +171,7 @@ class Server:
         )
         return {
             "started_at": self._started_at,
+            "keeper": self._engine.parts.keeper.pid,
             "open_sessions": len(states),
             "stored_sessions": len(sessions),
             "clients": len(self.peers),
@@ -169,7 +200,7 @@ async def _read_hello(reader: asyncio.StreamReader) -> Json:
 
 def _what_to_restart(theirs: str) -> str:
     problem = f"The running engine is version {__version__}, which cannot talk to version {theirs}."
-    engine = "`cockpit engine restart`; it closes the open sessions, and a prompt revives each."
+    engine = "`cockpit engine restart`. If that closes the open sessions, a prompt revives each."
     if _release(theirs) < _release(__version__):  # such as a cockpit left open over an upgrade
         client = "Start this cockpit, command or MCP server again."
         return f"{problem} {client} To go back to version {theirs} instead, run {engine}"

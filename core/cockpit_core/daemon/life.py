@@ -6,18 +6,22 @@ import logging
 import os
 import signal
 import socket
+import sys
 import time
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import cockpit_core
-from cockpit_core.client.home import lock_path, socket_path
+from cockpit_core.client import dial
+from cockpit_core.client.home import gave_up_path, lock_path, socket_path
 from cockpit_core.daemon import loading, memory
+from cockpit_core.daemon.departure import Departure
 from cockpit_core.daemon.hello import Server
 from cockpit_core.daemon.logs import EngineLog
 from cockpit_core.engine.engine import Engine
 from cockpit_core.engine.launches import AgentFactory
+from cockpit_core.keeper import starting
 from cockpit_core.model.errors import CockpitError
 from cockpit_core.model.limits import LINE_BYTES
 
@@ -27,13 +31,14 @@ if TYPE_CHECKING:
 logger = logging.getLogger(__name__)
 
 LINGER = 300.0  # seconds with no client and no open session
+_SERVICE_SECONDS = 5.0  # for a service manager to restart us, before the keeper does
 
 
-def run(home: str, foreground: bool) -> int:
+def run(home: str, foreground: bool, keeper: socket.socket | None) -> int:
     """Whatever this prints before it listens is the reason why it could not."""
     memory.share_one_heap()
     try:
-        asyncio.run(_Life(home, foreground).run())
+        asyncio.run(_Life(home, foreground).run(keeper))
     except CockpitError as error:
         print(error.message)
         return 1
@@ -47,41 +52,72 @@ class _Life:
     def __init__(self, home: str, foreground: bool) -> None:
         self._home = home
         self._foreground = foreground
-        self._stopped = asyncio.Event()
+        self._lock = os.stat(lock_path(home))
         self._engine = Engine(Path(home), self._agent_factory)
+        self._loading: asyncio.Task[None] | None = None
+        self._departure = Departure(self._engine, foreground)
 
-    async def run(self) -> None:
-        engine, loop = self._engine, asyncio.get_running_loop()
+    async def run(self, keeper: socket.socket | None) -> None:
+        engine, loop, departure = self._engine, asyncio.get_running_loop(), self._departure
+        await self._attach(keeper)
         await engine.start()
-        server = Server(engine, self._wired, self._stop)
+        server = Server(engine, self._wired, departure)
         path = socket_path(self._home, create=True)
         listening = await asyncio.start_unix_server(
-            server.accept, sock=_listen(path), limit=LINE_BYTES, backlog=512
+            server.accept, sock=dial.listening_socket(path), limit=LINE_BYTES, backlog=512
         )
         for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
-            loop.add_signal_handler(number, self._stop, number.name)
+            loop.add_signal_handler(number, departure.stop, number.name)
+        loop.add_signal_handler(signal.SIGUSR1, departure.restart, "SIGUSR1", False)
         EngineLog(self._home, self._foreground).take_over()
         logger.info("Engine %s is listening, as pid %d", cockpit_core.__version__, os.getpid())
+        if engine.parts.registry.open:
+            logger.info("It goes on with %d sessions", len(engine.parts.registry.open))
+        with suppress(OSError):
+            os.unlink(gave_up_path(self._home))
         self._wiring = asyncio.create_task(self._wire())
         self._loading = asyncio.create_task(self._load_the_rest())
         watching = asyncio.create_task(self._stop_when_unused(server))
-        await self._stopped.wait()
+        await departure.begun.wait()
         watching.cancel()
         listening.close()
-        with suppress(OSError):
-            os.unlink(path)  # which tells a relay that this is no crash
-        if self._wiring.done() and not self._wiring.exception():
-            await self._wiring.result().close()
-        await engine.stop()
-        await server.close()
+        if departure.hands_over:
+            await engine.hand_over()  # the router's servers are swept by the next engine
+        else:
+            with suppress(OSError):
+                os.unlink(path)  # which tells a relay that this is no crash
+            if self._wiring.done() and not self._wiring.exception():
+                await self._wiring.result().close()
+            await engine.stop()
+            await server.close()
         logger.info("Stopped")
-        os._exit(0)  # clients that are still connected must not hold us up
+        departure.end(self._home)
 
-    def _stop(self, why: str) -> None:
-        if not self._engine.stopping:
-            logger.info("Stopping: %s", why)
-            self._engine.refuse_new_sessions()
-            self._stopped.set()
+    async def _attach(self, link: socket.socket | None) -> None:
+        """Without a keeper the agents are our own children, and end with us."""
+        parts, delay = self._engine.parts, _SERVICE_SECONDS if self._foreground else 0
+        successor = {"python": sys.executable, "env": dial.engine_environment(), "delay": delay}
+        for _ in range(2):  # one of another version quits, and makes room for ours
+            if link := link or await asyncio.to_thread(starting.reach, self._home):
+                await parts.keeper.attach(link, successor)
+            if parts.keeper.is_attached:
+                parts.keeper.on_lost = self._keeper_lost
+                return
+            link = None
+        parts.warning = (
+            "The keeper did not start, so a crash or an upgrade ends running turns. "
+            "See `cockpit engine log`, then run `cockpit engine restart`."
+        )
+
+    def _keeper_lost(self) -> None:
+        async def replace() -> None:
+            await self._attach(None)
+            self._engine.keeper_replaced()
+
+        logger.error("The keeper has died, so its agents are ended")
+        self._engine.keeper_lost()
+        if not self._departure.begun.is_set() and self._is_at_home():
+            self._engine.parts.tasks.spawn(replace())
 
     async def _wire(self) -> "Wiring":
         await asyncio.to_thread(loading.load_mcp)
@@ -103,32 +139,25 @@ class _Life:
             self._tidying = asyncio.create_task(memory.keep_small())
 
     async def _agent_factory(self) -> AgentFactory:
-        await asyncio.shield(self._loading)
+        # Sessions that are resumed need it before we listen, and have no time for the rest.
+        await asyncio.shield(self._loading or asyncio.to_thread(loading.load_agents))
         from cockpit_core.agents.launch import create
 
         return create
 
     async def _stop_when_unused(self, server: Server) -> None:
-        lock = os.stat(lock_path(self._home))
         while True:
             await asyncio.sleep(1)
             registry = self._engine.parts.registry
             if server.peers or registry.open or registry.unattended:
                 server.last_seen = time.monotonic()
             if not self._foreground and time.monotonic() - server.last_seen > LINGER:
-                self._stop("no client and no open session for five minutes")
-            try:
-                ours = os.path.samestat(lock, os.stat(lock_path(self._home)))
-            except OSError:
-                ours = False
-            if not ours:  # no client could reach us, or our agents, again
-                self._stop("its home was removed")
+                self._departure.stop("no client and no open session for five minutes")
+            if not self._is_at_home():  # no client could reach us, or our agents, again
+                self._departure.stop("its home was removed")
 
-
-def _listen(path: str) -> socket.socket:
-    with suppress(FileNotFoundError):
-        os.unlink(path)
-    listener = socket.socket(socket.AF_UNIX)
-    listener.bind(path)
-    os.chmod(path, 0o600)
-    return listener
+    def _is_at_home(self) -> bool:
+        try:
+            return os.path.samestat(self._lock, os.stat(lock_path(self._home)))
+        except OSError:
+            return False

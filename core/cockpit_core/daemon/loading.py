@@ -5,13 +5,22 @@ import pkgutil
 
 
 def load_mcp() -> None:
+    _defer_models()
+    importlib.import_module("cockpit_core.daemon.wiring")
+
+
+def load_agents() -> None:
+    _defer_models()
+    importlib.import_module("cockpit_core.agents.launch")
+
+
+def _defer_models() -> None:
     import pydantic
 
     # The MCP and ACP libraries define about 900 models, and we use a few dozen. Building
     # each on first use saves a third of the start and 18 MiB. Before pydantic 2.14, a model that
     # had only been validated inside another could not always be serialised.
     pydantic.BaseModel.model_config["defer_build"] = True
-    importlib.import_module("cockpit_core.daemon.wiring")
 
 
 def load_the_rest() -> None:

@@ -2,11 +2,13 @@
 
 import os
 import sys
+import time
 from contextlib import suppress
 from pathlib import Path
 
 import psutil
 
+from cockpit_core.agents.keeper_link import KeeperLink
 from cockpit_core.client.ancestry import launch_id_in, lineage
 from cockpit_core.client.home import AGENT_VARIABLE
 from cockpit_core.engine.peers import Peer
@@ -18,11 +20,17 @@ _NOT_HOSTS = {"sshd", "sshd-session", "init", "systemd", "launchd", "cockpit"}
 _SHELLS = {"sh", "bash", "dash", "zsh", "fish", "ksh", "ash", "csh", "tcsh", "nu", "busybox"}
 # These only start the relay and wait for it; the host is whoever started them.
 _LAUNCHERS = {"uv", "uvx", "pipx", "mise", "direnv", "timeout"}
+_SUBJECT = "hosts"
+_RECONNECT_SECONDS = 15.0
 
 
 class Roles:
-    def __init__(self, runners: Runners) -> None:
+    def __init__(self, runners: Runners, keeper: KeeperLink) -> None:
         self._runners = runners
+        self._keeper = keeper
+        # Requests outlive an engine, so a host is no operator while its relay reconnects either.
+        self._earlier_hosts = set(keeper.take_notes(_SUBJECT).get("", {}).get("", b"").split())
+        self._earlier_until = time.monotonic() + _RECONNECT_SECONDS
         self._hosts: dict[Peer, psutil.Process] = {}
 
     def admit(self, pid: int, asked: str, env: dict[str, str], cwd: str) -> Peer:
@@ -36,6 +44,7 @@ class Roles:
             peer.role, peer.name = Role.CALLER, "caller"
             if host := _host_of(processes):
                 self._hosts[peer] = host
+                self._note_hosts()
         elif asked in (Role.OPERATOR, Role.SCRIPT):
             peer.note = self._why_not_operator(pid, processes)
             peer.role = Role.SCRIPT if peer.note or asked == Role.SCRIPT else Role.OPERATOR
@@ -43,12 +52,23 @@ class Roles:
         return peer
 
     def forget(self, peer: Peer) -> None:
-        self._hosts.pop(peer, None)
+        if self._hosts.pop(peer, None):
+            self._note_hosts()
+
+    def _note_hosts(self) -> None:
+        pids = {b"%d" % host.pid for host in self._hosts.values()} | self._absent_hosts()
+        self._keeper.note(_SUBJECT, {"": b" ".join(pids)})
+
+    def _absent_hosts(self) -> set[bytes]:
+        return self._earlier_hosts if time.monotonic() < self._earlier_until else set()
 
     def _why_not_operator(self, pid: int, processes: list[psutil.Process]) -> str:
         for caller, host in self._hosts.items():
             if host in processes:
                 return f"this command runs under {caller.name}, an MCP host (pid {host.pid})"
+        for process in processes:
+            if b"%d" % process.pid in self._absent_hosts():
+                return f"this command runs under an MCP host (pid {process.pid})"
         return "" if _has_terminal(pid) else "this command has no controlling terminal"
 
 

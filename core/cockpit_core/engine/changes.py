@@ -97,6 +97,8 @@ class _Work:
     site: Site | None = None  # from its first checkpoint until its last
     number: int = 0
     beginning: asyncio.Task[None] | None = None
+    begun: bool = False  # its first checkpoint has been taken
+    resumed: bool = False  # from an earlier engine
 
     @property
     def activity(self) -> Activity:
@@ -125,6 +127,8 @@ class Changes:
         bus.subscribe(events.CallCompleted, self._on_call_completed)
         bus.subscribe(events.RequestArrived, self._on_request)
         bus.subscribe(events.CallAllowed, self._on_call_allowed)
+        bus.subscribe(events.Saving, self._on_saving)
+        bus.subscribe(events.Resumed, self._on_resumed)
 
     async def before_turn(self, gate: Gate, turn: Turn, env: Mapping[str, str]) -> None:
         session, work = gate.session, self._work[turn.id]
@@ -140,9 +144,14 @@ class Changes:
             with gate:
                 session.turns.set_git_variables(found)
         work.site, work.number = site_of(session, env), turn.number
+        if work.begun:
+            return
+        if work.resumed:  # the checkpoint may have been taken all the same
+            await self._workspace.drop_turn(work.site, turn.number)
         beginning = self._workspace.begin_turn(work.site, turn.number, turn.origin != "agent")
         work.beginning = self._tasks.spawn(beginning)
         await asyncio.shield(work.beginning)
+        work.begun = True
 
     async def after_turn(self, session: Session, turn: Turn) -> TurnFiles | None:
         """None outside a repository, unless a tool call has named a file."""
@@ -260,6 +269,17 @@ class Changes:
     def _on_turn_started(self, session: Session, event: events.TurnStarted) -> None:
         self._work[event.turn_id] = _Work(session)
 
+    def _on_saving(self, session: Session, event: events.Saving) -> None:
+        event.notes["work"] = {
+            turn_id: (work.calls, _together(work.others), work.begun)
+            for turn_id, work in self._work.items()
+            if work.session is session
+        }
+
+    def _on_resumed(self, session: Session, event: events.Resumed) -> None:
+        for turn_id, (calls, others, begun) in event.notes["work"].items():
+            self._work[turn_id] = _Work(session, calls, [others], begun=begun, resumed=True)
+
     def _on_call_updated(self, _: Session, event: events.CallUpdated) -> None:
         commands = self._calls_of(event.turn_id).commands
         (commands.add if _is_command(event.call) else commands.discard)(event.call.id)
@@ -279,6 +299,11 @@ class Changes:
         if paths := edited_paths(session, event.call):
             self._calls_of(event.turn_id).edited.update(paths)
             self._bus.publish(session, FilesEdited(paths))
+
+
+def _together(turns: list[_Calls]) -> _Calls:
+    edited = {path for calls in turns for path in calls.edited}
+    return _Calls(edited, {"any"} if any(calls.ran_commands for calls in turns) else set())
 
 
 def site_of(session: Session, env: Mapping[str, str]) -> Site:

@@ -4,6 +4,7 @@ import asyncio
 import importlib
 import logging
 import time
+import uuid
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from functools import partial
@@ -23,6 +24,7 @@ from cockpit_core.engine.commands import (
     opening,
     prompts,
     queries,
+    repeats,
     rules,
     search,
     settings,
@@ -38,7 +40,7 @@ from cockpit_core.engine.parts import Parts
 from cockpit_core.engine.peers import Peer
 from cockpit_core.engine.subscribers.feed import Feeds
 from cockpit_core.model.commands import Command
-from cockpit_core.model.errors import CockpitError, Code, EngineGoneError
+from cockpit_core.model.errors import CockpitError, Code, EngineGoneError, Failure
 from cockpit_core.model.sessions import Role
 
 logger = logging.getLogger(__name__)
@@ -68,8 +70,9 @@ _COMMANDS = (
     terms,
     waiting,
 )
-# Classes in `subscribers/`. Each is built from the parts. It may have `handlers` of its own, and a
-# coroutine `run`, which goes on for as long as the engine does.
+# Classes in `subscribers/`. Each is built from the parts. It may have `handlers` of its own, a
+# coroutine `run`, which goes on for as long as the engine does, and a method `take_over`, which
+# reads what it left with the keeper under the last engine.
 _SUBSCRIBERS = (
     "budgets.Budgets",
     "checks.Checks",
@@ -86,6 +89,7 @@ _SUBSCRIBERS = (
 )
 _TICK = 0.25
 _STOP_PATIENCE = 20.0
+_CALLERS_PATIENCE = 15.0  # for a relay to reach us, after the last engine has gone
 
 
 class Engine:
@@ -107,25 +111,70 @@ class Engine:
         self.parts.runners.refuse_new_sessions()
 
     async def start(self) -> None:
+        for subscriber in self._subscribers:
+            if take_over := getattr(subscriber, "take_over", None):
+                take_over()
         await recovery.recover(self.parts)
         self.parts.tasks.keep_running(self.parts.journal.run())
         self.parts.tasks.keep_running(self._tick())
         for subscriber in self._subscribers:
             if run := getattr(subscriber, "run", None):
                 self.parts.tasks.keep_running(run())
+        owners = {session.ownership.last_owner for session in self.parts.registry.active.values()}
+        self.parts.callers.take_over(owners)
+        self.parts.tasks.keep_running(self._give_up_on_absent_callers())
+
+    @property
+    def can_hand_over(self) -> bool:
+        """Whether a next engine could go on with every open session."""
+        parts = self.parts
+        stores = not (parts.journal.problem or parts.store.damage)
+        held = all(map(parts.keeping.holds, parts.registry.open.values()))
+        return parts.keeper.is_attached and stores and held
+
+    async def hand_over(self) -> None:
+        """Leave everything with the keeper. The process must end as soon as this returns."""
+        parts = self.parts
+        with suppress(TimeoutError):  # what a crash would cut off gets a moment to finish
+            async with asyncio.timeout(_STOP_PATIENCE):
+                while parts.receipts.any_in_doubt:
+                    await asyncio.sleep(0.02)
+        await parts.journal.try_commit()
+        await parts.keeper.leave(for_good=False)
+
+    def keeper_lost(self) -> None:
+        """Its agents have lost their pipes, so their sessions end as if we had died too."""
+        parts = self.parts
+        message = (
+            "The keeper died, so the agent was ended. Edits may have landed. A prompt revives it."
+        )
+        for session in list(parts.registry.open.values()):
+            runner = parts.runners.of(session)
+            if runner.launch and runner.launch.brief.keeper:
+                failure = Failure(Code.SUBAGENT_EXITED, message) if session.turn else None
+                runner.close("interrupted", failure)
+
+    def keeper_replaced(self) -> None:
+        self.parts.receipts.take_over()
+        self.parts.keeping.start_afresh(list(self.parts.registry.active.values()))
 
     async def stop(self) -> None:
         parts = self.parts
         self.refuse_new_sessions()
+        parts.keeper.send(("stopping",))
         for session in list(parts.registry.open.values()):
             parts.runners.of(session).close("shutdown")
         await parts.tasks.stop(_STOP_PATIENCE)
         with suppress(CockpitError):
             await parts.journal.commit(final=True)
         parts.store.close()
+        await parts.keeper.leave(for_good=True)
 
-    async def call(self, peer: Peer, command: Command[R]) -> R:
-        """Run a command for a client. Cancelling the call ends only the waiting."""
+    async def call(self, peer: Peer, command: Command[R], call: str = "") -> R:
+        """Run a command for a client. Cancelling the call ends only the waiting.
+
+        `call` is "ID#STEP", and the same when the client sends the call to the next engine.
+        """
         if self.parts.store.closed:  # clients stay connected for a moment longer
             raise EngineGoneError
         if peer.role is Role.AGENT:
@@ -139,7 +188,14 @@ class Engine:
         self.parts.callers.add(peer)
         self.lend_environment(peer)
         try:
-            result: R = await self.handlers[type(command)](peer, command)
+            run = partial(self.handlers[type(command)], peer, command)
+            result: R
+            if command.reads:
+                result = await run()
+                await self.parts.journal.hurried()
+            else:
+                key = f"{peer.client or peer.id}:{call or uuid.uuid4().hex}"
+                result = await repeats.once(self.parts, peer, command, key, run)
         except CockpitError:
             raise
         except Exception as error:
@@ -159,7 +215,14 @@ class Engine:
     async def peer_left(self, peer: Peer) -> None:
         self.feeds.by_peer.pop(peer, None)
         if peer.role is Role.CALLER and not self.stopping:
+            self.parts.callers.take_actions(peer)  # nobody is left to tell
             await closing.caller_left(self.parts, peer)
+
+    async def _give_up_on_absent_callers(self) -> None:
+        absent = self.parts.callers.absent
+        await asyncio.sleep(_CALLERS_PATIENCE if absent else 0)
+        while absent:
+            self.parts.tasks.spawn(self.peer_left(absent.popitem()[1]))
 
     async def _tick(self) -> None:
         sessions, before = self.parts.registry.open, time.monotonic()

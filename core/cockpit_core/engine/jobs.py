@@ -1,15 +1,22 @@
 """Run one of a project's own shell commands for a session, and show it in the transcript."""
 
 import asyncio
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
-from typing import Literal
+import logging
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal
 
-from cockpit_core.agents.child import Child, Command
+from cockpit_core.agents.child import Command, Program
+from cockpit_core.agents.keeper_link import KeeperLink
+from cockpit_core.agents.process import sweep
 from cockpit_core.client.home import AGENT_VARIABLE
-from cockpit_core.engine import clock
+from cockpit_core.engine import carrier, clock
+from cockpit_core.engine.bus import Bus
 from cockpit_core.engine.gate import Gate
 from cockpit_core.engine.launches import Launches
+from cockpit_core.engine.session import events
+from cockpit_core.engine.session.session import Session
+from cockpit_core.engine.tasks import ended
 from cockpit_core.model.calls import FINISHED
 from cockpit_core.model.errors import CockpitError
 from cockpit_core.model.items import Kind
@@ -17,11 +24,15 @@ from cockpit_core.model.loose import Json
 from cockpit_core.model.text import plain
 from cockpit_core.views import figures
 
+logger = logging.getLogger(__name__)
+
 Outcome = Literal["passed", "failed", "timeout", "cancelled"]
+_End = tuple[Outcome, str, int | None]  # with its words and its exit code
 
 _START_BYTES = 2**13
 _END_BYTES = 2**16  # the cause of a failure is nearly always at the end
 _CUT = b"\n[output cut here: only its start and end are kept]\n"
+_MARK_BYTES = 2**18
 _SHOW_SECONDS = 0.5
 _PREFIX = "job:"
 # The outer shell holds the pipe open, so a command that redirects its output still runs to its end.
@@ -48,19 +59,82 @@ class JobResult:
     duration_ms: int
 
 
-class Jobs:
-    """A job is shown as a tool call outside any turn. Its caller holds the directory's lease."""
+@dataclass(frozen=True)
+class _Note:
+    """What the next engine needs to go on with a job, or to use its result."""
 
-    def __init__(self, launches: Launches) -> None:
+    job: Job
+    launch_id: str
+    began: int
+    kept_as: str = ""
+    end: _End | None = None
+    printed: bytes = b""  # once it has ended. Until then that is the mark on its output.
+
+
+class Jobs:
+    """A job is shown as a tool call outside any turn. Its caller holds the directory's lease.
+
+    Under a keeper it outlives the engine, and the next engine's `run` of the same job joins it.
+    """
+
+    def __init__(self, bus: Bus, keeper: KeeperLink, launches: Launches) -> None:
+        self._keeper = keeper
         self._launches = launches
         self._running: dict[str, tuple[int, asyncio.Task[None]]] = {}  # by item, with its session
+        self._inherited: dict[int, tuple[Job, asyncio.Task[JobResult | None]]] = {}  # by session
+        self._noted: set[int] = set()
+        bus.subscribe(events.Changed, self._on_changed)
 
     async def run(self, gate: Gate, job: Job) -> JobResult:
         """However it ends, and also if this call is cancelled, none of its processes is left."""
-        key = gate.session.key
-        launch_id = await self._launches.register(f"{_PREFIX}{key}:")
-        run = _Run(gate, job, launch_id)
-        watch = asyncio.create_task(run.watch())
+        key, result = gate.session.key, None
+        if inherited := self._inherited.pop(key, None):
+            theirs, going_on = inherited
+            if (theirs.name, theirs.command, theirs.cwd) == (job.name, job.command, job.cwd):
+                result = await going_on
+            else:
+                going_on.cancel()
+                await ended(going_on)
+        while result is None:
+            self._drop_note(key)
+            launch_id = await self._launches.register(f"{_PREFIX}{key}:")
+            self._noted.add(key)
+            run = _Run(gate, self._keeper, _Note(job, launch_id, clock.now()))
+            run.show_first()
+            result = await self._follow(key, run)
+        return result
+
+    def take_over(self, gate_of: Callable[[int], Gate | None]) -> list[str]:
+        """Go on with the last engine's jobs. Returns their launch ids."""
+        taken = []
+        for name, notes in self._keeper.take_notes(_PREFIX).items():
+            self._noted.add(key := int(name))
+            if not ((gate := gate_of(key)) and _wants_a_job(gate.session)):
+                self._drop_note(key)
+                continue
+            try:
+                run = _Run(gate, self._keeper, note := carrier.loads(notes[""]))
+                run.adopt()
+            except Exception:
+                logger.exception("A job of session %s cannot go on", gate.session.id)
+                continue
+            self._inherited[key] = note.job, asyncio.create_task(self._follow(key, run))
+            taken.append(note.launch_id)
+        return taken
+
+    def is_inherited(self, session: Session) -> bool:
+        return session.key in self._inherited
+
+    def cancel(self, key: int) -> bool:
+        """End a session's jobs, whose `run` then says `cancelled`. False if it had none."""
+        watches = [watch for session, watch in self._running.values() if session == key]
+        for watch in watches:
+            watch.cancel()
+        return bool(watches)
+
+    async def _follow(self, key: int, run: "_Run") -> JobResult | None:
+        """None if the keeper died under it, which says nothing of the job."""
+        launch_id, watch = run.note.launch_id, asyncio.create_task(run.watch())
         self._running[launch_id] = key, watch
         try:
             await asyncio.wait([watch])
@@ -72,14 +146,24 @@ class Jobs:
                 self._launches.forget(launch_id)
             finally:
                 result = run.finish()
-        return result
+        return None if run.is_lost else result
 
-    def cancel(self, key: int) -> bool:
-        """End a session's jobs, whose `run` then says `cancelled`. False if it had none."""
-        watches = [watch for session, watch in self._running.values() if session == key]
-        for watch in watches:
-            watch.cancel()
-        return bool(watches)
+    def _on_changed(self, session: Session, _: events.Changed) -> None:
+        """A note stays until the job's result has been used, so that no job runs twice."""
+        if session.key in self._noted and not _wants_a_job(session):
+            self._drop_note(session.key)
+            if inherited := self._inherited.pop(session.key, None):
+                inherited[1].cancel()
+
+    def _drop_note(self, key: int) -> None:
+        if key in self._noted:
+            self._noted.remove(key)
+            self._keeper.note(f"{_PREFIX}{key}", None)
+
+
+def _wants_a_job(session: Session) -> bool:
+    record = session.record
+    return record.checking == "check" or (session.phase == "opening" and bool(record.set_up))
 
 
 def jobs_among(launch_ids: Iterable[str]) -> list[tuple[int, str]]:
@@ -97,52 +181,83 @@ def cut_off(gate: Gate, item_id: str) -> None:
 class _Run:
     """One job's process, its output and its item, which bears the id of the launch."""
 
-    def __init__(self, gate: Gate, job: Job, launch_id: str) -> None:
-        self._gate, self._job, self._id = gate, job, launch_id
-        self._began = clock.now()
-        self._child: Child | None = None
-        self._printed = bytearray()
+    def __init__(self, gate: Gate, keeper: KeeperLink, note: _Note) -> None:
+        self.note = note
+        self._gate, self._keeper, self._job, self._id = gate, keeper, note.job, note.launch_id
+        self._child: Program | None = None
+        self._printed = bytearray(note.printed)
+        self._unmarked = 0  # bytes that a next engine would be given again
         self._showing: asyncio.TimerHandle | None = None
-        self._end: tuple[Outcome, str, int | None] = ("cancelled", "was cancelled", None)
+
+    @property
+    def is_lost(self) -> bool:
+        return self.note.end is None and self._child is not None and self._child.is_lost
+
+    def show_first(self) -> None:
         data: Json = {
-            "job": job.name,
+            "job": self._job.name,
             "kind": "execute",
             "status": "in_progress",
-            "rawInput": {"command": job.command, "cwd": job.cwd},
+            "rawInput": {"command": self._job.command, "cwd": self._job.cwd},
         }
-        with gate as session:
-            session.transcript.add(Kind.TOOL, None, data, launch_id)
+        with self._gate as session:
+            session.transcript.add(Kind.TOOL, None, data, self._id)
+
+    def adopt(self) -> None:
+        if self.note.end is None:
+            marked = Command((), self._job.cwd, {AGENT_VARIABLE: self._id})
+            self._child, printed = self._keeper.adopt(self.note.kept_as, marked)
+            self._printed = bytearray(printed if isinstance(printed, bytes) else b"")
 
     async def watch(self) -> None:
-        job = self._job
-        try:
-            self._child = child = _spawn(job, self._id)
-            async with asyncio.timeout(job.seconds):
-                async for data in child.output():
-                    self._take(data)
-        except TimeoutError:
-            limit = figures.duration(round(job.seconds * 1000))
-            self._end = ("timeout", f"was stopped at its time limit of {limit}", None)
-        except CockpitError as error:
-            self._end = ("failed", f"did not start. {error.message}", None)
-        else:
-            code = child.exit_code
-            self._end = ("passed" if code == 0 else "failed", child.last_words().rstrip("."), code)
+        if self.note.end is None and (end := await self._until_its_end()):
+            self._leave_note(end=end, printed=bytes(self._printed))
 
     async def stop(self) -> None:
         if self._child:
             await self._child.stop(grace=0)
+        else:
+            await sweep([self._id])
 
     def finish(self) -> JobResult:
-        (outcome, ending, code), output = self._end, self._output()
+        outcome, ending, code = self.note.end or ("cancelled", "was cancelled", None)
+        output = self._output()
         shown = output if code is not None else f"{output}\n[the command {ending}]".lstrip()
         self._show(status=_STATUS.get(outcome, "failed"), exit_code=code, terminal_output=shown)
-        return JobResult(self._id, outcome, ending, code, output, clock.now() - self._began)
+        return JobResult(self._id, outcome, ending, code, output, clock.now() - self.note.began)
+
+    async def _until_its_end(self) -> _End | None:
+        job = self._job
+        try:
+            if self._child is None:
+                self._child = self._keeper.spawn(_command(job, self._id))
+                self._leave_note(kept_as=self._child.name)
+            child, left = self._child, job.seconds - (clock.now() - self.note.began) / 1000
+            async with asyncio.timeout(None if child.exit_code is not None else left):
+                async for data in child.output():
+                    self._take(data)
+        except TimeoutError:
+            limit = figures.duration(round(job.seconds * 1000))
+            return "timeout", f"was stopped at its time limit of {limit}", None
+        except CockpitError as error:
+            return "failed", f"did not start. {error.message}", None
+        if child.refusal:
+            return "failed", f"did not start. {child.refusal}", None
+        outcome: Outcome = "passed" if child.exit_code == 0 else "failed"
+        return None if child.is_lost else (outcome, child.last_words().rstrip("."), child.exit_code)
+
+    def _leave_note(self, **fields: Any) -> None:
+        self.note = replace(self.note, **fields)
+        self._keeper.note(f"{_PREFIX}{self._gate.session.key}", {"": carrier.dumps(self.note)})
 
     def _take(self, data: bytes) -> None:
         self._printed += data
         if len(self._printed) > _START_BYTES + len(_CUT) + _END_BYTES:
             self._printed[_START_BYTES:-_END_BYTES] = _CUT
+        self._unmarked += len(data)
+        if self._child and self._unmarked > _MARK_BYTES:
+            self._child.handled(self._unmarked, bytes(self._printed))
+            self._unmarked = 0
         if self._showing is None:
             self._showing = asyncio.get_running_loop().call_later(_SHOW_SECONDS, self._show)
 
@@ -158,7 +273,7 @@ class _Run:
                 session.transcript.amend(self._id, **{"terminal_output": self._output()} | fields)
 
 
-def _spawn(job: Job, launch_id: str) -> Child:
+def _command(job: Job, launch_id: str) -> Command:
     """The launch's id marks it as ours: it is swept after a crash, and cannot decide anything."""
     env = {**job.env, AGENT_VARIABLE: launch_id}
-    return Child(Command(("/bin/sh", "-c", _WRAPPER, "sh", job.command), job.cwd, env))
+    return Command(("/bin/sh", "-c", _WRAPPER, "sh", job.command), job.cwd, env)

@@ -3,24 +3,29 @@
 import asyncio
 import json
 import logging
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from weakref import WeakKeyDictionary, WeakSet
 
 import msgspec
 
+from cockpit_core.agents.keeper_link import KeeperLink
 from cockpit_core.config.source import ConfigSource
 from cockpit_core.engine import clock
 from cockpit_core.engine.bus import Bus
 from cockpit_core.engine.session import events
 from cockpit_core.engine.session.session import Session
 from cockpit_core.engine.session.transcript import added_text
+from cockpit_core.engine.tasks import ended
 from cockpit_core.model.errors import CockpitError
 from cockpit_core.model.items import Direction, Item
 from cockpit_core.store.database import Store
 from cockpit_core.store.records import Batch, DecisionRow, DeletionRow, Row, SpendRow
 
 logger = logging.getLogger(__name__)
+
+KEEPER_COUNTER = "keeper"  # the number of the last commit, which the keeper knows it by
 
 _DELAY = 0.15  # leaves room for the write within the promised 250 ms
 _RETRY = 1.0
@@ -38,8 +43,14 @@ class _Unstored:
 
 class Journal:
     def __init__(
-        self, bus: Bus, store: Store, counters: clock.Counters, config: ConfigSource
+        self,
+        bus: Bus,
+        store: Store,
+        counters: clock.Counters,
+        config: ConfigSource,
+        keeper: KeeperLink,
     ) -> None:
+        self.on_storing: Callable[[Session], None] = lambda _: None
         self.problem: str | None = None  # why the last commit failed
         self._store = store
         self._counters = counters
@@ -52,6 +63,11 @@ class Journal:
         self._rows: list[Row] = []
         self._due = asyncio.Event()
         self._lock = asyncio.Lock()
+        self._keeper = keeper
+        self._hurried: asyncio.Task[None] | None = None
+        self._hurrying = False  # a commit is on its way, and has not taken its changes yet
+        keeper.on_hurry = self.hurry
+        bus.subscribe(events.RequestShown, lambda *_: self.hurry())
         bus.subscribe(events.Changed, self._on_changed)
         bus.subscribe(events.Streamed, self._on_streamed)
         bus.subscribe(events.DetailChanged, self._on_detail_changed)
@@ -80,6 +96,16 @@ class Journal:
         """For what must go on whether the disk takes it or not: a cancel, a reject, a close."""
         with suppress(CockpitError):
             await self.commit()
+
+    def hurry(self) -> None:
+        """Commit at once, with nobody waiting for it."""
+        if not self._hurrying:
+            self._hurrying = True
+            self._hurried = asyncio.create_task(self.try_commit())
+
+    async def hurried(self) -> None:
+        """Call before a client is told anything: a request keeps its id only once it is stored."""
+        await ended(self._hurried)
 
     async def erase(self, session: Session) -> None:
         self._erased.add(session)
@@ -139,19 +165,25 @@ class Journal:
     async def _commit(self, row: Row | None, final: bool) -> None:
         async with self._lock:
             self._due.clear()
+            self._hurrying, keeper = False, self._keeper
             # A session is stored from the moment that it has an id.
             sessions = [each for each in self._dirty if each.id and each not in self._erased]
-            if not (sessions or self._rows or row or final or self.problem):
+            if not (sessions or self._rows or row or final or self.problem or keeper.has_staged):
                 return
             with suppress(CockpitError):
                 self._log_limit = self._config.current().log_messages
             rows, self._rows = self._rows, []
             taken = {session: self._dirty.pop(session) for session in sessions}
             batch = Batch(self._counters.to_store(final=final), rows=[*rows, row] if row else rows)
+            for session in sessions:
+                self.on_storing(session)
+            batch.counters[KEEPER_COUNTER] = keeper.prepare()
             try:
                 written = [self._collect(session, taken[session], batch) for session in sessions]
+                await keeper.prepared()
                 await self._store.write(batch)
             except Exception as error:
+                keeper.apply(stored=False)
                 self._rows[:0] = rows
                 for session, before in taken.items():  # their log lines are lost, and nothing else
                     unstored = self._note(session)
@@ -160,6 +192,7 @@ class Journal:
                 self._due.set()
                 self._report(str(error))
                 raise
+            keeper.apply(stored=True)
             for session, (items, stream) in zip(sessions, written, strict=True):
                 self._release(session, items, stream)
             self._report(None)

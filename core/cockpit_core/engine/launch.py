@@ -21,6 +21,8 @@ from cockpit_core.model.sessions import ConfigOption
 class Launch:
     """It is its agent's `Listener`. Once retired, it only logs, and turns requests down."""
 
+    not_carried = ("_gate", "_journal", "_on_exit")
+
     def __init__(
         self,
         brief: Brief,
@@ -38,6 +40,7 @@ class Launch:
         self._on_exit = on_exit
         self._keeps_replay = gate.session.transcript.count == 0
         self._current = True
+        self._begun = False
         self._secrets = Secrets()  # that it has been given, and may repeat
         self._answering: list[str] = []  # those of the answer that is being written
         self.agent = create(brief, self)
@@ -67,6 +70,13 @@ class Launch:
             )
             session.details.warn(*agent.warnings)
             session.settings.describe(agent.guard())
+        self._begun = True
+
+    @property
+    def is_ready(self) -> bool:
+        """Whether another engine could go on with it."""
+        exited_early = self._session.phase == "opening" and self._session.record.error
+        return self._begun and self._current and not exited_early
 
     def answer(self, ask: Ask, action: Action, content: Json) -> None:
         """Answer a form. From now on its secrets are hidden in whatever we keep."""

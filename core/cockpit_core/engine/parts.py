@@ -6,6 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from cockpit_core.agents import catalog
+from cockpit_core.agents.keeper_link import KeeperLink
 from cockpit_core.config.source import ConfigSource
 from cockpit_core.engine.allowances import Allowances
 from cockpit_core.engine.bus import Bus
@@ -14,11 +15,14 @@ from cockpit_core.engine.clock import Counters
 from cockpit_core.engine.environments import Environments
 from cockpit_core.engine.history import History
 from cockpit_core.engine.jobs import Jobs
-from cockpit_core.engine.journal import Journal
+from cockpit_core.engine.journal import KEEPER_COUNTER, Journal
+from cockpit_core.engine.keeping import Keeping
 from cockpit_core.engine.launches import AgentFactory, Launches
 from cockpit_core.engine.peers import Callers
 from cockpit_core.engine.projects import Projects
+from cockpit_core.engine.receipts import Receipts
 from cockpit_core.engine.registry import Registry
+from cockpit_core.engine.resting import Resting
 from cockpit_core.engine.rules import Rules
 from cockpit_core.engine.rulings import Rulings
 from cockpit_core.engine.runner import Services
@@ -41,18 +45,22 @@ class Parts:
 
     def __init__(self, home: Path, agent_factory: Callable[[], Awaitable[AgentFactory]]) -> None:
         self.home = home
+        self.warning = ""  # of what happened before this engine, or to its keeper
         self.server_id = str(uuid.uuid4())
         self.bus = bus = Bus()
         self.tasks = tasks = Tasks()
-        self.callers = Callers()
         self.config = config = ConfigSource(home, catalog.ADAPTERS)
         self.store = store = Store(home)
-        self.counters = Counters(store.look_up(queries.counters))
+        stored = store.look_up(queries.counters)
+        self.counters = Counters(stored)
+        self.keeper = keeper = KeeperLink(str(home), stored.get(KEEPER_COUNTER, 0))
+        self.callers = Callers(keeper)
         self.npm_folders = NpmFolders(home, store.look_up(queries.imports))
         self.registry = registry = Registry(bus, store, self.counters, self.npm_folders)
-        self.journal = journal = Journal(bus, store, self.counters, config)
+        self.journal = journal = Journal(bus, store, self.counters, config, keeper)
         self.launches = launches = Launches(journal, tasks, agent_factory)
-        self.jobs = Jobs(launches)
+        self.jobs = Jobs(bus, keeper, launches)
+        self.receipts = Receipts(bus, keeper)
         self.rules = Rules(config)
         self.subagents = Subagents(config, self.rules)
         self.workspace = workspace = Workspace(home)
@@ -67,6 +75,7 @@ class Parts:
                 tasks=tasks,
                 config=config,
                 journal=journal,
+                keeper=keeper,
                 registry=registry,
                 launches=launches,
                 subagents=self.subagents,
@@ -79,6 +88,8 @@ class Parts:
         self.history = History(store, runners)
         self.waits = Waits(bus, registry, runners, self.history)
         self.environments = Environments(bus, runners, self.subagents)
+        self.resting = Resting(bus, keeper, registry, runners, self.environments)
+        self.keeping = Keeping(bus, store, journal, keeper, runners, self.resting)
         self.summaries = Summaries(registry, self.callers, self.waits)
 
     def broken_config(self) -> str:
@@ -102,5 +113,5 @@ class Parts:
         except CockpitError as error:
             found = [error.message]
         damage = self.store.damage.message if self.store.damage else None
-        found = [damage or self.journal.problem, self.rules.problem(), *found[::-1]]
+        found = [damage or self.journal.problem, self.rules.problem(), self.warning, *found[::-1]]
         return [problem for problem in found if problem]

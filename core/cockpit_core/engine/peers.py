@@ -2,16 +2,23 @@
 
 import uuid
 from collections import deque
+from collections.abc import Iterable
+from contextvars import ContextVar
 from dataclasses import dataclass, field
 from weakref import WeakValueDictionary
 
-from cockpit_core.engine import clock
+from cockpit_core.agents.keeper_link import KeeperLink
+from cockpit_core.engine import carrier, clock
 from cockpit_core.engine.session.ownership import OPERATOR
 from cockpit_core.engine.session.session import Session
 from cockpit_core.engine.session.turns import Prompt
 from cockpit_core.model.errors import CockpitError, Code
 from cockpit_core.model.results import OperatorAction
 from cockpit_core.model.sessions import Role
+
+_SUBJECT = "caller:"
+
+running_call = ContextVar("running_call", default="")  # the key of its receipt
 
 
 @dataclass(eq=False)
@@ -22,6 +29,8 @@ class Peer:
     cwd: str = "/"
     note: str = ""  # why a client that asked to be the operator is not
     token: str = ""  # a relay's, the same for every engine that it reaches
+    client: str = ""  # the same for any client; it names the receipts of its calls
+    again: frozenset[str] | None = None  # the calls that it repeats, if it has reconnected
     session: int | None = None  # for an agent, the key of the session that launched it
     watching: bool = False  # it follows the feed
     actions: deque[OperatorAction] = field(default_factory=lambda: deque(maxlen=100))
@@ -33,13 +42,8 @@ class Peer:
         return self.id if self.role is Role.CALLER else OPERATOR
 
     def prompt(self, text: str, forwarded_from: str = "") -> Prompt:
-        return Prompt(text, str(self.role), self.name, self.watching, forwarded_from)
-
-    def take_actions(self) -> list[OperatorAction]:
-        """What the operator has done to this caller's sessions since it was last told."""
-        taken = list(self.actions)
-        self.actions.clear()
-        return taken
+        origin, call = str(self.role), running_call.get()
+        return Prompt(text, origin, self.name, self.watching, forwarded_from, call=call)
 
     def must_be_operator(self, act: str) -> None:
         if self.role is not Role.OPERATOR:
@@ -53,12 +57,31 @@ class Peer:
 class Callers:
     """The MCP clients, by the id under which they own sessions."""
 
-    def __init__(self) -> None:
+    def __init__(self, keeper: KeeperLink) -> None:
+        self.absent: dict[str, Peer] = {}  # stand-ins for the last engine's, until each is back
+        self._keeper = keeper
         self._by_id: WeakValueDictionary[str, Peer] = WeakValueDictionary()
+
+    def take_over(self, owners: Iterable[str]) -> None:
+        notes = self._keeper.take_notes(_SUBJECT)
+        for owner in {*owners, *notes} - {"", OPERATOR}:
+            self.absent[owner] = self._by_id[owner] = peer = Peer(Role.CALLER, "caller", id=owner)
+            if owner in notes:
+                peer.actions += carrier.loads(notes[owner][""])
 
     def add(self, peer: Peer) -> None:
         if peer.role is Role.CALLER:
             self._by_id[peer.id] = peer
+            if stand_in := self.absent.pop(peer.id, None):
+                peer.actions += stand_in.actions
+
+    def take_actions(self, caller: Peer) -> list[OperatorAction]:
+        """What the operator has done to this caller's sessions since it was last told."""
+        if taken := list(caller.actions):
+            caller.actions.clear()
+            self._keeper.note(_SUBJECT + caller.id, None)
+            self._keeper.hurry()
+        return taken
 
     def name_of(self, owner: str) -> str:
         if owner in ("", OPERATOR):
@@ -70,3 +93,4 @@ class Callers:
         caller = self._by_id.get(session.ownership.last_owner)
         if caller and actor.role is not Role.CALLER:
             caller.actions.append(OperatorAction(session.id, action, clock.now(), text[:20_000]))
+            self._keeper.note(_SUBJECT + caller.id, {"": carrier.dumps(caller.actions)})

@@ -3,12 +3,14 @@
 import asyncio
 import logging
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import cast
 
-from cockpit_core.agents.port import Agent, Ending
-from cockpit_core.config.settings import Subagent
+from cockpit_core.agents.keeper_link import KeeperLink
+from cockpit_core.agents.port import Agent, Brief, Ending
+from cockpit_core.config.settings import Config, Subagent
 from cockpit_core.config.source import ConfigSource
 from cockpit_core.engine import clock
 from cockpit_core.engine.bus import Bus
@@ -16,7 +18,7 @@ from cockpit_core.engine.changes import Changes
 from cockpit_core.engine.gate import Gate
 from cockpit_core.engine.journal import Journal
 from cockpit_core.engine.launch import Launch
-from cockpit_core.engine.launches import Launches, decline
+from cockpit_core.engine.launches import AgentFactory, Launches, decline
 from cockpit_core.engine.peers import Peer
 from cockpit_core.engine.registry import Registry
 from cockpit_core.engine.session import events
@@ -29,7 +31,7 @@ from cockpit_core.engine.tasks import Tasks, ended
 from cockpit_core.engine.worktrees import Worktrees, is_gone
 from cockpit_core.model.errors import CockpitError, Code, Failure
 from cockpit_core.model.loose import Json
-from cockpit_core.model.requests import Action
+from cockpit_core.model.requests import Action, Decision
 from cockpit_core.model.sessions import Role, State
 from cockpit_core.store.records import DecisionRow
 
@@ -44,6 +46,7 @@ class Services:
     tasks: Tasks
     config: ConfigSource
     journal: Journal
+    keeper: KeeperLink
     registry: Registry
     launches: Launches
     subagents: Subagents
@@ -52,12 +55,23 @@ class Services:
     changes: Changes
 
 
+@dataclass
+class UnderWay:
+    """The effects that have not reached their end, which a next engine must perform."""
+
+    prompt: events.RunTurn | None = None
+    answers: dict[str, tuple[Json, Decision]] = field(default_factory=dict)  # by request's item
+    ended: dict[int, Turn] = field(default_factory=dict)  # whose changed files are not known yet
+
+
 class Runner:
     def __init__(self, session: Session, services: Services) -> None:
         self.session = session
         self.launch: Launch | None = None
         self.starting: asyncio.Task[None] | None = None
+        self.started_by: Peer | None = None  # while it starts
         self.lease = asyncio.Lock()  # on its directory, for a turn or whatever else changes files
+        self.under_way = UnderWay()
         self._services = services
         self._stopping: asyncio.Task[None] | None = None
         self._running: dict[int, tuple[Turn, asyncio.Task[None], asyncio.Event]] = {}  # by turn
@@ -100,7 +114,7 @@ class Runner:
         """Launch an agent with this client's environment, perhaps in a new worktree."""
         with self._gate as session:
             session.begin_opening(subagent, owner, token)
-            self.starting = self._services.tasks.spawn(self._start(client, worktree))
+            self._begin_start(client, worktree)
 
     def restart_if_outdated(self) -> None:
         """Between turns, replace an agent that was launched for other circumstances."""
@@ -110,8 +124,7 @@ class Runner:
         brief = self.launch.brief
         if self._services.subagents.is_outdated(session, brief) or is_gone(session) or self._moved:
             self.close("idle", keep_queue=True)
-            client = Peer(Role.SCRIPT, "restart", dict(brief.client_env), brief.client_cwd)
-            self.start(client, session.settings.subagent, owner, None, worktree=False)
+            self.start(_client_of(brief), session.settings.subagent, owner, None, worktree=False)
 
     async def restore_worktree(self, env: Mapping[str, str]) -> None:
         """Make the session's worktree again from its branch, if someone has removed it."""
@@ -142,17 +155,22 @@ class Runner:
             self._stopping = stop = self._services.tasks.spawn(self._stop(launch, before, env))
         return stop
 
+    def _begin_start(self, client: Peer, worktree: bool) -> None:
+        self.started_by = client
+        self.starting = self._services.tasks.spawn(self._start(client, worktree))
+
     async def _start(self, client: Peer, worktree: bool) -> None:
         services, session = self._services, self.session
         try:
-            await self.stopped()
-            if worktree:
-                await services.worktrees.make(self._gate, client.env)
-            else:
-                await self.restore_worktree(client.env)
-            check_directory(session.record.cwd)
-            await services.set_up.prepare(self._gate, client.env)
-            await self._launch(replace(client, env=with_port(client.env, session.record)))
+            if self.launch is None:  # else an earlier engine has come that far
+                await self.stopped()
+                if worktree:
+                    await services.worktrees.make(self._gate, client.env)
+                else:
+                    await self.restore_worktree(client.env)
+                check_directory(session.record.cwd)
+                await services.set_up.prepare(self._gate, client.env)
+                await self._launch(replace(client, env=with_port(client.env, session.record)))
             with self._gate:
                 session.set_reuse_failed(None)
             await services.journal.commit()
@@ -174,7 +192,7 @@ class Runner:
             self.starting = None
             await ended(self.close("failed", failure, client.env))
             raise failure.error() from None
-        self.starting = None
+        self.starting = self.started_by = None
         with self._gate:
             session.opened()
 
@@ -189,11 +207,34 @@ class Runner:
             subagents.refresh(session)
         launch_id = await services.launches.register()
         brief = services.subagents.brief_session(client, self.session, launch_id)
-        longest_line = services.config.current().log_message_bytes
+        keeper = services.keeper if services.keeper.is_attached else None
+        launch = self.new_launch(replace(brief, keeper=keeper), create)
+        await launch.start(services.registry.unused_id)
+
+    def new_launch(self, brief: Brief, create: AgentFactory) -> Launch:
+        services, longest_line = self._services, Config().log_message_bytes
+        with suppress(CockpitError):  # a config with a fault must not end an agent that we resume
+            longest_line = services.config.current().log_message_bytes
         on_exit = partial(self.close, "exited")
         self.launch = Launch(brief, create, self._gate, services.journal, longest_line, on_exit)
         self._moved = False
-        await self.launch.start(services.registry.unused_id)
+        return self.launch
+
+    def carry_on(self, left: UnderWay, audit: list[Decision]) -> None:
+        """Perform what the last engine left undone. `audit` has the session's latest decisions."""
+        session = self.session
+        for turn in left.ended.values():
+            self._begin_turn(turn, events.RunTurn(turn.id))
+            self._perform(events.FinishTurn(turn.id))
+        if session.turn:
+            self._begin_turn(session.turn, left.prompt or events.RunTurn(session.turn.id))
+        for item_id, (content, decision) in left.answers.items():
+            if (pending := session.requests.unanswered.get(item_id)) and pending.answer:
+                self._begin_answer(pending, content, decision, recorded=decision in audit)
+        with self._gate:
+            if session.phase == "opening" and self.launch:
+                self._begin_start(_client_of(self.launch.brief), worktree=False)
+        self._advance()
 
     async def _stop(
         self,
@@ -217,20 +258,36 @@ class Runner:
         spawn, session, agent = self._services.tasks.spawn, self.session, self.agent
         match effect:
             case events.RunTurn(turn_id) if session.turn and session.turn.id == turn_id:
-                over = asyncio.Event()
-                task = spawn(self._run_turn(session.turn, effect, over))
-                self._running[turn_id] = session.turn, task, over
+                self._begin_turn(session.turn, effect)
             case events.FinishTurn(turn_id):
+                self.under_way.prompt = None
+                if running := self._running.get(turn_id):
+                    self.under_way.ended[turn_id] = running[0]
                 self._finishing = spawn(self._finish_turn(turn_id, self._finishing))
             case events.CancelTurn() if agent:
                 agent.cancel()
             case events.Advance():
                 self._advance()
             case events.SendAnswer(item_id) if pending := session.requests.unanswered.get(item_id):
-                task = self._answering[item_id] = spawn(self._send_answer(pending, effect.content))
-                task.add_done_callback(partial(self._answered, item_id))
+                assert pending.answer is not None
+                decision = session.requests.decision(pending, pending.answer)
+                self._begin_answer(pending, effect.content, decision, recorded=False)
             case events.Decline(ask) if agent:
                 decline(agent, ask)
+
+    def _begin_turn(self, turn: Turn, effect: events.RunTurn) -> None:
+        self.under_way.prompt, over = None if effect.text is None else effect, asyncio.Event()
+        task = self._services.tasks.spawn(self._run_turn(turn, effect, over))
+        self._running[turn.id] = turn, task, over
+
+    def _begin_answer(
+        self, pending: Pending, content: Json, decision: Decision, *, recorded: bool
+    ) -> None:
+        row = None if recorded else DecisionRow(decision)
+        self.under_way.answers[pending.item_id] = content, decision
+        task = self._services.tasks.spawn(self._send_answer(pending, content, row))
+        self._answering[pending.item_id] = task
+        task.add_done_callback(partial(self._answered, pending.item_id))
 
     def _advance(self) -> None:
         session = self.session
@@ -277,6 +334,7 @@ class Runner:
             return
         if session.turn is turn and (agent := self.agent):
             with self._gate:
+                self.under_way.prompt = None
                 session.turns.prompt_sent(turn)
                 text = session.turns.with_notes(text)
             agent.prompt(text, goal)
@@ -289,17 +347,18 @@ class Runner:
             if not turn.sent and turn.origin != "agent":  # it changed nothing, so git need not say
                 task.cancel()
         await ended(earlier, task)
-        self._services.changes.forget(turn_id)
+        with self._gate:  # so that the next engine does not finish it again
+            self.under_way.ended.pop(turn_id, None)
+            self._services.changes.forget(turn_id)
         await self._services.journal.try_commit()
 
-    async def _send_answer(self, pending: Pending, content: Json) -> None:
+    async def _send_answer(self, pending: Pending, content: Json, row: DecisionRow | None) -> None:
         journal, session, answer = self._services.journal, self.session, pending.answer
         assert answer is not None
-        row = DecisionRow(session.requests.decision(pending, answer))
-        if not answer.yes:
+        if row and not answer.yes:
             journal.add(row)
             await journal.try_commit()
-        else:
+        elif row:
             try:
                 await journal.commit(row)
             except CockpitError as error:
@@ -322,4 +381,8 @@ class Runner:
 
     def _answered(self, item_id: str, task: asyncio.Task[None]) -> None:
         if self._answering.get(item_id) is task:
-            del self._answering[item_id]
+            del self._answering[item_id], self.under_way.answers[item_id]
+
+
+def _client_of(brief: Brief) -> Peer:
+    return Peer(Role.SCRIPT, "restart", dict(brief.client_env), brief.client_cwd)

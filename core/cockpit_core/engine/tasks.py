@@ -4,6 +4,7 @@ import asyncio
 import logging
 from collections.abc import Coroutine
 from contextlib import suppress
+from contextvars import Context
 from typing import Any, TypeVar
 
 from cockpit_core.model.errors import CockpitError
@@ -20,7 +21,7 @@ class Tasks:
 
     def spawn(self, work: Coroutine[Any, Any, R]) -> asyncio.Task[R]:
         """The engine waits for it before it stops."""
-        task = asyncio.create_task(work)
+        task = asyncio.create_task(work, context=Context())  # it is no part of a client's call
         self._running.add(task)
         task.add_done_callback(self._reap)
         return task

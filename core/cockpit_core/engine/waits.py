@@ -18,10 +18,11 @@ from cockpit_core.engine.session import events
 from cockpit_core.engine.session.requests import Pending
 from cockpit_core.engine.session.session import Session
 from cockpit_core.engine.session.turns import Prompt, Turn
+from cockpit_core.model import commands
 from cockpit_core.model.errors import CockpitError, Code, Failure
 from cockpit_core.model.loose import as_int
 from cockpit_core.model.requests import Approval
-from cockpit_core.model.results import TurnFailedError, TurnResult
+from cockpit_core.model.results import Opened, TurnFailedError, TurnResult
 from cockpit_core.model.sessions import Role, State
 from cockpit_core.model.tasks import DUE
 from cockpit_core.model.text import one_line
@@ -116,6 +117,18 @@ class Waits:
             if wait:
                 return await self.follow(peer, session, turn)
         return running(session, turn)
+
+    async def rejoin(self, peer: Peer, session: Session, turn_id: int, wait: bool) -> TurnResult:
+        """Go on with a call that started or answered this turn under an earlier engine."""
+        for turn in filter(None, (session.turn, session.turns.last)):
+            if turn_id in (turn.id, *turn.earlier):
+                if wait:
+                    return await self.follow(peer, session, turn)
+                return running(session, turn)
+        if wait:
+            return await self.follow_rounds(peer, session, turn_id)
+        worktree = session.record.worktree
+        return TurnResult(status="running", session=session.id, turn_id=turn_id, worktree=worktree)
 
     async def present(self, peer: Peer, session: Session, *, deliver: bool) -> TurnResult:
         """Where the session stands, without blocking."""
@@ -295,6 +308,15 @@ def running(session: Session, turn: Turn | None = None) -> TurnResult:
         queued=is_first,
         ticket=DUE if is_first else "",
     )
+
+
+def handed_over(command: object, result: object) -> TurnResult | None:
+    """The result, if returning it took it off the caller's undelivered ones."""
+    turn = result.turn if isinstance(result, Opened) else result
+    blocking = isinstance(command, commands.Wait) or getattr(command, "wait", False)
+    if blocking and isinstance(turn, TurnResult) and turn.status != "running" and turn.session:
+        return turn
+    return None
 
 
 def owns(peer: Peer, session: Session) -> bool:

@@ -13,13 +13,14 @@ import msgspec
 
 from cockpit_core.engine.engine import Engine
 from cockpit_core.engine.peers import Peer
+from cockpit_core.engine.waits import handed_over
 from cockpit_core.mcp import present, shapes
 from cockpit_core.mcp.sizes import ACTION, ROOM, WHOLE, clip, prefix, take, weight
 from cockpit_core.mcp.tool import Tool
 from cockpit_core.model import commands
 from cockpit_core.model.errors import CockpitError, Code
 from cockpit_core.model.loose import Json
-from cockpit_core.model.results import Opened, TurnFailedError, TurnResult
+from cockpit_core.model.results import TurnFailedError, TurnResult
 from cockpit_core.model.text import one_line
 
 R = TypeVar("R")
@@ -52,14 +53,15 @@ class Calls:
     async def run(self, request: str, tool: Tool[shapes.Result], report: Report | None) -> Json:
         """The tools/call result. `report` sends a progress notification."""
         self._running[request] = delivery = _Delivery()
+        steps = itertools.count()
 
         async def send(command: commands.Command[R]) -> R:
             try:
-                result = await self._engine.call(self._peer, command)
+                result = await self._engine.call(self._peer, command, f"{request}#{next(steps)}")
             except TurnFailedError as error:
-                delivery.turn = _handed_over(command, error.turn)
+                delivery.turn = handed_over(command, error.turn)
                 raise
-            delivery.turn = _handed_over(command, result)
+            delivery.turn = handed_over(command, result)
             return result
 
         beating = asyncio.create_task(self._beat(tool.subject, report)) if report else None
@@ -75,7 +77,7 @@ class Calls:
             shape = clip(shape, ROOM)
         if broken := self._engine.parts.broken_config():
             shape.config_problem = prefix(broken, min(WHOLE - weight(shape), ACTION) // 2)
-        self._untold += map(present.action, self._peer.take_actions())
+        self._untold += map(present.action, self._engine.parts.callers.take_actions(self._peer))
         if self._untold:
             shape.operator_actions = delivery.actions = take(self._untold, WHOLE - weight(shape))
             del self._untold[: len(delivery.actions)]
@@ -116,15 +118,6 @@ class Calls:
                     )
             said, said_at = doing, clock()
             await report(count, doing or "Working")
-
-
-def _handed_over(command: object, result: object) -> TurnResult | None:
-    """The result, if returning it took it off the caller's undelivered ones."""
-    turn = result.turn if isinstance(result, Opened) else result
-    blocking = isinstance(command, commands.Wait) or getattr(command, "wait", False)
-    if blocking and isinstance(turn, TurnResult) and turn.status != "running" and turn.session:
-        return turn
-    return None
 
 
 def problem(error: Exception, tool: str) -> shapes.Problem:

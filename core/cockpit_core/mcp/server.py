@@ -20,7 +20,7 @@ from cockpit_core.mcp.calls import Calls, envelope, problem
 from cockpit_core.mcp.extra import Context, ExtraTools
 from cockpit_core.mcp.lines import Lines
 from cockpit_core.mcp.sizes import ROOM, clip
-from cockpit_core.model.errors import CockpitError
+from cockpit_core.model.errors import CockpitError, EngineGoneError
 from cockpit_core.model.loose import Json
 from cockpit_core.model.sessions import Role
 from cockpit_core.model.text import one_line
@@ -103,6 +103,8 @@ class _Connection:
         # A subagent is told why it cannot delegate, not that there is no such tool.
         if params.name in catalog.TOOLS and (self._own_tools or self._peer.role is Role.AGENT):
             return await self._call_own(ctx, params)
+        if str(ctx.request_id) in (self._peer.again or ()):  # another server's tool has no receipt
+            raise MCPError(types.INTERNAL_ERROR, EngineGoneError().message)
         try:
             if self._extra and (result := await self._extra.call(ctx, params)) is not None:
                 return result

@@ -91,6 +91,8 @@ class Antigravity(Vendor):
 class _StreamChannel(BridgedChannel):
     """A process is one conversation with fixed settings, so a cancel or a change needs another."""
 
+    not_carried = (*BridgedChannel.not_carried, "_task")
+
     def __init__(
         self,
         command: Command,
@@ -103,6 +105,13 @@ class _StreamChannel(BridgedChannel):
         self._bridge = AntigravityBridge(self, receiver.receive, listener, settings)
         self._aliases = brief.home / "agents" / "conversations"
         self._task: asyncio.Task[None] | None = None
+        self._next_flags: list[str] | None = None  # of a process that is about to start
+
+    def resume(self) -> None:
+        if self._next_flags is None:
+            super().resume()
+        else:  # the keeper ends a process that nobody adopts
+            self.restart(self._next_flags)
 
     def send(self, message: Json) -> None:
         if message.get("method") == "initialize":
@@ -124,6 +133,7 @@ class _StreamChannel(BridgedChannel):
         await super().close()
 
     def restart(self, flags: list[str]) -> None:
+        self._next_flags = flags
         self._task = asyncio.create_task(self._restart(flags))
 
     def interrupt(self) -> None:
@@ -151,6 +161,7 @@ class _StreamChannel(BridgedChannel):
 
     async def _restart(self, flags: list[str]) -> None:
         await self.stop_child()
+        self._next_flags = None
         program, *args = self.command.argv
         stream = ("--input-format", "stream-json", "--output-format", "stream-json")
         try:

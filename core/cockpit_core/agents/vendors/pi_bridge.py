@@ -1,10 +1,10 @@
 """Translate between ACP and Pi's RPC, with no I/O."""
 
-import itertools
 import re
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 
 from cockpit_core.agents.bridge import Bridge, Send
 from cockpit_core.agents.options import select
@@ -48,6 +48,9 @@ _HOUSEKEEPING = (
 )
 _NOT_LOGGED_IN = re.compile(r"401\b|No API key")
 
+_DESCRIBING = ("get_state", "get_available_models", "get_available_thinking_levels")
+
+# A method or a `partial` of one, and never a closure: what waits is carried to the next engine.
 Then = Callable[[Json], None]
 
 
@@ -73,8 +76,8 @@ class PiBridge(Bridge):
         super().__init__(to_client, listener)
         self._to_pi = to_pi
         self._remove = remove
-        self._ids = itertools.count(1)
-        self._waiting: dict[str, Then] = {}
+        self._calls = 0
+        self._waiting: dict[str, Then | None] = {}
         self._dialogs: dict[str, Json] = {}
         self._turn: _Turn | None = None
         self._messages = 0
@@ -87,19 +90,20 @@ class PiBridge(Bridge):
             case "initialize":
                 self.succeed(wire_id, _HELLO)
             case "session/new" | "session/resume":
-                self._describe(wire_id, lambda state: self._opened(wire_id, params, state))
+                self._describe(wire_id, partial(self._opened, wire_id, params))
             case "session/set_config_option":
                 self._configure(wire_id, params["configId"], params["value"])
             case "session/prompt":
                 turn = self._turn = _Turn(wire_id)
                 command = {"type": "prompt", "message": prompt_text(params)}
-                self._call(command, lambda reply: self._accepted(turn, reply))
+                self._call(command, partial(self._accepted, turn))
             case "session/cancel":
                 self._abort()
             case "_session/steering":
-                self._steer(wire_id, prompt_text(params))
+                queued = partial(self._steered, wire_id, self._turn)
+                self._ask(wire_id, "steer", queued, message=prompt_text(params))
             case "session/delete":
-                self._ask(wire_id, "get_state", lambda s: self._delete(wire_id, params, s))
+                self._ask(wire_id, "get_state", partial(self._delete, wire_id, params))
             case _ if "id" in message:
                 self.fail(wire_id, "Method not found", METHOD_NOT_FOUND)
 
@@ -110,7 +114,8 @@ class PiBridge(Bridge):
                 if kind := _CHUNKS.get(as_text(change.get("type"))):
                     self.chunk(kind, change.get("delta"), self._messages)
             case "response" if as_text(event.get("id")) in self._waiting:
-                self._waiting.pop(event["id"])(event)
+                if then := self._waiting.pop(event["id"]):
+                    then(event)
             case "message_start":
                 self._messages += 1
             case "message_end":
@@ -137,35 +142,33 @@ class PiBridge(Bridge):
             case other if other not in _HOUSEKEEPING:
                 self.unknown(other, event)
 
-    def _call(self, command: Json, then: Then = lambda reply: None) -> None:
-        command_id = str(next(self._ids))
-        self._waiting[command_id] = then
-        self._to_pi({"id": command_id, **command})
+    def _call(self, command: Json, then: Then | None = None) -> None:
+        self._calls += 1
+        self._waiting[str(self._calls)] = then
+        self._to_pi({"id": str(self._calls), **command})
 
     def _ask(self, wire_id: object, name: str, then: Then, **arguments: str) -> None:
         """A command whose failure fails the client's request."""
+        self._call({"type": name, **arguments}, partial(self._replied, wire_id, then))
 
-        def replied(reply: Json) -> None:
-            if reply.get("success"):
-                then(as_dict(reply.get("data")))
-            else:
-                self.fail(wire_id, as_text(reply.get("error")))
-
-        self._call({"type": name, **arguments}, replied)
+    def _replied(self, wire_id: object, then: Then, reply: Json) -> None:
+        if reply.get("success"):
+            then(as_dict(reply.get("data")))
+        else:
+            self.fail(wire_id, as_text(reply.get("error")))
 
     def _describe(self, wire_id: object, then: Then) -> None:
         """Pass on the state, together with the models and thinking levels on offer."""
-        names = ["get_state", "get_available_models", "get_available_thinking_levels"]
-        found: Json = {}
+        self._gather(wire_id, then, _DESCRIBING, {}, {})
 
-        def step(data: Json) -> None:
-            found.update(data)
-            if names:
-                self._ask(wire_id, names.pop(0), step)
-            else:
-                then(found)
-
-        step({})
+    def _gather(
+        self, wire_id: object, then: Then, names: tuple[str, ...], found: Json, more: Json
+    ) -> None:
+        if names:
+            rest = partial(self._gather, wire_id, then, names[1:], found | more)
+            self._ask(wire_id, names[0], rest)
+        else:
+            then(found | more)
 
     def _opened(self, wire_id: object, params: Json, state: Json) -> None:
         if not as_dicts(state.get("models")):
@@ -177,20 +180,25 @@ class PiBridge(Bridge):
         self.succeed(wire_id, {"sessionId": self.session_id} | _options(state))
 
     def _configure(self, wire_id: object, name: str, value: str) -> None:
-        def changed(_: Json) -> None:
-            self._describe(wire_id, lambda state: self.succeed(wire_id, _options(state)))
-
-        def check_level(offer: Json) -> None:  # 1.10 takes a level that it lacks, as "off"
-            if value in as_list(offer.get("levels")):
-                self._ask(wire_id, "set_thinking_level", changed, level=value)
-            else:
-                self.fail(wire_id, f"This model has no thinking level {value}", INVALID_PARAMS)
-
         if name == "model":
             provider, _, model = value.partition("/")
+            changed = partial(self._changed, wire_id)
             self._ask(wire_id, "set_model", changed, provider=provider, modelId=model)
         else:
-            self._ask(wire_id, "get_available_thinking_levels", check_level)
+            set_level = partial(self._set_level, wire_id, value)
+            self._ask(wire_id, "get_available_thinking_levels", set_level)
+
+    def _set_level(self, wire_id: object, level: str, offer: Json) -> None:
+        if level in as_list(offer.get("levels")):  # 1.10 takes a level that it lacks, as "off"
+            self._ask(wire_id, "set_thinking_level", partial(self._changed, wire_id), level=level)
+        else:
+            self.fail(wire_id, f"This model has no thinking level {level}", INVALID_PARAMS)
+
+    def _changed(self, wire_id: object, _: Json) -> None:
+        self._describe(wire_id, partial(self._offer, wire_id))
+
+    def _offer(self, wire_id: object, state: Json) -> None:
+        self.succeed(wire_id, _options(state))
 
     def _delete(self, wire_id: object, params: Json, state: Json) -> None:
         path = as_text(state.get("sessionFile"))
@@ -214,16 +222,11 @@ class PiBridge(Bridge):
         self._call({"type": "clear_queue"})
         self._call({"type": "abort"})
 
-    def _steer(self, wire_id: object, text: str) -> None:
-        turn = self._turn
-
-        def queued(_: Json) -> None:
-            missed = turn is None or turn.settled
-            if missed:
-                self._call({"type": "clear_queue"})
-            self.succeed(wire_id, {"outcome": "promptRequired" if missed else "injected"})
-
-        self._ask(wire_id, "steer", queued, message=text)
+    def _steered(self, wire_id: object, turn: _Turn | None, _: Json) -> None:
+        missed = turn is None or turn.settled
+        if missed:
+            self._call({"type": "clear_queue"})
+        self.succeed(wire_id, {"outcome": "promptRequired" if missed else "injected"})
 
     def _count(self, message: Json) -> None:
         if self._turn and message.get("role") == "assistant":
@@ -277,18 +280,17 @@ class PiBridge(Bridge):
         if turn:
             turn.settled = True
             turn.cancelled |= event.get("aborted") is True
+        self._call({"type": "get_session_stats"}, partial(self._counted, turn))
 
-        def counted(reply: Json) -> None:
-            stats = as_dict(reply.get("data"))
-            if context := as_dict(stats.get("contextUsage")):
-                usage = {"used": context.get("tokens"), "size": context.get("contextWindow")}
-                cost = {"amount": stats.get("cost"), "currency": "USD"}
-                self.update({"sessionUpdate": "usage_update", **usage, "cost": cost})
-            self.listener.on_working(False)
-            if turn:
-                self._end(turn)
-
-        self._call({"type": "get_session_stats"}, counted)
+    def _counted(self, turn: _Turn | None, reply: Json) -> None:
+        stats = as_dict(reply.get("data"))
+        if context := as_dict(stats.get("contextUsage")):
+            usage = {"used": context.get("tokens"), "size": context.get("contextWindow")}
+            cost = {"amount": stats.get("cost"), "currency": "USD"}
+            self.update({"sessionUpdate": "usage_update", **usage, "cost": cost})
+        self.listener.on_working(False)
+        if turn:
+            self._end(turn)
 
     def _end(self, turn: _Turn) -> None:
         if turn is not self._turn:

@@ -25,8 +25,10 @@ async def close(parts: Parts, peer: Peer, command: commands.Close) -> list[str]:
         if session.ownership.last_owner == peer.as_owner:
             with parts.runners.change(session):
                 session.ownership.forget_results()
+    closed = [session.id for session in chosen if session.id]
+    parts.receipts.note(answered=True, result=closed)  # a next engine ends their processes anyway
     await ended(*stops)
-    return [session.id for session in chosen if session.id]
+    return closed
 
 
 async def caller_left(parts: Parts, caller: Peer) -> None:

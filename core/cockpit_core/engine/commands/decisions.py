@@ -147,6 +147,7 @@ def _answer(
     runner = parts.runners.of(session)
     with runner.change():
         session.requests.answer(pending, answer)
+    parts.receipts.note(session=session.key, turn=request.turn_id, grant=grant)
     sending = runner.answering(pending)
 
     async def follow_up() -> None:

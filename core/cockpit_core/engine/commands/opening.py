@@ -61,13 +61,16 @@ async def open_session(parts: Parts, peer: Peer, command: commands.Open) -> Open
         if session.is_open and session.id not in error.message:
             error.message += f" (session {session.id})"
         raise
+    return replace(opened(session, command, turn, reused), reuse_skipped=skipped)
+
+
+def opened(session: Session, command: commands.Open, turn: TurnResult, reused: bool) -> Opened:
     return Opened(
         key=session.key,
         turn=replace(turn, worktree=session.record.worktree),
         reused=reused,
         options=session.detail.options,
         warnings=session.detail.warnings + _unheeded(session, command),
-        reuse_skipped=skipped,
     )
 
 
@@ -127,6 +130,7 @@ def add(
         brings=command.bring,
         reviewing=reviewing,
     )
+    parts.receipts.note(session=record.key, created=True)
     with parts.runners.change(parts.registry.add(record)) as session:
         goal = subagent.goal if command.goal is None else command.goal
         session.details.update(goal=goal.strip())

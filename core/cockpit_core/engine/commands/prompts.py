@@ -34,6 +34,7 @@ async def send(
     wait: bool = False,
 ) -> TurnResult:
     runner = parts.runners.of(session)
+    parts.receipts.note(session=session.key)
     if peer.role is not Role.CALLER or not session.turn:
         check_prompt(prompt.text)
     with runner.change():
@@ -122,7 +123,10 @@ async def _join(
     steerable = turn.sent and turn.cancelled_at is None and not prompt.forwarded_from
     if (agent := runner.agent) and agent.steers and steerable and not session.turns.queue:
         await parts.journal.commit()  # no prompt is taken while the disk fails
-        if await agent.steer(prompt.text):
+        parts.receipts.note(in_doubt=True)
+        steered = await agent.steer(prompt.text)
+        parts.receipts.note(in_doubt=False, turn=turn.id if steered else None)
+        if steered:
             with runner.change():
                 session.turns.steered(turn, prompt)
             parts.callers.tell(peer, session, "steer", prompt.text)

@@ -41,16 +41,30 @@ async def ask_all(parts: Parts, client: Peer, session: Session, names: Sequence[
     await asyncio.gather(*map(ask, names))
 
 
+def at_work(parts: Parts, subject: Session) -> list[Session]:
+    """Its reviewers whose verdicts are not in yet. One that a person has revived is not one."""
+
+    def is_asked(reviewer: Session) -> bool:
+        record, turn = reviewer.record, reviewer.turn or reviewer.turns.last
+        is_ours = turn.origin in ("rule", "agent") if turn else not record.turn_count
+        return bool(record.held or (reviewer.is_open and is_ours))
+
+    found = parts.registry.active.values()
+    return [each for each in found if each.record.reviewing == subject.id and is_asked(each)]
+
+
 async def _ask(parts: Parts, engine: Peer, subject: Session, name: str, text: str) -> Review:
     review = Review(status="failed", subagent=name, tree=subject.record.tree)
-    reviewer = None
+    reviewer = next((s for s in at_work(parts, subject) if s.record.subagent == name), None)
     try:
-        subagent = parts.subagents.resolve(engine.env, name)
-        title = one_line(f"review: {subject.name}", 60)
-        wanted = commands.Open(name, subject.record.cwd, title=title, worktree=False)
-        reviewer = opening.create(parts, engine, subagent, wanted, reviewing=subject.id)
+        if reviewer is None:
+            subagent = parts.subagents.resolve(engine.env, name)
+            title = one_line(f"review: {subject.name}", 60)
+            wanted = commands.Open(name, subject.record.cwd, title=title, worktree=False)
+            reviewer = opening.create(parts, engine, subagent, wanted, reviewing=subject.id)
         with parts.waits.parked(engine, reviewer):
-            await prompts.send(parts, engine, reviewer, Prompt(text, "rule", "review"))
+            if not reviewer.record.turn_count:
+                await prompts.send(parts, engine, reviewer, Prompt(text, "rule", "review"))
             await _until_said(parts, reviewer)
             result = await parts.history.result(reviewer)
         return _verdict(replace(review, session=reviewer.id), result)

@@ -60,6 +60,15 @@ async def queue(parts: Parts, peer: Peer, command: commands.Queue) -> list[Sessi
     return await parts.summaries.of_all(made, peer)
 
 
+async def queued_with(parts: Parts, peer: Peer, session: Session) -> list[SessionSummary]:
+    """What `queue` returned, or would have, when it made this task."""
+    first = session.record.task and session.record.task.queue
+    found = parts.registry.all_where(
+        lambda record: bool(record.task and record.task.queue == first)
+    )
+    return await parts.summaries.of_all(sorted(found, key=lambda each: each.key), peer)
+
+
 async def reorder(parts: Parts, peer: Peer, command: commands.Reorder) -> None:
     session = parts.registry.find_to_act(peer, command.session)
     if (due := session.record.due) is None or session.is_open:

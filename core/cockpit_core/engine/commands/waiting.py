@@ -30,7 +30,7 @@ async def mark_seen(parts: Parts, peer: Peer, command: commands.MarkSeen) -> Non
 def recognise(parts: Parts, peer: Peer, token: str) -> None:
     """A relay that has outlived an engine is still owed the results of its sessions."""
     if token and peer.role is Role.CALLER:
-        peer.token = token
+        peer.id = peer.token = token
         parts.callers.add(peer)
         for session in parts.registry.where(lambda record: record.caller == token, caller=token):
             _claim(parts, peer, session)

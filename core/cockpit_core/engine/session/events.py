@@ -1,6 +1,7 @@
 """What comes out of a session: events say what happened, and effects ask its runner to act."""
 
 from dataclasses import dataclass, field
+from typing import Any
 
 from cockpit_core.agents.port import Ask
 from cockpit_core.model.calls import ToolCall
@@ -42,6 +43,24 @@ class Opened(Event):
 
 
 @dataclass(frozen=True)
+class Saving(Event):
+    """A subscriber adds to `notes`, under a name of its own, what the next engine should know.
+
+    It comes with each commit of the session, and must change nothing. A tuple, a frozenset or a
+    frozen record costs nothing for as long as it is the same object.
+    """
+
+    notes: dict[str, object]
+
+
+@dataclass(frozen=True)
+class Resumed(Event):
+    """This engine goes on with the last one's agent, and with its turn if one is running."""
+
+    notes: dict[str, Any]  # of the last `Saving`
+
+
+@dataclass(frozen=True)
 class Closed(Event):
     reason: str
 
@@ -54,6 +73,7 @@ class Removed(Event):
 @dataclass(frozen=True)
 class TurnStarted(Event):
     turn_id: int
+    call: str = ""  # the client's call whose prompt started it
 
 
 @dataclass(frozen=True)

@@ -1,27 +1,20 @@
-"""A session's whole state as bytes, and back. Its config is not part of it: that holds secrets."""
+"""What the store lacks of an open session, as bytes and back."""
 
 import msgspec
 from msgspec import Struct
-from msgspec.structs import asdict
 
 from cockpit_core.agents.trust.standing import Standing
 from cockpit_core.config.settings import Subagent
-from cockpit_core.engine.session.context import Context
 from cockpit_core.engine.session.fold import SavedFold
 from cockpit_core.engine.session.ownership import Claim
 from cockpit_core.engine.session.requests import SavedRequests
 from cockpit_core.engine.session.session import Phase, Session
-from cockpit_core.engine.session.transcript import SavedTranscript
 from cockpit_core.engine.session.turns import SavedTurns
-from cockpit_core.model.record import SessionRecord
-from cockpit_core.model.sessions import SessionDetail
 
 
 class _Saved(Struct, frozen=True):
-    record: SessionRecord
     phase: Phase
-    detail: SessionDetail
-    transcript: SavedTranscript
+    streaming: str | None  # the id of the item that text may still be added to
     fold: SavedFold
     claim: Claim
     requests: SavedRequests
@@ -31,10 +24,8 @@ class _Saved(Struct, frozen=True):
 
 def save(session: Session) -> bytes:
     saved = _Saved(
-        session.record,
         session.phase,
-        session.detail,
-        session.transcript.save(),
+        session.transcript.stream.item.id if session.transcript.stream else None,
         session.fold.save(),
         session.ownership.save(),
         session.requests.save(),
@@ -44,16 +35,15 @@ def save(session: Session) -> bytes:
     return msgspec.json.encode(saved)
 
 
-def restore(data: bytes, subagent: Subagent, context: Context) -> Session:
+def restore(session: Session, data: bytes, subagent: Subagent) -> None:
+    """`session` is as the store had it when `data` was saved."""
     saved = msgspec.json.decode(data, type=_Saved)
-    session = Session(saved.record, context, stored_rev=context.next_rev())
     session.resume(saved.phase)
     session.settings.set_standing(saved.standing)
     session.settings.configure(subagent)
-    session.details.update(**asdict(saved.detail))
-    session.transcript.restore(saved.transcript)
+    if saved.streaming:
+        session.transcript.resume_stream(saved.streaming)
     session.fold.restore(saved.fold)
     session.ownership.restore(saved.claim)
     session.requests.restore(saved.requests)
     session.turns.restore(saved.turns)
-    return session

@@ -36,6 +36,10 @@ class Settings:
         return self._subagent
 
     @property
+    def configured(self) -> Subagent | None:
+        return self._subagent
+
+    @property
     def operator_approves(self) -> bool:
         approver = self._subagent.approver if self._subagent else self._record.approver
         return approver == "operator" or self._record.approvals_taken

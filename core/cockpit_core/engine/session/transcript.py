@@ -1,11 +1,12 @@
 """The items of a session that are still in memory: those changing, and those not yet stored."""
 
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 
-from msgspec import Struct
 from msgspec.structs import replace
 
+from cockpit_core.model.errors import CockpitError
 from cockpit_core.model.items import Item, Kind
 from cockpit_core.model.loose import Json
 
@@ -18,12 +19,6 @@ class Stream:
     rev: int
     length: int
     pieces: list[str] = field(default_factory=list)
-
-
-class SavedTranscript(Struct, frozen=True):
-    count: int
-    held: list[Item]
-    streaming: str | None  # the id of the item that text may still be added to
 
 
 class Transcript:
@@ -62,8 +57,10 @@ class Transcript:
         return item
 
     def amend(self, item_id: str, **fields: object) -> None:
-        if item := self.find(item_id):
-            self.rewrite(item, item.data | fields)
+        """An item that a damaged store cannot give back must not keep a turn from being ended."""
+        with suppress(CockpitError):
+            if item := self.find(item_id):
+                self.rewrite(item, item.data | fields)
 
     def start_stream(self, item: Item) -> None:
         """Let `extend` add to this item, whose last block is text."""
@@ -88,15 +85,10 @@ class Transcript:
             del self._held[item.id]
             self.released_rev = max(self.released_rev, item.rev)
 
-    def save(self) -> SavedTranscript:
-        held = list(self.held())
-        return SavedTranscript(self.count, held, self.stream.item.id if self.stream else None)
-
-    def restore(self, saved: SavedTranscript) -> None:
-        self.count = saved.count
-        self._held = {item.id: item for item in saved.held}
-        if saved.streaming:
-            self.start_stream(self._held[saved.streaming])
+    def resume_stream(self, item_id: str) -> None:
+        if item := self.find(item_id):
+            self._held[item_id] = item
+            self.start_stream(item)
 
     def _join(self) -> None:
         if (stream := self.stream) and stream.pieces:

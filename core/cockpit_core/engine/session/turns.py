@@ -64,6 +64,7 @@ class Prompt(Struct, eq=False):
     watched: bool = False
     forwarded_from: str = ""
     ticket: str = ""  # names it, if it has had to wait for another turn
+    call: str = ""  # the client's call that brought it
     turn: Turn | None = None  # once it has started one
 
 
@@ -73,6 +74,7 @@ class SavedTurns(Struct, frozen=True):
     queue: list[Prompt]
     activity: str
     working: bool
+    at: float  # monotonic
 
 
 class Turns:
@@ -110,6 +112,10 @@ class Turns:
         if not self.queue:
             self._set_queue([Prompt(text, "operator", "") for text in self._record.queued])
 
+    def restore_queue(self, queue: list[Prompt]) -> None:
+        if queue:
+            self._set_queue(queue)
+
     def drop_queue(self) -> None:
         """Nothing is sent behind anyone's back later, and nothing that was written is lost."""
         self.note_unsent(self._record.queued)
@@ -126,7 +132,7 @@ class Turns:
 
     def start(self, prompt: Prompt, goal: str) -> Turn:
         record = self._record
-        prompt.turn = turn = self._open(prompt.origin)
+        prompt.turn = turn = self._open(prompt.origin, prompt.call)
         turn.watched = prompt.watched
         self._fold.prompt(turn.id, self._prompt_data(prompt))
         record.last_at, record.unsent = record.active_at, []
@@ -282,14 +288,20 @@ class Turns:
 
     def save(self) -> SavedTurns:
         last = replace(self.last, next=None) if self.last else None
-        return SavedTurns(self.current, last, self.queue, self.activity, self.working)
+        now = self._context.monotonic()
+        return SavedTurns(self.current, last, self.queue, self.activity, self.working, now)
 
     def restore(self, saved: SavedTurns) -> None:
         self.current, self.last, self.queue = saved.current, saved.last, saved.queue
         self.activity, self.working = saved.activity, saved.working
-        self.heard_at = self.idle_since = self._context.monotonic()
+        self.heard_at = self.idle_since = now = self._context.monotonic()
+        # What the agent said meanwhile is read only now, and is no later for that.
+        if self.last and self.last.ended and saved.at - self.last.ended < _LATE_TEXT:
+            self.last.ended += now - saved.at
+        if self.current and self.current.cancelled_at:
+            self.current.cancelled_at = now
 
-    def _open(self, origin: str) -> Turn:
+    def _open(self, origin: str, call: str = "") -> Turn:
         assert self.current is None
         record, started = self._record, self._context.monotonic()
         record.turn_count += 1
@@ -300,7 +312,7 @@ class Turns:
         record.active_at = self._context.now()
         record.open_turn = OpenTurn(turn.id, origin, record.active_at)
         self.activity, self.heard_at = "", started
-        self._outbox.append(events.TurnStarted(turn.id))
+        self._outbox.append(events.TurnStarted(turn.id, call))
         return turn
 
     def _set_queue(self, queue: list[Prompt]) -> None:

@@ -96,6 +96,9 @@ class Checks:
         except Exception as error:
             logger.exception("The check of %s failed", session.id)
             problem = f"{error!r}. `cockpit engine log` has the details."
+        finally:
+            for reviewer in reviewers.at_work(parts, session):  # an earlier engine's
+                parts.runners.of(reviewer).close("closed")
         del self._running[session.key]
         found = session.rounds.standing
         # A new prompt that changed nothing, such as a question, does not begin the rounds again.
@@ -115,7 +118,9 @@ class Checks:
     async def _check_and_review(self, session: Session, client: Peer) -> None:
         gate = self._parts.runners.change(session)
         began = clock.now()
-        if not await self._look(session, client):
+        # An earlier engine has looked already if its check or its reviewers are still at work.
+        goes_on = self._parts.jobs.is_inherited(session) or reviewers.at_work(self._parts, session)
+        if not (goes_on or await self._look(session, client)):
             with gate:
                 session.rounds.forget(reviews=True)
         check = session.rounds.standing.check

@@ -17,7 +17,7 @@ class Overlaps:
     def __init__(self, parts: Parts) -> None:
         self._registry = parts.registry
         self._runners = parts.runners
-        self._edited: dict[Session, set[str]] = {}  # by the paths in the original checkout
+        self._edited: dict[Session, frozenset[str]] = {}  # as paths in the original checkout
         self._editors: dict[str, set[Session]] = {}
         parts.bus.subscribe(FilesEdited, self._on_edited)
         parts.bus.subscribe(ChangesListed, self._on_listed)
@@ -25,9 +25,17 @@ class Overlaps:
         parts.bus.subscribe(events.CallRevised, self._mark_requests)
         parts.bus.subscribe(events.Closed, self._forget)
         parts.bus.subscribe(WorkMerged, self._forget)
+        parts.bus.subscribe(events.Saving, self._on_saving)
+        parts.bus.subscribe(events.Resumed, self._on_resumed)
+
+    def _on_saving(self, session: Session, event: events.Saving) -> None:
+        event.notes["edited"] = self._edited.get(session)
+
+    def _on_resumed(self, session: Session, event: events.Resumed) -> None:
+        self._on_edited(session, FilesEdited(event.notes.get("edited") or frozenset()))
 
     def _on_edited(self, session: Session, event: FilesEdited) -> None:
-        edited = self._edited.get(session, set())
+        edited = self._edited.get(session, frozenset())
         fresh = {_origin(session, path) for path in event.paths} - edited
         if fresh and session.is_open and len(edited) + len(fresh) <= _MOST_TRACKED:
             self._edited[session] = edited | fresh

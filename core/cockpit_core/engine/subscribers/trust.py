@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from cockpit_core.agents.trust.judgement import remember
 from cockpit_core.agents.trust.standing import Standing
-from cockpit_core.engine import clock
+from cockpit_core.engine import carrier, clock
 from cockpit_core.engine.bus import Tick
 from cockpit_core.engine.commands.decisions import decide
 from cockpit_core.engine.parts import Parts
@@ -22,6 +22,7 @@ from cockpit_core.model.text import exact_line
 from cockpit_core.store.records import DecisionRow
 
 _MOST_NAMED = 30
+_SUBJECT = "trust:"
 _FORM = {
     "type": "object",
     "properties": {"trust": {"type": "boolean", "title": "Trust this project", "default": False}},
@@ -43,6 +44,14 @@ class Trust:
         parts.bus.subscribe(events.Opened, self._on_opened)
         parts.bus.subscribe(events.Removed, self._on_removed)
         parts.bus.subscribe(Tick, self._on_tick)
+
+    def take_over(self) -> None:
+        for project, notes in self._parts.keeper.take_notes(_SUBJECT).items():
+            question, standing = carrier.loads(notes[""])
+            if asker := self._parts.registry.get(question.session):
+                with self._parts.runners.change(asker):
+                    asker.settings.set_standing(standing)
+                self._waiting[project] = question, asker
 
     def _on_opened(self, session: Session, _: events.Opened) -> None:
         if question := self._ask(session):
@@ -87,6 +96,9 @@ class Trust:
                 project=found.project,
             )
             self._waiting[found.project] = question, session
+            self._parts.keeper.note(
+                _SUBJECT + found.project, {"": carrier.dumps((question, found))}
+            )
             self._parts.bus.publish(session, events.RequestShown(question))
         return self._waiting[found.project][0]
 
@@ -129,6 +141,7 @@ class Trust:
     def _settle(self, question: Question, asker: Session, decision: Decision) -> None:
         if question.id not in self._settled:
             del self._waiting[question.project]
+            self._parts.keeper.note(_SUBJECT + question.project, None)
             self._settled[question.id] = decision.by
             settled = Settled(question.id, decision.resolution, decision.decider, decision.by)
             self._parts.bus.publish(asker, events.RequestSettled(settled))

@@ -16,6 +16,15 @@ class Watchdog:
         self._worked: dict[int, float] = {}  # by session: seconds, less the waits for a person
         parts.bus.subscribe(Tick, self._on_tick)
         parts.bus.subscribe(events.TurnEnded, self._on_turn_ended)
+        parts.bus.subscribe(events.Saving, self._on_saving)
+        parts.bus.subscribe(events.Resumed, self._on_resumed)
+
+    def _on_saving(self, session: Session, event: events.Saving) -> None:
+        event.notes["worked"] = int(self._worked.get(session.key, 0))
+
+    def _on_resumed(self, session: Session, event: events.Resumed) -> None:
+        if worked := event.notes.get("worked"):
+            self._worked[session.key] = worked
 
     def _on_turn_ended(self, session: Session, _: events.TurnEnded) -> None:
         if not (session.turn and session.turn.earlier):  # such a turn goes on with the same work

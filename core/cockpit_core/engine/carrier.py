@@ -1,0 +1,142 @@
+"""Carry the attributes of objects to the next engine, whatever they are and with no list of them.
+
+That engine builds each object anew and lays the carried attributes over it, so one that a later
+version adds keeps its first value. The bytes stay in the keeper's memory, secrets and all.
+"""
+
+import asyncio
+import dataclasses
+import io
+import pickle
+from collections.abc import Mapping
+from pathlib import PurePath
+from types import MethodType
+from typing import Any
+
+from msgspec import Struct
+from msgspec.structs import asdict
+
+from cockpit_core.keeper.frames import Notes
+
+Given = Mapping[str, object]  # objects that the next engine has by itself, under the same names
+
+_SHORT = 200  # characters
+
+
+class BusyError(Exception):
+    """A task is under way, and no other engine could go on with it."""
+
+
+class Carrier:
+    """It remembers what it has handed out, since most of it never changes."""
+
+    def __init__(self) -> None:
+        self._last: dict[str, object] = {}
+
+    def changes(self, groups: Mapping[str, Mapping[str, object]], given: Given) -> Notes:
+        """The values of one group may share objects. They are restored together."""
+        names, notes = {id(each): name for name, each in given.items()}, {}
+        for group, values in groups.items():
+            changing = {}
+            for key, value in values.items():
+                if id(value) in names or type(value) is MethodType:
+                    continue  # wiring, which the constructor makes
+                if not _is_fixed(value):
+                    changing[key] = value
+                elif self._last.get(name := f"{group}.{key}") is not value:
+                    self._last[name], notes[name] = value, _dumps(value, names)
+            if (data := _dumps(changing, names)) != self._last.get(group):
+                self._last[group] = notes[group] = data
+        return notes
+
+
+def attributes(part: object) -> dict[str, object]:
+    """All but those that its class lists in `not_carried`."""
+    left = getattr(part, "not_carried", ())
+    return {key: value for key, value in vars(part).items() if key not in left}
+
+
+def carried(notes: Notes, group: str, given: Given) -> dict[str, Any]:
+    changing: dict[str, Any] = loads(notes[group], given)
+    start = f"{group}."
+    keys = (name.removeprefix(start) for name in notes if name.startswith(start))
+    return {k: loads(notes[start + k], given) for k in keys if k not in changing} | changing
+
+
+def dumps(value: object) -> bytes:
+    return _dumps(value, {})
+
+
+def loads(data: bytes, given: Given | None = None) -> Any:
+    return _Unpickler(data, given or {}).load()
+
+
+def _is_fixed(value: object) -> bool:
+    """Whether it is worth keeping apart, and can change only by being replaced."""
+    if isinstance(value, str):
+        return len(value) > _SHORT
+    if isinstance(value, tuple | frozenset | PurePath):
+        return True
+    kind = type(value)
+    config = getattr(kind, "__struct_config__", None) or getattr(kind, "__dataclass_params__", None)
+    return bool(config and config.frozen)
+
+
+def _dumps(value: object, names: Mapping[int, str]) -> bytes:
+    file = io.BytesIO()
+    pickler = _Pickler(file, 5)
+    pickler.names = names
+    pickler.dump(value)
+    return file.getvalue()
+
+
+class _Pickler(pickle.Pickler):
+    names: Mapping[int, str]
+
+    def reducer_override(self, value: Any) -> Any:
+        if name := self.names.get(id(value)):
+            return _given, (name,)
+        if isinstance(value, Struct):
+            return _by_name, (type(value), asdict(value))
+        if hasattr(type(value), "__dataclass_fields__"):
+            fields = (field.name for field in dataclasses.fields(value) if field.init)
+            return _by_name, (type(value), {name: getattr(value, name) for name in fields})
+        if isinstance(value, asyncio.Event):
+            return _event, (value.is_set(),)
+        if isinstance(value, asyncio.Future):
+            if not value.done():
+                raise BusyError
+            return _nothing, ()
+        return NotImplemented
+
+
+class _Unpickler(pickle.Unpickler):
+    def __init__(self, data: bytes, given: Given) -> None:
+        super().__init__(io.BytesIO(data))
+        self._given = given
+
+    def find_class(self, module: str, name: str) -> Any:
+        found = super().find_class(module, name)
+        return self._given.__getitem__ if found is _given else found
+
+
+def _given(name: str) -> object:
+    """Stands in the bytes for a look-up, which `_Unpickler` supplies."""
+    raise KeyError(name)
+
+
+def _by_name(kind: Any, fields: dict[str, object]) -> object:
+    """So that a later version may add, drop and reorder fields."""
+    known = getattr(kind, "__struct_fields__", None) or getattr(kind, "__dataclass_fields__", ())
+    return kind(**{name: value for name, value in fields.items() if name in known})
+
+
+def _event(is_set: bool) -> asyncio.Event:
+    event = asyncio.Event()
+    if is_set:
+        event.set()
+    return event
+
+
+def _nothing() -> None:
+    return None
