@@ -112,7 +112,8 @@ def compare_with_undisturbed(lab, scratch, kills):
 
 
 def _where_they_part(ours, theirs):
-    start = max(0, len(os.path.commonprefix([ours, theirs])) - 300)
+    same = len(os.path.commonprefix([ours, theirs]))  # noqa: RUF071  (they are no paths)
+    start = max(0, same - 300)
     return f"{ours[start : start + 900]} is not {theirs[start : start + 900]}"
 
 

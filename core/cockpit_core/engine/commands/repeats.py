@@ -110,7 +110,7 @@ async def _rejoin(
         if isinstance(command, decisions.Verb):
             await waits.until(lambda: not _is_being_answered(session, command.request))
         if receipt.grant and isinstance(command, commands.Allow):
-            await rules.keep(parts, peer, session, receipt.grant, save=command.save)
+            await rules.keep(parts, peer, session, receipt.grant, command)
         return await waits.rejoin(peer, session, receipt.turn, command.wait)
 
 
