@@ -18,9 +18,9 @@ def pause(lab, client, sessions, end):
         items = client.call(c.History(session, limit=1)).items
         return float(items[-1].text.rpartition("CLOCK: ")[2].split()[0]) > ended
 
-    engine, began = client.engine_pid, time.time()
+    engine, began = lab.engine_pid(), time.time()
     end(lab)
-    until(lambda: client.engine_pid != engine)
+    until(lambda: lab.engine_pid() not in (None, engine))
     ended = time.time()
     for session in sessions:
         until(lambda session=session: is_past(session))

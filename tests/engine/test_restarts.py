@@ -277,3 +277,25 @@ def test_a_caller_still_hears_what_the_operator_did(shared_lab):
     assert "say mine" in str(caller.call("status", session=session)["operator_actions"])
     lab.run("engine", "restart")
     assert "operator_actions" not in caller.call("status", session=session)
+
+
+@pytest.mark.parametrize("name", ["keeper.sock", "keeper.lock"])
+def test_the_keeper_makes_again_a_file_of_its_own_that_is_deleted(shared_lab, name):
+    lab = shared_lab
+    lab.scripted(subagent := name.replace(".", "-"))
+    client = lab.client()
+    asked = client.call(c.Open(subagent, ".", text="ask")).turn
+    (lab.home / name).unlink()
+    until((lab.home / name).exists)
+    lab.kill_engine()
+    assert client.call(c.Approve(asked.session, asked.request.id)).outcome == "done"
+
+
+@pytest.mark.parametrize("name", ["keeper.sock", "keeper.lock"])
+def test_a_users_file_in_the_keepers_place_is_left_alone_and_work_goes_on_without_one(lab, name):
+    lab.scripted("coder")
+    (lab.home / name).write_text("my notes")
+    assert lab.run("run", "coder", "say hello").stdout.startswith("hello")
+    assert f"{name} is not the keeper's" in lab.run("engine", "status").stderr
+    assert "closed 1 session" in lab.run("engine", "restart").stdout
+    assert (lab.home / name).read_text() == "my notes"

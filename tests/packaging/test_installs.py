@@ -1,5 +1,6 @@
 """Each way to install, from the last commit, run from outside the checkout. Needs a registry."""
 
+import json
 import os
 import re
 import subprocess
@@ -18,6 +19,7 @@ from cockpit_core.demo.stage import PACE_VARIABLE
 ROOT = Path(__file__).parents[2]
 # Taken before the scratch HOME is set, since pip and uv may find their registry through it.
 INSTALLER_ENV = dict(os.environ)
+RELEASE_0_4 = "affd3b39c3aee2a4dfd4ffcdee0ec1b8da638bca"
 
 pytestmark = pytest.mark.timeout(900)
 
@@ -28,6 +30,11 @@ def run(*command, **env):
     )
     assert done.returncode == 0, done.stderr
     return done.stdout
+
+
+def install(uv, package, tools, commands):
+    command = ["tool", "install", "--force", "--compile-bytecode", "--python", sys.executable]
+    run(*uv, *command, package, UV_TOOL_DIR=str(tools), UV_TOOL_BIN_DIR=str(commands))
 
 
 @pytest.fixture(scope="module")
@@ -57,9 +64,7 @@ def test_the_wheel_holds_every_source_and_data_file_and_nothing_else(built):
 @pytest.mark.parametrize("source", ["wheel", "sdist", "git"])
 def test_an_install_runs_the_demo_the_doctor_and_the_mcp_server(lab, uv, built, source):
     tools, commands = lab.root / "tools", lab.root / "installed"
-    install = ["tool", "install", "--compile-bytecode", "--python", sys.executable]
-    package = built.get(source, f"git+{ROOT.as_uri()}")
-    run(*uv, *install, package, UV_TOOL_DIR=str(tools), UV_TOOL_BIN_DIR=str(commands))
+    install(uv, built.get(source, f"git+{ROOT.as_uri()}"), tools, commands)
     cockpit = commands / "cockpit"
 
     terminal = lab.terminal("demo", command=[cockpit], env={PACE_VARIABLE: "0"})
@@ -84,10 +89,6 @@ def test_an_upgrade_from_one_wheel_to_the_next_goes_on_with_a_turn(lab, uv, buil
     tools, commands = lab.root / "tools", lab.root / "installed"
     cockpit, later = commands / "cockpit", "99.0.0"
 
-    def install(wheel):
-        command = ["tool", "install", "--force", "--python", sys.executable, wheel]
-        run(*uv, *command, UV_TOOL_DIR=str(tools), UV_TOOL_BIN_DIR=str(commands))
-
     with tarfile.open(built["sdist"]) as sdist:
         sdist.extractall(lab.root / "next", filter="data")
     (source,) = (lab.root / "next").iterdir()
@@ -99,13 +100,13 @@ def test_an_upgrade_from_one_wheel_to_the_next_goes_on_with_a_turn(lab, uv, buil
         file.write_text(file.read_text().replace(before, after))
     run(*uv, "build", "--wheel", "--python", sys.executable, "--out-dir", lab.root, source)
 
-    install(built["wheel"])
+    install(uv, built["wheel"], tools, commands)
     agent, caller = lab.scripted("coder"), lab.caller(command=[commands / "subagent-cockpit-mcp"])
     steps = "say one-; gate; say two-; ask; say -three"
     opening = caller.start("open", subagent="coder", cwd=".", text=steps)
     agent.reached()
     before = dial.status(str(lab.home))
-    install(next(lab.root.glob("*.whl")))
+    install(uv, next(lab.root.glob("*.whl")), tools, commands)
     assert "coder" in lab.execute(cockpit, "ls").stdout  # a newer client, and nobody is asked
     after = dial.status(str(lab.home))
     assert (before["version"], after["version"]) == (__version__, later)
@@ -120,3 +121,42 @@ def test_an_upgrade_from_one_wheel_to_the_next_goes_on_with_a_turn(lab, uv, buil
     assert (done["turn_id"], done["outcome"]) == (asked["turn_id"], "done")
     assert re.match(r"one-two-\s*PERMISSION: allow\s*-three", done["output"])
     assert (agent.prompts(), len(agent.launches())) == ([steps], 1)
+
+
+def test_a_home_that_version_0_4_wrote_opens_whole(lab, uv, built):
+    if subprocess.run(["git", "cat-file", "-e", RELEASE_0_4], cwd=ROOT).returncode:
+        pytest.skip("this clone lacks the history")
+    run("git", "archive", "--prefix=old/", "--output", lab.root / "old.tar.gz", RELEASE_0_4)
+    tools, commands = lab.root / "tools", lab.root / "installed"
+
+    def cockpit(*arguments, code=0):
+        done = lab.execute(commands / "cockpit", *arguments)
+        assert done.returncode == code, done.stderr
+        return json.loads(done.stdout) if "--json" in arguments else done.stdout + done.stderr
+
+    def contents():
+        rows = {row["id"]: (row["name"], row["cwd"]) for row in cockpit("ls", "--all", "--json")}
+        exports = [json.loads(cockpit("export", each, "--format", "json")) for each in finished]
+        items = [[(i["id"], i["kind"], i["data"]) for i in each["items"]] for each in exports]
+        audit = [(row["shown"], row["resolution"]) for row in cockpit("audit", "--json")]
+        return rows, items, audit
+
+    install(uv, lab.root / "old.tar.gz", tools, commands)
+    lab.repository()
+    agent = lab.scripted("coder", approvals="ask")
+    asked = cockpit("run", "coder", "-w", "history 50; write made.txt", "--json", code=3)
+    cockpit("approve", asked["request"]["id"])
+    cockpit("wait", asked["session"])
+    finished = [asked["session"], cockpit("run", "coder", "say hello", "--json")["session"]]
+    working = cockpit("run", "coder", "say half; gate", "--no-wait", "--json")["session"]
+    agent.reached()
+    before = contents()
+
+    install(uv, built["wheel"], tools, commands)
+    assert "cockpit engine restart" in cockpit("ls", code=1)  # its sessions have no keeper
+    assert "closed 3 sessions" in cockpit("engine", "restart")
+    assert contents() == before
+    assert "half" in cockpit("show", working)
+    assert "again" in cockpit("prompt", working, "say again")
+    cockpit("merge", asked["session"])
+    assert (lab.project / "made.txt").exists()

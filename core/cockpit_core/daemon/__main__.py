@@ -28,7 +28,9 @@ def main(home: str, foreground: bool) -> int:
         print(f"Cannot use {home}: {error.strerror or error}. Make it writable, or set ", end="")
         print(f"{paths.HOME_VARIABLE} to a folder of your own.")
         return 1
-    keeper = starting.reach(home)  # a new one starts while we load
+    keeper = None
+    with suppress(OSError):  # the engine tries again, and then says why
+        keeper = starting.reach(home)  # a new one starts while we load
     gc.disable()  # until everything is loaded: a tenth of the start went on collecting nothing
     from cockpit_core.daemon.life import run
 

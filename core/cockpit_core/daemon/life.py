@@ -97,15 +97,19 @@ class _Life:
         """Without a keeper the agents are our own children, and end with us."""
         parts, delay = self._engine.parts, _SERVICE_SECONDS if self._foreground else 0
         successor = {"python": sys.executable, "env": dial.engine_environment(), "delay": delay}
+        why = ""
         for _ in range(2):  # one of another version quits, and makes room for ours
-            if link := link or await asyncio.to_thread(starting.reach, self._home):
+            try:
+                link = link or await asyncio.to_thread(starting.reach, self._home)
                 await parts.keeper.attach(link, successor)
+            except OSError as error:
+                why = f" ({error})"
             if parts.keeper.is_attached:
                 parts.keeper.on_lost = self._keeper_lost
                 return
             link = None
         parts.warning = (
-            "The keeper did not start, so a crash or an upgrade ends running turns. "
+            f"The keeper did not start{why}, so a crash or an upgrade ends running turns. "
             "See `cockpit engine log`, then run `cockpit engine restart`."
         )
 

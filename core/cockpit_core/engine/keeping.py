@@ -3,12 +3,14 @@
 import logging
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from weakref import WeakSet
 
 from cockpit_core.agents.keeper_link import KeeperLink
 from cockpit_core.agents.port import Brief
 from cockpit_core.engine.bus import Bus
 from cockpit_core.engine.carrier import BusyError, Carrier, attributes, carried
 from cockpit_core.engine.journal import Journal
+from cockpit_core.engine.launch import Launch
 from cockpit_core.engine.launches import AgentFactory
 from cockpit_core.engine.resting import Resting
 from cockpit_core.engine.runners import Runners
@@ -46,14 +48,15 @@ class Keeping:
         self._runners = runners
         self._kept: dict[int, _Kept] = {}  # by session
         self._resting = resting
-        self._complained: set[str] = set()
+        self._unsaved: WeakSet[Launch] = WeakSet()  # whose state could not be carried
         journal.on_storing = self._save
         bus.subscribe(events.Removed, self._on_removed)
 
     def holds(self, session: Session) -> bool:
-        """Whether its agent runs under the keeper."""
+        """Whether a next engine could go on with its agent."""
         launch = self._runners.of(session).launch
-        return self._keeper.is_attached and (launch is None or launch.brief.keeper is not None)
+        is_kept = launch is None or (launch.brief.keeper and launch not in self._unsaved)
+        return self._keeper.is_attached and bool(is_kept)
 
     def resume(self, session: Session, notes: Notes, create: AgentFactory) -> str:
         """Go on where the last engine's commit left the session. Returns its launch's id."""
@@ -111,12 +114,13 @@ class Keeping:
             if (core := saved.save(session)) != kept.core:
                 kept.core = notes["core"] = core
         except Exception as error:  # a crash just now would interrupt this session, and no other
-            if not isinstance(error, BusyError) and repr(error)[:40] not in self._complained:
-                self._complained.add(repr(error)[:40])
+            if not isinstance(error, BusyError) and launch not in self._unsaved:
+                self._unsaved.add(launch)
                 logger.exception("Session %s would not outlive the engine", session.id)
             self._drop(session)
             self._resting.save(session)
         else:
+            self._unsaved.discard(launch)
             self._keeper.note(subject, notes)
 
     def _on_removed(self, session: Session, _: events.Removed) -> None:

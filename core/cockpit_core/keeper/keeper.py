@@ -8,26 +8,27 @@ import os
 import signal
 import socket
 import subprocess
-from contextlib import suppress
 from typing import Any, NoReturn
 
 from cockpit_core.client import dial
 from cockpit_core.client import home as paths
 from cockpit_core.keeper import frames, pipes
+from cockpit_core.keeper.files import Files
 from cockpit_core.keeper.frames import Message, Notes
 from cockpit_core.keeper.kept import Kept
 from cockpit_core.keeper.loop import Loop
 from cockpit_core.keeper.restarts import Restarts
 
 _LOOK_SECONDS = 0.05
+_MEND_SECONDS = 1.0
 _FOR_A_PROGRAM = ("allow", "trim", "write", "signal", "end_input", "discard_output")
 
 
 class Keeper:
-    def __init__(self, home: str, door: socket.socket, lock: int) -> None:
+    def __init__(self, home: str, files: Files) -> None:
         self._home = home
-        self._door = door
-        self._lock = lock
+        self._files = files
+        self._door = files.door
         self._loop = Loop()
         self._restarts = Restarts(home)
         self._kept: dict[str, Kept] = {}
@@ -53,6 +54,7 @@ class Keeper:
         self._loop.watch(woken, lambda: self._on_signals(os.read(woken, 4096)))
         self._loop.watch(self._door.fileno(), self._accept)
         self._loop.later(_LOOK_SECONDS, self._look)
+        self._loop.later(_MEND_SECONDS, self._keep_mending)
         while True:
             self._loop.step()
             if self._told:
@@ -113,10 +115,7 @@ class Keeper:
     def on_quit(self) -> NoReturn:
         for kept in self._kept.values():
             kept.kill()
-        if self._is_at_home():
-            with suppress(OSError):
-                os.unlink(paths.keeper_socket_path(self._home))
-        os.close(self._lock)  # ahead of the link, whose end tells the engine that we have gone
+        self._files.give_up()  # ahead of the link, whose end tells the engine that we have gone
         os._exit(0)
 
     def _handle(self, messages: list[Message]) -> None:
@@ -184,19 +183,25 @@ class Keeper:
     def _look(self) -> None:
         if self._attached:
             return
-        if self._is_at_home():
+        self._mend()
+        if self._files.are_in_place:
             self._restarts.look()
         idle = not (self._link or self._kept or self._restarts.is_trying)
-        if idle or not self._is_at_home():  # in which case no engine could find us again
+        if idle or not self._files.are_in_place:  # in which case no engine could find us again
             self.on_quit()
         self._loop.later(_LOOK_SECONDS, self._look)
 
-    def _is_at_home(self) -> bool:
-        try:
-            there = os.stat(paths.keeper_lock_path(self._home))
-        except OSError:
-            return False
-        return os.path.samestat(os.fstat(self._lock), there)
+    def _keep_mending(self) -> None:
+        self._mend()
+        self._loop.later(_MEND_SECONDS, self._keep_mending)
+
+    def _mend(self) -> None:
+        self._files.mend()
+        if self._door is not self._files.door:
+            self._loop.watch(self._door.fileno())
+            self._door.close()
+            self._door = self._files.door
+            self._loop.watch(self._door.fileno(), None if self._link else self._accept)
 
     def _on_signals(self, numbers: bytes) -> None:
         if set(numbers) != {signal.SIGCHLD}:

@@ -48,7 +48,10 @@ async def decide(parts: Parts, peer: Peer, command: Verb) -> TurnResult:
         parts.rulings.describe(session, pending)  # a file or a link may have appeared meanwhile
     job = _answer(parts, peer, session, pending, command)
     with waits.parked(peer, session, command.wait):
-        await asyncio.shield(job)
+        try:
+            await asyncio.shield(job)
+        finally:  # so that a repeat brings back no rule that has failed, or was revoked since
+            parts.receipts.note(grant=None)
         if command.wait:
             return await waits.follow(peer, session, turn)
     return waits.request_for(peer, session, deliver=False) or running(session, turn)
@@ -141,6 +144,7 @@ def _answer(
         reason = command.reason.strip() if isinstance(command, commands.Reject) else ""
         if isinstance(command, commands.Allow):
             action, grant = "allow", rules.grant_for(parts, peer, session, request, command)
+            answer = replace(answer, grant=None if command.save or grant.empty else grant)
         option_id = option.option_id if option else None
         answer = replace(answer, resolution=action, yes=yes, option_id=option_id, reason=reason)
         text = f"{request.call.label}: {reason}" if reason else request.call.label

@@ -73,14 +73,11 @@ def _grant(
 async def keep(
     parts: Parts, peer: Peer, session: Session, grant: Grant, command: commands.Allow
 ) -> None:
-    """Keep a rule, and approve the other waiting requests that it covers."""
+    """Save a rule if asked to, and approve the other waiting requests that it covers."""
     runner = parts.runners.of(session)
     if command.save:
         subagent, project = session.record.subagent, project_of(session) if command.project else ""
         parts.rules.file.add(RuleEntry("allow", grant.text, "saved", subagent, project=project))
-    elif session.is_open and not grant.empty:
-        with runner.change():
-            session.requests.grant(grant, peer.role)
     await ended(*map(runner.answering, parts.rulings.allow_covered(session, grant.text)))
 
 

@@ -33,6 +33,7 @@ class Answer(Struct, frozen=True, kw_only=True):
     option_id: str | None = None  # of an approval; None cancels it
     reason: str = ""
     content: Json = {}  # of a form
+    grant: Grant | None = None  # the session rule that holds from the moment that this is sent
 
 
 class Pending(Struct, eq=False):

@@ -28,6 +28,7 @@ from cockpit_core.model.record import SessionRecord
 from cockpit_core.model.requests import Approval, Decision
 from cockpit_core.model.sessions import (
     Outcome,
+    Role,
     SessionDetail,
     State,
     TurnEnd,
@@ -353,6 +354,8 @@ class Session:
             return
         if not isinstance(request, Approval):
             return
+        if answer.grant:
+            self.requests.grant(answer.grant, Role(answer.decider))
         if answer.yes:
             self.turns.allowed(turn)
             self.outbox.append(events.CallAllowed(request.call, turn.id))
