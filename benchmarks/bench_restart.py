@@ -1,6 +1,7 @@
 """How long turns stand still when the engine is killed or restarted."""
 
 import os
+import re
 import signal
 import time
 
@@ -15,8 +16,10 @@ def pause(lab, client, sessions, end):
     """From the engine's end until a client has seen every turn say something that is newer."""
 
     def is_past(session):
-        items = client.call(c.History(session, limit=1)).items
-        return float(items[-1].text.rpartition("CLOCK: ")[2].split()[0]) > ended
+        items = client.call(c.History(session, limit=1, newest=True)).items
+        return any(
+            float(at) > ended for at in re.findall(r"CLOCK: ([\d.]+)", items[-1].text[-100:])
+        )
 
     engine, began = lab.engine_pid(), time.time()
     end(lab)

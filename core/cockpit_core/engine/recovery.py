@@ -47,9 +47,9 @@ async def recover(parts: Parts) -> None:
         if session := parts.registry.get(key):
             jobs.cut_off(parts.runners.change(session), item_id)
     found = list(filter(None, map(parts.registry.get, parts.store.look_up(queries.open_sessions))))
-    working = Counter(repository_of(each.record.cwd) for each in found if each.record.open_turn)
-    for session in found:
-        if not (session.is_open or session.record.closed_reason):
+    if lost := [each for each in found if not (each.is_open or each.record.closed_reason)]:
+        working = Counter(repository_of(each.record.cwd) for each in found if each.record.open_turn)
+        for session in lost:
             await _close(parts, session, alone=working[repository_of(session.record.cwd)] == 1)
     for session in filter(None, map(parts.registry.get, parts.store.look_up(queries.unattended))):
         with parts.runners.change(session):  # and so the subscribers hear of it
