@@ -26,7 +26,6 @@ def test_no_key_acts_opens_an_editor_or_runs_a_command(lab):
     ran = lab.root / "ran"
     for name in ("editor", "tmux", "xclip"):
         write_program(lab.bin / name, f"touch {ran}")
-    lab.configure(f'[notify]\ncommand = "touch {ran}"')
     agent = lab.agents["coder"]
     lab.client().call(Open("coder", str(lab.project), text="say Ready.; gate; ask rm", wait=False))
     env = {"EDITOR": "editor", "TMUX": "yes", "DISPLAY": ":9", "LANG": "C", "TERM": "linux"}

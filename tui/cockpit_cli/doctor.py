@@ -30,7 +30,7 @@ from cockpit_core.config.settings import Config, Subagent
 from cockpit_core.config.source import JSON_FILE, TOML_FILE, ConfigSource
 from cockpit_core.config.text_files import tilde
 from cockpit_core.config.values import nearest
-from cockpit_core.model.commands import Probe, Subagents
+from cockpit_core.model.commands import CheckNotify, Probe, Subagents
 from cockpit_core.model.errors import CockpitError, Code
 from cockpit_core.model.loose import as_text
 from cockpit_core.model.results import Check, SubagentInfo
@@ -59,11 +59,12 @@ class Finding(Struct, frozen=True):
 Tell = Callable[[list[Finding]], None]
 
 
-@click.command(epilog=examples("cockpit doctor", "cockpit doctor codex", "cockpit doctor --json"))
+@click.command(epilog=examples("cockpit doctor", "cockpit doctor codex", "cockpit doctor --notify"))
 @click.argument("names", nargs=-1, metavar="[SUBAGENT]...")
+@click.option("--notify", is_flag=True, help="Send a test notification, and start no agent.")
 @json_option
 @click.pass_context
-def doctor(ctx: click.Context, names: tuple[str, ...], as_json: bool) -> None:
+def doctor(ctx: click.Context, names: tuple[str, ...], notify: bool, as_json: bool) -> None:
     """Check the config, the engine and each subagent, and say how to fix what fails.
 
     Each installed agent is started and stopped again. No model turn is spent.
@@ -84,9 +85,12 @@ def doctor(ctx: click.Context, names: tuple[str, ...], as_json: bool) -> None:
     _refuse_unknown(names, config)
     tell([*_check_config(source, config), *_check_hosts(home), *(engine := _check_engine(home))])
     if config and not any(finding.state == "failed" for finding in engine):
-        if routed := list(_check_router(config)):
+        if notifying := _check_notify(config, send=notify):
+            tell(notifying)
+        if not notify and (routed := list(_check_router(config))):
             tell(routed)
-        connected(lambda client: _check_subagents(client, config, names, tell))
+        if names or not notify:
+            connected(lambda client: _check_subagents(client, config, names, tell))
     failed = len({finding.detail for finding in findings if finding.state == "failed"})
     if as_json:
         print_json({"ok": not failed, "checks": findings})
@@ -175,6 +179,13 @@ def _check_engine(home: Path) -> list[Finding]:
     return [engine, Finding(None, logout.name, "ok" if logout.ok else "warning", logout.detail)]
 
 
+def _check_notify(config: Config, *, send: bool) -> list[Finding]:
+    if config.notify.command or config.notify.url:
+        return [_finding(None, check) for check in call(CheckNotify(send))]
+    fix = "Nothing calls you while the cockpit is closed. Set `url` or `command` under [notify]."
+    return [Finding(None, "notify", "failed", fix)] if send else []
+
+
 def _check_router(config: Config) -> Iterator[Finding]:
     """No server is started. One that fails does so alone, which makes it a warning."""
     try:
@@ -246,6 +257,6 @@ async def _probe(client: Client, info: SubagentInfo, room: asyncio.Semaphore) ->
             return [Check("start", False, error.message)]
 
 
-def _finding(subagent: str, check: Check) -> Finding:
+def _finding(subagent: str | None, check: Check) -> Finding:
     state: State = "unknown" if check.ok is None else "ok" if check.ok else "failed"
     return Finding(subagent, check.name, state, check.detail)

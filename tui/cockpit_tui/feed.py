@@ -6,9 +6,9 @@ from contextlib import suppress
 from cockpit_core.model.commands import GetSpending
 from cockpit_core.model.errors import CockpitError
 from cockpit_core.model.feed import Changes, Settled
-from cockpit_core.model.requests import Approval, Request
+from cockpit_core.model.requests import Request
 from cockpit_core.model.sessions import Role, SessionSummary, State
-from cockpit_core.views import checks, figures
+from cockpit_core.views import figures, notices
 from cockpit_core.views.items import DECIDED
 from cockpit_tui.actions.groups import ActionGroups
 from cockpit_tui.cockpit import Cockpit
@@ -141,30 +141,12 @@ class Feed:
     def _call_for_attention(self, news: News) -> None:
         cockpit = self._cockpit
         for request in news.asked:
-            session = cockpit.mirror.sessions[request.session]
-            if isinstance(request, Approval):
-                self._notify("approval", session, request.call.label)
-            else:
-                self._notify("question", session, request.message)
+            _, text = notices.of_request(request)
+            cockpit.attention.ring(cockpit.mirror.sessions[request.session], text)
         for session in news.finished:
-            turn = session.last_turn
-            if turn and turn.error:
-                self._notify("failed", session, turn.error.message)
-            elif session.failed:
-                self._notify("failed", session, checks.word(session.verdicts) or "cut short")
-            elif turn and turn.outcome == "done" and session.owner == "operator":
-                self._notify("done", session, "finished")
-
-    def _notify(self, event: str, session: SessionSummary, text: str) -> None:
-        cockpit = self._cockpit
-        if event != "done" or session.key != cockpit.main.selected:
-            cockpit.attention.ring(session, text)
-        if cockpit.attention.settings.command and not cockpit.link.read_only:
-            cockpit.spawn(self._run_command(event, session, text))
-
-    async def _run_command(self, event: str, session: SessionSummary, text: str) -> None:
-        if problem := await self._cockpit.attention.run_command(event, session, text):
-            self._cockpit.say(problem, "error")
+            ending = notices.of_ending(session)
+            if ending and (ending[0] != "done" or session.key != cockpit.main.selected):
+                cockpit.attention.ring(session, ending[1])
 
     async def _follow_spending(self) -> None:
         """Read today's total again when a session has spent something, and when the day changes."""

@@ -6,10 +6,14 @@ bunch go where the focus was, not where the key before them put it.
 
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 
 from textual import events
 
+from cockpit_core.model.commands import Acting
+from cockpit_core.model.errors import CockpitError
+from cockpit_core.model.sessions import Role
 from cockpit_tui.actions.deciding import can_cancel, cancel_intention, intention
 from cockpit_tui.actions.groups import ActionGroups
 from cockpit_tui.cockpit import Cockpit
@@ -19,12 +23,14 @@ from cockpit_tui.link import READ_ONLY
 from cockpit_tui.screens.dialog import Confirm
 
 _STEPPING = ("down", "up", "next")
+_REPORT_EVERY = 2.0  # seconds
 
 
 class Keyboard:
     def __init__(self, cockpit: Cockpit, actions: ActionGroups, countdown: Countdown) -> None:
         self._cockpit, self._actions, self._countdown = cockpit, actions, countdown
         self._at = 0.0  # when the key being handled arrived
+        self._reported_at = float("-inf")  # when the engine last heard that someone is here
         self._counted = ""  # the key that counted last, for as long as only its repeats follow
 
     async def key(self, event: events.Key) -> None:
@@ -104,6 +110,13 @@ class Keyboard:
         self._cockpit.main.lay_out_now()
         self._cockpit.main.sessions.update_ages()
         self._at, self._cockpit.last_key_at = at, time.monotonic()
+        if at - self._reported_at > _REPORT_EVERY and self._cockpit.link.role is Role.OPERATOR:
+            self._reported_at = at
+            self._cockpit.spawn(self._report_acting())
+
+    async def _report_acting(self) -> None:
+        with suppress(CockpitError):  # the cockpit says elsewhere that the engine has gone
+            await self._cockpit.link.call(Acting())
 
     def _do(self, action: Action, key: str) -> None:
         cockpit = self._cockpit

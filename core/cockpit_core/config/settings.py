@@ -60,6 +60,9 @@ class Notify(Struct, frozen=True, kw_only=True):
     title: bool = True
     desktop: bool = True
     command: str = ""
+    url: str = ""  # an ntfy topic or a webhook; a secret, since whoever knows it can post there
+    details: bool = False  # a push also holds the session's title and what is asked
+    hold_back: float = 60  # seconds after the last key in a cockpit
 
 
 class Project(Struct, frozen=True, kw_only=True):

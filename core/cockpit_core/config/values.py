@@ -148,6 +148,16 @@ def page_url(value: object) -> str:
     return f"{scheme}://{host}" if is_usual else f"{scheme}://{host}:{number}"
 
 
+def push_url(value: object) -> str:
+    """No message shows the value, as it is a secret."""
+    given = text(value) if isinstance(value, str) else "?"
+    if given and not re.fullmatch(r"(?i:https?)://[^\s/?#]*[\w\]]([/?]\S*)?", given):
+        raise BadValueError(
+            'expected a whole address, such as "https://ntfy.sh/YOUR-TOPIC" or a webhook\'s.'
+        )
+    return given
+
+
 def _each(value: object, read: Callable[[object], str]) -> tuple[str, ...]:
     found = []
     for index, element in enumerate(value if isinstance(value, list) else [value]):

@@ -77,6 +77,7 @@ _SUBSCRIBERS = (
     "budgets.Budgets",
     "checks.Checks",
     "idle.Idle",
+    "notifications.Notifications",
     "overlaps.Overlaps",
     "places.Places",
     "pull_requests.PullRequests",
@@ -213,6 +214,7 @@ class Engine:
             self.parts.environments.offer(peer, list(self.parts.registry.unattended.values()))
 
     async def peer_left(self, peer: Peer) -> None:
+        peer.gone = True
         self.feeds.by_peer.pop(peer, None)
         if peer.role is Role.CALLER and not self.stopping:
             self.parts.callers.take_actions(peer)  # nobody is left to tell

@@ -49,6 +49,7 @@ class Parts:
         self.server_id = str(uuid.uuid4())
         self.bus = bus = Bus()
         self.tasks = tasks = Tasks()
+        self.problem_sources: list[Callable[[], list[str]]] = []  # subscribers add theirs
         self.config = config = ConfigSource(home, catalog.ADAPTERS)
         self.store = store = Store(home)
         stored = store.look_up(queries.counters)
@@ -114,4 +115,5 @@ class Parts:
             found = [error.message]
         damage = self.store.damage.message if self.store.damage else None
         found = [damage or self.journal.problem, self.rules.problem(), self.warning, *found[::-1]]
+        found += [problem for source in self.problem_sources for problem in source()]
         return [problem for problem in found if problem]

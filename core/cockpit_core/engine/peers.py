@@ -33,6 +33,7 @@ class Peer:
     again: frozenset[str] | None = None  # the calls that it repeats, if it has reconnected
     session: int | None = None  # for an agent, the key of the session that launched it
     watching: bool = False  # it follows the feed
+    gone: bool = False  # its connection has ended
     actions: deque[OperatorAction] = field(default_factory=lambda: deque(maxlen=100))
     id: str = field(default_factory=lambda: uuid.uuid4().hex)
 

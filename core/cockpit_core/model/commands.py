@@ -270,6 +270,10 @@ class MarkSeen(Command[None], frozen=True):
     turn_id: int | None = None
 
 
+class Acting(Command[None], frozen=True):
+    """A person has just pressed a key in this client, so pushes can wait."""
+
+
 class Forward(Command[results.Forwarded], frozen=True):
     """Send a session's last reply or its diff, with a note, to a session or a new `subagent`."""
 
@@ -339,6 +343,12 @@ class Probe(Command[list[results.Check]], frozen=True):
     """Start a subagent's program and stop it again, spending no model turn."""
 
     subagent: str
+
+
+class CheckNotify(Command[list[results.Check]], frozen=True):
+    """How `notify.command` and `notify.url` last fared; with `send`, on a test that is sent now."""
+
+    send: bool = False
 
 
 class Sessions(Query[list[SessionSummary]], frozen=True):

@@ -19,6 +19,7 @@ from mcp.shared import exceptions
 from mcp.shared.dispatcher import ProgressFnT
 
 from cockpit_core import __version__
+from cockpit_core.client.network import http_client
 from cockpit_core.model.limits import LINE_BYTES
 from cockpit_core.model.loose import Json
 from cockpit_core.model.text import one_line
@@ -26,7 +27,6 @@ from cockpit_core.router import failures
 from cockpit_core.router.cache import Listing
 from cockpit_core.router.entries import ITSELF
 from cockpit_core.router.failures import Kind, ServerError
-from cockpit_core.router.network import http_client
 from cockpit_core.router.oauth import Logins
 from cockpit_core.router.stdio import Launches, ServerProcess
 from cockpit_core.router.targets import Route, Target
@@ -184,7 +184,9 @@ class Link:
             return nullcontext((process, process))
         auth = await self._logins.auth(self.route) if target.uses_oauth else None
         hooks = {"response": [self._note_status]}
-        http = http_client(target, headers=target.headers, auth=auth, event_hooks=hooks)
+        http = http_client(
+            target.url, target.inherited, headers=target.headers, auth=auth, event_hooks=hooks
+        )
         if transport == "http":
             return _streamable(target.url, http)
         return sse_client(

@@ -9,13 +9,13 @@ from typing import Literal
 import anyio
 from mcp.client import oauth
 
+from cockpit_core.client.network import http_client
 from cockpit_core.config.text_files import write_atomically
 from cockpit_core.model.errors import CockpitError, Code
 from cockpit_core.model.loose import as_text
 from cockpit_core.model.router import Login
 from cockpit_core.model.text import one_line
 from cockpit_core.router.compress_router import SavedLogin, saved_login
-from cockpit_core.router.network import http_client
 from cockpit_core.router.targets import Route, Target
 
 _USER = "operator"  # a home has one user, and the socket has checked who that is
@@ -119,7 +119,7 @@ class Logins:
             "Subagent Cockpit",
             store=self._store,
             server_settings={target.url: settings},
-            http_client_factory=lambda: http_client(target),
+            http_client_factory=lambda: http_client(target.url, target.inherited),
         )
         return app.auth(target.url, user_id=_USER)
 

@@ -157,7 +157,7 @@ def test_the_docs_example_of_keys_is_valid(tmp_path):
     (tmp_path / "config.toml").write_text(example)
     app = CockpitApp(Link(tmp_path, Role.OBSERVER))
     assert app.cockpit.keymap.find("v").name == "approve"
-    assert app.cockpit.attention.settings.command
+    assert app.cockpit.attention.settings.desktop
 
 
 def rung(settings, env):

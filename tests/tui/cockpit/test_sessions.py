@@ -305,8 +305,6 @@ def test_rebound_keys_work_and_show_everywhere_and_a_clash_is_named(bench):
 
 
 def test_an_observer_sees_everything_and_can_change_nothing(bench):
-    marker = bench.lab.root / "notified"
-    bench.lab.configure(f'[notify]\ncommand = "touch {marker}"\n')
     session = bench.start("say the reply")
     until(lambda: bench.session().unread)
     cockpit = bench.cockpit(role=Role.OBSERVER)
@@ -327,7 +325,6 @@ def test_an_observer_sees_everything_and_can_change_nothing(bench):
     assert bench.engine.call(Pending())
     assert len(bench.engine.call(Sessions())) == 1
     assert not [*bench.lab.home.glob("drafts/*"), *bench.lab.home.glob("theme")]
-    assert not marker.exists()
 
 
 def test_a_cockpit_that_is_not_the_operator_says_why(bench):

@@ -1,6 +1,5 @@
-"""Reach an operator who is looking elsewhere: bell, title, desktop notification, a command."""
+"""Reach an operator who is looking elsewhere: bell, title and desktop notification."""
 
-import asyncio
 import time
 from collections.abc import Callable, Mapping
 
@@ -11,7 +10,6 @@ from cockpit_tui.mirror import full_name
 from cockpit_tui.terminal.clipboard import takes_osc
 
 _CALM = 2.0  # seconds; ten requests at once ring once
-_COMMAND_TIMEOUT = 30.0
 
 
 class Attention:
@@ -39,34 +37,6 @@ class Attention:
             self._write("\a")
         if self.settings.desktop and self._has_osc:
             self._write(self._passed_on(self._notification(f"{full_name(session)}: {text}")))
-
-    async def run_command(self, event: str, session: SessionSummary, text: str) -> str:
-        """Run the user's command, with its values in the environment. Returns what went wrong."""
-        values = {
-            "COCKPIT_EVENT": event,
-            "COCKPIT_SESSION": one_line(session.id),
-            "COCKPIT_SUBAGENT": one_line(session.subagent),
-            "COCKPIT_TITLE": one_line(session.name),
-            "COCKPIT_TEXT": one_line(text, 1000),
-        }
-        null = asyncio.subprocess.DEVNULL
-        try:
-            process = await asyncio.create_subprocess_shell(
-                self.settings.command,
-                env={**self._env, **values},
-                stdin=null,
-                stdout=null,
-                stderr=null,
-                start_new_session=True,
-            )
-        except (OSError, ValueError) as error:
-            return f"The [notify] command could not start: {error}."
-        try:
-            code = await asyncio.wait_for(process.wait(), _COMMAND_TIMEOUT)
-        except TimeoutError:
-            process.kill()
-            return f"The [notify] command was ended after {_COMMAND_TIMEOUT:.0f} s."
-        return f"The [notify] command exited with {code}. Try it in a shell." if code else ""
 
     def _notification(self, text: str) -> str:
         # The fixed opening keeps agent text from being read as one of OSC 9's subcommands.

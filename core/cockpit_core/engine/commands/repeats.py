@@ -23,7 +23,8 @@ _FOLLOWING = commands.Open | commands.Prompt | commands.Queue | decisions.Verb
 # These do no harm if they are cut off and run again. Of any other command that was cut off, the
 # client is told that it may or may not have taken effect.
 _REPEATABLE = (
-    commands.Bring
+    commands.Acting
+    | commands.Bring
     | commands.Cancel
     | commands.Close
     | commands.Hold
@@ -34,6 +35,7 @@ _REPEATABLE = (
     | commands.Rename
     | commands.Revive
     | commands.RunCheck
+    | commands.SaveRules
     | commands.SetConfig
     | commands.SetTerms
     | commands.TakeApprovals

@@ -1,0 +1,1 @@
+"""Reach the operator from outside any cockpit: their own command, and a push."""
