@@ -67,7 +67,10 @@ class Call:
 class Caller:
     """With `protocol=None` there is no handshake."""
 
-    def __init__(self, command, env, cwd, name="test-caller", protocol=HANDSHAKE_PROTOCOL):
+    def __init__(
+        self, command, env, cwd, name="test-caller", protocol=HANDSHAKE_PROTOCOL, offers=None
+    ):
+        self._capabilities = offers or {}
         self.notifications = []
         self.on_result = lambda tool, result: None
         self._calls = {}
@@ -149,10 +152,14 @@ class Caller:
             self._meta = {
                 "io.modelcontextprotocol/protocolVersion": protocol,
                 "io.modelcontextprotocol/clientInfo": client,
-                "io.modelcontextprotocol/clientCapabilities": {},
+                "io.modelcontextprotocol/clientCapabilities": self._capabilities,
             }
             return self.request("server/discover")
-        hello = {"protocolVersion": protocol, "capabilities": {}, "clientInfo": client}
+        hello = {
+            "protocolVersion": protocol,
+            "capabilities": self._capabilities,
+            "clientInfo": client,
+        }
         server = self.request("initialize", hello)
         self.notify("notifications/initialized")
         return server

@@ -81,5 +81,6 @@ def _verb(decision: Decision) -> Styled:
 
 
 def _by(decision: Decision) -> str:
-    named = decision.by not in ("", decision.decider)
-    return visible(f"{decision.decider} {decision.by}") if named else decision.decider
+    if decision.by.partition(" ")[0] == decision.decider:
+        return visible(decision.by)
+    return visible(f"{decision.decider} {decision.by}".strip())

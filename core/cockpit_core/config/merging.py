@@ -68,6 +68,7 @@ def merge(layers: Sequence[Layer], adapters: Collection[str]) -> Config:
         web_autostart=found.get("webui.autostart", default.web_autostart),
         keys={action: keys for layer in layers for action, keys in layer.keys.items()},
         repeat_delay_ms=found.get("keyboard.repeat_delay_ms", default.repeat_delay_ms),
+        eliciting_hosts=found.get("elicitation.hosts"),
         notify=Notify(
             **{key.split(".")[1]: value for key, value in found.items() if "notify." in key}
         ),

@@ -68,6 +68,7 @@ PROJECT: Readers = {
 _LOG: Readers = {"max_message_count": values.count, "truncate_message_size": values.count}
 
 SECTIONS: dict[str, Readers] = {
+    "elicitation": {"hosts": values.names},
     "idle": {"timeout": values.seconds},
     "keyboard": {"repeat_delay_ms": values.repeat_delay},
     "limits": {

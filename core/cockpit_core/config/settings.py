@@ -93,6 +93,7 @@ class Config(Struct, frozen=True, kw_only=True):
     keys: dict[str, tuple[str, ...]] = {}  # action to keys
     repeat_delay_ms: int = 700  # before a held key repeats; the usual defaults are 250 to 660
     notify: Notify = Notify()
+    eliciting_hosts: tuple[str, ...] | None = None  # by their own names; None for those we know
     projects: dict[str, Project] = {}  # by path
     warnings: tuple[str, ...] = ()  # each names its file, line and key
 

@@ -43,6 +43,10 @@ class Roles:
         elif asked == Role.CALLER:
             peer.role, peer.name = Role.CALLER, "caller"
             if host := _host_of(processes):
+                above = processes[processes.index(host) + 1 :]
+                others = {b"%d" % each.pid for each in self._hosts.values()} | self._absent_hosts()
+                if not any(b"%d" % process.pid in others for process in above):
+                    peer.host = "at a terminal" if _has_terminal(host.pid) else "elsewhere"
                 self._hosts[peer] = host
                 self._note_hosts()
         elif asked in (Role.OPERATOR, Role.SCRIPT):

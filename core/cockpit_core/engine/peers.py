@@ -5,6 +5,7 @@ from collections import deque
 from collections.abc import Iterable
 from contextvars import ContextVar
 from dataclasses import dataclass, field
+from typing import Literal
 from weakref import WeakValueDictionary
 
 from cockpit_core.agents.keeper_link import KeeperLink
@@ -33,6 +34,9 @@ class Peer:
     again: frozenset[str] | None = None  # the calls that it repeats, if it has reconnected
     session: int | None = None  # for an agent, the key of the session that launched it
     watching: bool = False  # it follows the feed
+    acted_at: int = 0  # when a person last pressed a key there
+    # A caller's MCP host. It is "" if there is none, or if another MCP host started it.
+    host: Literal["", "at a terminal", "elsewhere"] = ""
     gone: bool = False  # its connection has ended
     actions: deque[OperatorAction] = field(default_factory=lambda: deque(maxlen=100))
     id: str = field(default_factory=lambda: uuid.uuid4().hex)

@@ -6,6 +6,7 @@ import time
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import TypeVar
 
@@ -28,6 +29,9 @@ from cockpit_core.model.tasks import DUE
 from cockpit_core.model.text import one_line
 
 K = TypeVar("K")
+
+# Set for a caller's call that puts operator-only approvals to the person: which of them it can.
+asks_person = ContextVar[Callable[[Pending], bool] | None]("asks_person", default=None)
 
 
 @dataclass(frozen=True)
@@ -331,6 +335,8 @@ def open_to(peer: Peer, session: Session) -> list[Pending]:
         if pending.answer is not None:
             return False
         if peer.role is Role.CALLER and isinstance(request, Approval) and request.operator_only:
+            if (can_ask := asks_person.get()) and owns(peer, session) and can_ask(pending):
+                return not pending.delivered
             # A caller hears of a risky request once, so that it can tell the person.
             return not (session.settings.operator_approves or pending.delivered)
         return True

@@ -7,7 +7,7 @@ from collections import OrderedDict
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import msgspec
 
@@ -15,6 +15,7 @@ from cockpit_core.engine.engine import Engine
 from cockpit_core.engine.peers import Peer
 from cockpit_core.engine.waits import handed_over
 from cockpit_core.mcp import present, shapes
+from cockpit_core.mcp.eliciting import InputNeeded
 from cockpit_core.mcp.sizes import ACTION, ROOM, WHOLE, clip, prefix, take, weight
 from cockpit_core.mcp.tool import Tool
 from cockpit_core.model import commands
@@ -25,6 +26,8 @@ from cockpit_core.model.text import one_line
 
 R = TypeVar("R")
 Report = Callable[[int, str], Awaitable[None]]
+# Runs a command, and may ask the person before it returns the result.
+Through = Callable[[commands.Command[Any], Callable[[], Awaitable[Any]]], Awaitable[Any]]
 
 log = logging.getLogger(__name__)
 
@@ -50,14 +53,19 @@ class Calls:
         self._running: dict[str, _Delivery] = {}
         self._answered: OrderedDict[str, _Delivery] = OrderedDict()
 
-    async def run(self, request: str, tool: Tool[shapes.Result], report: Report | None) -> Json:
+    async def run(
+        self, request: str, tool: Tool[shapes.Result], report: Report | None, through: Through
+    ) -> Json:
         """The tools/call result. `report` sends a progress notification."""
         self._running[request] = delivery = _Delivery()
         steps = itertools.count()
 
         async def send(command: commands.Command[R]) -> R:
+            def run() -> Awaitable[R]:
+                return self._engine.call(self._peer, command, f"{request}#{next(steps)}")
+
             try:
-                result = await self._engine.call(self._peer, command, f"{request}#{next(steps)}")
+                result: R = await through(command, run)
             except TurnFailedError as error:
                 delivery.turn = handed_over(command, error.turn)
                 raise
@@ -67,6 +75,8 @@ class Calls:
         beating = asyncio.create_task(self._beat(tool.subject, report)) if report else None
         try:
             shape = await tool.run(send)
+        except InputNeeded as needed:
+            return needed.result
         except Exception as error:
             shape = problem(error, tool.name)
         finally:

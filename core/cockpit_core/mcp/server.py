@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+from functools import partial
 from typing import Any, cast
 
 from mcp import types
@@ -17,6 +18,7 @@ from cockpit_core.engine.engine import Engine
 from cockpit_core.engine.peers import Peer
 from cockpit_core.mcp import catalog
 from cockpit_core.mcp.calls import Calls, envelope, problem
+from cockpit_core.mcp.eliciting import Eliciting
 from cockpit_core.mcp.extra import Context, ExtraTools
 from cockpit_core.mcp.lines import Lines
 from cockpit_core.mcp.sizes import ROOM, clip
@@ -56,6 +58,7 @@ class _Connection:
         self._extra = extra
         self._own_tools = own_tools
         self._calls = Calls(engine, peer)
+        self._eliciting = Eliciting(engine, peer)
         self._named = False
         self._listeners = InMemorySubscriptionBus()
         self._handshake_session: ServerSession | None = None
@@ -123,7 +126,8 @@ class _Connection:
             await ctx.session.report_progress(count, message=doing)
 
         wanted = ctx.meta is not None and ctx.meta.get("progress_token") is not None
-        return await self._calls.run(str(ctx.request_id), tool, report if wanted else None)
+        through = partial(self._eliciting.call, ctx, params)
+        return await self._calls.run(str(ctx.request_id), tool, report if wanted else None, through)
 
     async def _cancelled(self, _: Context, params: types.CancelledNotificationParams) -> None:
         self._lines.forget(params.request_id)

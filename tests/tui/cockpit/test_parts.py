@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from textual import events
 
 from cockpit_core.config.settings import Notify
+from cockpit_core.config.source import ConfigSource
 from cockpit_core.model.sessions import Role, SessionSummary, State
 from cockpit_tui.app import CockpitApp
 from cockpit_tui.drafts import Drafts
@@ -157,7 +158,7 @@ def test_the_docs_example_of_keys_is_valid(tmp_path):
     (tmp_path / "config.toml").write_text(example)
     app = CockpitApp(Link(tmp_path, Role.OBSERVER))
     assert app.cockpit.keymap.find("v").name == "approve"
-    assert app.cockpit.attention.settings.desktop
+    assert ConfigSource(tmp_path).current().warnings == ()
 
 
 def rung(settings, env):

@@ -46,6 +46,7 @@ class Pending(Struct, eq=False):
     answer: Answer | None = None  # while it is being committed
     delivered: bool = False  # the session's owner has been handed it
     outdated: bool = False  # as it was before a change, and MCP's answers carry no revision
+    put_to_person: int = 0  # the revision that a form in the caller's host has shown
 
 
 class SavedRequests(Struct, frozen=True):
@@ -108,6 +109,9 @@ class Requests:
 
     def set_delivered(self, pending: Pending, delivered: bool) -> None:
         pending.delivered = delivered
+
+    def note_put(self, pending: Pending, revision: int) -> None:
+        pending.put_to_person = revision
 
     def hand_over(self, pending: Pending) -> None:
         """The owner is given the request as it stands now."""

@@ -48,7 +48,7 @@ class Notifications:
         self._news = asyncio.Event()
         self._to_push = asyncio.Event()
         self._room = asyncio.Semaphore(_AT_ONCE)
-        self._acted: dict[Peer, int] = {}  # when a person last did something there
+        self._acted: set[Peer] = set()  # the clients in which a person has pressed a key
         self._last_act = 0
         self._lent: Peer | None = None  # an environment for when no person has connected
         self._failures: dict[str, tuple[str, str]] = {}  # by key: its value then, and the fault
@@ -179,7 +179,7 @@ class Notifications:
 
     def _is_held_back(self) -> bool:
         since = clock.now() - self._config().notify.hold_back * 1000
-        return any(at > since and not peer.gone for peer, at in self._acted.items())
+        return any(peer.acted_at > since and not peer.gone for peer in self._acted)
 
     def _environment(self) -> Peer:
         """The latest operator's. Failing that a script's, an MCP host's, or the engine's own."""
@@ -209,9 +209,8 @@ class Notifications:
 
     async def _acting(self, peer: Peer, _: commands.Acting) -> None:
         peer.must_be_operator("hold back pushes")
-        self._last_act = clock.now()
-        here = {other: at for other, at in self._acted.items() if not other.gone}
-        self._acted = here | {peer: self._last_act}
+        self._last_act = peer.acted_at = clock.now()
+        self._acted = {other for other in self._acted if not other.gone} | {peer}
 
     async def _check(self, _: Peer, command: commands.CheckNotify) -> list[Check]:
         config = self._parts.config.current()
