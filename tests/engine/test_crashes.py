@@ -72,6 +72,7 @@ def test_a_crash_while_worktree_sessions_open_removes_only_its_own_unused_worktr
     client.call(c.Open("coder", str(worktrees / "visited")))
     elsewhere, *_ = create(str(lab.project), lab.root / "other-home", "theirs", lab.env)
     (lab.home / "opening" / "99.json").write_bytes(msgspec.json.encode(elsewhere))
+    (worktrees / "reserved").mkdir()  # as if killed before its note
     (worktrees / "worked" / "notes.md").write_text("Mine")
     hook.parent.mkdir(exist_ok=True)
     write_program(hook, "touch half-made; exec sleep 600")
@@ -81,7 +82,7 @@ def test_a_crash_while_worktree_sessions_open_removes_only_its_own_unused_worktr
     lab.kill_engine(with_keeper=True)
 
     lab.start_engine()
-    until(lambda: not os.listdir(lab.home / "opening"))
+    until(lambda: not (os.listdir(lab.home / "opening") or (worktrees / "reserved").exists()))
     assert sorted(os.listdir(worktrees)) == ["stored", "visited", "worked"]
     branches = lab.git("branch", "--format=%(refname:short)").split()
     assert branches == [f"cockpit/{n}" for n in ("stored", "theirs", "visited", "worked")] + [

@@ -14,6 +14,7 @@ import pytest
 from cockpit_core.client import dial
 from cockpit_core.keeper.kept import UNATTENDED_BYTES
 from cockpit_core.model import commands as c
+from cockpit_core.model.errors import CockpitError
 from cockpit_core.model.sessions import Role
 from tests.agents import antigravity_stand_in
 from tests.support.caller import DISCOVER_PROTOCOL
@@ -188,10 +189,13 @@ def test_the_keeper_gives_up_loudly_and_still_holds_the_agents(lab):
             database.execute(f"PRAGMA user_version = {number}")
         return before
 
+    waiting = lab.client().start(c.Wait((caller.call("sessions")["sessions"][0]["session"],)))
     ours = set_format(999)
     os.kill(lab.engine_pid(), signal.SIGKILL)
     with pytest.raises(RpcError, match=r"The keeper gave up.*a newer Subagent Cockpit"):
         opening.result(120)
+    with pytest.raises(CockpitError, match="The keeper gave up"):
+        waiting.result(120)
     status = lab.run("engine", "status")
     assert status.returncode == 1 and "The keeper gave up" in status.stderr
     assert "The keeper gave up" in lab.engine_log()
@@ -299,3 +303,23 @@ def test_a_users_file_in_the_keepers_place_is_left_alone_and_work_goes_on_withou
     assert f"{name} is not the keeper's" in lab.run("engine", "status").stderr
     assert "closed 1 session" in lab.run("engine", "restart").stdout
     assert (lab.home / name).read_text() == "my notes"
+
+
+def test_a_session_that_a_later_version_cannot_take_over_is_interrupted_alone_and_logged(lab):
+    agent, client = lab.scripted("coder"), lab.client()
+    lost = client.call(c.Open("coder", ".", text="hang", wait=False)).turn.session
+    kept = client.call(c.Open("coder", ".", text="ask")).turn
+    faulty = (
+        "import runpy, cockpit_core.engine.session.saved as saved; restore = saved.restore; "
+        f"saved.restore = lambda s, *rest: restore(s, *rest) if s.id != {lost!r} else 1 / 0; "
+        "runpy.run_module('cockpit_core.daemon', run_name='__main__')"
+    )
+    with dial.sole_starter(str(lab.home)):
+        os.kill(client.engine_pid, signal.SIGKILL)
+        until(lambda: not dial.is_running(str(lab.home)))
+        started = lab.execute(sys.executable, "-c", faulty, lab.home)
+    assert started.stdout + started.stderr == ""
+    assert client.call(c.Wait((lost,))).outcome == "interrupted"
+    assert client.call(c.Approve(kept.session, kept.request.id)).outcome == "done"
+    assert f"Session {lost} cannot go on" in lab.engine_log()
+    until(lambda: len(agent.running()) == 1)

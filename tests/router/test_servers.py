@@ -7,7 +7,7 @@ import pytest
 
 from cockpit_core.model.router import EnableServer, RouterServers
 from tests.router.rig import RoutedError, catalog, invoke, result_of, save
-from tests.support.lab import RELAY, alive, until
+from tests.support.lab import RELAY, RpcError, alive, until
 from tests.support.scripted import write_program
 
 
@@ -141,3 +141,28 @@ def test_no_server_outlives_the_engine_however_it_ends(lab, plain):
     until(lambda: not alive(engine))
     assert invoke(lab.caller("--router"), "other", "echo", text="back") == "back"
     until(lambda: not alive(orphan))
+
+
+def test_a_restart_waits_for_a_routed_call_and_a_crash_never_repeats_one(lab, plain):
+    save(lab, notes=(notes := plain()))
+    caller = lab.caller("--router")
+
+    def work(name):
+        calls, arguments = len(notes.calls()), {"until": str(lab.root / name)}
+        call = caller.start("invoke_tool", server="notes", tool="work", arguments=arguments)
+        until(lambda: call.done() or len(notes.calls()) > calls)
+        assert not call.done(), call.raw()
+        return call
+
+    first, engine = work("first"), lab.engine_pid()
+    os.kill(engine, signal.SIGUSR1)
+    until(lambda: "Handing over" in lab.engine_log())
+    (lab.root / "first").touch()
+    assert result_of(first)["content"][0]["text"] == "work"
+    until(lambda: lab.engine_pid() not in (None, engine))
+
+    second = work("never")
+    lab.kill_engine()
+    with pytest.raises(RpcError, match="Check whether the action took effect"):
+        second.raw()
+    assert notes.calls() == ["work", "work"]

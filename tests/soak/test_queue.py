@@ -4,7 +4,6 @@ import os
 import random
 import signal
 import time
-from collections import Counter
 from pathlib import Path
 
 import psutil
@@ -20,12 +19,11 @@ def test_each_of_a_hundred_tasks_is_done_exactly_once(lab):
     shop, chance, began = Shop(lab), random.Random(18), time.monotonic()
     coder = shop.agent("coder", ["", *WORK])
     listing = "".join(f"- task {number}\n" for number in range(TASKS))
-    shop.run(
-        "queue", "coder", "-", "-p", str(PARALLEL), "--check", "test -s done.txt", input=listing
-    )
+    check = f"echo $PWD >>{lab.root}/checked; sleep 0.5; test -s done.txt"
+    shop.run("queue", "coder", "-", "-p", str(PARALLEL), "--check", check, input=listing)
     kills = most = memory = 0
     while any(row["busy"] for row in shop.rows()):
-        time.sleep(chance.uniform(0.5, 5))  # the moment of the kill is what is left to chance
+        time.sleep(chance.uniform(0.2, 3))  # the moment of the kill is what is left to chance
         engine = lab.engine_pid()
         most = max(most, len(coder.running()))
         memory = max(memory, psutil.Process(engine).memory_info().rss >> 20)
@@ -44,10 +42,11 @@ def test_each_of_a_hundred_tasks_is_done_exactly_once(lab):
         == len(lab.git("branch", "--list", "cockpit/*").splitlines())
         == TASKS
     )
-    given = Counter(prompt for prompt in coder.prompts() if prompt.startswith("task"))
-    assert set(given.values()) == {1} and most <= PARALLEL
+    assert sorted(coder.prompts()) == sorted(f"task {number}" for number in range(TASKS))
+    assert sorted((lab.root / "checked").read_text().split()) == sorted(row["cwd"] for row in rows)
+    assert most <= PARALLEL
     results = [shop.json("wait")["session"] for _ in range(TASKS + 1)]
     assert sorted(results) == ["", *sorted(row["id"] for row in rows)]
     until(lambda: not coder.running())
-    took, resumed = time.monotonic() - began, len(coder.prompts()) - len(given)
-    print(f"\n{TASKS} tasks, {kills} kills, {resumed} turns resumed, {took:.0f} s, {memory} MiB")
+    took = time.monotonic() - began
+    print(f"\n{TASKS} tasks, {kills} kills, {took:.0f} s, {memory} MiB")

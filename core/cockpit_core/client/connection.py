@@ -126,9 +126,10 @@ class Client:
         finally:
             self._writer.close()
             self._changes.put_nowait(None)
+            gave_up = dial.gave_up(self._way_back[0]) if self._way_back else ""
             for reply in self._calls.values():
                 if not reply.done():
-                    reply.set_exception(EngineGoneError())
+                    reply.set_exception(EngineGoneError(gave_up))
 
     async def _reconnect(self) -> bool:
         while self._way_back and dial.is_coming_back(self._way_back[0]):

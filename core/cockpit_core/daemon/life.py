@@ -18,7 +18,7 @@ from cockpit_core.client.home import gave_up_path, lock_path, socket_path
 from cockpit_core.daemon import loading, memory
 from cockpit_core.daemon.departure import Departure
 from cockpit_core.daemon.hello import Server
-from cockpit_core.daemon.logs import EngineLog
+from cockpit_core.daemon.logs import EngineLog, hold_back
 from cockpit_core.engine.engine import Engine
 from cockpit_core.engine.launches import AgentFactory
 from cockpit_core.keeper import starting
@@ -37,6 +37,7 @@ _SERVICE_SECONDS = 5.0  # for a service manager to restart us, before the keeper
 def run(home: str, foreground: bool, keeper: socket.socket | None) -> int:
     """Whatever this prints before it listens is the reason why it could not."""
     memory.share_one_heap()
+    hold_back()
     try:
         asyncio.run(_Life(home, foreground).run(keeper))
     except CockpitError as error:

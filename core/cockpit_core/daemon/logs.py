@@ -4,10 +4,16 @@ import logging
 import os
 import sys
 from contextlib import suppress
+from logging.handlers import MemoryHandler
 
 from cockpit_core.client.home import log_path
 
 LARGEST_LOG = 5 * 2**20
+
+
+def hold_back() -> None:
+    """Until `take_over`, since whatever is printed before is taken for a failure to start."""
+    logging.root.addHandler(MemoryHandler(sys.maxsize, flushLevel=sys.maxsize))
 
 
 class EngineLog(logging.Handler):
@@ -23,6 +29,9 @@ class EngineLog(logging.Handler):
     def take_over(self) -> None:
         """From here on the client that started us hears nothing, and knows that we listen."""
         self._open()
+        for handler in logging.root.handlers:
+            if isinstance(handler, MemoryHandler):
+                handler.setTarget(self)
         logging.basicConfig(level=logging.WARNING, handlers=[self], force=True)
         logging.getLogger("cockpit_core").setLevel(logging.INFO)
         logging.captureWarnings(True)

@@ -140,6 +140,7 @@ class Engine:
             async with asyncio.timeout(_STOP_PATIENCE):
                 while parts.receipts.any_in_doubt:
                     await asyncio.sleep(0.02)
+        await asyncio.sleep(0.02)  # for the replies of those calls
         await parts.journal.try_commit()
         await parts.keeper.leave(for_good=False)
 

@@ -6,7 +6,8 @@ A receipt goes to the keeper with the same commit as the change that it stands f
 import asyncio
 import logging
 import time
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 from cockpit_core.agents.keeper_link import KeeperLink
@@ -42,6 +43,7 @@ class Receipts:
         self._keeper = keeper
         self._running: dict[str, Receipt] = {}
         self._inherited: dict[str, bytes] = {}
+        self._unrepeatable = 0
         bus.subscribe(events.TurnStarted, self._on_turn_started)
 
     def take_over(self) -> None:
@@ -56,7 +58,17 @@ class Receipts:
 
     @property
     def any_in_doubt(self) -> bool:
-        return any(each.in_doubt and not each.answered for each in self._running.values())
+        cut_off = (each.in_doubt and not each.answered for each in self._running.values())
+        return bool(self._unrepeatable) or any(cut_off)
+
+    @contextmanager
+    def unrepeatable(self) -> Iterator[None]:
+        """For work that has no receipt, so that a restart waits for it."""
+        self._unrepeatable += 1
+        try:
+            yield
+        finally:
+            self._unrepeatable -= 1
 
     def client_came(self, token: str, again: Collection[str]) -> None:
         """It has had the reply to each of its other calls."""

@@ -93,6 +93,9 @@ class Worktrees:
                 logger.warning("The worktree that %s names is left as it is: %s", note, error)
             with suppress(OSError):
                 note.unlink()
+        for folder in self._folder.glob("*"):
+            with suppress(OSError):
+                folder.rmdir()  # an empty one only reserved a name, just ahead of its note
 
     async def _make(self, gate: Gate, env: Mapping[str, str]) -> None:
         session, record = gate.session, gate.session.record

@@ -51,6 +51,7 @@ class Keeper:
         signal.set_wakeup_fd(wake, warn_on_full_buffer=False)
         for number in (signal.SIGCHLD, signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
             signal.signal(number, lambda *_: None)
+        signal.signal(signal.SIGQUIT, signal.SIG_DFL)  # the shell left it ignored, for agents too
         self._loop.watch(woken, lambda: self._on_signals(os.read(woken, 4096)))
         self._loop.watch(self._door.fileno(), self._accept)
         self._loop.later(_LOOK_SECONDS, self._look)

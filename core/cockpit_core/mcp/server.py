@@ -57,6 +57,7 @@ class _Connection:
         self._lines = lines
         self._extra = extra
         self._own_tools = own_tools
+        self._receipts = engine.parts.receipts
         self._calls = Calls(engine, peer)
         self._eliciting = Eliciting(engine, peer)
         self._named = False
@@ -109,8 +110,9 @@ class _Connection:
         if str(ctx.request_id) in (self._peer.again or ()):  # another server's tool has no receipt
             raise MCPError(types.INTERNAL_ERROR, EngineGoneError().message)
         try:
-            if self._extra and (result := await self._extra.call(ctx, params)) is not None:
-                return result
+            with self._receipts.unrepeatable():
+                if self._extra and (result := await self._extra.call(ctx, params)) is not None:
+                    return result
         except CockpitError as error:
             return envelope(clip(problem(error, params.name), ROOM))
         message = f"There is no tool called {one_line(params.name)!r}. tools/list has the names."

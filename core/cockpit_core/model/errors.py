@@ -58,9 +58,9 @@ class CockpitError(Exception):
 
 
 class EngineGoneError(CockpitError):
-    def __init__(self) -> None:
+    def __init__(self, why: str = "") -> None:
         super().__init__(
             Code.INTERNAL_ERROR,
             "The engine stopped before it answered. Check whether the action took effect, "
-            "then try again; `cockpit engine log` says why it stopped.",
+            f"then try again. {why or '`cockpit engine log` says why it stopped.'}",
         )
