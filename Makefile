@@ -8,7 +8,7 @@ PYTEST := $(BIN)/pytest -q
 # Every test starts real processes, and each would compile the sources again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run test lint format test-agents test-ssh test-packaging test-lowest soak bench screenshots clean
+.PHONY: run test lint format test-agents test-ssh test-browser test-packaging test-lowest soak bench screenshots clean
 
 run: $(READY)
 	@$(BIN)/cockpit --demo-if-no-agent
@@ -32,6 +32,9 @@ test-agents: $(READY)
 test-ssh: $(READY)
 	$(PYTEST) -n 2 tests/ssh
 
+test-browser: $(READY)
+	$(PYTEST) -n 2 tests/browser
+
 test-packaging: $(READY)
 	$(PYTEST) tests/packaging
 
@@ -50,6 +53,7 @@ bench: $(READY)
 
 screenshots: $(READY)
 	$(BIN)/python -m tests.tui.screenshots
+	$(BIN)/python -m tests.browser.screenshots
 
 clean:
 	rm -rf .venv .venv-* .tools dist
@@ -58,5 +62,5 @@ $(READY): pyproject.toml $(PINS)
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: make PYTHON=python3.12")'
 	@echo "Setting up $(VENV) (once, about a minute)"
 	@test -x $(BIN)/python || $(PYTHON) -m venv $(VENV)
-	@$(BIN)/python -m pip install --quiet -c $(PINS) -e '.[dev,web]'
+	@$(BIN)/python -m pip install --quiet -c $(PINS) -e '.[dev]'
 	@touch $@

@@ -29,7 +29,6 @@ LONG_FILES = (
     "tests/tui/cockpit/test_terminal.py",
     "tests/mcp/test_time_limits.py",
     "tests/tui/",
-    "tests/web/test_tabs.py",
     "tests/store/test_disk.py",
 )
 

@@ -15,6 +15,7 @@ from cockpit_core import __version__
 from cockpit_core.client import dial
 from cockpit_core.client.home import PROTOCOL
 from cockpit_core.demo.stage import PACE_VARIABLE
+from tests.web.served import serving
 
 ROOT = Path(__file__).parents[2]
 # Taken before the scratch HOME is set, since pip and uv may find their registry through it.
@@ -81,8 +82,10 @@ def test_an_install_runs_the_demo_the_doctor_and_the_mcp_server(lab, uv, built, 
     assert __version__ in lab.execute(cockpit, "--version").stdout
     (engine,) = [p for p in lab.processes() if "cockpit_core.daemon" in p.cmdline()]
     assert Path(engine.cmdline()[0]).is_relative_to(tools)
-    web = lab.execute(cockpit, "web")
-    assert (web.returncode, "[web]" in web.stderr) == (1, True), "the extra is not installed"
+    with serving(lab, command=[cockpit]) as served:
+        page = served.reader().get("/")
+        assert "Nothing waits for you" in page.body
+        assert served.stranger().get("/static/any/icon-512.png").status == 200
 
 
 def test_an_upgrade_from_one_wheel_to_the_next_goes_on_with_a_turn(lab, uv, built):

@@ -22,8 +22,10 @@ from cockpit_tui.render.diffs import Comparing
 from cockpit_tui.render.look import Look
 from cockpit_tui.render.rows import text_of
 from cockpit_tui.theme_files import read_built_in
+from cockpit_web.templating import draw
 from tests.tui.views import scenes
 from tests.tui.views.host import CWD, summary
+from tests.web.served import words
 
 LOOK = Look(read_built_in("dark").palette)
 DIFF = {"type": "diff", "path": f"{CWD}/notes.md", "oldText": "before", "newText": "after"}
@@ -58,6 +60,10 @@ def in_the_cockpit(approval):
     return "\n".join(rows)
 
 
+def on_the_page(approval):
+    return words(draw("requests.body", approval, None, True))
+
+
 def on_the_command_line(approval):
     lines = waiting_lines(approval, summary())
     return "\n".join("".join(getattr(part, "text", part) for part in line) for line in lines)
@@ -77,7 +83,7 @@ def exported(export, data, **more):
     return export(Status(summary(), scenes.DETAIL, ()), [item])
 
 
-FACES = [in_the_cockpit, on_the_command_line, over_mcp, as_json, audit_text]
+FACES = [in_the_cockpit, on_the_page, on_the_command_line, over_mcp, as_json, audit_text]
 EXPORTS = [exports.as_markdown, exports.as_html]
 
 
@@ -147,7 +153,7 @@ def test_a_field_gives_way_only_to_a_part_that_says_the_same(given, rest):
 def test_every_face_says_why_a_request_is_risky_and_who_may_approve_it():
     risks = ("It runs sudo.", "It deletes /etc/hosts.")
     approval = asking(CALLS[0], risks=risks)
-    for face in (in_the_cockpit, on_the_command_line, audit_text):
+    for face in (in_the_cockpit, on_the_page, on_the_command_line, audit_text):
         assert " ".join([*risks, ONLY_THE_OPERATOR]) in face(approval)
     for face in (over_mcp, as_json):
         data = json.loads(face(approval))

@@ -1,9 +1,6 @@
 """Where `cockpit web` listens, what it prints, and how it fails."""
 
-import re
 import socket
-import sys
-from pathlib import Path
 
 import psutil
 import pytest
@@ -11,10 +8,6 @@ import pytest
 from tests.web.served import serving
 
 VARIABLE = "SUBAGENT_COCKPIT_WEBUI_PORT"
-WITHOUT_THE_EXTRA = (
-    "import sys; sys.modules['textual_serve'] = sys.modules['aiohttp'] = None; "
-    "from cockpit_cli.entry import main; main()"
-)
 
 
 @pytest.fixture
@@ -64,7 +57,20 @@ def test_port_0_in_the_config_turns_the_page_off(lab):
     assert "webui.port turns the page off" in failure(lab.run("web"))
 
 
-def test_without_the_extra_it_gives_an_install_command_by_path(lab):
-    said = failure(lab.execute(sys.executable, "-c", WITHOUT_THE_EXTRA, "web"))
-    source = re.search(r"install .*'(.+)\[web\]'", said)[1]
-    assert Path(source, "pyproject.toml").is_file()
+def test_a_subagent_cannot_serve_the_page(lab):
+    done = lab.run("web", "--port", "0", env={"SUBAGENT_COCKPIT_AGENT": "launch"})
+    assert "A subagent cannot serve" in failure(done)
+
+
+def test_opening_a_page_starts_the_engine_and_one_left_open_does_not_bring_it_back(lab):
+    with serving(lab) as served:
+        reader = served.reader()
+        assert "Nothing waits for you" in reader.text("/")
+        with reader.events("/") as events:
+            assert next(events)["trouble"] == ""
+            lab.stop_engine()
+            assert "not running" in next(each for each in events if each.get("trouble"))["trouble"]
+            assert next(events) == {}  # a beat, some tries later
+            assert lab.engine_pid() is None
+            lab.start_engine()
+            assert any(each.get("trouble") == "" for each in events)

@@ -25,7 +25,7 @@ class Entry(NamedTuple):
 SECTIONS = {
     "Start": (
         Entry("demo", "demo", "Try the cockpit on a scripted team, with no account"),
-        Entry("web", "web", "Serve a read-only cockpit to a browser"),
+        Entry("web", "web", "Serve the web page, and pair a phone with it"),
         Entry("mcp", "main", "Serve MCP on stdio, for a main agent"),
     ),
     "Delegate": (

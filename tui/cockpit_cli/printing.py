@@ -95,7 +95,7 @@ def print_json(value: object, *, compact: bool = False) -> None:
 
 def json_text(value: object, *, compact: bool = False) -> str:
     """Structs have all of their fields, so that a script can rely on each."""
-    text = json.dumps(value, default=fields, ensure_ascii=not _takes_unicode(sys.stdout))
+    text = json.dumps(value, default=fields, ensure_ascii=not takes_unicode(sys.stdout))
     if not text.isascii() or "\x7f" in text:
         text = _UNSAFE_IN_JSON.sub(lambda match: f"\\u{ord(match[0]):04x}", text)
     try:  # ten times faster than json's own indenting
@@ -174,11 +174,11 @@ def _row(cells: list[tuple[str, str]], columns: list[tuple[int, bool]], colour: 
 
 
 def _put(stream: TextIO, text: str) -> None:
-    stream.write(text if _takes_unicode(stream) else text.translate(_ASCII_SIGNS))
+    stream.write(text if takes_unicode(stream) else text.translate(_ASCII_SIGNS))
     stream.flush()
 
 
-def _takes_unicode(stream: TextIO) -> bool:
+def takes_unicode(stream: TextIO) -> bool:
     return (stream.encoding or "").lower() == "utf-8"
 
 

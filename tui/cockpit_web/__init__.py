@@ -1,1 +1,1 @@
-"""The read-only cockpit in a browser. It needs the extra `web`."""
+"""The web page: HTML from the shared views, kept current by server-sent events."""

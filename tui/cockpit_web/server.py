@@ -1,102 +1,131 @@
-"""Serve the page, its files and its WebSocket, to those who hold the token and to nobody else.
-
-textual-serve's own server checks nothing, and its page loads fonts from another host. Its
-terminal script and its way of running an app are what we use.
-"""
+"""Put the page's routes together, and serve them until asked to stop."""
 
 import asyncio
 import logging
-import re
-import secrets
 import signal
 import socket
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
-from string import Template
 
-import textual_serve
-from aiohttp import web
-from aiohttp.typedefs import Handler
+import uvicorn
+from starlette.applications import Starlette
+from starlette.middleware import Middleware
+from starlette.middleware.gzip import GZipMiddleware
+from starlette.requests import Request
+from starlette.responses import HTMLResponse, JSONResponse, RedirectResponse, Response
+from starlette.routing import Route
 
-from cockpit_web.tabs import Tabs
+from cockpit_core.model.errors import CockpitError, Code
+from cockpit_web import acts, assets, overviews, session_pages, transcript
+from cockpit_web.gate import Gate, Guarded, RefusedError
+from cockpit_web.link import Link
+from cockpit_web.stream import Stream
+from cockpit_web.templating import draw
+from cockpit_web.visit import Builder, Page, Visit, document
 
-_OURS = Path(__file__).parent
-_THEIRS = Path(textual_serve.__file__).parent / "static"
-_FILES = {
-    "page.js": _OURS / "page.js",
-    "textual.js": _THEIRS / "js/textual.js",
-    "xterm.css": _THEIRS / "css/xterm.css",
-    "mono.ttf": _THEIRS / "fonts/RobotoMono-VariableFont_wght.ttf",
-}
-# Any port, since a tunnel's near end may have another number than its far end.
-_LOCAL_HOST = re.compile(r"(127\.0\.0\.1|localhost|\[::1\])(:[0-9]{1,5})?", re.IGNORECASE)
-_POLICY = (
-    "default-src 'none'; script-src 'self'; style-src 'self' 'unsafe-inline'; font-src 'self'; "
-    "img-src data:; connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
-)
-_HEADERS = {
-    "Content-Security-Policy": _POLICY,
-    "Cache-Control": "no-store",
-    "Referrer-Policy": "same-origin",  # a link in an agent's text must not carry the token away
-    "X-Content-Type-Options": "nosniff",
-}
+_NOT_FOUND = (Code.SESSION_NOT_FOUND, Code.ITEM_NOT_FOUND)
 
 
 class Site:
-    def __init__(self) -> None:
-        self.token = secrets.token_urlsafe(24)
-        self._tabs = Tabs()
+    def __init__(self, home: Path, token: str, *, starts_engine: bool = True) -> None:
+        self._gate = Gate(home, token)
+        self._link = Link(home, starts_engine=starts_engine)
+        pages = (overviews.PAGES | session_pages.PAGES).items()
+        app = Starlette(
+            routes=[
+                *(Route(path, partial(self._page, builder)) for path, builder in pages),
+                Route("/sessions/{key:int}/items", self._items),
+                Route("/waiting", self._waiting),
+                Route("/pair", self._pairing_form),
+                Route("/pair", partial(acts.pair, self._gate, self._link), methods=["POST"]),
+                Route("/acts/{name}", partial(acts.act, self._gate, self._link), methods=["POST"]),
+                *assets.ROUTES,
+            ],
+            middleware=[Middleware(Guarded, self._gate), Middleware(GZipMiddleware, 500, 6)],
+            exception_handlers={RefusedError: _refusal, CockpitError: _refusal, 404: _refusal},
+        )
+        app.router.redirect_slashes = False  # behind a proxy it would guess the address wrong
+        self._server = _Server(
+            uvicorn.Config(
+                app,
+                http="h11",
+                ws="none",
+                lifespan="off",
+                log_config=None,
+                log_level=logging.ERROR,  # it would warn of each request that is not HTTP
+                access_log=False,
+                proxy_headers=False,
+                server_header=False,
+                timeout_keep_alive=75,
+                timeout_graceful_shutdown=3,
+            )
+        )
 
-    async def serve(self, listener: socket.socket, ready: Callable[[], None]) -> None:
-        """Until a signal asks us to stop."""
-        stop = asyncio.Event()
+    async def serve(
+        self, listener: socket.socket, ready: Callable[[], None] = lambda: None
+    ) -> None:
         for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
             if signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
-                asyncio.get_running_loop().add_signal_handler(number, stop.set)
-        # aiohttp would print a traceback for each request that is not HTTP, such as https://.
-        logging.getLogger("aiohttp").setLevel(logging.CRITICAL)
-        app = web.Application(middlewares=[self._admit])
-        app.router.add_get("/", self._page)
-        app.router.add_get("/ws", self._tabs.serve)
-        app.router.add_get("/{name}", self._file)
-        app.on_response_prepare.append(_add_headers)
-        app.on_shutdown.append(lambda _: self._tabs.close())
-        runner = web.AppRunner(app, access_log=None, shutdown_timeout=5)
-        await runner.setup()
+                asyncio.get_running_loop().add_signal_handler(number, self._stop)
+        following = asyncio.create_task(self._link.follow())
+        ready()
         try:
-            await web.SockSite(runner, listener).start()
-            ready()
-            await stop.wait()
+            await self._server.serve([listener])
         finally:
-            await runner.cleanup()
+            following.cancel()
 
-    @web.middleware
-    async def _admit(self, request: web.Request, handler: Handler) -> web.StreamResponse:
-        host = request.headers.get("Host", "")
-        if not _LOCAL_HOST.fullmatch(host):
-            raise web.HTTPForbidden(text="Reach this page as 127.0.0.1 or localhost.\n")
-        if request.headers.get("Origin", f"http://{host}").lower() != f"http://{host}".lower():
-            raise web.HTTPForbidden(text="Another site may not use this page.\n")
-        token = request.query.get("token", "").encode(errors="replace")
-        if not secrets.compare_digest(token, self.token.encode()):
-            raise web.HTTPForbidden(
-                text="The token is missing or old. Open the whole URL that `cockpit web` printed.\n"
-            )
-        return await handler(request)
+    def _stop(self) -> None:
+        self._server.should_exit = True
+        self._link.close()
 
-    async def _page(self, request: web.Request) -> web.Response:
-        page = Template((_OURS / "page.html").read_text(encoding="utf-8"))
-        return web.Response(text=page.substitute(token=self.token), content_type="text/html")
+    async def _page(self, builder: Builder, request: Request) -> Response:
+        if "token" in request.query_params:
+            rest = request.url.remove_query_params("token")
+            response = RedirectResponse(rest.path + (f"?{rest.query}" if rest.query else ""), 303)
+            self._gate.take_token(request, response)
+            return response
+        visit = Visit(self._link, request, self._gate.admit(request))
+        if visit.streams:
+            return Stream(visit, builder, partial(self._gate.admit, request)).response()
+        try:
+            await self._link.reach()
+            page = await builder(visit)
+        except CockpitError as error:
+            status = 404 if error.code in _NOT_FOUND else 503
+            page = Page("Not shown", {"failure": draw("shell.failure", error.message)}, status)
+        shown = HTMLResponse(document(visit, page), page.status)
+        self._gate.renew(request, shown)
+        return shown
 
-    async def _file(self, request: web.Request) -> web.FileResponse:
-        if (path := _FILES.get(request.match_info["name"])) is None:
-            raise web.HTTPNotFound
-        # Their addresses hold the token, so what is kept is never stale.
-        response = web.FileResponse(path, headers={"Cache-Control": "private, max-age=86400"})
-        response.enable_compression()
-        return response
+    async def _items(self, request: Request) -> Response:
+        visit = Visit(self._link, request, self._gate.admit(request))
+        return HTMLResponse(await transcript.within_gap(visit))
+
+    async def _waiting(self, request: Request) -> Response:
+        """For a hidden tab's title, since a browser has too few connections for a stream each."""
+        self._gate.admit(request)
+        await self._link.check()
+        return JSONResponse({"waiting": len(self._link.mirror.requests)})
+
+    async def _pairing_form(self, _: Request) -> Response:
+        return HTMLResponse(draw("shell.pairing"))
 
 
-async def _add_headers(request: web.Request, response: web.StreamResponse) -> None:
-    for name, value in _HEADERS.items():
-        response.headers.setdefault(name, value)
+class _Server(uvicorn.Server):
+    @contextmanager
+    def capture_signals(self) -> Iterator[None]:
+        """Its own handlers would wait for the streams, and then end the process by the signal."""
+        yield
+
+
+async def _refusal(request: Request, error: Exception) -> Response:
+    status, message = 404, "There is no such page."
+    if isinstance(error, RefusedError):
+        status, message = error.status, str(error)
+    elif isinstance(error, CockpitError):
+        status, message = 403 if error.code is Code.FORBIDDEN else 409, error.message
+    if "text/html" in request.headers.get("accept", ""):
+        return HTMLResponse(draw("shell.refusal", message, status), status)
+    return JSONResponse({"error": message}, status)

@@ -53,6 +53,8 @@ class Roles:
             peer.note = self._why_not_operator(pid, processes)
             peer.role = Role.SCRIPT if peer.note or asked == Role.SCRIPT else Role.OPERATOR
             peer.name = str(peer.role)
+        else:
+            peer.note = self._under_a_host(processes)
         return peer
 
     def forget(self, peer: Peer) -> None:
@@ -67,13 +69,18 @@ class Roles:
         return self._earlier_hosts if time.monotonic() < self._earlier_until else set()
 
     def _why_not_operator(self, pid: int, processes: list[psutil.Process]) -> str:
+        if why := self._under_a_host(processes):
+            return why
+        return "" if _has_terminal(pid) else "this command has no controlling terminal"
+
+    def _under_a_host(self, processes: list[psutil.Process]) -> str:
         for caller, host in self._hosts.items():
             if host in processes:
                 return f"this command runs under {caller.name}, an MCP host (pid {host.pid})"
         for process in processes:
             if b"%d" % process.pid in self._absent_hosts():
                 return f"this command runs under an MCP host (pid {process.pid})"
-        return "" if _has_terminal(pid) else "this command has no controlling terminal"
+        return ""
 
 
 def _host_of(relay_and_above: list[psutil.Process]) -> psutil.Process | None:

@@ -76,9 +76,11 @@ _COMMANDS = (
 _SUBSCRIBERS = (
     "budgets.Budgets",
     "checks.Checks",
+    "devices.Devices",
     "idle.Idle",
     "notifications.Notifications",
     "overlaps.Overlaps",
+    "page.Page",
     "places.Places",
     "pull_requests.PullRequests",
     "queue.Queue",
@@ -187,6 +189,8 @@ class Engine:
             )
         if peer.role is Role.OBSERVER and not command.reads:
             raise CockpitError(Code.FORBIDDEN, "This view only reads. Run `cockpit` to act.")
+        if not (peer.acts is None or command.reads or isinstance(command, peer.acts)):
+            raise CockpitError(Code.FORBIDDEN, "A paired device cannot do that. Use `cockpit`.")
         self.parts.callers.add(peer)
         self.lend_environment(peer)
         try:
@@ -211,7 +215,7 @@ class Engine:
         self.lend_environment(peer)
 
     def lend_environment(self, peer: Peer) -> None:
-        if peer.role not in (Role.OBSERVER, Role.AGENT):
+        if peer.role not in (Role.OBSERVER, Role.AGENT) and peer.acts is None:
             self.parts.environments.offer(peer, list(self.parts.registry.unattended.values()))
 
     async def peer_left(self, peer: Peer) -> None:

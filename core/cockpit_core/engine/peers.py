@@ -38,6 +38,7 @@ class Peer:
     # A caller's MCP host. It is "" if there is none, or if another MCP host started it.
     host: Literal["", "at a terminal", "elsewhere"] = ""
     gone: bool = False  # its connection has ended
+    acts: tuple[type, ...] | None = None  # of a paired device: its only commands beside queries
     actions: deque[OperatorAction] = field(default_factory=lambda: deque(maxlen=100))
     id: str = field(default_factory=lambda: uuid.uuid4().hex)
 

@@ -2,6 +2,7 @@
 
 import re
 import shlex
+from typing import NamedTuple
 
 from cockpit_core.model.changes import Merged
 from cockpit_core.model.checks import Verdicts
@@ -14,6 +15,12 @@ from cockpit_core.views.review import fenced
 
 _START, _END = "<!-- cockpit: checked -->", "<!-- cockpit: end -->"
 _CHECKED = re.compile(f"{_START}.*?{_END}", re.DOTALL)
+
+
+class Way(NamedTuple):
+    value: str  # resolve, check, or how to merge
+    title: str
+    note: str = ""
 
 
 def standing(plan: LandingPlan) -> list[tuple[str, Tone]]:
@@ -31,6 +38,28 @@ def standing(plan: LandingPlan) -> list[tuple[str, Tone]]:
     if not plan.verdicts:
         lines.append(("It has no check and no reviewer.", "dim"))
     return lines
+
+
+def ways(plan: LandingPlan) -> list[Way]:
+    """What can be done with the work as it stands, the most advisable first."""
+    status, base = plan.verdicts.status, exact_line(plan.base)
+    anyway = "" if status == "passed" else " anyway"
+    found = []
+    if plan.conflicts:
+        found.append(Way("resolve", "Ask the agent to resolve the conflict"))
+    elif anyway:
+        found.append(Way("check", "Check it now"))
+    if not plan.conflicts:
+        found.append(Way("merge", f"Merge{anyway}", f"into {base}, keeping its commits"))
+        found.append(Way("squash", f"Squash{anyway}", f"into one commit on {base}"))
+    if plan.remote:
+        pull = plan.pull_request
+        does = f"update #{pull.number}" if pull and pull.state == "open" else "open one"
+        note = f"push to {exact_line(plan.remote)}, and {does}"
+        if plan.unpushed:
+            note += f", with {plural(plan.unpushed, 'unpushed commit')} of {base}"
+        found.append(Way("pr", f"Pull request{anyway}", note))
+    return found
 
 
 def unpushed_note(count: int, base: str) -> str:

@@ -4,8 +4,8 @@ import os
 from collections.abc import Callable
 from typing import NamedTuple
 
-from cockpit_core.model.sessions import SessionSummary, is_cut_short
-from cockpit_core.model.text import exact_line
+from cockpit_core.model.sessions import SessionSummary, State, is_cut_short
+from cockpit_core.model.text import exact_line, one_line
 from cockpit_core.views import checks
 from cockpit_core.views.figures import plural
 from cockpit_core.views.items import Tone
@@ -27,6 +27,40 @@ class Row(NamedTuple):
     @property
     def place(self) -> str:
         return f"{self.project}:{self.branch}" if self.branch else self.project
+
+
+class Standing(NamedTuple):
+    sign: str  # of one cell
+    tone: Tone
+    words: str
+
+
+def standing_of(session: SessionSummary) -> Standing:
+    outcome = session.last_turn.outcome if session.last_turn else None
+    match session.state:
+        case State.ASKING:
+            return Standing("!", "warning", "needs you")
+        case State.QUESTIONING:
+            return Standing("?", "warning", "asks you")
+        case State.OPENING:
+            return Standing("◌", "accent", session.activity or "starting")
+        case State.RUNNING:
+            doing = "cancelling" if session.cancelling else one_line(session.activity, 80)
+            return Standing("●", "accent", doing or "working")
+    if session.busy and session.state is State.CLOSED:
+        held_up = session.due and (session.due.obstacle or session.due.why != "queue")
+        return Standing("○", "warning" if held_up else "dim", one_line(session.activity, 200))
+    if session.failed:
+        return Standing("✗", "error", failure_word(session))
+    if outcome in ("cancelled", "interrupted") and (session.state is State.IDLE or session.unread):
+        return Standing("⊘", "dim", outcome)
+    stands_out = session.unread or session.unmerged
+    if session.state is State.CLOSED and not (stands_out and outcome == "done"):
+        return Standing("-", "dim", "closed")
+    if outcome is None:
+        return Standing("○", "dim", "ready")
+    is_idle = session.state is State.IDLE and not session.unread
+    return Standing("✓", "good", "idle" if is_idle else "done")
 
 
 def row_of(session: SessionSummary) -> Row:

@@ -34,7 +34,7 @@ class Landing(Actions):
         if not (plan.file_count or plan.conflicts):
             await self._offer_to_clear(session, f"It has nothing that {plan.base} lacks.")
             return
-        ways = _ways(plan)
+        ways = [Alternative(*way) for way in landing.ways(plan)]
         usual = "pr" if plan.pull_request else self._how
         how = ChoiceField("", ways, None if ways[0].value in _NEED_NO_MESSAGE else usual)
         message = TextField(
@@ -155,28 +155,6 @@ class Landing(Actions):
 
     async def _show(self, title: str, text: Text) -> None:
         await self.cockpit.ask(Reader(title, TextView(text), self.cockpit.keymap))
-
-
-def _ways(plan: LandingPlan) -> list[Alternative]:
-    """The first is what Enter does, unless the last landing went another of these ways."""
-    status, base = plan.verdicts.status, exact_line(plan.base)
-    anyway = "" if status == "passed" else " anyway"
-    ways = []
-    if plan.conflicts:
-        ways.append(Alternative("resolve", "Ask the agent to resolve the conflict"))
-    elif anyway:
-        ways.append(Alternative("check", "Check it now"))
-    if not plan.conflicts:
-        ways.append(Alternative("merge", f"Merge{anyway}", f"into {base}, keeping its commits"))
-        ways.append(Alternative("squash", f"Squash{anyway}", f"into one commit on {base}"))
-    if plan.remote:
-        pull = plan.pull_request
-        does = f"update #{pull.number}" if pull and pull.state == "open" else "open one"
-        note = f"push to {exact_line(plan.remote)}, and {does}"
-        if plan.unpushed:
-            note += f", with {plural(plan.unpushed, 'unpushed commit')} of {base}"
-        ways.append(Alternative("pr", f"Pull request{anyway}", note))
-    return ways
 
 
 def _required(text: str) -> str:

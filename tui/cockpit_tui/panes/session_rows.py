@@ -7,7 +7,7 @@ from rich.text import Text
 from cockpit_core.model.sessions import SessionSummary, State
 from cockpit_core.model.text import one_line
 from cockpit_core.views import figures
-from cockpit_core.views.rows import Row, failure_word, row_of
+from cockpit_core.views.rows import Row, row_of, standing_of
 from cockpit_tui.mirror import is_done, short_name
 from cockpit_tui.panes.canvas import flowed, spread
 from cockpit_tui.render import glyphs
@@ -33,38 +33,10 @@ LEGEND = (
 
 def standing(session: SessionSummary, look: Look) -> tuple[str, Style, str]:
     """Its sign, that sign's style, and the same in words."""
-    outcome = session.last_turn.outcome if session.last_turn else None
-    match session.state:
-        case State.ASKING:
-            return glyphs.ASKING, look.warning + Style(bold=True), "needs you"
-        case State.QUESTIONING:
-            return glyphs.QUESTION, look.warning + Style(bold=True), "asks you"
-        case State.OPENING:
-            return glyphs.STARTING, look.primary, session.activity or "starting"
-        case State.RUNNING:
-            doing = "cancelling" if session.cancelling else one_line(session.activity, 80)
-            return glyphs.RUNNING, look.primary, doing or "working"
-    if session.busy and session.state is State.CLOSED:
-        held_up = session.due and (session.due.obstacle or session.due.why != "queue")
-        return (
-            glyphs.PENDING,
-            look.warning if held_up else look.muted,
-            one_line(session.activity, 200),
-        )
-    if session.failed:
-        return glyphs.FAILED, look.error, failure_word(session)
-    if outcome in ("cancelled", "interrupted") and (session.state is State.IDLE or session.unread):
-        return glyphs.CANCELLED, look.muted, outcome
-    stands_out = session.unread or session.unmerged
-    if session.state is State.CLOSED and not (stands_out and outcome == "done"):
-        return glyphs.CLOSED, look.muted, "closed"
-    if outcome is None:
-        return glyphs.PENDING, look.muted, "ready"
-    return (
-        glyphs.DONE,
-        look.success,
-        "idle" if session.state is State.IDLE and not session.unread else "done",
-    )
+    sign, tone, words = standing_of(session)
+    style = look.tones[tone]
+    asks = session.state in (State.ASKING, State.QUESTIONING)
+    return sign, style + Style(bold=True) if asks else style, words
 
 
 def context_use(session: SessionSummary) -> str:

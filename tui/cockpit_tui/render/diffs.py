@@ -11,6 +11,7 @@ from rich.style import Style
 from cockpit_core.model.calls import Diff
 from cockpit_core.views import figures
 from cockpit_core.views.comparison import NO_NEWLINE, Side, changed_words, compare
+from cockpit_core.views.syntax import language_of
 from cockpit_tui.render import glyphs, rows, syntax
 from cockpit_tui.render.blocks import Block, Copy
 from cockpit_tui.render.look import Look
@@ -94,7 +95,7 @@ def _lines(runs: Runs, run: Run, width: int) -> int:
 
 
 def _draw(path: str, runs: Runs, run: Run, look: Look, width: int) -> list[Row]:
-    painter = Painter(run, syntax.language_of(path), runs, look)
+    painter = Painter(run, language_of(path), runs, look)
     drawn = painter.beside(width) if _is_side_by_side(runs, width) else painter.unified(width)
     if run.skipped and run is not runs.runs[0]:
         words = f"{glyphs.DOT * 3} {figures.plural(run.skipped, 'unchanged line')}"

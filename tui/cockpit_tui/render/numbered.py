@@ -7,7 +7,8 @@ from cockpit_core.model.review import Comment, Lines
 from cockpit_core.views import figures
 from cockpit_core.views import review as view
 from cockpit_core.views.comparison import read_patch
-from cockpit_tui.render import glyphs, rows, syntax
+from cockpit_core.views.syntax import language_of
+from cockpit_tui.render import glyphs, rows
 from cockpit_tui.render.diffs import Painter
 from cockpit_tui.render.look import Look
 from cockpit_tui.render.rows import Row
@@ -72,7 +73,7 @@ class NumberedDiff:
     def draw(self, index: int, look: Look, width: int) -> list[Row]:
         stop = self.stops[index]
         if (painter := self._painters.get((stop.run, look))) is None:
-            language = syntax.language_of(self.change.path)
+            language = language_of(self.change.path)
             painter = Painter(self._runs.runs[stop.run], language, self._runs, look)
             self._painters[stop.run, look] = painter
         drawn = (

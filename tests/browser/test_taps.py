@@ -1,0 +1,127 @@
+"""A tap decides only what the person has had time to see."""
+
+from playwright.sync_api import expect
+
+from cockpit_core.model import commands
+from tests.support.lab import script, until
+
+
+def centre(target):
+    box = target.bounding_box()
+    return box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
+
+
+def hold_time(page):
+    """So that a slow machine cannot let the wait run out between two steps."""
+    page.clock.pause_at(page.evaluate("() => Date.now()") / 1000 + 1)
+
+
+def waiting(site):
+    return [each.call.command for each in site.operator.call(commands.Pending())]
+
+
+def test_a_tap_does_not_land_on_a_request_that_has_just_moved_under_the_finger(site):
+    key = site.start("ask make one")
+    site.start("ask make two")
+    page = site.paired()
+    page.clock.install()
+    page.reload()
+    approve = page.get_by_role("button", name="Approve")
+    expect(approve.first).to_be_enabled()
+    spot = centre(approve.first)
+    hold_time(page)
+
+    site.operator.call(commands.Cancel(f"#{key}"))
+    expect(approve).to_have_count(1)
+    assert centre(approve) == spot
+    page.touchscreen.tap(*spot)
+    expect(page.locator("#said")).to_contain_text("only just")
+
+    page.mouse.move(*spot)
+    page.mouse.down()  # too early, however long it then stays down
+    page.clock.run_for(2000)
+    page.mouse.up()
+    assert waiting(site) == ["make two"]
+    page.touchscreen.tap(*spot)
+    until(lambda: waiting(site) == [])
+
+
+def test_a_risky_request_takes_a_second_tap_and_a_double_tap_is_not_one(site):
+    site.start("ask sudo make install")
+    page = site.paired()
+    page.clock.install()
+    page.reload()
+    expect(page.get_by_text("Risky:")).to_be_visible()
+    approve = page.locator("[data-twice]").first
+    expect(approve).to_be_enabled()
+    hold_time(page)
+    for _ in range(2):
+        page.touchscreen.tap(*centre(approve))
+    expect(approve).to_have_accessible_name("Tap again to confirm")
+    page.clock.run_for(9000)
+    expect(approve).to_have_accessible_name("Approve")
+    assert waiting(site) == ["sudo make install"]
+    for _ in range(2):
+        page.touchscreen.tap(*centre(approve))
+        page.clock.run_for(1000)
+    until(lambda: waiting(site) == [])
+
+
+def test_a_request_that_changes_is_shown_anew_and_waits_again(site):
+    call = {"toolCallId": "c", "title": "Run", "rawInput": {"command": "make one"}}
+    change = call | {"sessionUpdate": "tool_call_update", "rawInput": {"command": "make two"}}
+    site.start(
+        script({"ask": {"toolCall": call}, "background": True}, {"gate": "go"}, {"update": change})
+    )
+    page = site.paired()
+    page.clock.install()
+    page.reload()
+    approve = page.get_by_role("button", name="Approve")
+    expect(approve).to_be_enabled()
+    approve.focus()
+    hold_time(page)
+    site.agent.release()
+    expect(page.locator(".request")).to_contain_text("make two")
+    expect(approve).to_be_disabled()
+    expect(approve).not_to_be_focused()
+    page.clock.run_for(1000)
+    with page.expect_request("**/acts/approve") as sent:
+        approve.tap()
+    assert sent.value.post_data_json["revision"] == "2"
+
+
+def test_a_reason_survives_other_requests_and_a_reload_and_reaches_the_agent(site):
+    first = site.start("ask make one")
+    site.start("ask make two")
+    page = site.paired()
+    card = page.locator(".request", has_text="make two")
+    card.get_by_text("Reject with a reason").tap()
+    card.get_by_label("Why").fill("Use staging")
+    site.operator.call(commands.Cancel(f"#{first}"))
+    site.start("ask make three")
+    expect(page.locator("#waiting")).to_contain_text("make three")
+    expect(card.get_by_label("Why")).to_be_focused()
+    page.reload()
+    card.get_by_text("Reject with a reason").tap()
+    card.get_by_role("button", name="Reject and say why").tap()
+    until(lambda: "Use staging" in site.agent.prompts()[-1])
+
+
+def test_a_phone_starts_a_session_cancels_its_turn_and_prompts_it(site, lab):
+    page = site.paired()
+    page.get_by_role("link", name="New session").tap()
+    page.get_by_label("Directory").fill(str(lab.root / "missing"))
+    page.get_by_label("First prompt").fill("say Begun.; gate")
+    page.get_by_role("button", name="Start").tap()
+    expect(page.locator("#failed")).to_contain_text("missing")
+    page.get_by_label("Directory").fill(str(lab.project))
+    page.get_by_role("button", name="Start").tap()
+    expect(page.locator(".message")).to_contain_text("Begun.")
+    page.get_by_role("button", name="Cancel turn").tap()
+    expect(page.locator(".turn")).to_contain_text("cancelled")
+    page.get_by_label("Prompt").fill("say Again.")
+    page.get_by_role("button", name="Send").tap()
+    expect(page.locator(".message").last).to_contain_text("Again.")
+    expect(page.locator(".prompt h2").last).to_contain_text("Phone (device)")
+    expect(page.get_by_label("Prompt")).to_have_value("")
+    expect(page.locator("#head")).to_contain_text("idle")  # since it has been read

@@ -1,0 +1,85 @@
+// Send forms with this device's key, and keep what is typed until it has been sent.
+import { parse, scrollToTheEnd, steadily } from "./changing.js";
+import { complain, say, sayOnTheNextPage } from "./notices.js";
+import { counts, disarm, startTaps } from "./taps.js";
+
+const KEY = "acting-key";
+const UNSURE = "No answer came, so this may or may not have been done. Check before you try again.";
+const restored = new WeakSet();
+
+const draftName = (field) => `draft-${field.dataset.draft}`;
+
+async function post(address, values) {
+  const headers = { "X-Cockpit-Key": localStorage.getItem(KEY) ?? "" };
+  try {
+    const response = await fetch(address, { method: "POST", headers, body: values });
+    return await response.json();
+  } catch {
+    return { error: UNSURE };
+  }
+}
+
+async function send(form, button) {
+  const values = new URLSearchParams(new FormData(form, button));
+  if (button && "armed" in button.dataset) {
+    values.set("confirmed", "1");
+    disarm(button);
+  }
+  const typed = new Map([...form.querySelectorAll("[data-draft]")].map((field) => [field, field.value]));
+  if (button) say("");
+  form.setAttribute("aria-busy", "true");
+  const outcome = await post(button?.getAttribute("formaction") ?? form.getAttribute("action"), values);
+  if (!outcome.go) form.removeAttribute("aria-busy");
+  if (outcome.error) return complain(outcome.error);
+  for (const [field, sent] of typed) {
+    if (field.value !== sent) continue; // more has been typed meanwhile
+    sessionStorage.removeItem(draftName(field));
+    if (!outcome.go) steadily(() => (field.value = ""));
+  }
+  if (outcome.key) localStorage.setItem(KEY, outcome.key);
+  if (outcome.html) steadily(() => form.replaceWith(parse(outcome.html)));
+  if (outcome.go) {
+    sayOnTheNextPage(outcome.said);
+    location.replace(outcome.go);
+  } else if (outcome.said) say(outcome.said);
+  if (form.closest("#composer")) scrollToTheEnd();
+}
+
+function onSubmit(event) {
+  const form = event.target;
+  if (form.getAttribute("method") !== "post") return;
+  event.preventDefault();
+  if (form.hasAttribute("aria-busy")) return;
+  if ("stale" in document.body.dataset) complain("This page is out of date, so nothing was sent.");
+  else if (counts(event.submitter)) send(form, event.submitter);
+}
+
+function takeUpNewForms() {
+  for (const field of document.querySelectorAll("[data-draft]")) {
+    const draft = sessionStorage.getItem(draftName(field));
+    if (!restored.has(field) && draft) field.value = draft;
+    restored.add(field);
+  }
+  for (const form of document.querySelectorAll("[data-by-itself]:not([data-sent])")) {
+    if (document.hidden) return; // nobody has seen it
+    form.dataset.sent = "";
+    send(form, null);
+  }
+}
+
+export function startActing() {
+  startTaps();
+  addEventListener("submit", onSubmit);
+  addEventListener("input", ({ target }) => {
+    if (target.dataset.draft) sessionStorage.setItem(draftName(target), target.value);
+    if (target.name === "subagent") target.form.elements.worktree.checked = "worktree" in target.selectedOptions[0].dataset;
+  });
+  addEventListener("keydown", (event) => {
+    if (event.key === "Enter" && (event.ctrlKey || event.metaKey) && !event.repeat && event.target.matches("textarea")) {
+      event.target.form.querySelector("button")?.click();
+    }
+  });
+  document.addEventListener("changed", takeUpNewForms);
+  document.addEventListener("visibilitychange", takeUpNewForms);
+  takeUpNewForms();
+}
