@@ -237,3 +237,22 @@ def test_a_form_that_outlives_the_engine_is_asked_again_and_nothing_is_done_twic
     window.choose("Approve once")
     assert audit(office, window.result()["session"]) == [("approve", "operator in editor")]
     assert len(office.agents["guarded"].prompts()) == prompts + 1
+
+
+def test_a_call_that_goes_on_after_a_form_outlives_the_engine_however_long_it_takes(lab):
+    agent = lab.scripted("guarded", approver="operator")
+    lab.configure('[elicitation]\nhosts = ["editor"]')
+    forgetful = (
+        "import runpy, cockpit_core.engine.receipts as r; r._AFTER_REPLY_SECONDS = 0; "
+        "runpy.run_module('cockpit_core.daemon', run_name='__main__')"
+    )
+    lab.execute(sys.executable, "-c", forgetful, lab.home)
+    caller = host(lab, HANDSHAKE_PROTOCOL)
+    window = Window(caller, "open", subagent="guarded", cwd=".", text="ask; gate; say end")
+    window.form()
+    window.choose("Approve once")
+    agent.reached()
+    lab.kill_engine()
+    agent.release()
+    assert "end" in window.result()["output"]
+    assert len(agent.prompts()) == 1

@@ -22,6 +22,7 @@ from cockpit_core.keeper.pipes import (
     StartError,
     spawn,
     waiting_bytes,
+    write_some,
 )
 from cockpit_core.model.errors import CockpitError, Code
 from cockpit_core.model.limits import LINE_BYTES
@@ -225,11 +226,7 @@ class Child(Program):
     def _flush(self) -> None:
         if self._stdin.closed:
             return
-        try:
-            del self._unsent[: os.write(self._stdin.fileno(), self._unsent)]
-        except BlockingIOError:
-            pass
-        except OSError:
+        if not write_some(self._stdin.fileno(), self._unsent):
             self._close_stdin()
             return
         if self._unsent:

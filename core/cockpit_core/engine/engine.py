@@ -38,6 +38,7 @@ from cockpit_core.engine.commands import (
 from cockpit_core.engine.launches import AgentFactory
 from cockpit_core.engine.parts import Parts
 from cockpit_core.engine.peers import Peer
+from cockpit_core.engine.receipts import key_of
 from cockpit_core.engine.subscribers.feed import Feeds
 from cockpit_core.model.commands import Command
 from cockpit_core.model.errors import CockpitError, Code, EngineGoneError, Failure
@@ -200,7 +201,7 @@ class Engine:
                 result = await run()
                 await self.parts.journal.hurried()
             else:
-                key = f"{peer.client or peer.id}:{call or uuid.uuid4().hex}"
+                key = key_of(peer, call or uuid.uuid4().hex)
                 result = await repeats.once(self.parts, peer, command, key, run)
         except CockpitError:
             raise

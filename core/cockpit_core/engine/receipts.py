@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from cockpit_core.agents.keeper_link import KeeperLink
 from cockpit_core.engine import carrier
 from cockpit_core.engine.bus import Bus
-from cockpit_core.engine.peers import running_call
+from cockpit_core.engine.peers import Peer, running_call
 from cockpit_core.engine.session import events
 from cockpit_core.engine.session.session import Session
 from cockpit_core.policy.grants import Grant
@@ -36,6 +36,10 @@ class Receipt:
     result: object = None
 
 
+def key_of(peer: Peer, call: str) -> str:
+    return f"{peer.client or peer.id}:{call}"
+
+
 class Receipts:
     def __init__(self, bus: Bus, keeper: KeeperLink) -> None:
         self.since = time.time_ns()  # names this engine
@@ -43,6 +47,7 @@ class Receipts:
         self._keeper = keeper
         self._running: dict[str, Receipt] = {}
         self._inherited: dict[str, bytes] = {}
+        self._unanswered: dict[str, list[str]] = {}  # by call, the steps that have ended
         self._unrepeatable = 0
         bus.subscribe(events.TurnStarted, self._on_turn_started)
 
@@ -97,9 +102,28 @@ class Receipts:
             self._write(key)
 
     def end(self, key: str) -> None:
-        if self._running.pop(key, Receipt()) != Receipt():
-            later = asyncio.get_running_loop().call_later
-            later(_AFTER_REPLY_SECONDS, self._keeper.note, _CALL + key, None)
+        if self._running.pop(key, Receipt()) == Receipt():
+            return
+        if (steps := self._unanswered.get(key.rpartition("#")[0])) is None:
+            self._drop_later(key)
+        else:
+            steps.append(key)
+
+    @contextmanager
+    def until_answered(self, peer: Peer, call: str) -> Iterator[None]:
+        """For a call that goes on after one of its steps, as one that asks the person does."""
+        steps: list[str] = []
+        self._unanswered[name := key_of(peer, call)] = steps
+        try:
+            yield
+        finally:
+            self._unanswered.pop(name, None)
+            for key in steps:
+                self._drop_later(key)
+
+    def _drop_later(self, key: str) -> None:
+        later = asyncio.get_running_loop().call_later
+        later(_AFTER_REPLY_SECONDS, self._keeper.note, _CALL + key, None)
 
     def _on_turn_started(self, session: Session, event: events.TurnStarted) -> None:
         if not (event.call and self._keeper.is_attached):

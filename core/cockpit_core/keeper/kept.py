@@ -9,7 +9,7 @@ from contextlib import suppress
 
 from cockpit_core.keeper.frames import Message
 from cockpit_core.keeper.loop import Loop
-from cockpit_core.keeper.pipes import READ_BYTES, STDERR_TAIL_BYTES, Pace, waiting_bytes
+from cockpit_core.keeper.pipes import READ_BYTES, STDERR_TAIL_BYTES, Pace, waiting_bytes, write_some
 from cockpit_core.model.limits import LINE_BYTES
 
 UNATTENDED_BYTES = 4 * 2**20  # of output while there is no engine; then the program has to wait
@@ -159,11 +159,7 @@ class Kept:
     def _feed(self) -> None:
         if self._stdin.closed:
             return
-        try:
-            del self._unwritten[: os.write(self._stdin.fileno(), self._unwritten)]
-        except BlockingIOError:
-            pass
-        except OSError:
+        if not write_some(self._stdin.fileno(), self._unwritten):
             self._input_ended = True
             self._unwritten.clear()
         self._loop.watch(self._stdin.fileno(), write=self._feed if self._unwritten else None)

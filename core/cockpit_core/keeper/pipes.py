@@ -2,6 +2,7 @@
 
 import array
 import fcntl
+import os
 import subprocess
 import termios
 from collections.abc import Mapping, Sequence
@@ -66,6 +67,17 @@ def spawn(argv: Sequence[str], cwd: str, env: Mapping[str, str]) -> "subprocess.
                 f"Cannot run {argv[0]}: {reason}. Check the subagent's `path`, `args` and `env`."
             )
         raise StartError(message) from error
+
+
+def write_some(fd: int, unwritten: bytearray) -> bool:
+    """Remove from `unwritten` what the pipe takes now. False once nobody reads it."""
+    try:
+        del unwritten[: os.write(fd, unwritten)]
+    except BlockingIOError:
+        pass
+    except OSError:
+        return False
+    return True
 
 
 def waiting_bytes(fd: int) -> int:

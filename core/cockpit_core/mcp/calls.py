@@ -74,7 +74,8 @@ class Calls:
 
         beating = asyncio.create_task(self._beat(tool.subject, report)) if report else None
         try:
-            shape = await tool.run(send)
+            with self._engine.parts.receipts.until_answered(self._peer, request):
+                shape = await tool.run(send)
         except InputNeeded as needed:
             return needed.result
         except Exception as error:

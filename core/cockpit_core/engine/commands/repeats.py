@@ -53,6 +53,8 @@ async def once(parts: Parts, peer: Peer, command: commands.Command[Any], key: st
     receipts = parts.receipts
     receipt, reset = receipts.begin(key), running_call.set(key)
     try:
+        if receipt.answered and _is_out_of_date(parts, command, receipt.result):
+            receipts.note(answered=False, result=None)
         if not receipt.answered:
             try:
                 result = await _go_on(parts, peer, command, receipt, run)
@@ -70,6 +72,14 @@ async def once(parts: Parts, peer: Peer, command: commands.Command[Any], key: st
     finally:
         running_call.reset(reset)
         receipts.end(key)
+
+
+def _is_out_of_date(parts: Parts, command: commands.Command[Any], result: object) -> bool:
+    """Whether it is a request that has been settled since, so that the call should wait on."""
+    if not ((turn := handed_over(command, result)) and turn.request):
+        return False
+    session = parts.registry.with_id(turn.session)
+    return session is not None and turn.request.id not in session.requests.shown
 
 
 async def _go_on(
