@@ -154,6 +154,17 @@ def test_by_default_a_known_name_is_not_enough_without_a_terminal(office):
     assert window.result()["status"] == "approval_needed"
 
 
+@pytest.mark.parametrize(("setting", "asks"), [("", True), ("[elicitation]\nhosts = []", False)])
+def test_a_known_host_at_a_terminal_is_asked_unless_forms_are_turned_off(office, setting, asks):
+    office.configure(setting)
+    at_a_terminal = (
+        "import os, subprocess, sys; os.setsid(); os.open(os.ttyname(os.openpty()[1]), os.O_RDWR);"
+        " subprocess.call(sys.argv[1:])"
+    )
+    caller = host(office, name="claude-code", command=(sys.executable, "-c", at_a_terminal, RELAY))
+    assert bool(delegate(office, caller, "coder", "sudo make").form()) == asks
+
+
 def test_a_host_that_another_host_started_is_not_asked(office):
     outer = """
 import subprocess, sys

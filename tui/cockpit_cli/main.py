@@ -41,7 +41,7 @@ SECTIONS = {
         Entry("show", "reading", "Print a session's transcript, or follow it"),
         Entry("diff", "changes", "Print the changes that a session has made"),
         Entry("path", "landing", "Print a session's directory"),
-        Entry("search", "reading", "Find text in transcripts"),
+        Entry("search", "reading", "Find text in titles and transcripts"),
         Entry("export", "reading", "Write a transcript as Markdown, JSON or HTML"),
     ),
     "Act on sessions": (

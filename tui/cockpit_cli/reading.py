@@ -38,6 +38,7 @@ from cockpit_core.model.sessions import SessionSummary
 from cockpit_core.model.text import one_line
 from cockpit_core.views.rows import row_of
 
+_HITS = 200
 _SUFFIXES = {".md": "markdown", ".json": "json", ".html": "html", ".htm": "html"}
 
 
@@ -83,30 +84,35 @@ def show(session: str, follow: bool, last: int | None, verbose: bool, as_json: b
 @click.command(epilog=examples("cockpit search 'token bucket'", "cockpit search TODO -s coder"))
 @click.argument("words", nargs=-1, required=True, metavar="TEXT")
 @click.option("-s", "--session", shell_complete=complete_session, help="Search only this one.")
-@click.option("-n", "--limit", type=click.IntRange(1, 10**6), default=200, show_default=True,
-              metavar="N", help="How many matches at most.")  # fmt: skip
+@click.option("-n", "--limit", type=click.IntRange(1, 10**6), metavar="N",
+              help=f"At most this many. By default {_HITS}, or one a session.")  # fmt: skip
 @json_option
-def search(words: tuple[str, ...], session: str | None, limit: int, as_json: bool) -> None:
-    """Find text, in any letter case, in the transcripts of open and closed sessions."""
+def search(words: tuple[str, ...], session: str | None, limit: int | None, as_json: bool) -> None:
+    """Find text, in any letter case, in the titles and transcripts of open and closed sessions."""
     text = " ".join(words)
     if not text.strip():
         raise click.UsageError("TEXT is empty.")
 
     async def read(client: Client) -> tuple[list[Hit], list[SessionSummary]]:
-        hits = await client.call(commands.Search(text, session, limit))
+        hits = await client.call(commands.Search(text, session, limit or _HITS))
         return hits, await client.call(commands.Sessions())
 
     hits, stored = connected(read)
     sessions = {each.key: each for each in stored}
     hits = [hit for hit in hits if hit.session in sessions]
+    hits, left_out = hits[:limit], hits[limit:] if limit else []
+    if left_out:  # each of them is another session's only hit
+        note(
+            f"It is in {wording.count(len(left_out), 'more session')}; a higher --limit shows them."
+        )
     if as_json:
         print_json([fields(hit) | _whose(sessions[hit.session]) for hit in hits])
         return
     say_lines(_hit_lines(hits, sessions, text))
     if not hits:
-        note(f"No transcript holds {text!r}.")
-    elif len(hits) == limit:
-        note(f"These are the first {limit:,}; --limit shows more.")
+        note(f"No title or transcript holds {text!r}.")
+    elif any(hit.more for hit in hits) or (session and len(hits) == (limit or _HITS)):
+        note("These are the latest in each session; --limit shows more.")
 
 
 @click.command(

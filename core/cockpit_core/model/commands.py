@@ -408,7 +408,11 @@ class ProtocolLog(Query[list[LogLine]], frozen=True):
 
 
 class Search(Query[list[results.Hit]], frozen=True):
-    """Items that hold `text`, in any letter case, newest first within each session."""
+    """Items that hold `text`, in any letter case, newest first within each session.
+
+    With no `session`, titles count too, and every session that holds it has a hit, whatever
+    the `limit`.
+    """
 
     text: str
     session: str | None = None

@@ -134,6 +134,7 @@ class Hit(Struct, frozen=True):
     kind: str
     at: int
     excerpt: str
+    more: bool = False  # in a search of all sessions: this one has hits that were left out
 
 
 class OperatorAction(Struct, frozen=True, omit_defaults=True):

@@ -53,9 +53,10 @@ class Finding(Actions):
                 return
         self._last_text = text
         hits = await cockpit.link.call(Search(text, limit=_MOST_HITS))
-        number = f"The first {len(hits)}" if len(hits) == _MOST_HITS else len(hits)
+        number = f"{len(hits)}{' and more' if any(hit.more for hit in hits) else ''}"
+        sessions = figures.plural(len({hit.session for hit in hits}), "session")
         picker = Picker(
-            f"{number} found for {text}",
+            f"{number} found for {text}" + (f", in {sessions}" if hits else ""),
             self._hit_rows(hits, text),
             verb="go there",
             start=self._last_hit,
@@ -66,8 +67,9 @@ class Finding(Actions):
             self._last_hit = hit
             main.reveal(hit.session)
             main.go_to(main.conversation)
-            main.searched = text
-            main.conversation.jump_to(hit.position, text)
+            if hit.kind != "title":
+                main.searched = text
+                main.conversation.jump_to(hit.position, text)
 
     async def action_next_match(self) -> None:
         if self._searching():
@@ -110,7 +112,8 @@ class Finding(Actions):
             if (session := self.cockpit.mirror.sessions.get(hit.session)) is None:
                 continue
             if hit.session != last:
-                rows.append(heading(placed_name(session, 40), look.secondary))
+                more = " · only the latest here" if hit.more else ""
+                rows.append(heading(placed_name(session, 40) + more, look.secondary))
             last, excerpt = hit.session, one_line(hit.excerpt, 400)
             start = max(0, excerpt.lower().find(text.lower()) - 20)
             line = Text(f"  {'…' if start else ''}{excerpt[start:]}", look.text)
