@@ -16,7 +16,8 @@ from tests.support.lab import script, until
 def trees(tmp_path):
     for tree in (found := [tmp_path / "one", tmp_path / "two"]):
         (tree / "web").mkdir(parents=True)
-        for name in ("try.sh", "package.json", "web/Makefile"):
+        (tree / "bin").mkdir()
+        for name in ("try.sh", "package.json", "web/Makefile", "web/tool.py", "bin/run"):
             (tree / name).write_text("same")
     return found
 
@@ -36,6 +37,8 @@ def alike(trees, call, projects=("app", "app"), in_worktrees=True):
         ("sh try.sh", "try.sh"),
         ("./try.sh", "try.sh"),
         ("bash -lc 'sh t*.sh'", "try.sh"),
+        ("bin/run", "bin/run"),
+        ("python -m web.tool", "web/tool.py"),
         ("npm test", "package.json"),
         ("cd web && make", "web/Makefile"),
         ("make -C web", "web/Makefile"),

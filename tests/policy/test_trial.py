@@ -66,6 +66,7 @@ def test_a_rule_is_as_narrow_as_what_was_approved(approved, rules):
         *("rm -rf build", "sudo make", "cat .env", "cat ~/.ssh/id_rsa", "curl https://a.example"),
         *("npm publish", "make deploy", "./deploy.sh", "npm run db:migrate", "terraform apply"),
         *("npm install left-pad", "python -c 'print(1)'", "env", "timeout 5 docker ps"),
+        *("sh try.sh", "./try", "uv run try.py", "python -m tool", "npx tool", "npm exec tool"),
         *("ls /etc", "ls ..", "pytest --basetemp=/srv/data", "npm test > log", "echo $HOME"),
         shell("npm test", cwd="/srv/other"),
         shell("npm test", input={"dangerouslyDisableSandbox": True}),

@@ -9,8 +9,8 @@ import asyncio
 import logging
 import secrets
 import time
-from collections.abc import Awaitable, Callable
-from contextlib import suppress
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import msgspec
@@ -92,44 +92,41 @@ class Eliciting:
         blocks = isinstance(command, _BLOCKING) and getattr(command, "wait", True)
         if not blocks or not (params.request_state or self._may_ask(ctx)):
             return await run()
+        with self._asking(ctx):
+            is_modern, rounds = ctx.protocol_version in MODERN_PROTOCOL_VERSIONS, 0
+            if params.request_state:  # the command has been carried out, and must not be again
+                place = _place_in(params.request_state)
+                if more := await self._take(place, (params.input_responses or {}).get(_KEY)):
+                    raise InputNeeded(self._input_required(place, more))
+                result, rounds = await self._follow(place, command, run), place.rounds
+            else:
+                result = await run()
+            while asked := self._to_put(ctx, result):
+                session, approval = asked
+                turn = approval.turn_id or session.turns.current_id or 0
+                reused = isinstance(result, Opened) and result.reused
+                place = _Place(session.id, turn, approval.id, reused, rounds)
+                pages = tuple(host_form.pages(approval, self._peer.name))
+                form: _Form | None = _Form(approval, session.record.subagent, pages)
+                if is_modern and rounds + len(pages) > _MOST_ROUNDS:  # `wait` starts afresh
+                    self._hand_back(place)
+                    return _as_result(command, session, running(session), reused)
+                while form:
+                    if is_modern:
+                        raise InputNeeded(self._input_required(place, form))
+                    shown, schema = self._show(place, form)
+                    form = await self._take(shown, await self._ask(ctx, session, form, schema))
+                result = await self._follow(place, command, run)
+            return result
+
+    @contextmanager
+    def _asking(self, ctx: Context) -> Iterator[None]:
+        """Meanwhile, a blocking call also returns at an approval that the person can be asked."""
         reset = asks_person.set(lambda pending: self._can_put(ctx, pending))
         try:
-            return await self._go_on(ctx, params, command, run)
+            yield
         finally:
             asks_person.reset(reset)
-
-    async def _go_on(
-        self,
-        ctx: Context,
-        params: types.CallToolRequestParams,
-        command: commands.Command[Any],
-        run: Callable[[], Awaitable[Any]],
-    ) -> Any:
-        is_modern, rounds = ctx.protocol_version in MODERN_PROTOCOL_VERSIONS, 0
-        if params.request_state:  # the command has been carried out, and must not be again
-            place = _place_in(params.request_state)
-            if more := await self._take(place, (params.input_responses or {}).get(_KEY)):
-                raise InputNeeded(self._input_required(place, more))
-            result, rounds = await self._follow(place, command, run), place.rounds
-        else:
-            result = await run()
-        while asked := self._to_put(ctx, result):
-            session, approval = asked
-            turn = approval.turn_id or session.turns.current_id or 0
-            reused = isinstance(result, Opened) and result.reused
-            place = _Place(session.id, turn, approval.id, reused, rounds)
-            pages = tuple(host_form.pages(approval, self._peer.name))
-            form: _Form | None = _Form(approval, session.record.subagent, pages)
-            if is_modern and rounds + len(pages) > _MOST_ROUNDS:  # a `wait` has rounds of its own
-                self._hand_back(place)
-                return _as_result(command, session, running(session), reused)
-            while form:
-                if is_modern:
-                    raise InputNeeded(self._input_required(place, form))
-                shown, schema = self._show(place, form)
-                form = await self._take(shown, await self._ask(ctx, session, form, schema))
-            result = await self._follow(place, command, run)
-        return result
 
     def _show(self, place: _Place, form: _Form) -> tuple[_Place, Json]:
         """Note that the form's next page goes out now. Returns its place and its schema."""

@@ -28,7 +28,7 @@ def likeness(call: ToolCall, cwd: str, worktree: str, project: str, setting: obj
     project. `setting` is whatever else shapes their effect, such as the agent's environment.
     """
     act = Act.of(call, cwd)
-    paths = [act.folder, *dict.fromkeys(named_paths(act))]
+    paths = [act.folder, *dict.fromkeys(named_paths(act, programs=True))]
     shows = call.command or call.diffs or call.url or (call.mcp and call.input is not None)
     if not (shows or (act.kind == "read" and act.paths)) or call.plan or len(paths) > _MOST_PATHS:
         return ""

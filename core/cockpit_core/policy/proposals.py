@@ -15,6 +15,7 @@ from cockpit_core.policy.addresses import read_address
 from cockpit_core.policy.programs import only_reads
 from cockpit_core.policy.reach import reaches_far
 from cockpit_core.policy.words import Words
+from cockpit_core.policy.wrappers import is_wrapper
 
 LEAST = 3  # approvals, below which there is no habit to speak of
 _FEW = 2  # forms of one command, up to which each gets a rule of its own
@@ -33,6 +34,10 @@ _TAKES_ANY_ARGUMENTS = re.compile(
 _STEERING = re.compile(
     r"package\.json|.*\.(sh|toml|lock|gradle|kts|mk|tf|ya?ml|ini|cfg|pem|key)|[^.]*"
     r"|(AGENTS|CLAUDE|GEMINI)(\.\w+)?\.md|setup\.py|build\.rs|requirements.*\.txt|.*\.config\.\w+"
+)
+_INTERPRETER = re.compile(
+    r"python[\d.]*|node|deno|tsx|ruby|perl|php|awk|sed|find|source|exec|dlx|x|-c|-e|--eval"
+    r"|.*\.(sh|py|[cm]?js|ts|rb)"
 )
 _LOOKS = re.compile(r"(get|list|search|find|read|describe|view)([_-].*|[A-Z].*)?")
 _PRIVATE = re.compile(r"secret|token|cred|passw|key|env|file|auth|cookie|fetch|url", re.IGNORECASE)
@@ -109,16 +114,19 @@ def _command(words: Words) -> Piece | None:
     judged = [w for at, w in enumerate(words) if at < len(family) or w.text.startswith("-")]
     if reaches_far(tuple(judged) if family and texts[0] != "git" else words):
         return None
-    if not family and (any(word.form != "literal" for word in words) or _installs(words)):
+    if not family and (any(word.form != "literal" for word in words) or _runs_any_code(words)):
         return None
     return Piece("shell", family, texts)
 
 
-def _installs(words: Words) -> bool:
-    """Whether it fetches a package by name, or runs code that is written in the line."""
+def _runs_any_code(words: Words) -> bool:
+    """Whether it fetches a package by name, or runs a script or code that an agent can write."""
     texts = [word.text for word in words]
-    named = any(text in ("install", "add", "get", "i") for text in texts[1:-1])
-    return not only_reads(words) and (named or not {"-c", "-e", "--eval"}.isdisjoint(texts))
+    if only_reads(words):
+        return False
+    installs = any(text in ("install", "add", "get", "i") for text in texts[1:-1])
+    interprets = any(_INTERPRETER.fullmatch(text) for text in texts)
+    return installs or interprets or "/" in texts[0] or is_wrapper(texts[0])
 
 
 def _written(kind: str, steps: tuple[str, ...]) -> str:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from itertools import pairwise
 
 from cockpit_core.policy.acts import Act
 from cockpit_core.policy.expansions import matches_on_disk
@@ -52,17 +53,23 @@ def reaches_far(words: Words) -> bool:
     return False
 
 
-def named_paths(act: Act) -> Iterator[str]:
-    """Its paths, and each argument that could be one, from each folder that the command enters."""
+def named_paths(act: Act, *, programs: bool = False) -> Iterator[str]:
+    """Its paths, and each argument that could be one, from each folder that the command enters.
+
+    With `programs`, also the program if it is named by a path, and the files of `-m MODULE`.
+    """
     yield from act.paths
     folders = [act.folder]
     for words in act.script.commands if act.script else ():
-        texts = [word.text for word in words[0 if _is_relative(words[0].text) else 1 :]]
+        texts = [word.text for word in words[0 if programs and "/" in words[0].text else 1 :]]
         enters = words[0].text in ("cd", "pushd")
         if enters and (len(texts) != 1 or texts[0].startswith("-")):
             texts = ["/"]  # the home or an earlier folder, which is not known here
         texts += [text.partition("=")[2] for text in texts]
         texts += [text[2:] for text in texts if re.match(r"-[A-Za-z][/~.]", text)]
+        if programs:
+            modules = [text.replace(".", "/") for flag, text in pairwise(texts) if flag == "-m"]
+            texts += [module + end for module in modules for end in (".py", "/__main__.py")]
         is_glob = any(word.form == "glob" for word in words)
         for path in (absolute(text, folder) for text in texts if text for folder in folders):
             yield path
@@ -78,8 +85,3 @@ def stays_inside(act: Act, root: str, resolve: Resolve) -> bool:
         is_usable(path) and (is_stream(path) or is_within(resolve(path), root))
         for path in (act.folder, *named_paths(act))
     )
-
-
-def _is_relative(program: str) -> bool:
-    """`.venv/bin/python` is left out, since it is a link to the system's."""
-    return "/" in program and not program.startswith("/") and "bin/" not in program
