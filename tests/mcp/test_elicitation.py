@@ -240,9 +240,11 @@ def test_a_call_ends_before_a_host_would_give_up_on_its_rounds(office):
 @both_protocols
 def test_a_form_that_outlives_the_engine_is_asked_again_and_nothing_is_done_twice(office, protocol):
     prompts = len(office.agents["guarded"].prompts())
-    window = delegate(office, host(office, protocol), "guarded", "make")
+    window = delegate(office, caller := host(office, protocol), "guarded", "make")
     first = window.form()
     assert office.run("engine", "restart").returncode == 0
+    if protocol == HANDSHAKE_PROTOCOL:  # the old form is answered while the new one is open
+        until(lambda: "elicitation/create" in json.dumps(caller.notifications))
     window.choose("Reject")
     assert window.form()["message"] == first["message"]
     window.choose("Approve once")

@@ -189,17 +189,23 @@ class Eliciting:
 
     async def _ask(self, ctx: Context, session: Session, form: _Form, schema: Json) -> object:
         """Under the older protocols. The form is withdrawn if the request is settled or changes."""
-        approval, message = form.approval, form.pages[0]
+        approval, params = form.approval, {"message": form.pages[0], "requestedSchema": schema}
 
         def is_stale() -> bool:
             pending = session.requests.shown.get(approval.id)
             return pending is None or pending.request.revision != approval.revision
 
-        asking = asyncio.create_task(ctx.session.elicit_form(message, schema, ctx.request_id))
+        # `elicit_form` numbers its requests from 1, so the answer to a form of the last engine
+        # would be taken for the answer to this one.
+        send, own_id = (
+            ctx.session._request_outbound.send_raw_request,
+            f"form-{secrets.token_hex(8)}",
+        )
+        asking = asyncio.create_task(send("elicitation/create", params, {"request_id": own_id}))
         stale = asyncio.create_task(self._parts.waits.until(is_stale))
         try:
             await asyncio.wait([asking, stale], return_when=asyncio.FIRST_COMPLETED)
-            return asking.result() if asking.done() else None
+            return types.ElicitResult.model_validate(asking.result()) if asking.done() else None
         except (MCPError, ValueError) as error:
             log.info("%s could not show a form: %s", self._peer.name, error)
             self._unattended = True
