@@ -30,6 +30,7 @@ LONG_FILES = (
     "tests/mcp/test_time_limits.py",
     "tests/tui/",
     "tests/store/test_disk.py",
+    "tests/daemon/test_own_files.py",
 )
 
 

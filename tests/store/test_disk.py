@@ -1,4 +1,3 @@
-import os
 import sqlite3
 import subprocess
 import sys
@@ -85,27 +84,6 @@ def test_a_read_only_home_is_named_with_its_fix(lab, small_disk):
     done = lab.run("ls")
     assert done.returncode == 1
     assert "Read-only file system. Make it writable" in done.stderr
-
-
-@pytest.mark.parametrize("where", ["header", "middle"])
-def test_a_damaged_database_is_reported_and_never_written_to(lab, where):
-    lab.scripted("coder")
-    session = lab.client().call(c.Open("coder", ".", text="history 3000")).turn.session
-    lab.stop_engine()
-    file = lab.home / "cockpit.db"
-    size = file.stat().st_size
-    with file.open("r+b") as database:
-        database.seek(0 if where == "header" else size // 4)
-        database.write(os.urandom(100) if where == "header" else b"\xff" * (size // 2))
-    damaged = file.read_bytes()
-
-    for arguments in (["show", session], ["run", "coder", "say hello"]):
-        done = lab.run(*arguments)
-        assert done.returncode == 1
-        assert "cockpit.db is damaged" in done.stderr
-        assert "Traceback" not in done.stderr
-    lab.stop_engine()
-    assert file.read_bytes() == damaged
 
 
 def test_open_sessions_can_still_be_stopped_when_the_list_of_sessions_is_damaged(lab):

@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-from cockpit_cli import wording
+from cockpit_cli import storage, wording
 from cockpit_cli.engine_call import call
 from cockpit_cli.failures import Exit
 from cockpit_cli.printing import Styled, examples, json_option, note, print_json, say, warn
@@ -31,11 +31,13 @@ def engine() -> None:
 @engine.command(epilog=examples("cockpit engine status --json"))
 @json_option
 def status(as_json: bool) -> None:
-    """Say whether the engine runs, without starting it."""
+    """Say whether the engine runs and what its home takes up, without starting it."""
     home = find_home()
     found = dial.status(home)
+    sizes = storage.sizes(home, running=found is not None)
     if as_json:
-        print_json({"running": found is not None, "pid": None, "home": home, **(found or {})})
+        about = {"running": found is not None, "pid": None, "home": home, "sizes": sizes}
+        print_json(about | (found or {}))
     elif found is None and dial.gave_up(home):
         warn(dial.gave_up(home))
         sys.exit(Exit.FAILED)
@@ -45,8 +47,12 @@ def status(as_json: bool) -> None:
         say("The engine died, and its agents may still run. `cockpit engine stop` ends them.")
     elif found is None:
         say(f"No engine is running in {home}. The next command that needs one starts it.")
+        _print_rows(storage.size_rows(sizes) if sizes["database"] else {})
     else:
-        _describe(home, found)
+        _describe(home, found, storage.size_rows(sizes))
+
+
+engine.add_command(storage.recover)
 
 
 @engine.command(epilog=examples("cockpit engine run"))
@@ -97,7 +103,7 @@ def log(lines: int, follow: bool) -> None:
             offset = file.tell()
 
 
-def _describe(home: str, found: dict[str, Any]) -> None:
+def _describe(home: str, found: dict[str, Any], sizes: dict[str, str]) -> None:
     rows = {
         "Engine": f"running for {wording.age(found['started_at'])}, pid {found['pid']}",
         "Version": f"{found['version']}, protocol {found['protocol']}",
@@ -107,10 +113,14 @@ def _describe(home: str, found: dict[str, Any]) -> None:
         "Now": summary_line(found),
         "Clients": str(found["clients"]),
     }
-    for label, value in rows.items():
-        say(Styled(f"{label:<10}", "dim"), value)
+    _print_rows(rows | sizes)
     for problem in found["problems"]:
         warn(problem)
+
+
+def _print_rows(rows: dict[str, str]) -> None:
+    for label, value in rows.items():
+        say(Styled(f"{label:<10}", "dim"), value)
 
 
 def _handed_over(last: dict[str, Any]) -> str:

@@ -28,6 +28,7 @@ from cockpit_core.model.errors import CockpitError
 from cockpit_core.model.loose import Json
 from cockpit_core.model.results import Pruned, Status
 from cockpit_core.model.sessions import ConfigOption
+from cockpit_core.model.storage import PruneAudit
 from cockpit_core.model.text import one_line
 
 
@@ -159,7 +160,13 @@ def delete(sessions: tuple[str, ...], force: bool, as_json: bool) -> None:
     _for_each(sessions, delete_one, as_json)
 
 
-@click.command(epilog=examples("cockpit prune", "cockpit prune --older-than 7d --yes"))
+@click.command(
+    epilog=examples(
+        "cockpit prune",
+        "cockpit prune --older-than 7d --yes",
+        "cockpit prune --audit --older-than 90d",
+    )
+)
 @click.option(
     "--older-than",
     type=age,
@@ -167,15 +174,19 @@ def delete(sessions: tuple[str, ...], force: bool, as_json: bool) -> None:
     show_default=True,
     help="How long a session has been inactive.",
 )
+@click.option("--audit", is_flag=True, help="Delete the audit's old decisions, and no session.")
 @click.option("-y", "--yes", is_flag=True, help="Delete without asking.")
 @click.option("-n", "--dry-run", is_flag=True, help="Only list what would go.")
 @json_option
-def prune(older_than: float, yes: bool, dry_run: bool, as_json: bool) -> None:
+def prune(older_than: float, audit: bool, yes: bool, dry_run: bool, as_json: bool) -> None:
     """Delete old closed sessions, sparing any with unmerged work.
 
     It lists them first and asks. With no terminal it deletes only with --yes.
     """
     preview = dry_run or not yes
+    if audit:
+        _prune_audit(older_than, preview, dry_run, as_json)
+        return
     listed_at = time.time()
     pruned = call(commands.Prune(older_than, preview))
     if as_json:
@@ -185,16 +196,35 @@ def prune(older_than: float, yes: bool, dry_run: bool, as_json: bool) -> None:
     if not pruned.removed:
         return
     if preview:
-        sessions = wording.count(len(pruned.removed), "session")
-        if dry_run or not (os.isatty(0) and sys.stderr.isatty() and sys.stdout.isatty()):
-            say(f"This would delete {sessions}. Nothing was deleted; --yes goes ahead.")
-            return
-        if not click.confirm(f"Delete {sessions}?", err=True):
+        if not _goes_ahead(wording.count(len(pruned.removed), "session"), dry_run):
             return
         # Nothing may grow old enough to go while the question waits.
         pruned = call(commands.Prune(older_than + time.time() - listed_at, preview=False))
     freed = f" and freed {wording.size(pruned.freed_bytes)}" if pruned.freed_bytes >= 1000 else ""
     say(f"Deleted {wording.count(len(pruned.removed), 'session')}{freed}.")
+
+
+def _prune_audit(older_than: float, preview: bool, dry_run: bool, as_json: bool) -> None:
+    counted_at = time.time()
+    going = call(PruneAudit(older_than, preview))
+    if as_json:
+        print_json({"preview": preview} | fields(going))
+        return
+    if not going.decisions:
+        say(f"No decision is older than {wording.duration(older_than)}, outside open sessions.")
+        return
+    if preview:
+        if not _goes_ahead(wording.decisions(going), dry_run):
+            return
+        going = call(PruneAudit(older_than + time.time() - counted_at, preview=False))
+    say(f"Deleted {wording.decisions(going)}.")
+
+
+def _goes_ahead(what: str, dry_run: bool) -> bool:
+    if dry_run or not (os.isatty(0) and sys.stderr.isatty() and sys.stdout.isatty()):
+        say(f"This would delete {what}. Nothing was deleted; --yes goes ahead.")
+        return False
+    return click.confirm(f"Delete {what}?", err=True)
 
 
 def _print_pruned(pruned: Pruned, older_than: float) -> None:

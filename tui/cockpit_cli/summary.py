@@ -5,11 +5,14 @@ import sys
 from cockpit_core.client import dial
 from cockpit_core.client.home import find_home
 
+_PATIENCE = 3.0  # seconds; a status bar asks again
+
 
 def print_summary() -> None:
     try:
         line = summary_line(counts())
     except dial.DialError as error:
+        print("engine not answering", flush=True)  # a status bar shows no stderr
         sys.exit(f"Error: {error}")
     try:
         print(line, flush=True)
@@ -18,7 +21,7 @@ def print_summary() -> None:
 
 
 def counts() -> dict[str, int]:
-    status = dial.status(find_home()) or {}
+    status = dial.status(find_home(), _PATIENCE) or {}
     counted = {name: status.get(name, 0) for name in ("need_you", "working", "failed", "done")}
     return counted | ({"waiting": status["waiting"]} if status.get("waiting") else {})
 

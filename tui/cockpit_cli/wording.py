@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from cockpit_cli.printing import Styled
 from cockpit_core.model.results import Spend
 from cockpit_core.model.sessions import Money, SessionSummary, State
+from cockpit_core.model.storage import AuditSize
 from cockpit_core.views import figures
 from cockpit_core.views.rows import failure_word
 
@@ -40,7 +41,13 @@ def spend(total: Spend) -> str:
     return f"{counted + ' tokens' if counted else 'tokens unknown'}, {paid or 'cost unknown'}"
 
 
+def decisions(audit: AuditSize) -> str:
+    return f"{count(audit.decisions, 'decision')} ({size(audit.bytes)})"
+
+
 def size(number: int) -> str:
+    if number >= 1e9:
+        return f"{number / 1e9:,.1f} GB"
     return f"{number / 1e6:,.1f} MB" if number >= 1e6 else f"{number / 1e3:.0f} kB"
 
 

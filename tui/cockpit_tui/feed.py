@@ -70,7 +70,7 @@ class Feed:
         if first:  # before the first selection is taken for seen
             self._actions.tasks.action_greet(arriving=True)
         self._keep_selection(news, first=first)
-        if changes.reset or news.removed:
+        if (changes.reset or news.removed) and not cockpit.mirror.problems:  # some may be hidden
             cockpit.drafts.keep_only(cockpit.mirror.sessions.values())
         if news.asked:
             cockpit.main.footer.forget_outcome()

@@ -28,6 +28,7 @@ class Link:
         self.role = role  # as asked for, then as granted
         self.role_note = ""
         self.trouble = ""  # why there is no engine just now
+        self.silence = ""  # why the engine that there is does not answer
         self._asked_role = role
         self._env = env
         self._client: Client | None = None
@@ -53,6 +54,8 @@ class Link:
             self._tried.clear()
             self._wanted.set()
             await self._tried.wait()
+        if self.silence and not isinstance(command, Watch):
+            raise CockpitError(Code.INTERNAL_ERROR, "Nothing was sent: the engine does not answer.")
         if self._client is None:
             message = "The engine is not connected. Try again once it is back."
             raise CockpitError(Code.INTERNAL_ERROR, message)
@@ -103,6 +106,11 @@ class Link:
         take: Callable[[Changes], Awaitable[None]],
         changed: Callable[[], None],
     ) -> None:
+        def fell_silent(why: str) -> None:
+            self.silence = why
+            changed()
+
+        client.on_silence = fell_silent
         try:
             self._client, self.role, self.role_note = client, client.role, client.role_note
             self._was_connected = True
@@ -113,5 +121,5 @@ class Link:
             async for changes in client.changes():
                 await take(changes)
         finally:
-            self._client = None
+            self._client, self.silence = None, ""
             await client.close()

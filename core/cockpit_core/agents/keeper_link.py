@@ -30,6 +30,7 @@ class KeeperLink(asyncio.Protocol):
     def __init__(self, home: str, stored: int) -> None:
         self.number = stored  # of the last commit
         self.pid: int | None = None
+        self.problems: list[str] = []  # what stands in the way of its files
         self.notes: dict[str, Notes] = {}  # the last engine's by subject, until each is taken
         self.on_hurry: Callable[[], None] = lambda: None
         self.on_lost: Callable[[], None] = lambda: None
@@ -165,6 +166,8 @@ class KeeperLink(asyncio.Protocol):
             if verb == "attached":
                 self.pid, self.notes, self._places = name, *arguments
                 self._changed.set()
+            elif verb == "problems":
+                self.problems = name
             elif child := self._children.get(name):
                 getattr(child, f"on_{verb}")(*arguments)
             elif name in self._places:
@@ -173,7 +176,14 @@ class KeeperLink(asyncio.Protocol):
     def connection_lost(self, _: Exception | None) -> None:
         was_attached, self.pid, self._transport = self.is_attached, None, None
         children, self._children = self._children, {}
-        for stale in (self._received, self._staged, self._places, self._states, self.notes):
+        for stale in (
+            self._received,
+            self._staged,
+            self._places,
+            self._states,
+            self.notes,
+            self.problems,
+        ):
             stale.clear()
         self._changed.set()
         if was_attached:

@@ -2,13 +2,13 @@
 
 import asyncio
 import itertools
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import suppress
 from typing import Any, Self, TypeVar
 
 import msgspec
 
-from cockpit_core.client import dial
+from cockpit_core.client import dial, silence
 from cockpit_core.client.home import find_home
 from cockpit_core.model import wire
 from cockpit_core.model.commands import Command, Watch
@@ -50,7 +50,12 @@ class Client:
         self._ids = itertools.count(1)
         self._calls: dict[int, asyncio.Future[msgspec.Raw]] = {}
         self._changes: asyncio.Queue[Changes | None] = asyncio.Queue()
+        # Told why the engine is silent, and "" once it is not. With it, calls never give up.
+        self.on_silence: Callable[[str], None] | None = None
+        self._verdict = ""  # why we have given up on a silent engine
+        self._silence = silence.Silence()
         self._reading = asyncio.create_task(self._read())
+        self._listening = asyncio.create_task(self._listen_for_life())
 
     @classmethod
     async def connect(
@@ -68,7 +73,7 @@ class Client:
 
     async def call(self, command: Command[R]) -> R:
         if self._reading.done():
-            raise EngineGoneError
+            raise self._why_gone()
         number = next(self._ids)
         try:
             arguments = msgspec.Raw(msgspec.json.encode(command))
@@ -98,6 +103,8 @@ class Client:
             self._send(wire.Taken())
             yield changes
         self._changes.put_nowait(None)
+        if self._verdict:
+            raise self._why_gone()
 
     async def close(self) -> None:
         self._way_back = None
@@ -119,17 +126,39 @@ class Client:
             while True:
                 with suppress(OSError):
                     while (line := await self._reader.readline()).endswith(b"\n"):
+                        self._silence.heard()
                         self._receive(_decode(line))
                 self._writer.close()
                 if not await self._reconnect():
                     return
         finally:
+            self._listening.cancel()
             self._writer.close()
             self._changes.put_nowait(None)
             gave_up = dial.gave_up(self._way_back[0]) if self._way_back else ""
             for reply in self._calls.values():
                 if not reply.done():
-                    reply.set_exception(EngineGoneError(gave_up))
+                    reply.set_exception(self._why_gone(gave_up))
+
+    async def _listen_for_life(self) -> None:
+        said = ""
+        while True:
+            await asyncio.sleep(silence.TICK)
+            if self._writer.is_closing():  # between two engines
+                self._silence.heard()
+            elif self._silence.tick():
+                self._send(wire.PING)
+            if self.on_silence:
+                if (why := self._silence.why(self.engine_pid)) != said:
+                    self.on_silence(said := why)
+            elif verdict := self._silence.verdict(self.engine_pid):
+                self._verdict, self._way_back = verdict, None
+                self._writer.transport.abort()
+
+    def _why_gone(self, gave_up: str = "") -> CockpitError:
+        if self._verdict:
+            return CockpitError(Code.INTERNAL_ERROR, self._verdict)
+        return EngineGoneError(gave_up)
 
     async def _reconnect(self) -> bool:
         while self._way_back and dial.is_coming_back(self._way_back[0]):

@@ -14,6 +14,7 @@ import time
 
 from cockpit_core import __version__
 from cockpit_core.client import home as paths
+from cockpit_core.client import silence
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
 _PATIENCE = 30.0  # seconds; a busy machine needs many to start an engine
 # Agents never get the engine's environment, so it keeps only what Python and git need.
 _ENGINE_VARIABLES = ("HOME", "PATH", "LANG", "TZ", "USER", "LOGNAME", "LD_LIBRARY_PATH")
+_SIGNS_OF_USE = ("engine.lock", "engine.log", "cockpit.db", "config.toml")
 _PYTHON_VARIABLES = ("PYTHONPATH", "PYTHONHOME", "PYTHONUSERBASE")
 
 
@@ -29,6 +31,14 @@ class DialError(Exception):
     def __init__(self, message: str, code: str = "INTERNAL_ERROR") -> None:
         super().__init__(message)
         self.code = code
+
+
+class UnreachableError(DialError):
+    """An engine runs, and has no socket."""
+
+    def __init__(self, message: str, pid: int) -> None:
+        super().__init__(message)
+        self.pid = pid
 
 
 def hello(
@@ -66,6 +76,7 @@ def connect(
 ) -> tuple[socket.socket, dict[str, Any]]:
     """A socket to the engine, past the hello, and the engine's welcome."""
     deadline, replaces = time.monotonic() + _PATIENCE, start
+    wait = silence.Wait(home, _PATIENCE)
     while time.monotonic() < deadline:
         if reached := _exchange(home, greeting | {"start": replaces}):
             link, welcome = reached
@@ -79,11 +90,13 @@ def connect(
                     _succeed(home, welcome)
                 replaces = False  # after a downgrade, what we start is older than we are
                 continue
+        if (pid := _engine_pid(home)) is not None and (obstacle := wait.obstacle(pid)):
+            raise DialError(obstacle)
         if not (start or is_coming_back(home)):
             raise DialError(
                 gave_up(home) or "The engine is not running. Run `cockpit` to start it."
             )
-        if is_running(home) or not start:  # one is on its way up, or down
+        if pid is not None or not start:  # one is on its way up, or down
             time.sleep(0.01)
         else:
             _start_engine(home)
@@ -104,14 +117,14 @@ def remembers(before: dict[str, Any], now: dict[str, Any]) -> bool:
     return bool(0 < now.get("remembers_since", 0) <= before.get("since", 0) != now["since"])
 
 
-def status(home: str) -> dict[str, Any] | None:
+def status(home: str, patience: float = _PATIENCE) -> dict[str, Any] | None:
     """The running engine's pid, version, protocol and counts. It starts none."""
-    return _control(home, "status")
+    return _control(home, "status", patience)
 
 
 def is_running(home: str) -> bool:
     """Also while an engine starts or stops."""
-    return lock_holder(paths.lock_path(home)) is not None
+    return _engine_pid(home) is not None
 
 
 def listens(home: str) -> bool:
@@ -145,13 +158,13 @@ def gave_up(home: str) -> str:
 
 def has_died(home: str) -> bool:
     """An engine that stops takes its socket with it."""
-    return os.path.exists(os.path.join(home, "engine.sock")) and not is_running(home)
+    return silence.is_socket(os.path.join(home, "engine.sock")) and not is_running(home)
 
 
 def stop(home: str) -> dict[str, Any] | None:
     """Stop the engine and wait until it has gone. Returns its last status, if it was running."""
     deadline = time.monotonic() + _PATIENCE
-    while not (last := _control(home, "stop")) and time.monotonic() < deadline:
+    while not (last := _ask_to_stop(home)) and time.monotonic() < deadline:
         if has_died(home):  # its agents are still running, and only an engine knows them all
             try:
                 _start_engine(home)
@@ -179,17 +192,6 @@ def restart(home: str) -> dict[str, Any] | None:
     return last
 
 
-def listening_socket(path: str) -> socket.socket:
-    try:  # noqa: SIM105
-        os.unlink(path)
-    except FileNotFoundError:
-        pass
-    listener = socket.socket(socket.AF_UNIX)
-    listener.bind(path)
-    os.chmod(path, 0o600)
-    return listener
-
-
 def peer_credentials(link: socket.socket) -> tuple[int, int]:
     """The pid and uid at the other end."""
     if sys.platform == "darwin":  # SOL_LOCAL with LOCAL_PEERPID and LOCAL_PEERCRED
@@ -198,12 +200,50 @@ def peer_credentials(link: socket.socket) -> tuple[int, int]:
     return int.from_bytes(found[:4], sys.byteorder), int.from_bytes(found[4:8], sys.byteorder)
 
 
-def _control(home: str, action: str) -> dict[str, Any] | None:
-    reached = _exchange(
-        home, {"protocol": paths.PROTOCOL, "keeping": paths.KEEPING, "control": action}
-    )
-    if reached is None:
+def _engine_pid(home: str) -> int | None:
+    """Also of one whose lock has been deleted or replaced, so that there are never two."""
+    path = paths.lock_path(home)
+    if (holder := lock_holder(path)) is not None:
+        return holder or next(iter(silence.engines(home)), 0)
+    try:
+        with open(os.open(path, os.O_RDONLY | os.O_NONBLOCK), "rb") as lock:
+            last = int(lock.read(32))
+        if not last or silence.has_ended(last):  # as after any stop or crash
+            return None
+    except (OSError, ValueError, OverflowError):
+        pass
+    if not any(os.path.lexists(os.path.join(home, name)) for name in _SIGNS_OF_USE):
         return None
+    oldest = next(iter(silence.engines(home)), None)
+    return None if oldest in (os.getpid(), os.getppid()) else oldest
+
+
+def _ask_to_stop(home: str) -> dict[str, Any] | None:
+    from cockpit_core.client.ancestry import launch_id_above
+
+    try:
+        return _control(home, "stop")
+    except UnreachableError as error:
+        if launch_id_above(os.getpid()) or not silence.is_engine(error.pid, home):
+            raise
+        os.kill(error.pid, 15)
+        return {"pid": error.pid, "open_sessions": 0}
+
+
+def _control(home: str, action: str, patience: float = _PATIENCE) -> dict[str, Any] | None:
+    greeting = {"protocol": paths.PROTOCOL, "keeping": paths.KEEPING, "control": action}
+    wait = silence.Wait(home, patience)
+    while (reached := _exchange(home, greeting, patience)) is None:
+        if (pid := _engine_pid(home)) is None or silence.is_taking_over(home, pid):
+            return None
+        if silence.suspended(pid):
+            raise DialError(silence.suspended(pid))
+        if obstacle := wait.obstacle(pid):
+            raise UnreachableError(obstacle, pid)
+        if wait.is_over:
+            message = f"Engine {pid} is running, but has no socket. It may be starting or stopping."
+            raise UnreachableError(f"{message} `cockpit engine stop` ends it.", pid)
+        time.sleep(0.02)
     link, reply = reached
     link.close()
     if error := reply.get("error"):
@@ -211,32 +251,55 @@ def _control(home: str, action: str) -> dict[str, Any] | None:
     return reply
 
 
-def _exchange(home: str, greeting: dict[str, Any]) -> tuple[socket.socket, dict[str, Any]] | None:
+def _exchange(
+    home: str, greeting: dict[str, Any], patience: float = _PATIENCE
+) -> tuple[socket.socket, dict[str, Any]] | None:
     link = socket.socket(socket.AF_UNIX)
-    link.settimeout(_PATIENCE)
+    link.settimeout(patience)
     try:
         link.connect(paths.socket_path(home))
-        if peer_credentials(link)[1] != os.getuid():
+        pid, uid = peer_credentials(link)
+        if uid != os.getuid():
             message = f"The engine in {home} is another user's. Set {paths.HOME_VARIABLE}."
             raise DialError(message, "FORBIDDEN")
+        # Nothing is sent to one that is suspended, which would act on it long after we gave up.
+        if why := silence.suspended(pid):
+            raise DialError(why)
         link.sendall(json.dumps(greeting).encode() + b"\n")
-        line = b""
-        while not line.endswith(b"\n"):  # the engine says no more until we do
-            if not (more := link.recv(65536)):
-                raise ConnectionResetError
-            line += more
+        line = _reply(link, silence.Wait(home, patience), pid)
     except (FileNotFoundError, ConnectionError, BlockingIOError):
         link.close()
         return None
+    except DialError:
+        link.close()
+        raise
     except TimeoutError:
         link.close()
-        pid = lock_holder(paths.lock_path(home))
-        raise DialError(f"The engine does not answer. To end it: kill -9 {pid}") from None
+        raise DialError(silence.stuck(_engine_pid(home))) from None
     except OSError as error:
         link.close()
+        if error.errno == errno.ENOTSOCK:  # as macOS says of another kind of file
+            return None
         raise DialError(_unusable(home, error)) from None
     link.settimeout(None)
     return link, json.loads(line)
+
+
+def _reply(link: socket.socket, wait: silence.Wait, pid: int) -> bytes:
+    link.settimeout(0.3)
+    line = b""
+    while not line.endswith(b"\n"):  # the engine says no more until we do
+        try:
+            more = link.recv(65536)
+        except TimeoutError:
+            wait.note_work(pid)
+            if (why := silence.suspended(pid)) or wait.is_over:
+                raise DialError(why or silence.stuck(pid)) from None
+            continue
+        if not more:
+            raise ConnectionResetError
+        line += more
+    return line
 
 
 def _forbidden(error: OSError) -> str:
@@ -258,11 +321,12 @@ def lock_holder(path: str) -> int | None:
     import fcntl
 
     try:
-        with open(path, "rb") as lock:
+        with open(os.open(path, os.O_RDONLY | os.O_NONBLOCK), "rb") as lock:
             try:
                 fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
             except BlockingIOError:
-                return int(lock.read().strip() or 0)
+                pid = lock.read(32).strip()
+                return int(pid) if pid.isdigit() else 0
     except (OSError, ValueError):
         pass
     return None
@@ -272,6 +336,10 @@ def sole_starter(home: str) -> _Lock:
     """While it is held nobody else starts an engine: twenty racing clients fork one Python."""
     import fcntl
 
+    from cockpit_core.client import mounts
+
+    if refusal := mounts.refusal(home):
+        raise DialError(refusal)
     try:
         paths.make_home(home)
         folder = os.open(home, os.O_RDONLY)
@@ -346,7 +414,7 @@ def _succeed(home: str, last: dict[str, Any]) -> None:
 
 def _wait_until_gone(home: str, pid: int) -> None:
     deadline = time.monotonic() + _PATIENCE
-    while lock_holder(paths.lock_path(home)) == pid:
+    while _engine_pid(home) == pid:
         if time.monotonic() > deadline:
             raise DialError(f"The engine is still stopping. To end it: kill -9 {pid}")
         time.sleep(0.01)

@@ -15,7 +15,7 @@ import threading
 import time
 
 from cockpit_core import __version__
-from cockpit_core.client import dial
+from cockpit_core.client import dial, silence
 from cockpit_core.client.home import find_home
 
 TYPE_CHECKING = False
@@ -55,6 +55,8 @@ class Relay:
         self._initialize: dict[str, Any] | None = None  # one that succeeded
         self._listed: dict[str, Any] | None = None  # the same, of tools/list
         self._listening_again: set[str] = set()
+        self._silence = silence.Silence()
+        self._given_up: set[str] = set()  # calls that a silent engine may yet answer
         self._leaving = False
         self._read_all = threading.Event()  # the reader has reached the end of its link
         self._sending = threading.Lock()  # and making a link
@@ -67,6 +69,7 @@ class Relay:
                 self._connect(start=True)
         except dial.DialError as error:
             _log(str(error))
+        threading.Thread(target=self._listen_for_life, daemon=True).start()
         while line := sys.stdin.buffer.readline(_LONGEST_LINE):
             if line.endswith(b"\n") or len(line) < _LONGEST_LINE:
                 self._forward(line.rstrip(b"\r\n") + b"\n")
@@ -165,6 +168,7 @@ class Relay:
     def _read(self, link: socket.socket, lines: Any) -> None:
         try:
             while (line := lines.readline()).endswith(b"\n"):
+                self._silence.heard()
                 self._pass_on(line)
         except OSError:
             pass
@@ -181,6 +185,34 @@ class Relay:
         with self._sending:
             if not (self._leaving or self._link):
                 self._come_back()
+
+    def _listen_for_life(self) -> None:
+        while True:
+            time.sleep(silence.TICK)
+            waiting = self._in_flight.copy().items()
+            calls = {key: one for key, one in waiting if one["method"] != "subscriptions/listen"}
+            if not (calls and self._link):
+                self._silence.heard()
+            elif self._silence.tick():
+                self._slip_in({"id": _REPLAY_ID, "method": "ping"})
+            elif verdict := self._silence.verdict(self._welcome["pid"]):
+                for key, asked in calls.items():
+                    self._given_up.add(key)
+                    self._in_flight.pop(key, None)
+                    self._fail(asked["id"], verdict)
+                    params = {"requestId": asked["id"]}  # so that its result waits for `wait`
+                    self._slip_in({"method": "notifications/cancelled", "params": params})
+
+    def _slip_in(self, message: dict[str, Any]) -> None:
+        """Send a short line, unless that would have to wait."""
+        if self._sending.acquire(timeout=0.1):
+            try:
+                if self._link:
+                    self._link.send(_encode({"jsonrpc": "2.0"} | message), socket.MSG_DONTWAIT)
+            except OSError:
+                pass
+            finally:
+                self._sending.release()
 
     def _come_back(self) -> None:
         """An engine that was stopped takes its socket with it, and the next call starts another.
@@ -202,6 +234,8 @@ class Relay:
         if message.get("id") == _REPLAY_ID:
             return
         if "id" in message and "method" not in message:
+            if self._given_up and json.dumps(message["id"]) in self._given_up:
+                return
             asked = self._in_flight.pop(json.dumps(message["id"]), {})
             if asked.get("method") == "initialize" and "result" in message:
                 self._initialize = asked

@@ -59,6 +59,7 @@ def merge(layers: Sequence[Layer], adapters: Collection[str]) -> Config:
         idle_timeout=found.get("idle.timeout", default.idle_timeout),
         max_sessions=found.get("limits.sessions", default.max_sessions),
         max_working=found.get("limits.working"),
+        turn_mib=found.get("limits.turn_mib", default.turn_mib),
         daily_cost=found.get("limits.daily_cost"),
         daily_tokens=found.get("limits.daily_tokens"),
         log_messages=_log_bound(found, "max_message_count", default.log_messages),

@@ -74,6 +74,7 @@ SECTIONS: dict[str, Readers] = {
     "limits": {
         "sessions": values.count,
         "working": values.count,
+        "turn_mib": values.count,
         "daily_cost": values.money,
         "daily_tokens": values.tokens,
     },

@@ -83,6 +83,7 @@ class Config(Struct, frozen=True, kw_only=True):
     idle_timeout: float = 1800
     max_sessions: int = 100
     max_working: int | None = None
+    turn_mib: int = 256  # what a session may store between two prompts
     daily_cost: float | None = None
     daily_tokens: int | None = None
     log_messages: int = 5000  # raw lines kept per session

@@ -9,6 +9,8 @@ from pathlib import Path
 
 import webencodings
 
+from cockpit_core.disk import sync_folder
+from cockpit_core.model import descriptors
 from cockpit_core.model.errors import CockpitError, Code
 from cockpit_core.model.text import visible
 
@@ -68,6 +70,7 @@ def _read_bytes(path: Path) -> bytes:
         finally:
             os.close(descriptor)
     except OSError as error:
+        Stamps.shortages += descriptors.is_cause_of(error)
         raise FileError(path, f"it cannot be read ({error.strerror}).") from None
 
 
@@ -88,6 +91,7 @@ def write_atomically(path: Path, text: str, *, encoding: str = "utf-8") -> None:
         except BaseException:
             os.unlink(draft)
             raise
+        sync_folder(target.parent)
     except OSError as error:
         raise FileError(path, f"it cannot be written ({error.strerror}).") from None
     except UnicodeEncodeError:
@@ -100,9 +104,12 @@ class Stamps:
 
     # File times are coarse, so a second write this soon after the first may leave them alone.
     _SETTLING_NS = 2 * 10**9
+    # Reads that lacked a descriptor. What was made of those files says nothing about them.
+    shortages = 0
 
     def __init__(self, paths: Iterable[Path] = ()) -> None:
         self._stamps: dict[Path, tuple[int, ...]] = {}
+        self._shortages = Stamps.shortages
         self._fresh: dict[Path, bytes | None] = {}
         for path in paths:
             self.add(path)
@@ -114,6 +121,8 @@ class Stamps:
                 self._fresh[path] = _content(path)
 
     def changed(self) -> bool:
+        if self._shortages != Stamps.shortages:
+            return True
         if any(_stamp(path) != stamp for path, stamp in self._stamps.items()):
             return True
         for path, content in list(self._fresh.items()):

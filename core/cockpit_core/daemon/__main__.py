@@ -1,6 +1,5 @@
 """Become the engine of a home: `python -m cockpit_core.daemon HOME [--foreground]`."""
 
-import fcntl
 import gc
 import os
 import resource
@@ -9,6 +8,7 @@ import sys
 import time
 from contextlib import suppress
 
+from cockpit_core.client import dial, mounts, own_files
 from cockpit_core.client import home as paths
 from cockpit_core.keeper import starting
 
@@ -18,12 +18,20 @@ def main(home: str, foreground: bool) -> int:
     if not foreground and os.fork():
         os._exit(0)
     _reset_process()
+    if refusal := mounts.refusal(home):
+        print(refusal)
+        return 1
     try:
         paths.make_home(home)
-        if not _take_lock(home):
+        if (lock := _take_lock(home)) is None:
             if foreground:
                 print("An engine is running already. `cockpit engine stop` ends it.")
             return 1
+        own_files.sign(lock)
+        own_files.check_socket(paths.socket_path(home))  # before any waiting task is started
+    except own_files.NotOursError as error:
+        print(error)
+        return 1
     except OSError as error:
         print(f"Cannot use {home}: {error.strerror or error}. Make it writable, or set ", end="")
         print(f"{paths.HOME_VARIABLE} to a folder of your own.")
@@ -34,7 +42,7 @@ def main(home: str, foreground: bool) -> int:
     gc.disable()  # until everything is loaded: a tenth of the start went on collecting nothing
     from cockpit_core.daemon.life import run
 
-    return run(home, foreground, keeper)
+    return run(home, foreground, lock, keeper)
 
 
 def _reset_process() -> None:
@@ -49,19 +57,14 @@ def _reset_process() -> None:
         resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, wanted), hard))
 
 
-def _take_lock(home: str) -> bool:
+def _take_lock(home: str) -> int | None:
     """The descriptor stays open for life, so the lock goes only when the process does."""
-    lock = os.open(paths.lock_path(home), os.O_CREAT | os.O_RDWR, 0o600)
     for _ in range(50):  # a client that looks at the lock holds it for an instant
-        try:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            time.sleep(0.01)
-        else:
-            with suppress(OSError):  # a full disk must not keep the engine from saying so
-                os.pwrite(lock, b"%-10d\n" % os.getpid(), 0)
-            return True
-    return False
+        if not dial.is_running(home):
+            with suppress(BlockingIOError):
+                return own_files.take_lock(paths.lock_path(home))
+        time.sleep(0.01)
+    return None
 
 
 if __name__ == "__main__":

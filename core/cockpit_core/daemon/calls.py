@@ -57,6 +57,8 @@ class Connection:
         elif isinstance(message, wire.Abandon):
             if task := self._calls.get(message.id):
                 task.cancel()
+        elif message.command == wire.PING.command:
+            self._send(wire.Reply(message.id, message.arguments))
         elif message.id not in self._calls:
             task = self._calls[message.id] = asyncio.create_task(self._answer(message))
             task.add_done_callback(lambda _: self._calls.pop(message.id))

@@ -50,11 +50,13 @@ class Server:
         self._roles = Roles(engine.parts.runners, engine.parts.keeper)
         self._started_at = clock.now()
 
-    async def accept(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+    async def accept(
+        self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter, refusal: str
+    ) -> None:
         self._writers.add(writer)
         try:
             with suppress(OSError):
-                await self._serve(reader, writer)
+                await self._serve(reader, writer, refusal)
         except Exception:
             logger.exception("A connection failed")
         finally:
@@ -68,7 +70,9 @@ class Server:
             writer.transport.abort()
         await asyncio.sleep(0)
 
-    async def _serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+    async def _serve(
+        self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter, refusal: str
+    ) -> None:
         def reply(**fields: object) -> None:
             about = {"protocol": PROTOCOL, "version": __version__, "pid": os.getpid()}
             receipts = self._engine.parts.receipts
@@ -79,10 +83,12 @@ class Server:
             pid, uid = peer_credentials(writer.get_extra_info("socket"))
             if uid != os.getuid():
                 raise CockpitError(Code.FORBIDDEN, "This engine is another user's.")
-            hello = await _read_hello(reader)
+            hello = await _read_hello(reader, 1 if refusal else _HELLO_PATIENCE)
             if "control" in hello:
                 reply(**self._control(pid, hello))
                 return
+            if refusal:
+                raise CockpitError(Code.LIMIT_EXCEEDED, refusal)
             if self._makes_way_for(pid, hello):
                 reply(retiring=True, for_you=True, in_place=self._departure.in_place)
                 return
@@ -162,7 +168,7 @@ class Server:
         return self._roles.admit(pid, "", {}, "/").role is Role.AGENT
 
     def _status(self) -> Json:
-        sessions = self._engine.parts.registry
+        sessions, store = self._engine.parts.registry, self._engine.parts.store
         states = [session.state for session in sessions.open.values()]
         unread = [each.record for each in sessions.where(lambda record: record.unread, unread=True)]
         failed = sum(
@@ -184,13 +190,13 @@ class Server:
             "done": len(unread) - failed,
             "tasks": len(asyncio.all_tasks()),
             "problems": self._engine.parts.problems(),
-            "damage": damage.message if (damage := self._engine.parts.store.damage) else None,
+            "damage": (store.damage.message if store.damage else store.notice) or None,
         }
 
 
-async def _read_hello(reader: asyncio.StreamReader) -> Json:
+async def _read_hello(reader: asyncio.StreamReader, patience: float) -> Json:
     try:
-        hello = json.loads(await asyncio.wait_for(reader.readline(), _HELLO_PATIENCE))
+        hello = json.loads(await asyncio.wait_for(reader.readline(), patience))
     except (ValueError, RecursionError, TimeoutError):
         hello = None
     if not isinstance(hello, dict):

@@ -13,17 +13,18 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import cockpit_core
-from cockpit_core.client import dial
-from cockpit_core.client.home import gave_up_path, lock_path, socket_path
+from cockpit_core.client import dial, own_files
+from cockpit_core.client.home import gave_up_path
 from cockpit_core.daemon import loading, memory
 from cockpit_core.daemon.departure import Departure
+from cockpit_core.daemon.door import Door
 from cockpit_core.daemon.hello import Server
 from cockpit_core.daemon.logs import EngineLog, hold_back
+from cockpit_core.daemon.upkeep import look_after
 from cockpit_core.engine.engine import Engine
 from cockpit_core.engine.launches import AgentFactory
 from cockpit_core.keeper import starting
 from cockpit_core.model.errors import CockpitError
-from cockpit_core.model.limits import LINE_BYTES
 
 if TYPE_CHECKING:
     from cockpit_core.daemon.wiring import Wiring
@@ -34,14 +35,14 @@ LINGER = 300.0  # seconds with no client and no open session
 _SERVICE_SECONDS = 5.0  # for a service manager to restart us, before the keeper does
 
 
-def run(home: str, foreground: bool, keeper: socket.socket | None) -> int:
+def run(home: str, foreground: bool, lock: int, keeper: socket.socket | None) -> int:
     """Whatever this prints before it listens is the reason why it could not."""
     memory.share_one_heap()
     hold_back()
     try:
-        asyncio.run(_Life(home, foreground).run(keeper))
-    except CockpitError as error:
-        print(error.message)
+        asyncio.run(_Life(home, foreground, lock).run(keeper))
+    except (CockpitError, own_files.NotOursError) as error:
+        print(error)
         return 1
     except OSError as error:
         print(f"The engine cannot start in {home}: {error}. Check that disk and its permissions.")
@@ -50,10 +51,10 @@ def run(home: str, foreground: bool, keeper: socket.socket | None) -> int:
 
 
 class _Life:
-    def __init__(self, home: str, foreground: bool) -> None:
+    def __init__(self, home: str, foreground: bool, lock: int) -> None:
         self._home = home
         self._foreground = foreground
-        self._lock = os.stat(lock_path(home))
+        self._files = own_files.OwnFiles(home, "engine", lock)
         self._engine = Engine(Path(home), self._agent_factory)
         self._loading: asyncio.Task[None] | None = None
         self._departure = Departure(self._engine, foreground)
@@ -63,14 +64,12 @@ class _Life:
         await self._attach(keeper)
         await engine.start()
         server = Server(engine, self._wired, departure)
-        path = socket_path(self._home, create=True)
-        listening = await asyncio.start_unix_server(
-            server.accept, sock=dial.listening_socket(path), limit=LINE_BYTES, backlog=512
-        )
+        door, log = Door(server.accept), EngineLog(self._home, self._foreground)
+        door.open(self._files.listen())
         for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
             loop.add_signal_handler(number, departure.stop, number.name)
         loop.add_signal_handler(signal.SIGUSR1, departure.restart, "SIGUSR1", False)
-        EngineLog(self._home, self._foreground).take_over()
+        log.take_over()
         logger.info("Engine %s is listening, as pid %d", cockpit_core.__version__, os.getpid())
         if engine.parts.registry.open:
             logger.info("It goes on with %d sessions", len(engine.parts.registry.open))
@@ -79,14 +78,17 @@ class _Life:
         self._wiring = asyncio.create_task(self._wire())
         self._loading = asyncio.create_task(self._load_the_rest())
         watching = asyncio.create_task(self._stop_when_unused(server))
+        mending = asyncio.create_task(
+            look_after(engine.parts, self._files, door, log, departure.stop)
+        )
         await departure.begun.wait()
         watching.cancel()
-        listening.close()
+        mending.cancel()
+        door.close()
         if departure.hands_over:
             await engine.hand_over()  # the router's servers are swept by the next engine
         else:
-            with suppress(OSError):
-                os.unlink(path)  # which tells a relay that this is no crash
+            self._files.remove_socket()  # which tells a relay that this is no crash
             if self._wiring.done() and not self._wiring.exception():
                 await self._wiring.result().close()
             await engine.stop()
@@ -121,7 +123,7 @@ class _Life:
 
         logger.error("The keeper has died, so its agents are ended")
         self._engine.keeper_lost()
-        if not self._departure.begun.is_set() and self._is_at_home():
+        if not self._departure.begun.is_set() and self._files.is_at_home:
             self._engine.parts.tasks.spawn(replace())
 
     async def _wire(self) -> "Wiring":
@@ -158,11 +160,3 @@ class _Life:
                 server.last_seen = time.monotonic()
             if not self._foreground and time.monotonic() - server.last_seen > LINGER:
                 self._departure.stop("no client and no open session for five minutes")
-            if not self._is_at_home():  # no client could reach us, or our agents, again
-                self._departure.stop("its home was removed")
-
-    def _is_at_home(self) -> bool:
-        try:
-            return os.path.samestat(self._lock, os.stat(lock_path(self._home)))
-        except OSError:
-            return False

@@ -3,9 +3,10 @@
 import time
 from datetime import UTC, datetime
 
+from cockpit_core.store.records import IDS
+
 # Each commit reserves this many ahead, which covers the ids handed out before the next one.
 _RESERVE = 1000
-_IDS = ("session", "turn", "approval", "question", "cost")
 
 
 def now() -> int:
@@ -20,7 +21,7 @@ def iso(milliseconds: int) -> str:
 class Counters:
     def __init__(self, stored: dict[str, int]) -> None:
         self.seq = stored.get("seq", 0)
-        self._ids = {name: stored.get(name, 0) for name in _IDS}
+        self._ids = {name: stored.get(name, 0) for name in IDS}
 
     def next_rev(self) -> int:
         self.seq += 1

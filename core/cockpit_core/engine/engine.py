@@ -28,6 +28,7 @@ from cockpit_core.engine.commands import (
     rules,
     search,
     settings,
+    storage,
     subagents,
     suggestions,
     tasks,
@@ -40,9 +41,12 @@ from cockpit_core.engine.parts import Parts
 from cockpit_core.engine.peers import Peer
 from cockpit_core.engine.receipts import key_of
 from cockpit_core.engine.subscribers.feed import Feeds
+from cockpit_core.model import descriptors
 from cockpit_core.model.commands import Command
 from cockpit_core.model.errors import CockpitError, Code, EngineGoneError, Failure
+from cockpit_core.model.results import TurnFailedError
 from cockpit_core.model.sessions import Role
+from cockpit_core.model.sizes import check_command
 
 logger = logging.getLogger(__name__)
 
@@ -64,6 +68,7 @@ _COMMANDS = (
     rules,
     search,
     settings,
+    storage,
     subagents,
     suggestions,
     tasks,
@@ -78,6 +83,7 @@ _SUBSCRIBERS = (
     "budgets.Budgets",
     "checks.Checks",
     "devices.Devices",
+    "floods.Floods",
     "idle.Idle",
     "notifications.Notifications",
     "overlaps.Overlaps",
@@ -132,7 +138,7 @@ class Engine:
     def can_hand_over(self) -> bool:
         """Whether a next engine could go on with every open session."""
         parts = self.parts
-        stores = not (parts.journal.problem or parts.store.damage)
+        stores = not (parts.journal.problem or parts.store.problem)
         held = all(map(parts.keeping.holds, parts.registry.open.values()))
         return parts.keeper.is_attached and stores and held
 
@@ -192,6 +198,7 @@ class Engine:
             raise CockpitError(Code.FORBIDDEN, "This view only reads. Run `cockpit` to act.")
         if not (peer.acts is None or command.reads or isinstance(command, peer.acts)):
             raise CockpitError(Code.FORBIDDEN, "A paired device cannot do that. Use `cockpit`.")
+        check_command(command)
         self.parts.callers.add(peer)
         self.lend_environment(peer)
         try:
@@ -203,9 +210,13 @@ class Engine:
             else:
                 key = key_of(peer, call or uuid.uuid4().hex)
                 result = await repeats.once(self.parts, peer, command, key, run)
-        except CockpitError:
-            raise
         except Exception as error:
+            is_short = descriptors.is_cause_of(error) or descriptors.none_is_free()
+            if is_short and not isinstance(error, TurnFailedError):
+                said = str(error) if "ulimit" in str(error) else descriptors.shortage()
+                raise CockpitError(Code.LIMIT_EXCEEDED, said) from error
+            if isinstance(error, CockpitError):
+                raise
             logger.exception("%s failed", type(command).__name__)
             message = f"{type(error).__name__}: {error}. `cockpit engine log` has the details."
             raise CockpitError(Code.INTERNAL_ERROR, message) from error

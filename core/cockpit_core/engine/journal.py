@@ -3,6 +3,7 @@
 import asyncio
 import json
 import logging
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -21,7 +22,15 @@ from cockpit_core.engine.tasks import ended
 from cockpit_core.model.errors import CockpitError
 from cockpit_core.model.items import Direction, Item
 from cockpit_core.store.database import Store
-from cockpit_core.store.records import Batch, DecisionRow, DeletionRow, Row, SpendRow
+from cockpit_core.store.records import (
+    ITEM_OVERHEAD,
+    USUAL_LOG_LINE,
+    Batch,
+    DecisionRow,
+    DeletionRow,
+    Row,
+    SpendRow,
+)
 
 logger = logging.getLogger(__name__)
 
@@ -29,6 +38,8 @@ KEEPER_COUNTER = "keeper"  # the number of the last commit, which the keeper kno
 
 _DELAY = 0.15  # leaves room for the write within the promised 250 ms
 _RETRY = 1.0
+_SYNC_WITHIN = 1.0  # for streamed text, which nobody has been promised
+_LEAST_LOG_BYTES = 16 * 2**20
 _MOST_UNSTORED_BYTES = 8 * 2**20  # from one agent; then it is not read until they are stored
 
 
@@ -39,6 +50,16 @@ class _Unstored:
     size: int = 0
     detail: bool = False
     log: list[tuple[int, int, int, Direction, bytes]] = field(default_factory=list)
+
+
+class _Group:
+    """What those who wait for one commit ask of it."""
+
+    job: asyncio.Future[None]
+
+    def __init__(self) -> None:
+        self.rows: list[Row] = []
+        self.final = self.sync = False
 
 
 class Journal:
@@ -52,6 +73,10 @@ class Journal:
     ) -> None:
         self.on_storing: Callable[[Session], None] = lambda _: None
         self.problem: str | None = None  # why the last commit failed
+        self.written: WeakKeyDictionary[Session, int] = WeakKeyDictionary()  # bytes of items
+        self._next: _Group | None = None
+        self._unsynced = False
+        self._synced_at = 0.0
         self._store = store
         self._counters = counters
         self._config = config
@@ -86,16 +111,26 @@ class Journal:
         self._rows.append(row)
         self._due.set()
 
-    async def commit(self, row: Row | None = None, *, final: bool = False) -> None:
-        """Store all that has changed. `row` goes with it, and is not tried again on failure."""
-        job = asyncio.ensure_future(self._commit(row, final))
-        job.add_done_callback(lambda done: done.cancelled() or done.exception())
-        await asyncio.shield(job)
+    async def commit(
+        self, row: Row | None = None, *, final: bool = False, sync: bool = True
+    ) -> None:
+        """Store all that has changed. `row` goes with it, and is not tried again on failure.
 
-    async def try_commit(self) -> None:
+        All who ask while a commit is being written share the next one, and its sync.
+        """
+        if (group := self._next) is None:
+            group = self._next = _Group()
+            group.job = asyncio.ensure_future(self._commit(group))
+            group.job.add_done_callback(lambda done: done.cancelled() or done.exception())
+        group.rows += [row] if row else []
+        group.final |= final
+        group.sync |= sync
+        await asyncio.shield(group.job)
+
+    async def try_commit(self, *, sync: bool = True) -> None:
         """For what must go on whether the disk takes it or not: a cancel, a reject, a close."""
         with suppress(CockpitError):
-            await self.commit()
+            await self.commit(sync=sync)
 
     def hurry(self) -> None:
         """Commit at once, with nobody waiting for it."""
@@ -124,7 +159,7 @@ class Journal:
         while session.is_open and session in self._dirty:
             if self._dirty[session].size <= _MOST_UNSTORED_BYTES:
                 return
-            await self.try_commit()
+            await self.try_commit(sync=False)
             if self.problem or not session.id:
                 await asyncio.sleep(_RETRY)
 
@@ -133,7 +168,7 @@ class Journal:
             await self._due.wait()
             await asyncio.sleep(_RETRY if self.problem else _DELAY)
             try:
-                await self.try_commit()
+                await self.try_commit(sync=False)
             except Exception:
                 logger.exception("A commit failed")
 
@@ -162,19 +197,27 @@ class Journal:
     def _on_removed(self, session: Session, _: events.Removed) -> None:
         self._dirty.pop(session, None)
 
-    async def _commit(self, row: Row | None, final: bool) -> None:
+    async def _commit(self, group: _Group) -> None:
         async with self._lock:
+            self._next, final = None, group.final
+            sync = group.sync or time.monotonic() - self._synced_at > _SYNC_WITHIN
             self._due.clear()
             self._hurrying, keeper = False, self._keeper
             # A session is stored from the moment that it has an id.
             sessions = [each for each in self._dirty if each.id and each not in self._erased]
-            if not (sessions or self._rows or row or final or self.problem or keeper.has_staged):
+            has_news = sessions or self._rows or group.rows or keeper.has_staged
+            if not (has_news or final or self.problem or (sync and self._unsynced)):
+                if self._unsynced:
+                    self._due.set()
                 return
             with suppress(CockpitError):
                 self._log_limit = self._config.current().log_messages
             rows, self._rows = self._rows, []
             taken = {session: self._dirty.pop(session) for session in sessions}
-            batch = Batch(self._counters.to_store(final=final), rows=[*rows, row] if row else rows)
+            batch = Batch(
+                self._counters.to_store(final=final), rows=[*rows, *group.rows], sync=sync
+            )
+            batch.log_bytes = max(self._log_limit * USUAL_LOG_LINE, _LEAST_LOG_BYTES)
             for session in sessions:
                 self.on_storing(session)
             batch.counters[KEEPER_COUNTER] = keeper.prepare()
@@ -193,6 +236,11 @@ class Journal:
                 self._report(str(error))
                 raise
             keeper.apply(stored=True)
+            self._unsynced = not sync
+            if sync:
+                self._synced_at = time.monotonic()
+            else:
+                self._due.set()
             for session, (items, stream) in zip(sessions, written, strict=True):
                 self._release(session, items, stream)
             self._report(None)
@@ -203,14 +251,18 @@ class Journal:
         key, record, transcript = session.key, session.record, session.transcript
         items = list(transcript.held())
         stream = transcript.stream.item if transcript.stream else None
+        written = self.written.get(session, 0)
         for item in items:
             before = self._streams.get(session) if item is stream else None
             text = added_text(before, item) if before else None
             if text is None:
                 head = (key, item.position, item.id, str(item.kind), item.at, item.turn_id)
-                batch.items.append((*head, item.rev, _encode(item.data)))
+                batch.items.append((*head, item.rev, data := _encode(item.data)))
+                written += _most_bytes(data) + ITEM_OVERHEAD
             elif text:
                 batch.appends.append((key, item.position, item.rev, text))
+                written += _most_bytes(text)
+        self.written[session] = written
         record.item_count = transcript.count
         batch.sessions.append((key, record.id, record.native_id, _encode(record)))
         if unstored.detail:
@@ -232,6 +284,10 @@ class Journal:
         if problem != self.problem:
             logger.warning(problem or "The store takes writes again")
             self.problem = problem
+
+
+def _most_bytes(text: str) -> int:
+    return len(text) if text.isascii() else 4 * len(text)
 
 
 def _encode(value: object) -> str:

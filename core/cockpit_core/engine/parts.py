@@ -113,7 +113,8 @@ class Parts:
             found = [*config.warnings, *dict.fromkeys(broken), self.config.problem]
         except CockpitError as error:
             found = [error.message]
-        damage = self.store.damage.message if self.store.damage else None
-        found = [damage or self.journal.problem, self.rules.problem(), self.warning, *found[::-1]]
+        stored = self.store.problem or self.journal.problem
+        ours = [stored, self.store.notice, self.rules.problem()]
+        found = [*ours, self.warning, *found[::-1]]
         found += [problem for source in self.problem_sources for problem in source()]
         return [problem for problem in found if problem]

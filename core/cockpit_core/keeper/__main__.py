@@ -3,9 +3,10 @@
 import socket
 import sys
 
-from cockpit_core.keeper.files import Files
+from cockpit_core.client.own_files import sign
 from cockpit_core.keeper.keeper import Keeper
 
 if __name__ == "__main__":
     home, door, lock = sys.argv[1], int(sys.argv[2]), int(sys.argv[3])
-    Keeper(home, Files(home, socket.socket(fileno=door), lock)).run()
+    sign(lock)
+    Keeper(home, socket.socket(fileno=door), lock).run()

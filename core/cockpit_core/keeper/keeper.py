@@ -10,25 +10,24 @@ import socket
 import subprocess
 from typing import Any, NoReturn
 
-from cockpit_core.client import dial
+from cockpit_core.client import dial, own_files
 from cockpit_core.client import home as paths
 from cockpit_core.keeper import frames, pipes
-from cockpit_core.keeper.files import Files
 from cockpit_core.keeper.frames import Message, Notes
 from cockpit_core.keeper.kept import Kept
 from cockpit_core.keeper.loop import Loop
 from cockpit_core.keeper.restarts import Restarts
 
 _LOOK_SECONDS = 0.05
-_MEND_SECONDS = 1.0
 _FOR_A_PROGRAM = ("allow", "trim", "write", "signal", "end_input", "discard_output")
 
 
 class Keeper:
-    def __init__(self, home: str, files: Files) -> None:
+    def __init__(self, home: str, door: socket.socket, lock: int) -> None:
         self._home = home
-        self._files = files
-        self._door = files.door
+        self._door = door
+        self._files = own_files.OwnFiles(home, "keeper", lock)
+        self._problems: list[str] = []
         self._loop = Loop()
         self._restarts = Restarts(home)
         self._kept: dict[str, Kept] = {}
@@ -55,7 +54,7 @@ class Keeper:
         self._loop.watch(woken, lambda: self._on_signals(os.read(woken, 4096)))
         self._loop.watch(self._door.fileno(), self._accept)
         self._loop.later(_LOOK_SECONDS, self._look)
-        self._loop.later(_MEND_SECONDS, self._keep_mending)
+        self._loop.later(own_files.LOOK_SECONDS, self._mend)
         while True:
             self._loop.step()
             if self._told:
@@ -116,7 +115,8 @@ class Keeper:
     def on_quit(self) -> NoReturn:
         for kept in self._kept.values():
             kept.kill()
-        self._files.give_up()  # ahead of the link, whose end tells the engine that we have gone
+        self._files.remove_socket()
+        self._files.release()  # ahead of the link, whose end tells the engine that we have gone
         os._exit(0)
 
     def _handle(self, messages: list[Message]) -> None:
@@ -184,25 +184,25 @@ class Keeper:
     def _look(self) -> None:
         if self._attached:
             return
-        self._mend()
-        if self._files.are_in_place:
+        if self._files.is_at_home and (self._files.is_in_place or self._problems):
             self._restarts.look()
         idle = not (self._link or self._kept or self._restarts.is_trying)
-        if idle or not self._files.are_in_place:  # in which case no engine could find us again
+        if idle or not self._files.is_at_home:  # in which case no engine could find us again
             self.on_quit()
         self._loop.later(_LOOK_SECONDS, self._look)
 
-    def _keep_mending(self) -> None:
-        self._mend()
-        self._loop.later(_MEND_SECONDS, self._keep_mending)
-
     def _mend(self) -> None:
-        self._files.mend()
-        if self._door is not self._files.door:
-            self._loop.watch(self._door.fileno())
-            self._door.close()
-            self._door = self._files.door
-            self._loop.watch(self._door.fileno(), None if self._link else self._accept)
+        problems, self._problems = self._problems, self._files.mend(self._replace_door)
+        if problems or self._problems:
+            self._tell(("problems", self._problems))
+        self._loop.later(own_files.LOOK_SECONDS, self._mend)
+
+    def _replace_door(self, door: socket.socket) -> None:
+        self._loop.watch(self._door.fileno())
+        self._door.close()
+        self._door = door
+        if self._link is None:
+            self._loop.watch(door.fileno(), self._accept)
 
     def _on_signals(self, numbers: bytes) -> None:
         if set(numbers) != {signal.SIGCHLD}:

@@ -1,11 +1,14 @@
 """How a program is started and its pipes are read, under the keeper or without it."""
 
 import array
+import errno
 import fcntl
 import os
 import subprocess
 import termios
 from collections.abc import Mapping, Sequence
+
+from cockpit_core.model import descriptors
 
 READ_BYTES = 2**16
 STDERR_TAIL_BYTES = 4000
@@ -55,7 +58,11 @@ def spawn(argv: Sequence[str], cwd: str, env: Mapping[str, str]) -> "subprocess.
         )
     except (OSError, ValueError) as error:
         reason = getattr(error, "strerror", None) or error
-        if getattr(error, "filename", None) == cwd:
+        if (code := getattr(error, "errno", None)) in (errno.EMFILE, errno.ENFILE):
+            message = f"Cannot start {argv[0]}. {descriptors.shortage()}"
+        elif code in (errno.EAGAIN, errno.ENOMEM):
+            message = f"Cannot start {argv[0]}: no process or memory is left. Close some sessions."
+        elif getattr(error, "filename", None) == cwd:
             message = f"Cannot start in {cwd}: {reason}. Give a directory that exists."
         elif isinstance(error, FileNotFoundError):
             message = (

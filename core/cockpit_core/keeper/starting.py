@@ -8,9 +8,8 @@ import sys
 import time
 from contextlib import ExitStack, suppress
 
-from cockpit_core.client import dial
+from cockpit_core.client import dial, own_files
 from cockpit_core.client import home as paths
-from cockpit_core.keeper import files
 
 _PATIENCE = 3.0
 
@@ -20,7 +19,8 @@ def reach(home: str) -> socket.socket:
     deadline = time.monotonic() + _PATIENCE
     path = paths.keeper_socket_path(home, create=True)
     while time.monotonic() < deadline:
-        if (holder := dial.lock_holder(paths.keeper_lock_path(home))) is None:
+        holder = dial.lock_holder(paths.keeper_lock_path(home))
+        if holder is None and not own_files.is_listened_on(path):  # its lock may have been deleted
             with suppress(BlockingIOError):  # a client was looking at the lock
                 return _start(home, path)
         try:
@@ -46,11 +46,14 @@ def _connect(path: str) -> socket.socket:
 
 def _start(home: str, path: str) -> socket.socket:
     with ExitStack() as ours:
-        lock = files.take_lock(home)
+        lock = own_files.take_lock(paths.keeper_lock_path(home))
         ours.callback(os.close, lock)
-        log = os.open(paths.log_path(home), os.O_CREAT | os.O_WRONLY | os.O_APPEND, 0o600)
+        try:
+            log = own_files.open_log(paths.log_path(home))
+        except OSError:
+            log = os.open(os.devnull, os.O_WRONLY)
         ours.callback(os.close, log)
-        door = ours.enter_context(files.open_door(home))
+        door = ours.enter_context(own_files.listen(path))
         link, passed = _connect(path), (door.fileno(), lock)
         # The shell leaves at once, so that whatever ends the engine's children spares the keeper.
         python = (sys.executable, "-P", "-X", "utf8", "-m", "cockpit_core.keeper")

@@ -36,5 +36,7 @@ class Push(Struct, frozen=True, tag="push"):
     changes: Changes
 
 
+PING = Call(0, "Ping", Raw(b"{}"))  # an engine that lacks it refuses, which is a sign of life too
+
 ToEngine = Call | Abandon | Taken
 ToClient = Reply | Refusal | Push

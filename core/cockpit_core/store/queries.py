@@ -12,13 +12,17 @@ from cockpit_core.model.record import SessionRecord
 from cockpit_core.model.requests import Decision
 from cockpit_core.model.results import Hit, Page, Spend, Spending
 from cockpit_core.model.sessions import Money, SessionDetail
-from cockpit_core.store.records import Selection
+from cockpit_core.model.storage import AuditSize
+from cockpit_core.store.records import ITEM_OVERHEAD, Selection
 
 Database = sqlite3.Connection
 
 _ITEM = "id, kind, at, turn_id, data, rev, position"
 _PAGE_CHARACTERS = 8 * 2**20  # one page stops growing here, whatever its limit
 _PAGE_SESSIONS = 200
+OLD_DECISIONS = (  # from before a time, and of no session in a JSON list
+    "json_extract(decision, '$.at') < ? AND session NOT IN (SELECT value FROM json_each(?))"
+)
 
 _record = msgspec.json.Decoder(SessionRecord).decode
 
@@ -166,6 +170,41 @@ def decisions(database: Database, session_id: str | None, limit: int) -> list[De
     query = f"SELECT decision FROM decisions {where} ORDER BY rowid DESC LIMIT ?"
     rows = database.execute(query, (*values, limit)).fetchall()
     return [msgspec.json.decode(decision, type=Decision) for (decision,) in reversed(rows)]
+
+
+def audit_size(database: Database, before: int | None, spared: list[str]) -> AuditSize:
+    query = "SELECT count(*), total(length(CAST(decision AS BLOB))) FROM decisions"
+    if before is None:
+        found = database.execute(query)
+    else:
+        values = (before, msgspec.json.encode(spared).decode())
+        found = database.execute(f"{query} WHERE {OLD_DECISIONS}", values)
+    count, size = found.fetchone()
+    return AuditSize(count, int(size))
+
+
+def bytes_since_prompt(database: Database, session: int) -> int:
+    """Of the items that have come or changed since the session's last prompt."""
+    query = """SELECT total(length(CAST(data AS BLOB)) + ?2) FROM items INDEXED BY items_in_order
+        WHERE session = ?1 AND rev > ifnull((
+            SELECT rev FROM items INDEXED BY items_in_order WHERE session = ?1 AND kind = 'prompt'
+            ORDER BY position DESC LIMIT 1), 0)"""
+    return int(database.execute(query, (session, ITEM_OVERHEAD)).fetchone()[0])
+
+
+def check(database: Database) -> None:
+    """Read every page and every JSON value, and fail as any query would on what is damaged."""
+    if (found := database.execute("PRAGMA integrity_check(1)").fetchone()[0]) != "ok":
+        raise sqlite3.DatabaseError(found.splitlines()[-1])
+    columns = {
+        "record FROM sessions": SessionRecord,
+        "detail FROM details": SessionDetail,
+        "decision FROM decisions": Decision,
+        "data FROM items": dict,
+    }
+    for column, kind in columns.items():
+        for (stored,) in database.execute(f"SELECT {column}"):
+            msgspec.json.decode(stored, type=kind)
 
 
 def spending(database: Database, midnight: int, running: list[tuple[str, bool]]) -> Spending:

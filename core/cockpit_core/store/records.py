@@ -7,6 +7,10 @@ from msgspec import Struct
 from cockpit_core.model.requests import Decision
 from cockpit_core.model.sessions import Money
 
+IDS = ("session", "turn", "approval", "question", "cost")  # the counters that give out ids
+ITEM_OVERHEAD = 100  # bytes on the disk beside an item's data, about
+USUAL_LOG_LINE = 4096  # bytes; only a longer line can take a log past its size
+
 
 class Selection(Struct, frozen=True, kw_only=True):
     """Which of a session's items to read."""
@@ -36,6 +40,8 @@ class Batch:
     log: list[tuple[int, int, int, str, bytes]] = field(default_factory=list)
     log_floors: list[tuple[int, int]] = field(default_factory=list)  # session, last line to drop
     rows: list["Row"] = field(default_factory=list)
+    log_bytes: int = 2**62  # of a session's newest lines, that are kept
+    sync: bool = True  # it is on the disk itself when the write returns, with all before it
 
 
 @dataclass(frozen=True, eq=False)

@@ -54,7 +54,9 @@ def connect(path: Path, *, read_only: bool = False) -> sqlite3.Connection:
     return sqlite3.connect(uri, uri=True, isolation_level=None, check_same_thread=False)
 
 
-def open_for_writing(path: Path) -> sqlite3.Connection:
+def open_for_writing(
+    path: Path, up_to: int | None = None, *, back_up: bool = True
+) -> sqlite3.Connection:
     """Create, check or migrate the file. A newer or damaged one is refused untouched."""
     os.close(os.open(path, os.O_CREAT | os.O_RDWR, 0o600))
     with closing(connect(path, read_only=True)) as probe:
@@ -67,25 +69,26 @@ def open_for_writing(path: Path) -> sqlite3.Connection:
                 f"reads up to {len(MIGRATIONS)}). It is untouched. Upgrade subagent-cockpit.",
             )
         if tables and not version:
-            raise sqlite3.DatabaseError("it is another program's database")
-        if 0 < version < len(MIGRATIONS):
-            _back_up(probe, path.with_name(f"{path.name}.format-{version}.backup"))
+            message = f"{path} is another program's database, and is untouched. Move it away."
+            raise CockpitError(Code.INTERNAL_ERROR, message)
+        if back_up and 0 < version < len(MIGRATIONS):
+            copy(probe, path.with_name(f"{path.name}.format-{version}.backup"))
     database = connect(path)
     if not version:
         database.execute("PRAGMA auto_vacuum = INCREMENTAL")
     database.execute("PRAGMA journal_mode = WAL")
-    # In WAL mode this survives any crash of ours; a power cut may cost the last commits.
-    database.execute("PRAGMA synchronous = NORMAL")
+    database.execute("PRAGMA synchronous = FULL")  # a batch that nobody waits for lowers it
+    database.execute("PRAGMA fullfsync = ON")  # on macOS, a plain sync stops at the drive's cache
     database.execute("PRAGMA busy_timeout = 200")  # a checkpoint gives way to a long search
     # Zeroing freed pages would make a delete need as much free space as it frees.
     database.execute("PRAGMA secure_delete = FAST")
     database.execute(f"PRAGMA journal_size_limit = {16 * 2**20}")
-    for number, script in enumerate(MIGRATIONS[version:], version + 1):
+    for number, script in enumerate(MIGRATIONS[version:up_to], version + 1):
         database.executescript(f"BEGIN; {script} PRAGMA user_version = {number}; COMMIT;")
     return database
 
 
-def _back_up(database: sqlite3.Connection, copy: Path) -> None:
-    os.close(os.open(copy, os.O_CREAT | os.O_RDWR, 0o600))
-    with closing(connect(copy)) as target:
+def copy(database: sqlite3.Connection, to: Path) -> None:
+    os.close(os.open(to, os.O_CREAT | os.O_RDWR, 0o600))
+    with closing(connect(to)) as target:
         database.backup(target)

@@ -4,13 +4,19 @@ import sqlite3
 
 import msgspec
 
-from cockpit_core.store import records
+from cockpit_core.store import queries, records
 
 _PER_SESSION = ("details", "items", "appends", "log", "touched")
+_TRIM_LOG = """DELETE FROM log WHERE session = ?1 AND number <= (
+    SELECT max(number) FROM (
+        SELECT number, sum(length(line)) OVER (ORDER BY number DESC) - length(line) AS newer
+        FROM log WHERE session = ?1
+    ) WHERE newer > ?2)"""
 
 
 def write(database: sqlite3.Connection, batch: records.Batch) -> None:
     many = database.executemany
+    database.execute(f"PRAGMA synchronous = {'FULL' if batch.sync else 'NORMAL'}")
     with database:
         database.execute("BEGIN IMMEDIATE")
         many("INSERT OR REPLACE INTO counters VALUES (?, ?)", batch.counters.items())
@@ -25,6 +31,8 @@ def write(database: sqlite3.Connection, batch: records.Batch) -> None:
         many("INSERT OR REPLACE INTO appends VALUES (?, ?, ?, ?)", batch.appends)
         many("DELETE FROM log WHERE session = ? AND number <= ?", batch.log_floors)
         many("INSERT OR REPLACE INTO log VALUES (?, ?, ?, ?, ?)", batch.log)
+        for session in {line[0] for line in batch.log if len(line[4]) > records.USUAL_LOG_LINE}:
+            database.execute(_TRIM_LOG, (session, batch.log_bytes))
         for row in batch.rows:
             _write_row(database, row)
 
@@ -49,6 +57,19 @@ def _write_row(database: sqlite3.Connection, row: records.Row) -> None:
             run("DELETE FROM sessions WHERE key = ?", (session,))
             for table in _PER_SESSION:
                 run(f"DELETE FROM {table} WHERE session = ?", (session,))
+
+
+def prune_audit(database: sqlite3.Connection, before: int, spared: list[str]) -> bool:
+    """A few at a time, so that other commits get their turn. True while there may be more."""
+    oldest = f"SELECT rowid FROM decisions WHERE {queries.OLD_DECISIONS} LIMIT 2000"
+    values = (before, msgspec.json.encode(spared).decode())
+    return database.execute(f"DELETE FROM decisions WHERE rowid IN ({oldest})", values).rowcount > 0
+
+
+def checkpoint(database: sqlite3.Connection) -> None:
+    """Afterwards the database's own file holds everything."""
+    if database.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
+        raise sqlite3.OperationalError("another connection is reading it")
 
 
 def absorb_appends(database: sqlite3.Connection) -> None:

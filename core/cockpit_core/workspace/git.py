@@ -28,6 +28,7 @@ _SETTINGS = {
     "core.quotePath": "false",
     "core.fsmonitor": "",  # it would start a daemon. Git 2.34 would run a program called "false"
     "core.splitIndex": "false",  # a private index would leave its shared half in the repository
+    "core.fsync": "objects,reference",  # by default a power cut can leave them empty
     "core.safecrlf": "false",
     "gc.auto": "0",
     "maintenance.auto": "false",

@@ -11,6 +11,8 @@ from typing import Literal, TypeVar
 import msgspec
 from msgspec import Struct
 
+from cockpit_core.disk import sync_folder
+
 T = TypeVar("T")
 
 LINK, SUBMODULE = "120000", "160000"
@@ -106,13 +108,19 @@ def decode(data: bytes, kind: type[T]) -> T:
     return msgspec.convert(json.loads(data), kind)
 
 
-def write_whole(path: Path, data: bytes) -> None:
+def write_whole(path: Path, data: bytes, *, sync: bool = True) -> None:
+    """Without `sync`, a power cut may leave the file empty."""
     path.parent.mkdir(parents=True, exist_ok=True)
     handle, temporary = tempfile.mkstemp(prefix="tmp_", dir=path.parent)
     try:
         with open(handle, "wb") as file:
             file.write(data)
+            if sync:
+                file.flush()
+                os.fsync(handle)
         os.replace(temporary, path)
     except OSError:
         os.unlink(temporary)
         raise
+    if sync:
+        sync_folder(path.parent)

@@ -20,6 +20,7 @@ from cockpit_core.workspace.records import Checkpoint, Entry, write_whole
 LARGEST_TEXT = 8 * 2**20
 LARGEST_BINARY = 256 * 2**10
 MOST_COPIED = 64 * 2**20  # by one checkpoint
+_MOST_SYNCED = 100  # blobs of one checkpoint; a sync each for thousands would hold up the turn
 
 
 def folder_for(stores: Path, top: str) -> Path:
@@ -39,6 +40,7 @@ class Store:
         self.folder, self.user = folder, user
         self.objects = folder / "objects"
         self.scratch = folder / "scratch"
+        self._written = 0
         self._borrowed = dict.fromkeys(borrowed)
         self.alone = user.within(folder).using(GIT_DIR=str(folder)).setting(NO_HOOKS | NOT_SPARSE)
 
@@ -77,7 +79,9 @@ class Store:
         """Git would skip a blob that it can borrow, and fail on a file that has just vanished."""
         name = self.id_of(data)
         if not self.holds(name):
-            write_whole(self._path(name), zlib.compress(b"blob %d\0" % len(data) + data, 1))
+            self._written += 1
+            packed = zlib.compress(b"blob %d\0" % len(data) + data, 1)
+            write_whole(self._path(name), packed, sync=self._written <= _MOST_SYNCED)
         return name
 
     def put_file(self, path: str) -> str:
@@ -89,7 +93,10 @@ class Store:
         return loose("hash-object", "-w", "--no-filters", "--", path)
 
     def holds(self, name: str) -> bool:
-        return self._path(name).exists()
+        try:
+            return self._path(name).stat().st_size > 0  # a power cut may have emptied it
+        except (FileNotFoundError, NotADirectoryError):
+            return False
 
     def read(self, name: str) -> bytes:
         if self.holds(name):

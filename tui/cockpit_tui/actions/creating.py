@@ -181,7 +181,8 @@ class Creating(Actions):
         cockpit = self.cockpit
         cockpit.drafts.write(FIRST_PROMPT, "")
         try:
-            await self.open(Queue(command, (command.text or "",), rivals) if rivals else command)
+            with cockpit.drafts.held(FIRST_PROMPT, text := command.text or ""):
+                await self.open(Queue(command, (text,), rivals) if rivals else command)
         except CockpitError as error:
             cockpit.drafts.write(FIRST_PROMPT, command.text or "")
             kept = f" {cockpit.keymap.key('create')} has kept your prompt." if command.text else ""

@@ -98,7 +98,8 @@ class Writing(Actions):
 
         async def send() -> None:
             try:
-                await work
+                with self.cockpit.drafts.held(draft, text):
+                    await work
             except CockpitError:
                 deleted = session and session.key not in self.cockpit.mirror.sessions
                 if session and not deleted and not composer.text:

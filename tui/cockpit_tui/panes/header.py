@@ -33,6 +33,8 @@ class Header(Pane):
         mirror, look = self.sources.mirror, self.look
         if self.sources.link.trouble:
             return Text("no engine", look.error + Style(bold=True))
+        if self.sources.link.silence:
+            return Text("engine not answering", look.error + Style(bold=True))
         if not mirror.loaded:
             return Text("connecting…", look.muted)
         needing = len(mirror.requests)
@@ -70,6 +72,13 @@ class Notices(Pane):
         lasting = [*sources.mirror.problems, sources.drafts.problem]
         if sources.link.trouble:
             lasting.insert(0, f"{sources.link.trouble} Reconnecting; your drafts are kept.")
+        elif sources.link.silence:
+            lasting[:0] = [f"{sources.link.silence} What you see may be out of date."]
+            lasting[1:1] = (
+                f"Kept until the engine takes it: {one_line(text, 200)}"
+                for text in sources.drafts.sending.values()
+                if text
+            )
         texts = [toned(look, text, "error") for text in dict.fromkeys(lasting) if text]
         passing = [
             Text(plain(text), look.accent)

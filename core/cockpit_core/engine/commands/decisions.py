@@ -19,6 +19,7 @@ from cockpit_core.model.requests import Approval, Option, Question
 from cockpit_core.model.results import Together, TurnResult
 from cockpit_core.model.secrets import without_secrets
 from cockpit_core.model.sessions import Role
+from cockpit_core.model.sizes import check_length
 from cockpit_core.model.text import one_line
 from cockpit_core.views.answers import InvalidAnswerError, check_answer
 
@@ -142,6 +143,7 @@ def _answer(
         yes = option is not None and not option.kind.startswith("reject")
         action = "approve" if yes else "reject"
         reason = command.reason.strip() if isinstance(command, commands.Reject) else ""
+        _check_reasons(session, reason)
         if isinstance(command, commands.Allow):
             action, grant = "allow", rules.grant_for(parts, peer, session, request, command)
             answer = replace(answer, grant=None if command.save or grant.empty else grant)
@@ -161,6 +163,14 @@ def _answer(
             await rules.keep(parts, peer, session, grant, command)
 
     return parts.tasks.spawn(follow_up())
+
+
+def _check_reasons(session: Session, reason: str) -> None:
+    """Some agents get all the reasons of a turn as one prompt."""
+    given = (each.answer.reason for each in session.requests.unanswered.values() if each.answer)
+    owed = session.turn.reasons if session.turn else []
+    if reason:
+        check_length("reason, with this turn's others,", sum(map(len, [*owed, *given, reason])))
 
 
 def _check_content(question: Question, content: Json) -> None:

@@ -83,8 +83,6 @@ def checked(parts: Parts, peer: Peer, command: commands.Open) -> Subagent:
     subagent = parts.subagents.resolve(peer.env, command.subagent)
     if command.text is not None:
         prompts.check_prompt(command.text)
-    prompts.check_length("role", command.role)
-    prompts.check_length("goal", command.goal)
     _check_pins(peer, subagent, command)
     if command.base and command.worktree is False:
         message = "Only a worktree can start from another branch. Leave out one of the two."

@@ -17,11 +17,11 @@ from cockpit_core.model import commands, limits
 from cockpit_core.model.errors import CockpitError, Code
 from cockpit_core.model.results import TurnResult
 from cockpit_core.model.sessions import Role, State
+from cockpit_core.model.sizes import check_length
 
 
 async def prompt_session(parts: Parts, peer: Peer, command: commands.Prompt) -> TurnResult:
     session = parts.registry.find_to_act(peer, command.session)
-    check_length("goal", command.goal)
     return await send(parts, peer, session, peer.prompt(command.text), command.goal, command.wait)
 
 
@@ -155,7 +155,7 @@ async def _queue(
 
 
 async def _enqueue(parts: Parts, session: Session, prompt: Prompt) -> None:
-    if len(session.turns.queue) >= limits.QUEUED_PROMPTS:
+    if len(session.record.queued) >= limits.QUEUED_PROMPTS:
         message = f"{limits.QUEUED_PROMPTS} prompts are queued already. Wait, or cancel."
         raise CockpitError(Code.LIMIT_EXCEEDED, message)
     with parts.runners.change(session):
@@ -171,16 +171,7 @@ async def _enqueue(parts: Parts, session: Session, prompt: Prompt) -> None:
 def check_prompt(text: str) -> None:
     if not text.strip():
         raise CockpitError(Code.INVALID_STATE, "The prompt is empty. Say what the agent should do.")
-    check_length("prompt", text)
-
-
-def check_length(what: str, text: str | None) -> None:
-    if text and len(text) > limits.PROMPT_CHARACTERS:
-        raise CockpitError(
-            Code.LIMIT_EXCEEDED,
-            f"The {what} has {len(text):,} characters, and the limit is "
-            f"{limits.PROMPT_CHARACTERS:,}. Put the text in a file and name the file instead.",
-        )
+    check_length("prompt", len(text))
 
 
 def check_goal(peer: Peer, subagent: Subagent, goal: str | None) -> None:

@@ -10,6 +10,7 @@ from cockpit_core.model.calls import FINISHED
 from cockpit_core.model.items import Item, Kind
 from cockpit_core.model.limits import TOOL_OUTPUT_CHARACTERS
 from cockpit_core.model.loose import Json, as_dict, as_list, as_text, dig
+from cockpit_core.model.sizes import CUT, cut_to
 
 CHUNKS = {
     "agent_message_chunk": Kind.MESSAGE,
@@ -215,21 +216,19 @@ def _merged(data: Json, update: Json) -> Json:
     if delta := as_text(given.pop("terminal_output_delta", None)):
         given["terminal_output"] = as_text(data.get("terminal_output")) + delta
     for key in given.keys() & {"terminal_output", "rawOutput", "_meta"}:
-        given[key] = _bounded(given[key])
-    if blocks := as_list(given.get("content")):
-        # A diff is what someone approves, so it stays whole.
-        given["content"] = [b if as_dict(b).get("type") == "diff" else _bounded(b) for b in blocks]
+        given[key] = cut_to(given[key], TOOL_OUTPUT_CHARACTERS)
+    if "content" in given:
+        given["content"] = _bounded_content(given["content"])
     return data | given | {key: data[key] for key in ("sessionUpdate",) if key in data}
 
 
-def _bounded(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: _bounded(entry) for key, entry in value.items()}
-    if isinstance(value, list):
-        return [_bounded(entry) for entry in value]
-    if isinstance(value, str) and len(value) > TOOL_OUTPUT_CHARACTERS:
-        half = TOOL_OUTPUT_CHARACTERS // 2 - 64
-        return (
-            f"{value[:half]}\n[output cut here: only its start and end are kept]\n{value[-half:]}"
-        )
-    return value
+def _bounded_content(content: Any) -> Any:
+    """A diff is what someone approves, so it stays whole."""
+    diffs = [block for block in as_list(content) if as_dict(block).get("type") == "diff"]
+    rest = [b for b in content if as_dict(b).get("type") != "diff"] if diffs else content
+    kept = cut_to(rest, TOOL_OUTPUT_CHARACTERS, _cut_mark)
+    return content if kept is rest else [*diffs, *kept] if diffs else kept
+
+
+def _cut_mark() -> Json:
+    return {"type": "content", "content": {"type": "text", "text": CUT}}
