@@ -157,7 +157,7 @@ def test_pair_follow_a_push_read_it_all_approve_answer_and_land(
         expect(page.get_by_text("It merges cleanly into main.")).to_be_visible()
         hand.press(button("Land"))
         assert not (lab.project / "db.py").exists()
-        hand.press(button("Tap again to confirm"))
+        hand.press(button("Tap again"))
         expect(page.locator("#said")).to_contain_text("Merged 1 file into main")
         expect(page.locator("#head")).to_contain_text(" merged")
 

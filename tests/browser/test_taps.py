@@ -3,6 +3,7 @@
 from playwright.sync_api import expect
 
 from cockpit_core.model import commands
+from cockpit_core.model.tasks import Terms
 from tests.support.lab import script, until
 
 
@@ -57,7 +58,7 @@ def test_a_risky_request_takes_a_second_tap_and_a_double_tap_is_not_one(site):
     hold_time(page)
     for _ in range(2):
         page.touchscreen.tap(*centre(approve))
-    expect(approve).to_have_accessible_name("Tap again to confirm")
+    expect(approve).to_have_accessible_name("Tap again")
     page.clock.run_for(9000)
     expect(approve).to_have_accessible_name("Approve")
     assert waiting(site) == ["sudo make install"]
@@ -125,3 +126,17 @@ def test_a_phone_starts_a_session_cancels_its_turn_and_prompts_it(site, lab):
     expect(page.locator(".prompt h2").last).to_contain_text("Phone (device)")
     expect(page.get_by_label("Prompt")).to_have_value("")
     expect(page.locator("#head")).to_contain_text("idle")  # since it has been read
+
+
+def test_work_whose_check_has_failed_is_checked_again_by_default_and_not_landed(site, lab):
+    lab.repository()
+    mended = lab.root / "mended"
+    terms = Terms(check=f"test -e {mended}", rounds=1)
+    key = site.start(script({"write": "a.txt", "ask": False}), worktree=True, terms=terms)
+    page = site.paired()
+    page.goto(f"{site.served.origin}/sessions/{key}/land")
+    expect(page.get_by_label("Merge anyway")).not_to_be_checked()
+    mended.touch()
+    page.get_by_role("button", name="Go ahead").tap()
+    expect(page.locator("#checks")).to_contain_text("passed")
+    assert not (lab.project / "a.txt").exists()

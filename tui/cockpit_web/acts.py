@@ -1,7 +1,8 @@
 """What a device's forms do. Each becomes a command that the engine runs in the device's name."""
 
+import asyncio
 from collections.abc import Awaitable, Callable
-from typing import TypeVar, get_args
+from typing import Any, TypeVar, get_args
 from urllib.parse import parse_qsl
 
 from starlette.datastructures import ImmutableMultiDict
@@ -28,6 +29,9 @@ KEY_HEADER = "X-Cockpit-Key"
 _LARGEST_FORM = 12 * limits.PROMPT_CHARACTERS  # a character may take four escaped bytes
 _LARGEST_PAIRING = 4096
 _CHANGED = "That request has changed since it was shown. Read it again."
+_EARLY = 2.0  # seconds
+
+_begun: set[asyncio.Task[Any]] = set()
 
 
 class Act:
@@ -40,6 +44,13 @@ class Act:
 
     async def call(self, command: commands.Command[R]) -> R:
         return await self._link.act(self._key, command)
+
+    async def begin(self, command: commands.Command[R]) -> None:
+        """For what may take longer than a proxy waits. Only an early failure is told."""
+        _begun.add(task := asyncio.create_task(self.call(command)))
+        task.add_done_callback(_forget)
+        if (await asyncio.wait([task], timeout=_EARLY))[0]:
+            task.result()
 
     def text(self, name: str) -> str:
         return self.form.get(name, "").strip()
@@ -145,6 +156,9 @@ async def land(act: Act) -> Outcome:
         text = landing.conflict_prompt(await act.call(commands.PlanLanding(session.ref)))
         await act.call(commands.Prompt(session.ref, text, wait=False))
         return {"said": "Asked it to resolve the conflict. Land it again afterwards.", "go": onward}
+    if how == "check":
+        await act.begin(commands.RunCheck(session.ref))
+        return {"said": "Checking it now. Land it again afterwards.", "go": f"{onward}/checks"}
     ways: dict[str, How] = {way: way for way in get_args(How)}
     if how not in ways or not tree or not (message := act.text("message")):
         raise CockpitError(Code.INVALID_OPTION, "Choose how to land it, and write a message.")
@@ -209,6 +223,12 @@ async def _form(request: Request, most: int) -> ImmutableMultiDict[str, str]:
     except ValueError:
         raise RefusedError(400, "That form cannot be read. Reload the page.") from None
     return ImmutableMultiDict([(name, value.replace("\r\n", "\n")) for name, value in pairs])
+
+
+def _forget(task: asyncio.Task[Any]) -> None:
+    _begun.discard(task)
+    if not task.cancelled():
+        task.exception()  # the session's own page shows how it ended
 
 
 def _address(request: requests.Request) -> tuple[str, str]:

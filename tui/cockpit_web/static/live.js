@@ -22,7 +22,7 @@ function show() {
   const isLost = now - heardAt >= SILENCE || (brokenAt !== null && now - brokenAt >= GRACE);
   const isStale = isLost || Boolean(trouble);
   const time = new Date(heardAt).toLocaleTimeString([], { hour: "2-digit", minute: "2-digit" });
-  const words = isStale ? `Out of date. ${trouble || `Nothing heard since ${time}. Trying again…`}` : "";
+  const words = isStale ? `Out of date. ${trouble || `Nothing heard since ${time}. Trying again…`}`.replaceAll("`", "") : "";
   const banner = document.querySelector("#stale");
   if (banner.textContent !== words) banner.textContent = words;
   if (!isStale && "stale" in body.dataset) restrainAll();

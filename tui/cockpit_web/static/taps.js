@@ -43,7 +43,8 @@ export function counts(button) {
     if (!("armed" in button.dataset)) say("That has only just come there. Read it, and tap again.");
     return false;
   }
-  if (!("twice" in button.dataset) || "armed" in button.dataset) return true;
+  const once = !("twice" in button.dataset) || button.form.querySelector("[data-harmless]:checked");
+  if (once || "armed" in button.dataset) return true;
   button.dataset.armed = "";
   restrain(button); // so that a double tap is not two
   disarming.set(button, setTimeout(() => disarm(button), ARMED_FOR));

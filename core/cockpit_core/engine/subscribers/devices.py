@@ -28,6 +28,7 @@ _ACTS = (
     commands.Cancel,
     commands.Open,
     commands.PlanLanding,
+    commands.RunCheck,
     commands.Merge,
     commands.MarkSeen,
 )
