@@ -52,7 +52,7 @@ class CockpitApp(App[None], inherit_bindings=False):
         self.on_vanish: Callable[[], None] = self.exit
         keymap, repeat_delay, notify, problems = read_preferences(link.home)
         self._first_notices = [*filter(None, [notice]), *problems, *self.themes.problems]
-        mirror, drafts = Mirror(), Drafts(link.home, read_only=link.read_only)
+        mirror, drafts = Mirror(), Drafts(link.home)
         transcripts = Transcripts(link.call, now=now, name_of=mirror.name_of)
         sources = Sources(link, mirror, transcripts, drafts, keymap, now, notice)
         attention = Attention(notify, partial(write_to_terminal, self), env)

@@ -57,7 +57,7 @@ class Cockpit:
 
     @property
     def terminal(self) -> TerminalDriver | None:
-        """None in a browser."""
+        """None under another driver than ours."""
         return terminal_of(self.app)
 
     def add_actions(self, group: object) -> None:

@@ -32,10 +32,9 @@ def _is_another_process(pid: str) -> bool:
 
 
 class Drafts:
-    def __init__(self, home: Path, *, read_only: bool = False) -> None:
+    def __init__(self, home: Path) -> None:
         self.problem = ""
         self._folder = home / "drafts"
-        self._read_only = read_only
         self._unsaved: dict[str, str] = {}
         self.sending: dict[str, str] = {}  # texts that the engine has not confirmed, by file
         self._take_back_unconfirmed()
@@ -57,7 +56,7 @@ class Drafts:
         self._confirmed(file)
 
     def read(self, name: str) -> str:
-        if self._read_only or name in self._unsaved:
+        if name in self._unsaved:
             return self._unsaved.get(name, "")
         try:
             return (self._folder / name).read_text(encoding="utf-8", errors="replace")
@@ -65,8 +64,6 @@ class Drafts:
             return ""
 
     def write(self, name: str, text: str) -> None:
-        if self._read_only:
-            return
         try:
             if text:
                 self._overwrite(self._folder / name, text)

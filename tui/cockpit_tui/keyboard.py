@@ -19,7 +19,6 @@ from cockpit_tui.actions.groups import ActionGroups
 from cockpit_tui.cockpit import Cockpit
 from cockpit_tui.countdown import Countdown, Press
 from cockpit_tui.keymap import Action, label
-from cockpit_tui.link import READ_ONLY
 from cockpit_tui.screens.dialog import Confirm
 
 _STEPPING = ("down", "up", "next")
@@ -79,8 +78,6 @@ class Keyboard:
         taken_back = self._countdown.note(event.time, typing=True)
         if cockpit.dialog:
             await cockpit.dialog.paste(event.text)
-        elif cockpit.link.read_only:
-            cockpit.say(READ_ONLY, "warning")
         else:
             self._actions.writing.paste(event.text)
         if taken_back:
@@ -120,9 +117,7 @@ class Keyboard:
 
     def _do(self, action: Action, key: str) -> None:
         cockpit = self._cockpit
-        if action.acts and cockpit.link.read_only:
-            cockpit.say(READ_ONLY, "warning")
-        elif not action.guarded:
+        if not action.guarded:
             cockpit.act(action.name)
         elif key == self._counted:  # a plain refusal would read as if nothing had been decided
             first = self._actions.deciding.outcome.rstrip(".") or f"The first {key} counted"

@@ -21,7 +21,7 @@ class Action:
     name: str
     keys: tuple[str, ...]
     title: str
-    acts: bool = False  # it changes something, so an observer does not have it
+    acts: bool = False  # it changes something, so the palette lists it later
 
     @property
     def guarded(self) -> bool:

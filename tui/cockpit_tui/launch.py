@@ -19,19 +19,16 @@ _NO_TERMINAL = (
 _DUMB_TERMINAL = "The cockpit cannot draw on TERM=dumb. Set TERM=xterm, or use `cockpit ls`."
 
 
-def run_cockpit(
-    home: str | os.PathLike[str] | None = None, *, role: Role = Role.OPERATOR, notice: str = ""
-) -> int:
+def run_cockpit(home: str | os.PathLike[str] | None = None, *, notice: str = "") -> int:
     """Run until the operator detaches. Returns the exit code."""
-    if not os.environ.get("TEXTUAL_DRIVER"):  # set when the cockpit is served to a browser
-        if not (os.isatty(0) and os.isatty(1)):
-            print(_NO_TERMINAL, file=sys.stderr)
-            return 1
-        if os.environ.get("TERM") == "dumb":
-            print(_DUMB_TERMINAL, file=sys.stderr)
-            return 1
+    if not (os.isatty(0) and os.isatty(1)):
+        print(_NO_TERMINAL, file=sys.stderr)
+        return 1
+    if os.environ.get("TERM") == "dumb":
+        print(_DUMB_TERMINAL, file=sys.stderr)
+        return 1
     try:
-        return asyncio.run(_run(Link(Path(home or find_home()), role), notice))
+        return asyncio.run(_run(Link(Path(home or find_home()), Role.OPERATOR), notice))
     except KeyboardInterrupt:
         return 130
 

@@ -15,7 +15,6 @@ from cockpit_core.model.sessions import Role
 
 R = TypeVar("R")
 
-READ_ONLY = "This cockpit is read-only."
 _FIRST_RETRY, _LAST_RETRY = 1.0, 8.0
 
 
@@ -38,17 +37,11 @@ class Link:
         self._wanted = asyncio.Event()  # the operator has asked for something that needs an engine
         self._watched: tuple[int, ...] = ()
 
-    @property
-    def read_only(self) -> bool:
-        return self.role is Role.OBSERVER
-
     def dial(self) -> None:
         """Begin to connect, so that the engine starts while Textual loads."""
         self._early = asyncio.create_task(self._connect(start=True))
 
     async def call(self, command: Command[R]) -> R:
-        if self.read_only and not command.reads:
-            raise CockpitError(Code.FORBIDDEN, READ_ONLY)
         await self._tried.wait()
         if self._client is None and isinstance(command, Open | Prompt):
             self._tried.clear()
@@ -94,7 +87,7 @@ class Link:
         home, wanted = str(self.home), self._wanted.is_set()
         self._wanted.clear()
         died = dial.has_died(home) and not dial.gave_up(home)
-        return not self.read_only and (wanted or died or not self._was_connected)
+        return wanted or died or not self._was_connected
 
     async def _connect(self, *, start: bool) -> Client:
         role, home = self._asked_role, str(self.home)

@@ -144,7 +144,7 @@ def test_a_bad_binding_is_a_clear_error(rebound, complaint):
 
 
 def test_every_action_has_a_performer_and_a_row_in_the_docs(tmp_path):
-    performers = CockpitApp(Link(tmp_path, Role.OBSERVER)).cockpit._actions
+    performers = CockpitApp(Link(tmp_path, Role.OPERATOR)).cockpit._actions
     assert {action.name for action in ACTIONS} <= performers.keys()
     rows = []
     for action in sorted(ACTIONS, key=lambda action: GROUPS.index(action.group)):
@@ -156,7 +156,7 @@ def test_every_action_has_a_performer_and_a_row_in_the_docs(tmp_path):
 def test_the_docs_example_of_keys_is_valid(tmp_path):
     (example,) = re.findall(r"```toml\n(\[keys\].*?)```", PAGE.read_text(), re.DOTALL)
     (tmp_path / "config.toml").write_text(example)
-    app = CockpitApp(Link(tmp_path, Role.OBSERVER))
+    app = CockpitApp(Link(tmp_path, Role.OPERATOR))
     assert app.cockpit.keymap.find("v").name == "approve"
     assert ConfigSource(tmp_path).current().warnings == ()
 

@@ -4,7 +4,7 @@ import re
 import shutil
 import time
 
-from cockpit_core.model.commands import Close, GetStatus, Pending, Prompt, Sessions
+from cockpit_core.model.commands import Close, GetStatus, Pending
 from cockpit_core.model.sessions import Role, State
 from tests.support.lab import script, until
 from tests.support.scripted import Scripted
@@ -302,29 +302,6 @@ def test_rebound_keys_work_and_show_everywhere_and_a_clash_is_named(bench):
 
     bench.lab.configure('[keys]\napprove = "j"\n')
     bench.cockpit().sees('"j" is bound to both down and approve', "? help")
-
-
-def test_an_observer_sees_everything_and_can_change_nothing(bench):
-    session = bench.start("say the reply")
-    until(lambda: bench.session().unread)
-    cockpit = bench.cockpit(role=Role.OBSERVER)
-    cockpit.sees("read-only", "the reply", without="to write")
-    bench.engine.call(Prompt(session, "ask", wait=False))
-    cockpit.sees("Read-only: this is decided", without="a approve")
-    for key in "aArRowxicmhfbuN":
-        cockpit.press(key)
-        assert (cockpit.main.footer.message, cockpit.app.screen) == (
-            "This cockpit is read-only.",
-            cockpit.main,
-        )
-    cockpit.paste("words")
-    cockpit.press("ctrl+g", "ctrl+z", "T", "j", "enter", "Y")
-    cockpit.sees("Copy it to the clipboard", without="Save it")
-    cockpit.press("escape", *":delete")
-    cockpit.sees("Nothing matches")
-    assert bench.engine.call(Pending())
-    assert len(bench.engine.call(Sessions())) == 1
-    assert not [*bench.lab.home.glob("drafts/*"), *bench.lab.home.glob("theme")]
 
 
 def test_a_cockpit_that_is_not_the_operator_says_why(bench):

@@ -27,8 +27,7 @@ class Copying(Actions):
         ways = {"clipboard": "Copy it to the clipboard"}
         if self.cockpit.terminal:
             ways["print"] = "Print it plainly, to select with the mouse"
-        if not self.cockpit.link.read_only:
-            ways["file"] = "Save it to a file"
+        ways["file"] = "Save it to a file"
         rows = [Row(way, Text(words, self.look.text)) for way, words in ways.items()]
         size = figures.plural(len(copy.text.splitlines()), "line")
         match await self.cockpit.ask(Picker(f"Copy the whole {copy.what}: {size}", rows)):
@@ -53,8 +52,7 @@ class Copying(Actions):
         if sequence := clipboard.osc52(copy.text, cockpit.env):
             write_to_terminal(cockpit.app, sequence)
             places.append("the terminal")
-        if not cockpit.link.read_only:
-            places += await clipboard.copy_by_programs(copy.text, cockpit.env)
+        places += await clipboard.copy_by_programs(copy.text, cockpit.env)
         other = f"{cockpit.keymap.key('copy_as')} has other ways."
         if places:
             cockpit.say(

@@ -189,8 +189,6 @@ class Creating(Actions):
             cockpit.say(error.message + kept, "error")
 
     def _first_words(self) -> str:
-        if self.cockpit.link.read_only:
-            return "No sessions yet. They appear here as they start."
         start = f"Press {self.cockpit.keymap.key('create')} to start a session."
         if not any(each.installed for each in self.subagents.values()):
             start = "No coding agent is installed: `cockpit doctor` says how to get one."

@@ -19,7 +19,9 @@ from cockpit_tui.terminal.lending import suspend_job
 class General(Actions):
     async def action_palette(self) -> None:
         look = self.look
-        actions = [action for action in self._available() if action.group != COMPOSER]
+        actions = [
+            action for action in self.cockpit.keymap.actions.values() if action.group != COMPOSER
+        ]
         # What has no key can be reached only from here, so it comes first.
         actions.sort(key=lambda each: (bool(each.keys), each.group == MOVE, each.acts))
         rows: list[Row[Action | int]] = [
@@ -40,7 +42,9 @@ class General(Actions):
         look = self.look
         rows: list[Row[object]] = []
         for group in GROUPS:
-            actions = [action for action in self._available() if action.group == group]
+            actions = [
+                action for action in self.cockpit.keymap.actions.values() if action.group == group
+            ]
             if actions:
                 alone = (
                     ": each key counts only when pressed on its own" if actions[0].guarded else ""
@@ -70,7 +74,7 @@ class General(Actions):
             Picker("Theme", rows, start=before, on_move=preview, classes="clear wide")
         )
         cockpit.app.theme = name or before
-        if name and not cockpit.link.read_only and (problem := cockpit.themes.remember(name)):
+        if name and (problem := cockpit.themes.remember(name)):
             cockpit.say(problem, "warning")
 
     def action_redraw(self) -> None:
@@ -85,12 +89,6 @@ class General(Actions):
 
     def action_detach(self) -> None:
         self.cockpit.app.exit()
-
-    def _available(self) -> list[Action]:
-        read_only = self.cockpit.link.read_only
-        return [
-            each for each in self.cockpit.keymap.actions.values() if not (each.acts and read_only)
-        ]
 
     def _explained(self, keys: Text, words: str, aside: Text | None) -> list[Row[object]]:
         keys.truncate(12, pad=True)

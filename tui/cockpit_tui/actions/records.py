@@ -132,7 +132,7 @@ class Records(Actions):
         return Picker(
             "Rules",
             rows,
-            verb="" if self.cockpit.link.read_only else "revoke",
+            verb="revoke",
             empty=f"None yet. {keys} on an approval makes one.",
             classes="wide",
         )

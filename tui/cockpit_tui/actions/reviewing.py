@@ -41,7 +41,7 @@ class Reviews(Actions):
                 await self._serve(wanted, session, state)
             except CockpitError as error:
                 said = error.message
-        if not (link.read_only or isinstance(state.sheet.scope, int)):
+        if not isinstance(state.sheet.scope, int):
             with suppress(CockpitError):  # and then more counts as new the next time
                 await link.call(review.MarkLooked(session.ref, state.sheet.tree))
         if wanted == "land":

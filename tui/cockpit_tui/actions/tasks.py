@@ -41,7 +41,7 @@ class Tasks(Actions):
         """Show the digest to an operator who returns to work that has finished meanwhile."""
         cockpit = self.cockpit
         away = arriving or time.monotonic() - cockpit.last_key_at > AWAY
-        if not away or cockpit.dialog or self.main.writing or cockpit.link.read_only:
+        if not away or cockpit.dialog or self.main.writing:
             return
         done = [each for each in cockpit.mirror.done() if _news(each) not in self._digested]
         missed = [each for each in done if cockpit.now() - each.active_at > AWAY * 1000]
@@ -62,7 +62,7 @@ class Tasks(Actions):
             words = f"limits.daily_cost cannot count {plural(len(found.uncounted), 'session')}"
             intro = Text(f"{words}, whose agents report no cost.", look.warning)
         empty = "Nothing has worked in the last day, and nothing is unread or unmerged."
-        exits = {} if self.cockpit.link.read_only else {"v": "review", "L": "land"}
+        exits = {"v": "review", "L": "land"}
         picker = Picker(
             "Digest", rows, verb="go", intro=intro, empty=empty, exits=exits, classes="broad"
         )
@@ -73,7 +73,7 @@ class Tasks(Actions):
 
     async def action_compare(self) -> None:
         session: SessionSummary | None = self.session()
-        exits = {} if self.cockpit.link.read_only else {"K": "keep it, and delete the others"}
+        exits = {"K": "keep it, and delete the others"}
         while session:
             found = await self.cockpit.link.call(commands.GetDigest(race=session.ref))
             rows = [row for lines in self._table(found.entries, race=True) for row in lines]

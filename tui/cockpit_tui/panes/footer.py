@@ -72,11 +72,11 @@ class Footer(Pane):
         return [spread(left[0] if left else Text(), right, width)]
 
     def _hints(self, offers: list[tuple[str, str]]) -> list[Text]:
-        keymap, read_only = self.sources.keymap, self.sources.link.read_only
+        keymap = self.sources.keymap
         return [
             hint(self.look, keymap.key(name), words, name)
             for name, words in offers
-            if keymap.actions[name].keys and not (read_only and keymap.actions[name].acts)
+            if keymap.actions[name].keys
         ]
 
     def _while_writing(self) -> list[tuple[str, str]]:

@@ -21,8 +21,6 @@ class Header(Pane):
         sources, look = self.sources, self.look
         left = self._counts()
         right = [hint(look, sources.keymap.key("help"), "help", "help")]
-        if sources.link.read_only:
-            right.insert(0, Text(" read-only ", look.warning + Style(reverse=True, bold=True)))
         for extra in (Text(one_line(self.host, 24), look.muted), self._spend()):
             used = left.cell_len + sum(piece.cell_len + 3 for piece in right)
             if extra and used + extra.cell_len + 3 <= width:

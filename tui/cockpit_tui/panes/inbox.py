@@ -37,8 +37,6 @@ class DecidingKeys(Pane):
         request = self.selection().request
         if request is None:
             return []
-        if sources.link.read_only:
-            return [Text("Read-only: this is decided in the operator's cockpit.", look.muted)]
         lines: list[Text] = []
         for words, left_out in ((1, ""), (2, ""), (3, ""), (3, "reject_with_reason")):
             hints = self._hints(request, words, left_out)

@@ -245,8 +245,7 @@ class SessionsPane(Pane, can_focus=True):
             notes.append(Text("Nothing matches.", look.muted))
         elif sources.mirror.loaded and not sources.mirror.sessions:
             notes.append(Text("None yet.", look.muted))
-            if not sources.link.read_only:
-                notes.append(hint(look, sources.keymap.key("create"), "creates one", "create"))
+            notes.append(hint(look, sources.keymap.key("create"), "creates one", "create"))
         if self._hidden or self.show_closed:
             words = "hides closed" if self.show_closed else f"shows {self._hidden} closed"
             notes.append(hint(look, sources.keymap.key("closed"), words, "closed"))

@@ -56,9 +56,8 @@ class WorkPane(Pane):
             (bool(pull and (pull.failing or pull.new_comments)), "feedback", "feedback"),
             (bool(session.task and session.task.race), "compare", "compare"),
         )
-        acting = not self.sources.link.read_only
         return [
             hint(self.look, keymap.key(name), words, name)
             for offered, name, words in offers
-            if offered and (acting or not keymap.actions[name].acts)
+            if offered
         ]

@@ -66,7 +66,6 @@ class MainScreen(Screen[None], inherit_bindings=False):
         self.inbox = Inbox(sources, self.selection)
         self.session_line = captions.SessionLine(sources, self.selection)
         self.composer, self.completions = Composer(sources.drafts), Completions()
-        self.composer.display = not sources.link.read_only
         self.conversation = ConversationPane(sources.transcripts, id="conversation")
         self.views = {
             "conversation": self.conversation,
@@ -331,7 +330,7 @@ class MainScreen(Screen[None], inherit_bindings=False):
 
     def _mark_seen(self) -> None:
         session = self.session
-        looking = self._centre.display and not self.expanded and not self._sources.link.read_only
+        looking = self._centre.display and not self.expanded
         if session and looking and is_done(session) and self._seen is not session:
             self._seen = session
             self._spawn(self._tell_seen(session))

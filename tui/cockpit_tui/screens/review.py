@@ -10,10 +10,10 @@ from textual.timer import Timer
 from textual.widget import Widget
 
 from cockpit_core.model import review
-from cockpit_core.model.errors import CockpitError, Code
+from cockpit_core.model.errors import CockpitError
 from cockpit_core.model.review import Comment, Lines
 from cockpit_core.views import review as view
-from cockpit_tui.link import READ_ONLY, Link
+from cockpit_tui.link import Link
 from cockpit_tui.panes.canvas import Canvas
 from cockpit_tui.panes.editor import Editor
 from cockpit_tui.panes.frame import Still
@@ -52,7 +52,6 @@ _MOVES = {
 }
 _PAGES = {"pagedown": 1, "ctrl+d": 1, "pageup": -1, "ctrl+u": -1}
 _FILES = {"n": 1, "]": 1, "right": 1, "tab": 1, "p": -1, "[": -1, "left": -1, "shift+tab": -1}
-_WRITES = ("c", "C", "enter", "space", "d", "D", "u", "e", "S", "L")
 _ROOM_FOR_FILES = 100  # columns
 _AUTOSAVE = 0.5  # seconds, so that a dropped link loses next to nothing of a comment
 
@@ -88,11 +87,11 @@ class ReviewScreen(Dialog[str]):
         state = self._state
         if self._writing:
             return [("enter", "keep; an empty one is removed"), ("ctrl+j", "new line")]
-        acts, many = bool(state.file) and not self._link.read_only, len(state.files) > 1
+        acts, many = bool(state.file), len(state.files) > 1
         offers = (
             (acts, "c", "comment"),
             (acts, "v", "range" if state.anchor is None else "end the range"),
-            (bool(state.comments) and not self._link.read_only, "S", "send"),
+            (bool(state.comments), "S", "send"),
             (many, "n", "next file"),
             (acts, "space", "viewed"),
             (acts, "d", "discard"),
@@ -124,8 +123,6 @@ class ReviewScreen(Dialog[str]):
 
     async def _act(self, key: str) -> None:
         state = self._state
-        if key in _WRITES and self._link.read_only:
-            raise CockpitError(Code.FORBIDDEN, READ_ONLY)
         if key in _EXITS or key == "q":
             self.finish(_EXITS.get(key))
         elif key in _MOVES or key in _PAGES:

@@ -204,12 +204,12 @@ class TerminalDriver(Driver):
 
 
 def terminal_of(app: App[Any]) -> TerminalDriver | None:
-    """None in a browser."""
+    """None under another driver than ours."""
     return app._driver if isinstance(app._driver, TerminalDriver) else None
 
 
 def write_to_terminal(app: App[Any], sequence: str) -> None:
-    """For a bell, a title or a copy, which a browser's terminal takes too."""
+    """For a bell, a title or a copy, under any driver."""
     if app._driver:
         app._driver.write(sequence)
 
