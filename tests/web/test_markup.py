@@ -59,7 +59,7 @@ def test_code_holds_exactly_its_text(text, numbered):
     ("text", "times"), [("x", 10**6), ("- item\n", 10**5), ("[", 10**5), (">", 9000)]
 )
 def test_huge_or_odd_markdown_keeps_its_end(text, times):
-    assert "the end" in markup.prose(f"{text * times}\n\nthe end")
+    assert "the end" in markup.prose(f"{text * times}the end")
 
 
 def test_the_end_of_a_long_reply_begins_outside_a_fence():

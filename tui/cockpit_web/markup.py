@@ -19,6 +19,7 @@ from cockpit_core.views.syntax import language_of, lex
 _WINDOW = 2000  # characters of Markdown that are parsed, and remembered, together
 _LONGEST_BLOCK = 64_000  # beyond either of these, parsing takes too long
 _MOST_BRACKETS = 5000
+_DEEPEST = 40  # at 100 levels the parser drops the text without a word
 _LONGEST_COLOURED = 60_000
 _MOST_NUMBERED = 20_000  # lines
 _MOST_COMPARED = 2000  # lines of a hunk, beyond which changed words are not marked
@@ -98,6 +99,8 @@ def _blocks(source: str, is_last: bool, links: bool) -> tuple[Markup, int]:
     """The blocks that no later text can change, and how much of the source they take."""
     parser = _parser(links)
     tokens, used = parser.parse(source), len(source)
+    if any(token.level >= _DEEPEST for token in tokens):
+        return code(source), used
     if not is_last:
         openings = [n for n, token in enumerate(tokens) if token.level == 0 and token.map]
         if len(openings) < 2 or (lines := tokens[openings[-1]].map) is None:
@@ -110,7 +113,8 @@ def _blocks(source: str, is_last: bool, links: bool) -> tuple[Markup, int]:
             token.tag = "h3"
         elif alignment := token.attrs.pop("style", ""):  # the page's policy forbids inline styles
             token.attrs["class"] = str(alignment).removeprefix("text-align:")
-    return Markup(parser.renderer.render(tokens, parser.options, {})), used
+    html = parser.renderer.render(tokens, parser.options, {})
+    return Markup(plain(html)), used  # an entity may have become a control character
 
 
 @cache
