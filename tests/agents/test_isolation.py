@@ -35,11 +35,11 @@ def test_a_refresh_is_written_back_only_over_an_unchanged_login(
 
     paths = tmp_path / "auth.json", home().path / "auth.json"
     paths[0].write_text(OLD)
-    home().sync_login()
+    home().login.sync()
     assert stat.S_IMODE(paths[1].stat().st_mode) == 0o600
     for path, text in zip(paths, (theirs, ours), strict=True):
         path.write_text(text) if text else path.unlink()
-    home().sync_login()
+    home().login.sync()
     assert [path.read_text() if path.exists() else None for path in paths] == [
         theirs_after,
         ours_after,

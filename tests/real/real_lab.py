@@ -14,13 +14,13 @@ PROGRAMS = (*VENDORS, "codex-acp", "claude-agent-acp", "node")
 class RealLab(Lab):
     """Every agent is on PATH and logged in to `model`."""
 
-    def __init__(self, root):
+    def __init__(self, root, model_host="127.0.0.1"):
         interfaces = [name for _, name in socket.if_nameindex()]
         assert not _reaches_out(), f"Run real agents through tests/real/run, not on {interfaces}"
         missing = [name for name in PROGRAMS if not (TOOLS / name).exists()]
         assert not missing, f"{missing} not installed. Run tests/real/install."
         super().__init__(root)
-        self.model = ScriptedModel()
+        self.model = ScriptedModel(model_host)
         self.env["PATH"] = f"{TOOLS}:{self.env['PATH']}"
         for vendor in VENDORS.values():
             self.env |= vendor.env(self.model.url)

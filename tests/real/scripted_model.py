@@ -360,9 +360,9 @@ class Handler(BaseHTTPRequestHandler):
 class ScriptedModel(ThreadingHTTPServer):
     """Serves from a thread until it is closed. `requests` has the body of each model call."""
 
-    def __init__(self):
-        super().__init__(("127.0.0.1", 0), Handler)
-        self.url = f"http://127.0.0.1:{self.server_port}"
+    def __init__(self, host="127.0.0.1"):
+        super().__init__((host, 0), Handler)
+        self.url = f"http://{host}:{self.server_port}"
         self.unscripted = "ok"
         self.cues = []  # a pattern, and the steps for a prompt of the cockpit's own that holds it
         self.requests = []

@@ -67,7 +67,9 @@ def test_prune_frees_space_even_on_a_disk_that_is_quite_full(lab, small_disk):
     client = lab.client()
     for _ in range(2):
         client.call(c.Close(client.call(c.Open("coder", ".", text=LARGE)).turn.session))
-    kit = write_kit(lab.home, {"role.md": "A role that no session has any more."})
+    kit = write_kit(
+        lab.home / "agents" / "kits", {"role.md": "A role that no session has any more."}
+    )
     lab.stop_engine()
     fill(small_disk)
 

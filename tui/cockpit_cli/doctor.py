@@ -30,7 +30,7 @@ from cockpit_core.config.settings import Config, Subagent
 from cockpit_core.config.source import JSON_FILE, TOML_FILE, ConfigSource
 from cockpit_core.config.text_files import tilde
 from cockpit_core.config.values import nearest
-from cockpit_core.model.commands import CheckNotify, Probe, Subagents
+from cockpit_core.model.commands import CheckNotify, Probe, SandboxProblem, Subagents
 from cockpit_core.model.errors import CockpitError, Code
 from cockpit_core.model.loose import as_text
 from cockpit_core.model.results import Check, SubagentInfo
@@ -87,8 +87,8 @@ def doctor(ctx: click.Context, names: tuple[str, ...], notify: bool, as_json: bo
     if config and not any(finding.state == "failed" for finding in engine):
         if notifying := _check_notify(config, send=notify):
             tell(notifying)
-        if not notify and (routed := list(_check_router(config))):
-            tell(routed)
+        if not notify:
+            tell([_check_sandbox(), *_check_router(config)])
         if names or not notify:
             connected(lambda client: _check_subagents(client, config, names, tell))
     failed = len({finding.detail for finding in findings if finding.state == "failed"})
@@ -186,6 +186,13 @@ def _check_notify(config: Config, *, send: bool) -> list[Finding]:
     return [Finding(None, "notify", "failed", fix)] if send else []
 
 
+def _check_sandbox() -> Finding:
+    if problem := call(SandboxProblem()):
+        detail = f"There is none, so `auto` and `read-only` rest on rules alone.\n{problem}"
+        return Finding(None, "sandbox", "warning", detail)
+    return Finding(None, "sandbox", "ok", "bubblewrap works")
+
+
 def _check_router(config: Config) -> Iterator[Finding]:
     """No server is started. One that fails does so alone, which makes it a warning."""
     try:
@@ -228,7 +235,8 @@ async def _check_subagents(
             absent.append(info.name)
         else:
             launch = (info.adapter, subagent.path, subagent.args, subagent.env, subagent.isolate)
-            groups.setdefault(info.name if info.problem else repr(launch), []).append(info)
+            key = info.name if info.problem else repr((launch, _sandbox_of(subagent)))
+            groups.setdefault(key, []).append(info)
     room = asyncio.Semaphore(_AT_ONCE)
     probes = [asyncio.create_task(_probe(client, group[0], room)) for group in groups.values()]
     for group, probe in zip(groups.values(), probes, strict=True):
@@ -239,6 +247,12 @@ async def _check_subagents(
     if not groups:
         fix = "`cockpit setup` says how to get each, and `cockpit demo` needs none."
         tell([Finding(None, "agents", "failed", f"No agent is installed.\n{fix}")])
+
+
+def _sandbox_of(subagent: Subagent) -> object:
+    is_usual = subagent.approvals in ("auto", "read-only") and subagent.sandbox is not False
+    hides = subagent.sandbox is not False and any("read(" in rule for rule in subagent.deny)
+    return is_usual or subagent.needs_sandbox, hides, subagent.writable, subagent.readable
 
 
 def _is_only_offered(info: SubagentInfo, subagent: Subagent) -> bool:

@@ -14,6 +14,7 @@ from pydantic import BaseModel
 from cockpit_core import __version__
 from cockpit_core.agents.channel import Channel
 from cockpit_core.agents.child import Command, Program
+from cockpit_core.agents.confining import Confined, confine
 from cockpit_core.agents.installation import dotted, locate
 from cockpit_core.agents.instructions import Preface
 from cockpit_core.agents.keeper_link import KeeperLink
@@ -104,6 +105,7 @@ class AcpAgent:
         self._connection: Connection | None = None
         self._version = ""
         self._project: Survey  # from `start` on
+        self._confined: Confined  # likewise
         self._handshake_seconds = REPLY_SECONDS
         self._preface = Preface()
         self._commands: TurnCommands | None = None
@@ -137,12 +139,12 @@ class AcpAgent:
 
     @property
     def deletes_while_open(self) -> bool:
-        return self._vendor.deletes_while_open
+        return self._vendor.deletes_while_open and not self._brief.confinement
 
     @property
     def warnings(self) -> tuple[str, ...]:
         secrets = launch_secrets(self._brief.subagent.args, {})
-        warnings = (*self._vendor.warnings(), *self._project.warnings())
+        warnings = (*self._vendor.warnings(), *self._project.warnings(), *self._confined.warnings)
         return tuple(without(secrets, warning) for warning in warnings)
 
     async def start(self) -> None:
@@ -276,6 +278,9 @@ class AcpAgent:
         family = [p for p in await self._child.family() if p.pid not in self._before_prompts]
         return self._commands.any_in(family) if self._commands else bool(family)
 
+    async def has_gaps(self) -> bool:
+        return bool(self._brief.confinement) and await asyncio.to_thread(self._confined.has_gaps)
+
     def plain_option(self, options: tuple[Option, ...]) -> str | None:
         return self._vendor.plain_option(options)
 
@@ -330,7 +335,7 @@ class AcpAgent:
         """Before there is a session, the exit is raised by `start` or `begin` alone."""
         if self._gone:
             return
-        self._gone = failure
+        self._gone = failure = self._confined.explained(failure)
         self._transport.responses.put_nowait(None)
         if self._reader.session_id is not None:
             self._vendor.listener.on_exit(failure)
@@ -346,7 +351,9 @@ class AcpAgent:
         project.require_startable()
         parts = (project.instructions(), vendor.instructions)
         vendor.instructions = "\n\n".join(filter(None, parts))
-        return project.command(vendor.command(found))
+        command, programs = project.command(vendor.command(found)), (found.program,)
+        self._confined = confine(self._brief, vendor.state(command.env), command, programs)
+        return self._confined.command
 
     def _new_channel(self) -> Channel:
         channel = self._vendor.channel(self._launched, self)
@@ -357,8 +364,9 @@ class AcpAgent:
     def _connect(self) -> None:
         self._transport.first_id = self._next_call_id
         self._connection = Connection(_no_requests, self._transport)
-        if self._vendor.home:
-            self._login_sync = LoginSync(self._vendor.home, self._brief.subagent.name)
+        isolated = [self._vendor.home.login] if self._vendor.home else []
+        if logins := [*self._confined.logins, *isolated]:
+            self._login_sync = LoginSync(logins, self._brief.subagent.name)
 
     @property
     def _child(self) -> Program | None:

@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-import os
 from typing import Protocol
 
 from cockpit_core.agents import lines
@@ -120,7 +119,7 @@ class Channel:
                 await asyncio.sleep(0)
         child.handled(splitter.held)
         self._take_all(splitter.finish())
-        program = os.path.basename(self.command.argv[0])
+        program = self.command.program
         exited = Failure(Code.SUBAGENT_EXITED, f"The agent ({program}) {child.last_words()}")
         self.ended(Failure(Code.AGENT_NOT_FOUND, child.refusal) if child.refusal else exited)
 

@@ -39,6 +39,11 @@ class Command:
     cwd: str
     env: Mapping[str, str] = field(repr=False)
     secrets: frozenset[str] = field(default=frozenset(), repr=False)  # kept out of its last words
+    name: str = ""  # of the program, where `argv` begins with a sandbox
+
+    @property
+    def program(self) -> str:
+        return self.name or os.path.basename(self.argv[0])
 
 
 class Program(ABC):

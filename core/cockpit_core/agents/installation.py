@@ -11,6 +11,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from cockpit_core.agents.child import Command, run
+from cockpit_core.agents.confining import enclosed
 from cockpit_core.agents.port import Brief
 from cockpit_core.agents.vendor import Installation, Vendor, Version
 from cockpit_core.client.home import AGENT_VARIABLE
@@ -115,7 +116,11 @@ async def require_version(
     version = _parse(as_text(entry.get("version")))
     if stamp and entry.get("stamp") == stamp and version >= minimum:
         return version
-    version = await _ask_version(vendor, Command((program, "--version"), brief.cwd, env))
+    # A version manager's shim runs what the session's directory names.
+    asking = await asyncio.to_thread(
+        enclosed, brief, Command((program, "--version"), brief.cwd, env)
+    )
+    version = await _ask_version(vendor, program, asking.command)
     if version < minimum:
         raise CockpitError(
             Code.AGENT_VERSION_UNSUPPORTED,
@@ -130,7 +135,7 @@ def dotted(version: Version) -> str:
     return ".".join(map(str, version))
 
 
-async def _ask_version(vendor: type[Vendor], command: Command) -> Version:
+async def _ask_version(vendor: type[Vendor], program: str, command: Command) -> Version:
     try:
         printed, child = await run(command, VERSION_SECONDS)
     except TimeoutError:
@@ -141,7 +146,7 @@ async def _ask_version(vendor: type[Vendor], command: Command) -> Version:
         problem = child.last_words() if child.exit_code else "printed no version."
     raise CockpitError(
         Code.AGENT_NOT_FOUND,
-        f"`{command.argv[0]} --version` {problem}\n"
+        f"`{program} --version` {problem}\n"
         f"Install {vendor.title} again ({vendor.install}), or correct the subagent's `path`.",
     )
 

@@ -1,23 +1,21 @@
 """A lasting agent home for one subagent, which shares the user's login and nothing else."""
 
 import hashlib
-import json
 import re
-import threading
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
+from cockpit_core.agents.logins import Login, LoginFile
 from cockpit_core.agents.port import Brief
 from cockpit_core.config.text_files import FileError, read_text, write_atomically
 from cockpit_core.model.loose import Json, as_dict
-
-_syncing = threading.Lock()  # sessions of several subagents share one original
 
 
 class IsolatedHome:
     def __init__(self, brief: Brief, vendor: str, original: Path, login_file: str) -> None:
         name = brief.subagent.name
-        slug = f"{re.sub(r'[^A-Za-z0-9_-]', '_', name)[:40]}-{_digest(name.encode())[:8]}"
+        digest = hashlib.sha256(name.encode()).hexdigest()[:8]
+        slug = f"{re.sub(r'[^A-Za-z0-9_-]', '_', name)[:40]}-{digest}"
         self.path = brief.home / "agents" / "homes" / f"{vendor}-{slug}"
         self.original = original
         self._login_file = login_file
@@ -44,25 +42,10 @@ class IsolatedHome:
         for path in self.original.glob(pattern):
             self.write(str(path.relative_to(self.original)), edit(read_text(path)))
 
-    def sync_login(self) -> None:
-        """Bring in the user's login, or write a refreshed one back if theirs has not changed.
-
-        A refresh spends the old token, so a copy that kept the new one would log the user out.
-        What both last held is on disk, so this also settles a refresh from before a crash.
-        """
-        theirs, ours = self.original / self._login_file, self.path / self._login_file
-        record = self.path / "login.sha256"
-        with _syncing:
-            original, copy = _read(theirs), _read(ours)
-            if _digest(original).encode() != _read(record) or copy is None:
-                if original is None:
-                    ours.unlink(missing_ok=True)
-                elif original != copy:
-                    write_atomically(ours, original.decode(errors="replace"))
-                self.write(record.name, _digest(original))
-            elif original is not None and copy != original and _is_whole(copy):
-                write_atomically(theirs, copy.decode())
-                self.write(record.name, _digest(copy))
+    @property
+    def login(self) -> Login:
+        theirs = LoginFile(self.original / self._login_file, is_users=True)
+        return Login(theirs, LoginFile(self.path / self._login_file), self.path / "login.sha256")
 
 
 def users_home(env: Mapping[str, str], variable: str, folder: str) -> Path:
@@ -74,15 +57,3 @@ def _read(path: Path) -> bytes | None:
         return path.read_bytes()
     except FileNotFoundError:
         return None
-
-
-def _digest(data: bytes | None) -> str:
-    return "none" if data is None else hashlib.sha256(data).hexdigest()
-
-
-def _is_whole(data: bytes) -> bool:
-    """False while the agent is halfway through writing it, and after it has logged out."""
-    try:
-        return bool(json.loads(data.decode()))
-    except ValueError:
-        return False

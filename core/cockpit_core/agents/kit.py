@@ -10,10 +10,10 @@ from pathlib import Path
 from cockpit_core.config.text_files import write_atomically
 
 
-def write_kit(home: Path, files: Mapping[str, str]) -> Path:
+def write_kit(kits: Path, files: Mapping[str, str]) -> Path:
     """A folder of these files. The same files have the same path at every revival."""
     name = hashlib.sha256(json.dumps(files, sort_keys=True).encode()).hexdigest()[:24]
-    folder = _kits(home) / name
+    folder = kits / name
     for relative, text in files.items():
         path = folder / relative
         if not path.is_file() or path.read_bytes() != text.encode(errors="replace"):
@@ -23,11 +23,7 @@ def write_kit(home: Path, files: Mapping[str, str]) -> Path:
 
 def clear_kits(home: Path) -> None:
     """Only while no agent runs. Each launch writes what it needs again."""
-    shutil.rmtree(_kits(home), ignore_errors=True)
-
-
-def _kits(home: Path) -> Path:
-    return home / "agents" / "kits"
+    shutil.rmtree(home / "agents" / "kits", ignore_errors=True)
 
 
 def packaged(name: str) -> str:

@@ -1,19 +1,21 @@
-"""Keep the login in an isolated home in step with the user's own, while its agent runs."""
+"""Keep copies of a login in step with the user's own, while their agent runs."""
 
 import asyncio
 import logging
+from collections.abc import Sequence
 
-from cockpit_core.agents.isolation import IsolatedHome
+from cockpit_core.agents.logins import Login
 from cockpit_core.model.errors import CockpitError
 
 log = logging.getLogger(__name__)
 
-_SECONDS = 30.0
+# A token expires for all the sessions at once, and only the first of them can refresh it.
+_SECONDS = 0.5
 
 
 class LoginSync:
-    def __init__(self, home: IsolatedHome, subagent: str) -> None:
-        self._home = home
+    def __init__(self, logins: Sequence[Login], subagent: str) -> None:
+        self._logins = logins
         self._subagent = subagent
         self._task = asyncio.create_task(self._repeat())
 
@@ -23,12 +25,16 @@ class LoginSync:
         await self._sync()
 
     async def _repeat(self) -> None:
+        synced: list[object] = []
         while True:
             await asyncio.sleep(_SECONDS)
-            await self._sync()
+            if (now := [login.stamp() for login in self._logins]) != synced:
+                synced = now
+                await self._sync()
 
     async def _sync(self) -> None:
-        try:
-            await asyncio.to_thread(self._home.sync_login)
-        except (OSError, CockpitError) as error:
-            log.warning("The login of %s was not synced: %s", self._subagent, error)
+        for login in self._logins:
+            try:
+                await asyncio.to_thread(login.sync)
+            except (OSError, CockpitError) as error:
+                log.warning("The login of %s was not synced: %s", self._subagent, error)

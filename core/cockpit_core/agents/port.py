@@ -11,6 +11,7 @@ from cockpit_core.model.items import Direction, Kind
 from cockpit_core.model.loose import Json
 from cockpit_core.model.requests import Action, Option
 from cockpit_core.model.results import Check
+from cockpit_core.model.sandbox import Confinement
 from cockpit_core.model.sessions import ConfigOption, Setting
 
 
@@ -31,6 +32,24 @@ class Brief:
     mcp_servers: tuple[Json, ...] = ()  # as ACP's session/new takes them
     trusted: bool = False  # whether the project's own programs and allow rules may be loaded
     keeper: object = None  # a `KeeperLink`; without one, the agent ends with the engine
+    confinement: Confinement | None = None
+    private: str = ""  # the folder of its sandbox, also if only an earlier launch had one
+    native_id: str = ""  # of the conversation that it will go on with
+
+    @property
+    def kits(self) -> Path:
+        """Where we put files for it to read. A sandbox sees no other session's."""
+        return self._shared / "kits"
+
+    @property
+    def signals(self) -> Path:
+        """Where it may put files for us."""
+        return self._shared / "signals"
+
+    @property
+    def _shared(self) -> Path:
+        is_apart = self.confinement and not self.confinement.only_hides
+        return Path(self.private) if is_apart else self.home / "agents"
 
 
 @dataclass(frozen=True, eq=False)
@@ -155,6 +174,9 @@ class Agent(Protocol):
 
     async def has_jobs(self) -> bool:
         """Whether something that a turn started is still running, such as a build or a server."""
+
+    async def has_gaps(self) -> bool:
+        """Whether a file that its sandbox should guard has appeared or been replaced."""
 
     def plain_option(self, options: tuple[Option, ...]) -> str | None:
         """The id of the one option that means "yes, this once", if there is just one."""

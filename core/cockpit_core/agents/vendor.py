@@ -14,6 +14,7 @@ from cockpit_core.agents.isolation import IsolatedHome
 from cockpit_core.agents.lines import encode
 from cockpit_core.agents.port import Ask, Brief, Ending, Listener
 from cockpit_core.agents.shapes import AUTH_REQUIRED, text_block, text_of
+from cockpit_core.agents.state import State
 from cockpit_core.config.settings import Subagent
 from cockpit_core.config.tool_scopes import name_and_scope, scope_rule
 from cockpit_core.model.calls import FINISHED
@@ -72,6 +73,7 @@ class Vendor:
     reports_cost: ClassVar[bool] = True  # False only where it is known not to
     # Whether a revived session's model sees changed instructions at once.
     rereads_instructions: ClassVar[bool] = False
+    sandboxed: ClassVar[bool] = False  # its `state` is tested, so it gets a sandbox by default
 
     def __init__(self, brief: Brief, listener: Listener) -> None:
         self.brief = brief
@@ -88,6 +90,10 @@ class Vendor:
 
     def command(self, found: Installation) -> Command:
         return Command((found.program, *self.subagent.args), self.brief.cwd, found.env)
+
+    def state(self, env: Mapping[str, str]) -> State:
+        """What it needs of the user's home in a sandbox, given the environment of `command`."""
+        return State()
 
     def channel(self, command: Command, receiver: Receiver) -> Channel:
         return Channel(command, self.listener, receiver)

@@ -36,6 +36,11 @@ def log_path(home: str) -> str:
     return os.path.join(home, "engine.log")
 
 
+def door_folder(home: str) -> str:
+    """It holds the engine's second socket, the only one that a sandbox may reach."""
+    return os.path.join(home, "door")
+
+
 def lock_path(home: str) -> str:
     return os.path.join(home, "engine.lock")
 

@@ -42,6 +42,7 @@ def merge(layers: Sequence[Layer], adapters: Collection[str]) -> Config:
         profile = profiles.get(table.values.get("profile", ""), Table())
         problem = (
             _faults(table, profile)
+            or _contradiction(table, profile)
             or _unknown(table, "profile", profiles, Code.PROFILE_NOT_FOUND)
             or _unknown(table, "fallback", [*tables, GENERAL], Code.SUBAGENT_NOT_FOUND)
             or (
@@ -122,6 +123,15 @@ def _with_terms(fields: dict[str, Any]) -> dict[str, Any]:
 def _faults(table: Table, profile: Table) -> Failure | None:
     messages = [fault.message for fault in table.faults + profile.faults]
     return Failure(Code.CONFIG_INVALID, "\n".join(messages[:10])) if messages else None
+
+
+def _contradiction(table: Table, profile: Table) -> Failure | None:
+    values, places = profile.values | table.values, profile.places | table.places
+    if values.get("sandbox") is not False or "network" not in values:
+        return None
+    document, at = places["network"]
+    cause = "only a sandbox can limit the network. Remove this key, or `sandbox = false`."
+    return Failure(Code.CONFIG_INVALID, document.error(at, cause).message)
 
 
 def _unknown(table: Table, key: str, known: Collection[str], code: Code) -> Failure | None:

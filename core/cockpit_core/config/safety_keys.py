@@ -10,9 +10,11 @@ from cockpit_core.config.values import nearest, squashed
 _OTHER_WORDS = {
     "deny": r"^(den[yi]|disallow|block|blacklist|forbid|exclude|disabled?tool)",
     "approver": r"^approve(r|dby)",
-    "approvals": r"^(approv|permission|readonly|sandbox|requireapprov)",
+    "approvals": r"^(approv|permission|readonly|requireapprov)",
     "tools": r"^tools|tools?$",
     "only": r"^(only|whitelist|restrict)",
+    "sandbox": r"sandbox|^(confine|jail)",
+    "network": r"network|^(allowed)?(hosts|domains)$",
     "worktree": r"worktree",
     "isolate": r"isolat",
     "nested_agents": r"nested",
@@ -26,7 +28,7 @@ RESTRICTING_KEYS = tuple(_OTHER_WORDS)
 _CHOICES = {"operator": "approver", "readonly": "approvals", "ask": "approvals"}
 # To ignore one of these changes nothing about what an agent does, or only makes it ask more.
 _HARMLESS = ("description", "imported_from", "allow", "keys", "notify", "snapshot", "webui")
-_LIMIT = re.compile(r"^(max|daily|disable|network)|limit|budget")
+_LIMIT = re.compile(r"^(max|daily|disable)|limit|budget")
 
 
 def meant_restriction(key: str, value: object) -> str | None:

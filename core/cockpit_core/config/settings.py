@@ -38,6 +38,10 @@ class Subagent(Struct, frozen=True, kw_only=True):
     nested_agents: bool = True
     isolate: bool = False
     worktree: bool = False
+    sandbox: bool | None = None  # None leaves it to `approvals`, the vendor and the machine
+    writable: tuple[str, ...] = ()
+    readable: tuple[str, ...] = ()
+    network: tuple[str, ...] | None = None  # None leaves it open
     mcp_servers: tuple[str, ...] = ()
     on_caller_exit: Literal["close", "finish"] = "finish"
     terms: Terms = Terms()
@@ -46,6 +50,10 @@ class Subagent(Struct, frozen=True, kw_only=True):
     imported_from: str = ""  # the file that `cockpit subagents import` read
     builtin: bool = False
     problem: Failure | None = None  # raised on use, so that the other subagents still work
+
+    @property
+    def needs_sandbox(self) -> bool:
+        return self.sandbox is True or self.network is not None
 
     @property
     def must_ask(self) -> bool:

@@ -204,6 +204,25 @@ def inner_paths(value: object) -> tuple[str, ...]:
     return found
 
 
+def paths(value: object) -> tuple[str, ...]:
+    for path in (found := tuple(filter(None, texts(value)))):
+        if re.search(r"[*?$\x00-\x1f]|^~[^/]", path):
+            cause = f'expected plain paths, such as "~/.cache/app", not {_shown(path)}.'
+            raise BadValueError(f"{cause} A folder includes all that it holds.")
+    return found
+
+
+def hosts(value: object) -> tuple[str, ...]:
+    expected = 'expected a list of hosts, such as ["pypi.org", "*.npmjs.org", "localhost:5432"]'
+    if isinstance(value, bool) or str(value).strip().lower() in (*_FLAGS, "none", "open", "all"):
+        raise BadValueError(f"{expected}. [] allows only the model; without the key, all is open.")
+    for host in (found := tuple(name.lower() for name in names(value))):
+        match = re.fullmatch(r"(?:[a-z0-9_*.-]+|\[[0-9a-f:]+\])(?::([0-9]{1,5}))?", host)
+        if not match or host.startswith(".") or not 0 < int(match[1] or 1) < 2**16:
+            raise BadValueError(f"{expected}, found {_shown(host)}.")
+    return found
+
+
 def tools(value: object) -> tuple[str, ...]:
     """A scope must make a rule, or its agent would get the whole tool."""
     for tool in (found := names(value)):

@@ -11,8 +11,9 @@ from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from cockpit_core import __version__
+from cockpit_core.client.ancestry import launch_id_above
 from cockpit_core.client.dial import peer_credentials
-from cockpit_core.client.home import KEEPING, PROTOCOL
+from cockpit_core.client.home import AGENT_VARIABLE, KEEPING, PROTOCOL
 from cockpit_core.daemon.calls import Connection
 from cockpit_core.daemon.departure import Departure
 from cockpit_core.daemon.roles import Roles
@@ -51,12 +52,16 @@ class Server:
         self._started_at = clock.now()
 
     async def accept(
-        self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter, refusal: str
+        self,
+        reader: asyncio.StreamReader,
+        writer: asyncio.StreamWriter,
+        refusal: str,
+        is_sandboxed: bool = False,
     ) -> None:
         self._writers.add(writer)
         try:
             with suppress(OSError):
-                await self._serve(reader, writer, refusal)
+                await self._serve(reader, writer, refusal, is_sandboxed)
         except Exception:
             logger.exception("A connection failed")
         finally:
@@ -71,7 +76,11 @@ class Server:
         await asyncio.sleep(0)
 
     async def _serve(
-        self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter, refusal: str
+        self,
+        reader: asyncio.StreamReader,
+        writer: asyncio.StreamWriter,
+        refusal: str,
+        is_sandboxed: bool,
     ) -> None:
         def reply(**fields: object) -> None:
             about = {"protocol": PROTOCOL, "version": __version__, "pid": os.getpid()}
@@ -84,6 +93,8 @@ class Server:
             if uid != os.getuid():
                 raise CockpitError(Code.FORBIDDEN, "This engine is another user's.")
             hello = await _read_hello(reader, 1 if refusal else _HELLO_PATIENCE)
+            if is_sandboxed:
+                hello = _from_sandbox(pid, hello)
             if "control" in hello:
                 reply(**self._control(pid, hello))
                 return
@@ -202,6 +213,15 @@ async def _read_hello(reader: asyncio.StreamReader, patience: float) -> Json:
     if not isinstance(hello, dict):
         raise CockpitError(Code.INVALID_OPTION, "That is no hello. Connect with `cockpit`.")
     return hello
+
+
+def _from_sandbox(pid: int, hello: Json) -> Json:
+    """Whatever it says and whichever process says it, it is a subagent that wants its router."""
+    if not isinstance(hello.get("mcp"), dict):
+        raise CockpitError(Code.RECURSION_DENIED, "A subagent cannot use the cockpit itself.")
+    launch_id = launch_id_above(pid) or "unknown"
+    ours = {"protocol": PROTOCOL, "version": __version__, "env": {AGENT_VARIABLE: launch_id}}
+    return ours | {"mcp": {"router": True}} | {key: hello.get(key) for key in ("token", "again")}
 
 
 def _what_to_restart(theirs: str) -> str:

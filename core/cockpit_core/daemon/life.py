@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING
 import cockpit_core
 from cockpit_core.client import dial, own_files
 from cockpit_core.client.home import gave_up_path
-from cockpit_core.daemon import loading, memory
+from cockpit_core.daemon import loading, memory, sandbox_socket
 from cockpit_core.daemon.departure import Departure
 from cockpit_core.daemon.door import Door
 from cockpit_core.daemon.hello import Server
@@ -75,6 +75,7 @@ class _Life:
             logger.info("It goes on with %d sessions", len(engine.parts.registry.open))
         with suppress(OSError):
             os.unlink(gave_up_path(self._home))
+        for_sandboxes = asyncio.create_task(sandbox_socket.keep_open(self._home, server))
         self._wiring = asyncio.create_task(self._wire())
         self._loading = asyncio.create_task(self._load_the_rest())
         watching = asyncio.create_task(self._stop_when_unused(server))
@@ -84,6 +85,7 @@ class _Life:
         await departure.begun.wait()
         watching.cancel()
         mending.cancel()
+        for_sandboxes.cancel()
         door.close()
         if departure.hands_over:
             await engine.hand_over()  # the router's servers are swept by the next engine

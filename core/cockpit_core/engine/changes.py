@@ -13,6 +13,7 @@ from msgspec.structs import replace
 
 from cockpit_core.engine.bus import Bus
 from cockpit_core.engine.gate import Gate
+from cockpit_core.engine.sandboxes import for_git
 from cockpit_core.engine.session import events
 from cockpit_core.engine.session.session import Session
 from cockpit_core.engine.session.turns import Turn
@@ -308,8 +309,8 @@ def _together(turns: list[_Calls]) -> _Calls:
 
 def site_of(session: Session, env: Mapping[str, str]) -> Site:
     record = session.record
-    name = f"{record.key}-{record.created_at}"
-    return Site(name, record.cwd, {**record.git_variables, **env}, record.worktree)
+    env = for_git(record, {**record.git_variables, **env})
+    return Site(record.folder_name, record.cwd, env, record.worktree)
 
 
 def edited_paths(session: Session, call: ToolCall) -> frozenset[str]:

@@ -93,6 +93,7 @@ _SUBSCRIBERS = (
     "queue.Queue",
     "quiet.Quiet",
     "review.Review",
+    "sandbox.Sandbox",
     "trust.Trust",
     "usage_limits.UsageLimits",
     "watchdog.Watchdog",
@@ -188,7 +189,7 @@ class Engine:
         """
         if self.parts.store.closed:  # clients stay connected for a moment longer
             raise EngineGoneError
-        if peer.role is Role.AGENT:
+        if peer.role is Role.AGENT and not command.for_agents:
             raise CockpitError(
                 Code.RECURSION_DENIED,
                 "You are a subagent, and cannot use the cockpit yourself. Do the work, or say in "

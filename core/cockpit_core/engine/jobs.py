@@ -47,6 +47,7 @@ class Job:
     cwd: str
     seconds: float  # its time limit
     env: Mapping[str, str] = field(repr=False)  # the whole environment
+    sandbox: tuple[str, ...] = ()  # the words that start a program inside it
 
 
 @dataclass(frozen=True)
@@ -276,4 +277,4 @@ class _Run:
 def _command(job: Job, launch_id: str) -> Command:
     """The launch's id marks it as ours: it is swept after a crash, and cannot decide anything."""
     env = {**job.env, AGENT_VARIABLE: launch_id}
-    return Command(("/bin/sh", "-c", _WRAPPER, "sh", job.command), job.cwd, env)
+    return Command((*job.sandbox, "/bin/sh", "-c", _WRAPPER, "sh", job.command), job.cwd, env)

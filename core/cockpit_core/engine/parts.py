@@ -27,6 +27,7 @@ from cockpit_core.engine.rules import Rules
 from cockpit_core.engine.rulings import Rulings
 from cockpit_core.engine.runner import Services
 from cockpit_core.engine.runners import Runners
+from cockpit_core.engine.sandboxes import Sandboxes
 from cockpit_core.engine.set_up import SetUp
 from cockpit_core.engine.subagents import Subagents
 from cockpit_core.engine.summaries import Summaries
@@ -64,11 +65,12 @@ class Parts:
         self.receipts = Receipts(bus, keeper)
         self.rules = Rules(config)
         self.subagents = Subagents(config, self.rules)
+        self.sandboxes = Sandboxes(home, self.subagents, registry, self.rules, self.jobs)
         self.workspace = workspace = Workspace(home)
         self.worktrees = Worktrees(home, tasks, store, registry, launches, workspace)
         self.changes = Changes(home, bus, tasks, store, workspace)
         self.projects = projects = Projects(config)
-        self.set_up = SetUp(registry, projects, self.jobs, workspace)
+        self.set_up = SetUp(registry, projects, self.sandboxes, workspace)
         self.allowances = Allowances(bus, store, config, registry, projects)
         self.runners = runners = Runners(
             Services(
@@ -80,6 +82,7 @@ class Parts:
                 registry=registry,
                 launches=launches,
                 subagents=self.subagents,
+                sandboxes=self.sandboxes,
                 worktrees=self.worktrees,
                 set_up=self.set_up,
                 changes=self.changes,

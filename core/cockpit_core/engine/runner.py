@@ -21,6 +21,7 @@ from cockpit_core.engine.launch import Launch
 from cockpit_core.engine.launches import AgentFactory, Launches, decline
 from cockpit_core.engine.peers import Peer
 from cockpit_core.engine.registry import Registry
+from cockpit_core.engine.sandboxes import Sandboxes
 from cockpit_core.engine.session import events
 from cockpit_core.engine.session.requests import Pending
 from cockpit_core.engine.session.session import Session
@@ -50,6 +51,7 @@ class Services:
     registry: Registry
     launches: Launches
     subagents: Subagents
+    sandboxes: Sandboxes
     worktrees: Worktrees
     set_up: SetUp
     changes: Changes
@@ -78,7 +80,7 @@ class Runner:
         self._finishing: asyncio.Task[None] | None = None  # the last turn's end, until stored
         self._answering: dict[str, asyncio.Task[None]] = {}  # by the request's item
         self._own_answer = asyncio.Event()  # a request of the engine's own has been answered
-        self._moved = False  # the agent stands in a directory that has been removed
+        self._moved = False  # its directory was removed, or a file that its sandbox guards
 
     @property
     def agent(self) -> Agent | None:
@@ -125,6 +127,12 @@ class Runner:
         if self._services.subagents.is_outdated(session, brief) or is_gone(session) or self._moved:
             self.close("idle", keep_queue=True)
             self.start(_client_of(brief), session.settings.subagent, owner, None, worktree=False)
+
+    async def look_for_gaps(self) -> None:
+        """A sandbox hides the denied files that it finds at its start, so it may need another."""
+        if (agent := self.agent) and self.session.record.sandbox and not self.starting:
+            with suppress(CockpitError):
+                self._moved |= await agent.has_gaps()
 
     async def restore_worktree(self, env: Mapping[str, str]) -> None:
         """Make the session's worktree again from its branch, if someone has removed it."""
@@ -200,11 +208,16 @@ class Runner:
         services = self._services
         create = await services.launches.agent_factory()
         subagents, session = services.subagents, self.session
+        await services.sandboxes.tidy(self._gate, client.env)
         plain = subagents.brief(client, session.settings.subagent, session.record.cwd)
         standing = await subagents.standing(plain)
         with self._gate:
             session.settings.set_standing(standing)
             subagents.refresh(session)
+        confinement = await services.sandboxes.choose(self._gate, client.env)
+        if confinement and confinement.branch and not confinement.read_only:
+            assert session.record.worktree
+            await services.worktrees.pack_history(session.record.worktree, client.env)
         launch_id = await services.launches.register()
         brief = services.subagents.brief_session(client, self.session, launch_id)
         keeper = services.keeper if services.keeper.is_attached else None
@@ -246,6 +259,8 @@ class Runner:
         if launch:
             await services.launches.stop(launch.agent, launch.brief.launch_id)
         await ended(*before)
+        if launch:
+            await services.sandboxes.tidy(self._gate, launch.brief.client_env)
         if not session.id:  # it never opened, so nothing of it is kept
             with self._gate:
                 session.remove()
@@ -314,6 +329,8 @@ class Runner:
             if effect.text is not None:
                 await self._send_prompt(turn, effect.text, effect.goal)
             await over.wait()
+            await self._services.sandboxes.tidy(self._gate, env)
+            await self.look_for_gaps()
             if changed := await changes.after_turn(session, turn):
                 with self._gate:
                     session.turns.set_changed_files(turn.id, changed)

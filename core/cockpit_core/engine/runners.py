@@ -42,6 +42,8 @@ class Runners:
         """The session's agent, revived if need be. Calls that come together share one start."""
         registry, runner, record = self._services.registry, self.of(session), session.record
         registry.check_may_act(peer, session)
+        if session.record.sandbox and session.state is State.IDLE:
+            await runner.look_for_gaps()
         runner.restart_if_outdated()
         if not session.is_open:
             subagent = self._services.subagents.resolve(peer.env, record.subagent, record.adapter)

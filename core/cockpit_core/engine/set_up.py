@@ -7,9 +7,10 @@ from collections.abc import Mapping
 from contextlib import suppress
 
 from cockpit_core.engine.gate import Gate
-from cockpit_core.engine.jobs import Job, Jobs
+from cockpit_core.engine.jobs import Job
 from cockpit_core.engine.projects import Projects
 from cockpit_core.engine.registry import Registry
+from cockpit_core.engine.sandboxes import Sandboxes, for_git
 from cockpit_core.model.errors import CockpitError, Code
 from cockpit_core.model.record import SessionRecord
 from cockpit_core.model.sessions import PORT_VARIABLE, Lacking
@@ -24,11 +25,11 @@ _PORTS = range(20_000, 32_000, 10)
 
 class SetUp:
     def __init__(
-        self, registry: Registry, projects: Projects, jobs: Jobs, workspace: Workspace
+        self, registry: Registry, projects: Projects, sandboxes: Sandboxes, workspace: Workspace
     ) -> None:
         self._registry = registry
         self._projects = projects
-        self._jobs = jobs
+        self._sandboxes = sandboxes
         self._workspace = workspace
 
     async def prepare(self, gate: Gate, env: Mapping[str, str]) -> None:
@@ -68,7 +69,7 @@ class SetUp:
                 "setup", command, self._projects.folder(record), _SECONDS, with_port(env, record)
             )
             try:
-                result = await self._jobs.run(gate, job)
+                result = await self._sandboxes.run(gate, job)
             finally:
                 with gate as session:
                     session.set_set_up("due")
@@ -81,7 +82,7 @@ class SetUp:
                     "its output. Mend it and prompt the session, which runs it again.",
                 )
             with suppress(CockpitError):  # then what it made counts as work
-                await self._workspace.note_set_up(record.worktree, env)
+                await self._workspace.note_set_up(record.worktree, for_git(record, env))
         with gate as session:
             session.set_set_up("")
 

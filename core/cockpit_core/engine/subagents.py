@@ -24,7 +24,10 @@ from cockpit_core.engine.session.session import Session
 from cockpit_core.model.calls import ROUTER_SERVER
 from cockpit_core.model.errors import CockpitError, Code
 from cockpit_core.model.loose import Json
+from cockpit_core.model.record import SessionRecord
+from cockpit_core.model.sandbox import Confinement
 from cockpit_core.model.text import readable
+from cockpit_core.sandbox.box import DOOR
 
 
 class Subagents:
@@ -81,7 +84,7 @@ class Subagents:
             home=self._home,
             client_env=ssh_agent.through_link(self._home, peer.env),
             client_cwd=peer.cwd,
-            mcp_servers=(self._router_server(),) if subagent.mcp_servers else (),
+            mcp_servers=(self._router_server(str(self._home)),) if subagent.mcp_servers else (),
         )
 
     async def standing(self, brief: Brief) -> Standing:
@@ -99,13 +102,26 @@ class Subagents:
 
     def brief_session(self, peer: Peer, session: Session, launch_id: str) -> Brief:
         subagent = self._rules.in_force(session)
-        return replace_fields(
+        brief = replace_fields(
             self.brief(peer, subagent, session.record.cwd),
             launch_id=launch_id,
             trusted=session.settings.standing.trusted,
             role=session.record.role,
             goal=session.detail.goal,
             settings=session.settings.wanted(subagent),
+        )
+        return self.within(brief, session.record.sandbox, session.record)
+
+    def within(self, brief: Brief, confinement: Confinement | None, record: SessionRecord) -> Brief:
+        """In this sandbox or in none, and with the state that an earlier one has kept."""
+        is_apart = confinement and not confinement.only_hides
+        servers = (self._router_server(DOOR),) if is_apart and brief.mcp_servers else None
+        return replace_fields(
+            brief,
+            confinement=confinement,
+            private=str(self._home / "sandboxes" / record.folder_name),
+            native_id=record.native_id,
+            mcp_servers=servers or brief.mcp_servers,
         )
 
     def is_outdated(self, session: Session, brief: Brief) -> bool:
@@ -120,15 +136,25 @@ class Subagents:
             or now.approver == "operator" != before.approver
             or not set(now.deny) <= set(before.deny)
             or not set(now.only) <= set(before.only)
+            or _sandbox_keys(now) != _sandbox_keys(before)
+            or (brief.confinement is not None and now.deny != before.deny)
         )
 
-    def _router_server(self) -> Json:
+    def _router_server(self, home: str) -> Json:
         return {
             "name": ROUTER_SERVER,
             "command": sys.executable,
             "args": ["-P", "-m", "cockpit_core.client.relay", "--router"],
-            "env": [{"name": HOME_VARIABLE, "value": str(self._home)}],
+            "env": [{"name": HOME_VARIABLE, "value": home}],
         }
+
+
+def _sandbox_keys(subagent: Subagent) -> object:
+    vendor = catalog.ADAPTERS.get(subagent.adapter)
+    follows_approvals = subagent.sandbox or (vendor and vendor.sandboxed)
+    mode = subagent.approvals if subagent.approvals in ("auto", "read-only") else ""
+    keys = (subagent.sandbox, subagent.writable, subagent.readable, subagent.network)
+    return keys, mode if follows_approvals else ""
 
 
 def check_directory(cwd: str) -> None:

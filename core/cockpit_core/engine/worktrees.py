@@ -14,6 +14,7 @@ from cockpit_core.client.home import AGENT_VARIABLE
 from cockpit_core.engine.gate import Gate
 from cockpit_core.engine.launches import Launches
 from cockpit_core.engine.registry import Registry
+from cockpit_core.engine.sandboxes import for_git
 from cockpit_core.engine.session.session import Session
 from cockpit_core.engine.tasks import Tasks, ended
 from cockpit_core.model.changes import Merged
@@ -60,9 +61,12 @@ class Worktrees:
         record = session.record
         if not (record.worktree and is_gone(session)):
             return False
-        await self._workspace.ensure_worktree(record.worktree, env)
+        await self._workspace.ensure_worktree(record.worktree, for_git(record, env))
         os.makedirs(record.cwd, exist_ok=True)  # a folder that git does not track
         return True
+
+    async def pack_history(self, worktree: Worktree, env: Mapping[str, str]) -> None:
+        await self._workspace.pack_history(worktree, env)
 
     async def push(self, site: Site, order: Order, before: PullRequest | None) -> Pushed:
         async with self._as_launch(site.env) as marked:

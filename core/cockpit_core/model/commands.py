@@ -28,6 +28,7 @@ class Command(Struct, Generic[R], frozen=True, omit_defaults=True, forbid_unknow
     """Arguments whose result is an `R`. The class name is the command's name on the wire."""
 
     reads: ClassVar[bool] = False  # an observer may send it
+    for_agents: ClassVar[bool] = False  # so may a process that a session has started
 
     @classmethod
     def result_type(cls) -> Any:
@@ -450,6 +451,21 @@ class DraftRule(Query[results.RuleDraft], frozen=True):
 class CheckRule(Query[results.Explanation], frozen=True):
     subagent: str
     command: str
+
+
+class SandboxProblem(Query[str], frozen=True):
+    """Why this machine has no sandbox, and the fix; or ""."""
+
+
+class ReachHost(Command[str], frozen=True):
+    """From a sandbox's proxy, of a host that `network` lacks. The result is why not, or ""."""
+
+    for_agents: ClassVar[bool] = True
+
+    session: int
+    scheme: str
+    host: str
+    port: int
 
 
 class GetDiff(Query[SessionDiff], frozen=True):

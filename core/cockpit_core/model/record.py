@@ -10,6 +10,7 @@ from msgspec import Struct
 from cockpit_core.model.checks import Verdicts
 from cockpit_core.model.errors import Failure
 from cockpit_core.model.landing import PullRequest
+from cockpit_core.model.sandbox import Confinement
 from cockpit_core.model.sessions import Money, Setting, TurnEnd, Usage, Work, Worktree
 from cockpit_core.model.tasks import Due, Task, Terms
 
@@ -54,6 +55,7 @@ class SessionRecord(Struct, kw_only=True, omit_defaults=True):
     unread: bool = False
     approvals_taken: bool = False
     guard: str = ""
+    sandbox: Confinement | None = None  # as it was for the last thing that ran
     usage: Usage | None = None
     tokens: int | None = None
     turn_tokens: int = 0  # an estimate for the running turn, whose tokens come only at its end
@@ -92,6 +94,11 @@ class SessionRecord(Struct, kw_only=True, omit_defaults=True):
     forwarded_from: str = ""
     approver: str = ""  # as its subagent had it when the session last closed
     imported: bool = False  # from a folder of subagent-cockpit-mcp
+
+    @property
+    def folder_name(self) -> str:
+        """For its files in the home. No other session ever has the same."""
+        return f"{self.key}-{self.created_at}"
 
     @property
     def name(self) -> str:

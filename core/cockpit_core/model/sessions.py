@@ -9,6 +9,7 @@ from cockpit_core.model.checks import CheckResult, Progress, Review, Verdicts
 from cockpit_core.model.errors import Failure
 from cockpit_core.model.landing import PullRequest
 from cockpit_core.model.loose import Json
+from cockpit_core.model.sandbox import Confinement
 from cockpit_core.model.tasks import Task, Waiting
 
 Setting = str | bool
@@ -213,3 +214,4 @@ class SessionDetail(Struct, kw_only=True):
     plan: tuple[PlanEntry, ...] = ()
     commands: tuple[SlashCommand, ...] = ()
     warnings: tuple[str, ...] = ()
+    sandbox: Confinement | None = None

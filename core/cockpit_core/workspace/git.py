@@ -1,18 +1,29 @@
 """Run git in one folder, untouched by the repository that the client happened to be in."""
 
 import os
+import re
+import shlex
 import shutil
 import signal
 import subprocess
 import tempfile
 import time
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import TypeVar
+
+import msgspec
+from msgspec.structs import replace as replace_fields
 
 from cockpit_core.model.errors import CockpitError, Code
+from cockpit_core.model.sandbox import CONFINEMENT_VARIABLE, Confinement
 from cockpit_core.model.text import one_line, plain, readable
+from cockpit_core.sandbox.box import Needs, Sandbox
+from cockpit_core.sandbox.support import path_without
+
+T = TypeVar("T")
 
 # Git exports these to its hooks and aliases, from which a client may be run.
 _INHERITED = frozenset(
@@ -30,9 +41,12 @@ _SETTINGS = {
     "core.splitIndex": "false",  # a private index would leave its shared half in the repository
     "core.fsync": "objects,reference",  # by default a power cut can leave them empty
     "core.safecrlf": "false",
+    "submodule.recurse": "false",
     "gc.auto": "0",
     "maintenance.auto": "false",
 }
+_FILTERS = r"^filter\..*\.(clean|smudge|process)$"
+_LFS = re.compile(r"git[- ]lfs [\w %-]*")  # it runs nothing of the tree's, and needs logins
 NO_HOOKS = {"core.hooksPath": os.devnull}
 NOT_SPARSE = {"core.sparseCheckout": "false", "index.sparse": "false"}
 _MOST_PRINTED = 8000  # characters of a hook's output, counted from its end
@@ -76,11 +90,41 @@ class Git:
     env: Mapping[str, str]
     seconds: float  # the time allowed for all of its commands together
     deadline: float
+    confinement: Confinement | None = None  # of the session whose files it may meet
+    guards: range = range(0)  # the numbers of the settings that keep it from running those files
+    sandbox: tuple[str, ...] = ()  # the words that start it inside
 
     @classmethod
     def at(cls, folder: str, env: Mapping[str, str], seconds: float = 1800) -> "Git":
         kept = {name: value for name, value in env.items() if name not in _INHERITED}
-        return cls(folder, kept | _FIXED, seconds, time.monotonic() + seconds).setting(_SETTINGS)
+        confined = kept.pop(CONFINEMENT_VARIABLE, "")
+        git = cls(folder, kept | _FIXED, seconds, time.monotonic() + seconds).setting(_SETTINGS)
+        return git._guarded(msgspec.json.decode(confined, type=Confinement)) if confined else git
+
+    def inside(self, *writable: str | Path) -> "Git":
+        """This git, in its session's sandbox if there is one. Hooks are run from there."""
+        if self.confinement is None:
+            return self
+        sandbox = Sandbox(replace_fields(self.confinement, read_only=False), self.env)
+        words = _made(lambda: sandbox.enclose(Needs(writable=tuple(map(str, writable)))).words)
+        return replace(self.unguarded(), sandbox=words)
+
+    def unguarded(self) -> "Git":
+        return self.using(**{f"GIT_CONFIG_KEY_{n}": "cockpit.unused" for n in self.guards})
+
+    def _guarded(self, confinement: Confinement) -> "Git":
+        """It runs no hook, and each filter in the sandbox, as one may be a script in the tree."""
+        sandbox = Sandbox(replace_fields(confinement, read_only=True), self.env)
+        git = self.using(PATH=path_without(self.env, sandbox.reach))
+        guards = dict(NO_HOOKS)
+        found = git.ask("config", "-z", "--get-regexp", _FILTERS) or ""
+        pairs = (entry.partition("\n")[::2] for entry in found.split("\0"))
+        if filters := {name: line for name, line in pairs if line and not _LFS.fullmatch(line)}:
+            script = shlex.quote(_made(lambda: sandbox.as_script(Needs())))
+            guards |= {name: _filter_in(script, name, line) for name, line in filters.items()}
+        first = int(git.env["GIT_CONFIG_COUNT"])
+        numbers = range(first, first + len(guards))
+        return replace(git.setting(guards), confinement=confinement, guards=numbers)
 
     def within(self, folder: str | Path) -> "Git":
         return replace(self, folder=str(folder))
@@ -165,7 +209,7 @@ class Git:
         left = self.check_time(name)
         try:
             process = subprocess.Popen(
-                command,
+                [*self.sandbox, *command],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.PIPE,
@@ -196,6 +240,21 @@ def terminated(words: Iterable[str]) -> str:
 def listed(paths: Sequence[str], most: int = 20) -> str:
     more = f" and {len(paths) - most:,} more" if len(paths) > most else ""
     return ", ".join(paths[:most]) + more
+
+
+def _made(make: Callable[[], T]) -> T:
+    try:
+        return make()
+    except CockpitError as error:
+        raise GitError(error.message) from None
+
+
+def _filter_in(script: str, name: str, line: str) -> str:
+    """A file's name goes in as an argument, so that no shell outside reads it as a command."""
+    if name.endswith(".process"):
+        return f"{script} /bin/sh -c {shlex.quote(line)}"
+    inner = re.sub("%[%f]", lambda mark: '"$1"' if mark[0] == "%f" else "%%", line)
+    return f"{script.replace('%', '%%')} /bin/sh -c {shlex.quote(inner)} sh %f"
 
 
 def _stop(process: subprocess.Popen[bytes]) -> None:

@@ -66,6 +66,8 @@ class Merge:
         order: Order,
     ) -> None:
         self._stores, self._worktree, self._order = stores, worktree, order
+        scratch /= "commit"  # which hooks may write, unlike the rest of a landing's folder
+        scratch.mkdir(exist_ok=True)
         self._committer = Committer(repository, scratch, order.verify)
         self._git = self._committer.git
         self._source = Source(stores, self._committer, worktree, scratch)
@@ -116,7 +118,7 @@ class Merge:
                 self._admit(staged)
                 target.check(self._stores, incoming)
             message = self._message(staged, for_all=order.squash)
-            with self._source.committed(staged, message) as work:
+            with self._source.committed(staged, message, None if order.squash else target) as work:
                 if incoming:
                     self._admit_commit(staged, work)
                 result, incoming = self._land(landing, staged, work, message)
@@ -146,7 +148,9 @@ class Merge:
                 nothing = Merged(readable(target.name), None, ())
                 return Pushed(nothing, message, staged.files.id, route)
             self._admit(staged)
-            with self._source.committed(staged, self._message(staged, for_all=False)) as work:
+            with self._source.committed(
+                staged, self._message(staged, for_all=False), target
+            ) as work:
                 files_id = self._admit_commit(staged, work)
         notes = []
         if unpushed := remotes.unpushed(git, target.tip, work):

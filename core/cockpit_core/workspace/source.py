@@ -1,7 +1,6 @@
 """The session's side of a landing: whether its work is whole, and making a commit of it."""
 
 import os
-import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -16,7 +15,7 @@ from cockpit_core.workspace.git import NO_HOOKS, NOT_SPARSE, Git, GitError, list
 from cockpit_core.workspace.landed import has_work
 from cockpit_core.workspace.landing import StuckError
 from cockpit_core.workspace.leftovers import has_unpushed, uncommitted
-from cockpit_core.workspace.records import SUBMODULE, Checkpoint
+from cockpit_core.workspace.records import SUBMODULE, Checkpoint, write_whole
 from cockpit_core.workspace.store import Store
 from cockpit_core.workspace.survey import copy_index, reader
 from cockpit_core.workspace.target import Target
@@ -62,29 +61,37 @@ class Source:
         return Staged(head, trial, files, own.folder, staging, bool(merging))
 
     @contextmanager
-    def committed(self, staged: Staged, message: str) -> Iterator[str]:
+    def committed(self, staged: Staged, message: str, signed_from: Target | None) -> Iterator[str]:
         """The work as a real commit, which is taken back if the block fails."""
-        if staged.staging is None:
-            yield staged.head
-            return
         own = self._own
+        if staged.staging is None:
+            yield self._signed(staged.head, signed_from)
+            return
         own_index = git_folder(own.folder) / "index"
-        former_index = Path(shutil.copy2(own_index, own_index.with_name("cockpit-former-index")))
+        with open(os.open(own_index, os.O_RDONLY | os.O_NOFOLLOW), "rb") as file:
+            former_index, written = file.read(), os.fstat(file.fileno()).st_mtime_ns
+        self._committer.commit_index(staged.staging, message)
+        work = own("rev-parse", "HEAD")
+        # The index alone, which now lags behind the commit.
+        self._committer.on_branch(own).attempt("reset", "--quiet")
         try:
-            self._committer.commit_index(staged.staging, message)
-            work = own("rev-parse", "HEAD")
-            own.attempt("reset", "--quiet")  # the index alone, which now lags behind the commit
-            try:
-                yield work
-            except (GitError, OSError) as error:
-                # A commit that has concluded the agent's own merge stays, as does a stuck one.
-                if not staged.merging and not isinstance(error, StuckError):
-                    reason = ("-m", "the merge failed")
-                    if own.attempt("update-ref", *reason, "HEAD", staged.head, work).code == 0:
-                        former_index.replace(own_index)
-                raise
-        finally:
-            former_index.unlink(missing_ok=True)
+            yield (work := self._signed(work, signed_from))
+        except (GitError, OSError) as error:
+            # A commit that has concluded the agent's own merge stays, as does a stuck one.
+            if not staged.merging and not isinstance(error, StuckError):
+                back = ("update-ref", "-m", "the merge failed", "HEAD", staged.head, work)
+                if self._committer.on_branch(own).attempt(*back).code == 0:
+                    write_whole(own_index, former_index)  # git compares file times with its own
+                    os.utime(own_index, ns=(written, written), follow_symlinks=False)
+            raise
+
+    def _signed(self, work: str, target: Target | None) -> str:
+        """In its sandbox the agent had no key, so its commits are made again with a signature."""
+        if target is None or (signed := self._committer.sign_all(work, target.tip)) == work:
+            return work
+        if is_checkout(self._own):
+            self._committer.on_branch(self._own)("update-ref", "-m", "signed", "HEAD", signed, work)
+        return signed
 
     def _stage_everything(self, staging: Git, index: Path, target: Target, head: str) -> Checkpoint:
         """Stage just what a checkpoint sees, so that the merge brings what the diff showed."""

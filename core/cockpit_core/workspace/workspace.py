@@ -231,6 +231,9 @@ class Workspace:
     async def ensure_worktree(self, worktree: Worktree, env: Mapping[str, str]) -> None:
         await self._run(home_of(worktree), "change", lambda: worktrees.ensure(worktree, env))
 
+    async def pack_history(self, worktree: Worktree, env: Mapping[str, str]) -> None:
+        await self._run(home_of(worktree), "change", lambda: worktrees.pack_history(worktree, env))
+
     async def leftovers(
         self, worktree: Worktree, env: Mapping[str, str], safe: str = "", session: str = ""
     ) -> str:

@@ -106,6 +106,12 @@ def ensure(worktree: Worktree, env: Mapping[str, str]) -> None:
     git("worktree", "add", "--quiet", "--force", worktree.path, worktree.branch)
 
 
+def pack_history(worktree: Worktree, env: Mapping[str, str]) -> None:
+    """To commit, a sandbox must write among the loose objects. It cannot touch a pack."""
+    if git := find_repository(worktree, env):
+        git.attempt("maintenance", "run", "--quiet", "--task=loose-objects")
+
+
 def remove(worktree: Worktree, env: Mapping[str, str], keep_branch: bool = False) -> None:
     """Discard the folder and the branch, whatever they hold."""
     git = find_repository(worktree, env)
@@ -166,7 +172,9 @@ def _unused_names(git: Git, folder: Path, name: str) -> tuple[str, str]:
 
 def _warnings(git: Git, worktree: Worktree) -> tuple[str, ...]:
     warnings = []
-    status = git.attempt("status", "--porcelain", "-z", "--no-renames")  # none if bare
+    # Git would look into a submodule with that one's own settings, which an agent may have written.
+    options = ("--porcelain", "-z", "--no-renames", "--ignore-submodules=dirty")
+    status = git.attempt("status", *options)  # none if bare
     paths = [entry[3:] for entry in status.output.split("\0") if entry]
     if paths and worktree.base_branch == git.current_branch():
         warnings.append(

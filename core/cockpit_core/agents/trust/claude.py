@@ -134,7 +134,7 @@ class ClaudeSurvey(Survey):
             # So that no two projects share a copy, where Claude Code saves an "always allow".
             "source.json": json.dumps([str(self.place.directory), self._links]),
         }
-        copy = write_kit(self.brief.home, files)
+        copy = write_kit(self.brief.kits, files)
         for name, target in self._links.items():
             (copy / name).parent.mkdir(exist_ok=True)
             with suppress(FileExistsError):

@@ -76,7 +76,7 @@ class CodexSurvey(Survey):
         program = Path(__file__).with_name("codex_filter.py")
         words = (sys.executable, "-I", "-S", str(program), json.dumps(config))
         line = shlex.join([*words, command.env["CODEX_PATH"]])
-        script = write_kit(self.brief.home, {"codex": f'#!/bin/sh\nexec {line} "$@"\n'}) / "codex"
+        script = write_kit(self.brief.kits, {"codex": f'#!/bin/sh\nexec {line} "$@"\n'}) / "codex"
         script.chmod(0o700)
         return replace(command, env={**command.env, "CODEX_PATH": str(script)})
 

@@ -67,7 +67,7 @@ class OpenCodeSurvey(Survey):
         }
         config |= {key: as_list(config.get(key)) + more for key, more in ours.items() if more}
         if asked := [rule for rule in self._rules if rule["effect"] == "ask"]:
-            folder = write_kit(self.brief.home, {"index.js": packaged("opencode_asking.js")})
+            folder = write_kit(self.brief.kits, {"index.js": packaged("opencode_asking.js")})
             plugin = {"package": str(folder), "options": {"rules": asked}}
             config["plugins"] = [plugin, *as_list(config.get("plugins"))]
         off = {"OPENCODE_CONFIG_PROJECT_DISABLE": "1", "OPENCODE_DISABLE_PROJECT_CONFIG": "1"}

@@ -3,6 +3,7 @@
 import asyncio
 import json
 import re
+from collections.abc import Mapping
 from contextlib import suppress
 
 import json5
@@ -12,6 +13,7 @@ from cockpit_core.agents.child import Command
 from cockpit_core.agents.isolation import IsolatedHome, users_home
 from cockpit_core.agents.port import Brief, Listener
 from cockpit_core.agents.shapes import mark_mcp, retrying
+from cockpit_core.agents.state import State, StateFolder
 from cockpit_core.agents.vendor import UNGUARDED, Installation, Vendor
 from cockpit_core.model.errors import Code, Failure
 from cockpit_core.model.loose import Json, as_dict, as_dicts, as_int, as_list, as_text, dig
@@ -43,6 +45,11 @@ _TOOLS = {
     "question": ("AskUserQuestion",),
     "todo": ("TaskCreate", "TaskGet", "TaskList", "TaskUpdate", "TodoWrite"),
 }
+_SETTINGS = (
+    *("settings*.json", "*.md", "agents", "commands", "hooks", "output-styles", "plugins"),
+    *("rules", "skills", "workflows"),
+)
+_HOSTS = ("api.anthropic.com", "platform.claude.com", "console.anthropic.com", "claude.ai")
 _KEPT_SETTINGS = ("apiKeyHelper", "awsAuthRefresh", "awsCredentialExport", "env", "model")
 # Claude Code's own messages, for what its ACP adapter does not pass on.
 _RAW_MESSAGES = (
@@ -70,6 +77,7 @@ class Claude(Vendor):
     command_variable = "CLAUDE_PID"
     deletes_while_open = False
     rereads_instructions = True
+    sandboxed = True
 
     def __init__(self, brief: Brief, listener: Listener) -> None:
         super().__init__(brief, listener)
@@ -88,6 +96,18 @@ class Claude(Vendor):
             _copy_settings(self.home)
             env["CLAUDE_CONFIG_DIR"] = str(self.home.path)
         return Command((found.acp_adapter,), self.brief.cwd, env)
+
+    def state(self, env: Mapping[str, str]) -> State:
+        path = users_home(env, "CLAUDE_CONFIG_DIR", ".claude")
+        record = (path if env.get("CLAUDE_CONFIG_DIR") else path.parent) / ".claude.json"
+        conversation = ("projects/*/{id}*", "tasks/{id}", "file-history/{id}")
+        copies = {record.name: record}
+        folder = StateFolder(path, _SETTINGS, copies, conversation, ".credentials.json")
+        variables = r"(ANTHROPIC|CLAUDE)_\w+"
+        if env.get("CLAUDE_CODE_USE_BEDROCK") or "CLAUDE_CODE_USE_BEDROCK" in folder.text():
+            variables += r"|AWS_\w+"
+        # With this it keeps .claude.json in the folder too, and the home is read-only.
+        return State((folder,), variables, _HOSTS, {"CLAUDE_CONFIG_DIR": str(path)})
 
     def warnings(self) -> list[str]:
         return super().warnings() + [
@@ -235,4 +255,4 @@ def _copy_settings(home: IsolatedHome) -> None:
     # What the user forbids stays forbidden.
     settings["permissions"] = {"deny": as_list(dig(theirs, "permissions", "deny"))}
     home.write("settings.json", json.dumps(settings, indent=2))
-    home.sync_login()
+    home.login.sync()

@@ -2,6 +2,7 @@
 
 import json
 import tomllib
+from collections.abc import Mapping
 from dataclasses import replace
 
 import tomli_w
@@ -11,6 +12,7 @@ from cockpit_core.agents.child import Command
 from cockpit_core.agents.isolation import IsolatedHome, users_home
 from cockpit_core.agents.port import Ask, Ending
 from cockpit_core.agents.shapes import retrying, text_of
+from cockpit_core.agents.state import State, StateFolder
 from cockpit_core.agents.vendor import (
     MCP_START_SECONDS,
     UNGUARDED,
@@ -70,6 +72,7 @@ class Codex(Vendor):
     command_variable = "CODEX_THREAD_ID"
     deleted = "archived"
     opening_proves_login = True
+    sandboxed = True
 
     _error: str | None = None  # not None from `systemError` to the end of the turn
     _unreported: tuple[Json, ...] = ()  # it never says how a request for permissions ended
@@ -92,6 +95,14 @@ class Codex(Vendor):
             env["CODEX_HOME"] = str(self.home.path)
         require_no_bypass(users_home(env, "CODEX_HOME", ".codex"), self.brief)
         return Command((found.acp_adapter,), self.brief.cwd, env)
+
+    def state(self, env: Mapping[str, str]) -> State:
+        path = users_home(env, "CODEX_HOME", ".codex")
+        settings = ("*.toml", "*.md", "hooks*", "agents", "plugins", "prompts", "rules", "skills")
+        copies = {name: path / name for name in ("installation_id", "models_cache.json")}
+        folder = StateFolder(path, settings, copies, ("sessions/**/*{id}*",), "auth.json")
+        hosts = ("api.openai.com", "auth.openai.com", "chatgpt.com")
+        return State((folder,), r"(OPENAI|CODEX)_\w+", hosts)
 
     def session_fields(self) -> Json:
         fields = super().session_fields()
@@ -185,4 +196,4 @@ def _copy_settings(home: IsolatedHome) -> None:
     config["features"] = as_dict(config.get("features")) | dict.fromkeys(_EXTENSIONS, False)
     home.write("config.toml", tomli_w.dumps(config | {"check_for_update_on_startup": False}))
     home.mirror("rules/*.rules", without_allows)  # what the user forbids stays forbidden
-    home.sync_login()
+    home.login.sync()

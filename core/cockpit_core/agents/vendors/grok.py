@@ -5,8 +5,12 @@ import json
 import os
 import shlex
 import sys
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
+from pathlib import Path
+
+import json5
 
 from cockpit_core.agents.asking import (
     asked_kinds,
@@ -16,11 +20,14 @@ from cockpit_core.agents.asking import (
     ruled_kinds,
 )
 from cockpit_core.agents.child import Command
+from cockpit_core.agents.isolation import users_home
 from cockpit_core.agents.kit import packaged, write_kit
 from cockpit_core.agents.port import Brief, Ending, Listener
 from cockpit_core.agents.shapes import mark_mcp, retrying
+from cockpit_core.agents.state import State, StateFolder
 from cockpit_core.agents.vendor import MCP_START_SECONDS, Call, Installation, Vendor
 from cockpit_core.agents.vendors import grok_requests
+from cockpit_core.config.text_files import read_text
 from cockpit_core.model.errors import CockpitError, Failure
 from cockpit_core.model.items import Kind
 from cockpit_core.model.loose import Json, as_dict, as_dicts, as_int, as_text, dig
@@ -88,6 +95,8 @@ _OUTPUTS = (
     ("TodosUpdated", "summary_for_prompt"),
     ("output", "OkayOutput"),
 )
+_SETTINGS = ("*.toml", "AGENTS.md", "lsp.json", "agents", "hooks", "plugins", "rules", "skills")
+_HOSTS = ("api.x.ai", "auth.x.ai", "accounts.x.ai", "cli-chat-proxy.grok.com")
 _PLUGIN = "subagent-cockpit"
 _HOOK_SECONDS = 5.0
 
@@ -103,6 +112,7 @@ class Grok(Vendor):
     features = frozenset({"args", "mcp_servers", "nested_agents", "tools"})
     command_variable = "GROK_AGENT"
     opening_proves_login = True
+    sandboxed = True
 
     def __init__(self, brief: Brief, listener: Listener) -> None:
         super().__init__(brief, listener)
@@ -125,6 +135,15 @@ class Grok(Vendor):
         if self.subagent.must_ask or not self.subagent.nested_agents:
             env = env | {"GROK_SUBAGENTS": "0", "GROK_WORKFLOWS": "0"}
         return Command((found.program, "agent", "--no-leader", *args, "stdio"), self.brief.cwd, env)
+
+    def state(self, env: Mapping[str, str]) -> State:
+        path, claudes = users_home(env, "GROK_HOME", ".grok"), users_home(env, "", ".claude")
+        copies = {"agent_id": path / "agent_id"}
+        folder = StateFolder(path, _SETTINGS, copies, ("sessions/*/{id}",), "auth.json")
+        # It obeys Claude Code's rules too, and the rest of those files may hold Claude's keys.
+        rules = {str(file): _rules_in(file) for file in claudes.glob("settings*.json")}
+        borrowed = (claudes / "CLAUDE.md", claudes / "skills")
+        return State((folder,), r"(XAI|GROK)_\w+", _HOSTS, readable=borrowed, files=rules)
 
     @property
     def takes_instructions(self) -> bool:
@@ -301,7 +320,7 @@ class Grok(Vendor):
             "asked_reads": asked_reads(self.subagent, env),
         }
         script = {"hook.py": packaged("grok_hook.py"), "settings.json": json.dumps(settings)}
-        path = write_kit(self.brief.home, script) / "hook.py"
+        path = write_kit(self.brief.kits, script) / "hook.py"
         decide = shlex.join([sys.executable, "-I", "-S", str(path)])
         # A hook that fails or times out lets the call through, and the default is 5 s.
         command = f"{decide} || echo {shlex.quote(json.dumps({'decision': 'ask'}))}"
@@ -311,7 +330,15 @@ class Grok(Vendor):
             "plugin.json": json.dumps({"name": _PLUGIN}),
             "hooks/hooks.json": json.dumps({"hooks": hooks}),
         }
-        return str(write_kit(self.brief.home, files))
+        return str(write_kit(self.brief.kits, files))
+
+
+def _rules_in(settings: Path) -> str:
+    with suppress(CockpitError, ValueError):
+        return json.dumps(
+            {"permissions": as_dict(dig(json5.loads(read_text(settings)), "permissions"))}
+        )
+    return "{}"
 
 
 def _is_our_hook(run: Json) -> bool:

@@ -3,6 +3,7 @@
 import asyncio
 import json
 import re
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
@@ -15,10 +16,12 @@ from cockpit_core.agents.asking import (
 )
 from cockpit_core.agents.channel import Channel, Receiver
 from cockpit_core.agents.child import Command
+from cockpit_core.agents.isolation import users_home
 from cockpit_core.agents.kit import packaged, write_kit
 from cockpit_core.agents.lines import decode
 from cockpit_core.agents.port import Ask, Listener
 from cockpit_core.agents.shapes import retrying
+from cockpit_core.agents.state import ANY_PROVIDER, PROVIDER_HOSTS, State, StateFolder
 from cockpit_core.agents.vendor import (
     MCP_START_SECONDS,
     UNGUARDED,
@@ -28,6 +31,7 @@ from cockpit_core.agents.vendor import (
     json_variable,
     merged,
 )
+from cockpit_core.agents.vendors.opencode_state import OpenCodeData
 from cockpit_core.model.errors import Failure
 from cockpit_core.model.loose import Json, as_dict, as_dicts, as_list, as_text, dig
 
@@ -69,8 +73,10 @@ class OpenCode(Vendor):
     features = frozenset({"args", "mcp_servers", "nested_agents", "tools"})
     command_variable = "OPENCODE_SESSION_ID"
     rereads_instructions = True
+    sandboxed = True
 
     def command(self, found: Installation) -> Command:
+        self.brief.signals.mkdir(mode=0o700, parents=True, exist_ok=True)
         ours: dict[str, list[object]] = {
             "instructions": self._instruction_files(),
             "plugins": self._plugins(found.env),
@@ -82,6 +88,22 @@ class OpenCode(Vendor):
         config |= {key: as_list(config.get(key)) + more for key, more in ours.items() if more}
         env = found.env | {_CONFIG: json.dumps(config)}
         return Command((found.program, "acp", *self.subagent.args), self.brief.cwd, env)
+
+    def state(self, env: Mapping[str, str]) -> State:
+        def own(variable: str, usual: str) -> Path:
+            return users_home(env, variable, usual) / "opencode"
+
+        recent, cache = own("XDG_STATE_HOME", ".local/state"), own("XDG_CACHE_HOME", ".cache")
+        folders = (
+            OpenCodeData(own("XDG_DATA_HOME", ".local/share"), login="auth.json"),
+            StateFolder(own("XDG_CONFIG_HOME", ".config"), ("*",)),
+            StateFolder(recent, copies={"model.json": recent / "model.json"}),
+            StateFolder(cache, ("bin",), {"models.json": cache / "models.json"}),
+        )
+        named = (env.get(name, "") for name in ("OPENCODE_CONFIG", "OPENCODE_CONFIG_DIR"))
+        claudes = users_home(env, "", ".claude")
+        readable = (*map(Path, filter(None, named)), claudes / "CLAUDE.md", claudes / "skills")
+        return State(folders, ANY_PROVIDER, (*PROVIDER_HOSTS, "models.dev"), readable=readable)
 
     def channel(self, command: Command, receiver: Receiver) -> Channel:
         return _FlaggingChannel(command, self.listener, receiver, self._signal("prompting"))
@@ -154,12 +176,13 @@ class OpenCode(Vendor):
 
     def _signal(self, name: str) -> Path:
         """A file whose presence is a message between us and the plugin."""
-        return self.brief.home / "agents" / f"{name}-{self.brief.launch_id}"
+        folder = self.brief.signals if name == "ready" else self.brief.kits  # by who writes it
+        return folder / f"{name}-{self.brief.launch_id}"
 
     def _instruction_files(self) -> list[object]:
         if not self.instructions:
             return []
-        return [str(write_kit(self.brief.home, {"role.md": self.instructions}) / "role.md")]
+        return [str(write_kit(self.brief.kits, {"role.md": self.instructions}) / "role.md")]
 
     def _plugins(self, env: dict[str, str]) -> list[object]:
         options = {
@@ -173,7 +196,7 @@ class OpenCode(Vendor):
             "ready": str(self._signal("ready")),
             "prompting": str(self._signal("prompting")),
         }
-        folder = write_kit(self.brief.home, {"index.js": packaged("opencode_plugin.js")})
+        folder = write_kit(self.brief.kits, {"index.js": packaged("opencode_plugin.js")})
         return [{"package": str(folder), "options": options}]
 
     def _denied(self) -> list[str]:

@@ -3,6 +3,7 @@
 import asyncio
 import json
 import uuid
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,8 +11,10 @@ from cockpit_core.agents.asking import asked_kinds, asked_reads, in_words, own_t
 from cockpit_core.agents.bridge import BridgedChannel
 from cockpit_core.agents.channel import Channel, Receiver
 from cockpit_core.agents.child import Command
+from cockpit_core.agents.isolation import users_home
 from cockpit_core.agents.kit import packaged, write_kit
 from cockpit_core.agents.port import Listener
+from cockpit_core.agents.state import ANY_PROVIDER, PROVIDER_HOSTS, State, StateFolder
 from cockpit_core.agents.vendor import UNGUARDED, Installation, Vendor
 from cockpit_core.agents.vendors.pi_bridge import PiBridge
 from cockpit_core.model.loose import Json, as_dicts, as_text
@@ -26,6 +29,10 @@ _TOOLS = {
     "list": ("ls",),
     "question": ("question",),
 }
+_SETTINGS = (
+    *("settings.json", "models.json", "mcp.json", "trust.json", "*.md", "bin", "extensions"),
+    *("git", "npm", "prompts", "skills"),
+)
 _READING = ("read", "grep", "find", "ls")
 # The calls that a codemode script makes are asked about one by one.
 _HARMLESS = ("question", "codemode", "tool_search")
@@ -42,14 +49,15 @@ class Pi(Vendor):
     command_variable = "PI_SESSION_ID"
     rereads_instructions = True
     opening_proves_login = True
+    sandboxed = True
 
     def command(self, found: Installation) -> Command:
-        home, subagent = self.brief.home, self.subagent
-        kit = write_kit(home, {"extension.js": packaged("pi_extension.js")})
+        kits, subagent = self.brief.kits, self.subagent
+        kit = write_kit(kits, {"extension.js": packaged("pi_extension.js")})
         # Ours comes after the user's extensions, so that it sees a call as they have left it.
         argv = [found.program, "--mode", "rpc", *subagent.args, "-e", str(kit / "extension.js")]
         if self.instructions:  # as text, a role that names a file would be read as that file
-            role = write_kit(home, {"role.md": self.instructions}) / "role.md"
+            role = write_kit(kits, {"role.md": self.instructions}) / "role.md"
             argv += ["--append-system-prompt", str(role)]
         if subagent.tools is not None:
             argv += ["--tools", ",".join([*own_tool_names(subagent.tools, _TOOLS), "question"])]
@@ -62,6 +70,12 @@ class Pi(Vendor):
         }
         env = found.env | {"SUBAGENT_COCKPIT_PI": json.dumps(settings)}
         return Command(tuple(argv), self.brief.cwd, env)
+
+    def state(self, env: Mapping[str, str]) -> State:
+        path = users_home(env, "PI_CODING_AGENT_DIR", ".pi/agent")
+        copies = {"models-store.json": path / "models-store.json"}
+        folder = StateFolder(path, _SETTINGS, copies, ("sessions/*/*{id}.jsonl",), "auth.json")
+        return State((folder,), ANY_PROVIDER, PROVIDER_HOSTS)
 
     def channel(self, command: Command, receiver: Receiver) -> Channel:
         return _PiChannel(command, self.listener, receiver)

@@ -86,8 +86,10 @@ async def _delete_natively(parts: Parts, peer: Peer, session: Session) -> str:
         return await agent.delete(record.native_id)
     await ended(parts.runners.of(session).close("closed"))
     subagent = parts.subagents.resolve(peer.env, record.subagent, record.adapter)
-    cwd = record.cwd if os.path.isdir(record.cwd) else str(parts.home)
+    # Outside its sandbox, an agent is not started among the files that were written there.
+    cwd = record.cwd if os.path.isdir(record.cwd) and not record.sandbox else str(parts.home)
     brief = await parts.subagents.brief_temporary(peer, subagent, cwd)
+    brief = parts.subagents.within(brief, None, record)
     async with parts.launches.temporary_agent(brief) as agent:
         return await agent.delete(record.native_id)
 

@@ -54,6 +54,8 @@ async def merge(parts: Parts, peer: Peer, command: commands.Merge) -> Merged:
     )
 
     async def bring() -> Merged:
+        await parts.sandboxes.choose(runner.change(), peer.env)
+        await parts.sandboxes.tidy(runner.change(), peer.env)
         site = site_of(session, peer.env)
         async with runner.lease, parts.changes.undisturbed(session, worktree.path):
             if command.how == "pr":
@@ -61,6 +63,7 @@ async def merge(parts: Parts, peer: Peer, command: commands.Merge) -> Merged:
             else:
                 merged = await parts.worktrees.merge(site, order)
                 parts.changes.note_written(session, worktree.repository, merged.files)
+        await parts.sandboxes.tidy(runner.change(), peer.env)
         parts.bus.publish(session, WorkMerged())
         if merged.commit:
             text = f"Merged into {merged.branch} as {merged.commit[:10]}"
@@ -97,6 +100,7 @@ async def remove_worktree(parts: Parts, peer: Peer, command: commands.RemoveWork
                 session.set_cleared(True)
             keep_branch = pull is not None and pull.state != "merged"
             await parts.workspace.remove_worktree(worktree, peer.env, keep_branch)
+            await parts.sandboxes.free(parts.sandboxes.folder(session.record) / "caches")
         await files.announce(parts, peer, session, "merge", "Removed the worktree")
 
     await parts.tasks.finish(remove())

@@ -3,11 +3,13 @@
 from cockpit_core.agents.port import Ask, Ending
 from cockpit_core.engine.session import events
 from cockpit_core.engine.session.fold import CHUNKS
+from cockpit_core.engine.session.requests import Pending
 from cockpit_core.engine.session.session import Session
 from cockpit_core.model import limits
 from cockpit_core.model.calls import FINISHED, ToolCall
 from cockpit_core.model.items import Item
 from cockpit_core.model.loose import Json, as_text
+from cockpit_core.model.sandbox import NETWORK_JOB
 from cockpit_core.model.text import one_line
 
 _ACTIVITIES = {"agent_message_chunk": "writing", "agent_thought_chunk": "thinking"}
@@ -38,7 +40,7 @@ def replay(session: Session, said: Json, *, keep: bool) -> None:
         session.details.hear(said)
 
 
-def ask(session: Session, asked: Ask) -> None:
+def ask(session: Session, asked: Ask) -> Pending:
     session.ensure_turn()
     requests, turn = session.requests, session.turn
     pending = requests.add(asked, session.turns.current_id)
@@ -51,6 +53,7 @@ def ask(session: Session, asked: Ask) -> None:
     else:
         session.outbox.append(events.RequestArrived(pending.item_id))
     session.turns.heard(session.turns.activity)
+    return pending
 
 
 def ask_about_check(session: Session, command: str) -> None:
@@ -62,11 +65,27 @@ def ask_about_check(session: Session, command: str) -> None:
         "job": "set check",
         "rawInput": {"command": command},
     }
+    _ask_for_ourselves(session, call)
+
+
+def ask_about_host(session: Session, url: str) -> Pending:
+    """A host that the sandbox's `network` does not list is a request like any fetch."""
+    call = {
+        "toolCallId": f"host-{session.transcript.count}",
+        "title": "Connect to a host that `network` does not list",
+        "kind": "fetch",
+        "job": NETWORK_JOB,
+        "rawInput": {"url": url},
+    }
+    return _ask_for_ourselves(session, call)
+
+
+def _ask_for_ourselves(session: Session, call: Json) -> Pending:
     options = [
         {"optionId": "allow", "name": "Allow", "kind": "allow_once"},
         {"optionId": "reject", "name": "Reject", "kind": "reject_once"},
     ]
-    ask(session, Ask("approval", {"toolCall": call, "options": options}, own=True))
+    return ask(session, Ask("approval", {"toolCall": call, "options": options}, own=True))
 
 
 def ending(session: Session, ended: Ending) -> None:

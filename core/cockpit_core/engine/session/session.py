@@ -26,6 +26,7 @@ from cockpit_core.model.landing import PullRequest
 from cockpit_core.model.loose import Json, as_text
 from cockpit_core.model.record import SessionRecord
 from cockpit_core.model.requests import Approval, Decision
+from cockpit_core.model.sandbox import NETWORK_JOB
 from cockpit_core.model.sessions import (
     Outcome,
     Role,
@@ -349,10 +350,13 @@ class Session:
         answer, request, turn = pending.answer, pending.request, self.turn
         assert answer is not None and turn is not None
         self.requests.settle(pending, answer)
-        if pending.ask.own:
-            self._check_decided(pending, answer)
-            return
         if not isinstance(request, Approval):
+            return
+        if pending.ask.own:
+            status = "completed" if answer.yes else "failed"
+            self.transcript.amend(pending.tool_item_id, status=status)
+            if request.call.job != NETWORK_JOB:
+                self._check_decided(answer)
             return
         if answer.grant:
             self.requests.grant(answer.grant, Role(answer.decider))
@@ -386,8 +390,7 @@ class Session:
         self.ownership.set_unread(False)
         self.record.error = None
 
-    def _check_decided(self, pending: Pending, answer: Answer) -> None:
-        self.transcript.amend(pending.tool_item_id, status="completed" if answer.yes else "failed")
+    def _check_decided(self, answer: Answer) -> None:
         self.rounds.check_decided(f"{answer.decider} {answer.by}" if answer.yes else "")
         if not answer.yes:
             why = f"Its check was refused by {answer.by}. {answer.reason}".strip()

@@ -9,7 +9,9 @@ from cockpit_core.config.settings import UNATTENDED, Subagent
 from cockpit_core.engine.session.details import Details
 from cockpit_core.model.errors import CockpitError, Code
 from cockpit_core.model.record import SessionRecord
+from cockpit_core.model.sandbox import Confinement
 from cockpit_core.model.sessions import ConfigOption, Setting
+from cockpit_core.views import sandbox
 
 # Our names for the options that each vendor calls something else, in the order to apply them:
 # a change of model resets the effort.
@@ -67,6 +69,10 @@ class Settings:
     def set_standing(self, standing: Standing) -> None:
         """It takes effect at the next `configure`."""
         self.standing = standing
+
+    def confine(self, confinement: Confinement | None) -> None:
+        self._record.sandbox = confinement
+        self._details.update(sandbox=confinement)
 
     def take_approvals(self, taken: bool) -> None:
         self._record.approvals_taken = taken
@@ -148,7 +154,9 @@ class Settings:
         """Bring the guard line and the pins up to date. `enforced` is the agent's own part."""
         subagent, taken = self.subagent, self._record.approvals_taken
         answered = "" if subagent.approvals == "auto" and taken else subagent.approvals
-        self._record.guard = _ANSWERS.get(answered or "", "") + enforced
+        confined = sandbox.guard_words(self._record.sandbox, subagent.approvals)
+        asked = _ANSWERS.get(answered or "", "") + enforced
+        self._record.guard = f"{confined}; {asked}" if confined else asked
         names = pinned_names(subagent, taken)
         pinned = {found.id for name in names if (found := self._find(name))}
         if "mode" in names:

@@ -146,7 +146,7 @@ class Checks:
         place, seconds = parts.projects.check_place(record), parts.projects.check_seconds(record)
         job = Job("check", command, place, seconds, with_port(client.env, record))
         for _ in range(2):
-            tree, done = record.tree, await parts.jobs.run(parts.runners.change(session), job)
+            tree, done = record.tree, await parts.sandboxes.run(parts.runners.change(session), job)
             after = await self._look(session, client)
             result = CheckResult(
                 status="passed", command=command, tree=after, ending=done.ending, item=done.item_id

@@ -1,0 +1,143 @@
+"""What a sandbox may do with its git repository: commit on its own branch, and plant nothing."""
+
+import os
+import re
+import shlex
+import subprocess
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
+
+from cockpit_core.policy.checkouts import checkouts_around
+from cockpit_core.policy.paths import is_within
+from cockpit_core.sandbox.mounts import Mounts
+
+# The settings whose value is a command, or a file that git reads or runs.
+_NAMING_A_PROGRAM = re.compile(
+    r"core\.(fsmonitor|sshcommand|editor|pager|askpass)|gpg(\..+)?\.program|diff\.external"
+    r"|filter\..+\.(clean|smudge|process)|merge\..+\.driver|diff\..+\.(command|textconv)"
+    r"|credential(\..+)?\.helper|hook\..+\.command"
+)
+_NAMING_A_FILE = ("core.excludesfile", "core.attributesfile", "commit.template")
+_RUN_FROM_GIT_FOLDER = ("config", "config.worktree", "hooks", "info", "modules", "worktrees")
+_MOST_BRANCHES = 200
+
+
+class Repository:
+    def __init__(self, directory: str, env: Mapping[str, str]) -> None:
+        """`env` has a PATH on which no agent can have put a git."""
+        checkout = next(checkouts_around(directory), None)
+        is_real = checkout is not None and os.path.isdir(os.path.join(checkout.store, "objects"))
+        self._checkout = checkout if is_real else None
+        self._env = {k: v for k, v in env.items() if k[:4] != "GIT_" or k[:10] == "GIT_CONFIG"}
+        self.top = self._checkout.top if self._checkout else ""
+        self.common = self._checkout.store if self._checkout else ""
+        self.main = (self._checkout.main or "") if self._checkout else ""
+
+    def git(self, *arguments: str, folder: str = "", given: str = "") -> list[str]:
+        """For commands that run no filter. The output is split at NUL; a failure gives none."""
+        quiet = ("-c", "core.fsmonitor=", "-c", f"core.hooksPath={os.devnull}")
+        with suppress(OSError, subprocess.TimeoutExpired):
+            done = subprocess.run(
+                ["git", *quiet, "--literal-pathspecs", "-C", folder or self.top or "/", *arguments],
+                input=os.fsencode(given),
+                capture_output=True,
+                env=self._env,
+                timeout=60,
+            )
+            return os.fsdecode(done.stdout).split("\0")[:-1]
+        return []
+
+    @cached_property
+    def _settings(self) -> list[tuple[str, str, str]]:
+        """Each one's file, name and value."""
+        words = self.git("config", "--list", "--show-origin", "-z")
+        return [
+            (os.path.join(self.top or "/", origin[5:]), *setting.partition("\n")[::2])
+            for origin, setting in zip(words[::2], words[1::2], strict=False)
+            if origin.startswith("file:")
+        ]
+
+    def setting_files(self) -> list[str]:
+        return list(dict.fromkeys(os.path.normpath(file) for file, _, _ in self._settings))
+
+    def needed(self) -> Iterator[str]:
+        """What git must be able to read."""
+        yield from filter(None, (self.top, self.main, self.common))
+        for file, name, value in self._settings:
+            is_users = not (self.common and is_within(os.path.realpath(file), self.common))
+            if is_users and name in (*_NAMING_A_FILE, "core.hookspath"):
+                yield self._path(value, self.top)
+
+    def planting_places(self) -> Iterator[str]:
+        """The paths, present or not, from which the user's own git would run something."""
+        hooks = os.path.join(self.common, "hooks")
+        for file, name, value in self._settings:
+            if name == "core.hookspath":
+                hooks = self._path(value, self.top)
+            elif name.startswith("include") and name.endswith(".path"):
+                yield self._path(value, os.path.dirname(file))
+            elif _NAMING_A_PROGRAM.fullmatch(name):
+                with suppress(ValueError):
+                    paths = (self._path(word, self.top) for word in shlex.split(value.lstrip("!")))
+                    yield from filter(os.path.isfile, paths)
+        if self.common:
+            if hooks != self.top:
+                yield hooks
+            yield from (os.path.realpath(hook) for hook in Path(hooks).glob("*"))
+            yield os.path.join(self.common, "commondir")
+
+    def allow_commits(self, mounts: Mounts, branch: str) -> None:
+        """In a worktree. Git replaces a branch's file by renaming, so it needs the whole folder."""
+        own = Path(self.top, ".git").read_bytes().removeprefix(b"gitdir:").strip()
+        folder = Path(mounts.put(os.path.join(self.top, os.fsdecode(own)), "write"))
+        (folder / "config.worktree").touch()
+        for name in ("commondir", "gitdir", "config.worktree"):
+            mounts.protect(str(folder / name))
+        for name in ("objects", "lfs", "rr-cache"):
+            if os.path.isdir(path := os.path.join(self.common, name)):
+                mounts.put(path, "write")
+        for name in ("pack", "info"):
+            Path(self.common, "objects", name).mkdir(exist_ok=True)
+            mounts.protect(os.path.join(self.common, "objects", name))
+        if not self.has_own_folder(branch):
+            return
+        for refs in ("refs", "logs/refs"):
+            branches = Path(self.common, refs, "heads", branch).parent
+            branches.mkdir(parents=True, exist_ok=True)
+            with suppress(FileExistsError):  # or `git gc` removes the folder, and our mount with it
+                (branches / ".keep").touch(exist_ok=False)
+            mounts.put(str(branches), "write")
+        tip = Path(self.common, "refs", "heads", branch)
+        others = [p for p in tip.parent.glob("[!.]*") if p != tip and p.suffix != ".lock"]
+        for other in others[:_MOST_BRANCHES]:
+            mounts.protect(str(other))
+
+    def has_own_folder(self, branch: str) -> bool:
+        """Whether the branch can be made writable apart from the user's own."""
+        return "/" in branch and not os.path.isdir(os.path.join(self.common, "reftable"))
+
+    def protect(self, mounts: Mounts, directory: str, opened: list[str]) -> None:
+        """This repository's and those directly inside. `opened` are the user's `writable`."""
+        marks = [Path(self.top or directory, ".git"), *Path(directory).glob("*/.git")]
+        if self.top and Path(self.top, ".gitmodules").is_file():
+            listing = ("config", "-z", "--file", ".gitmodules", "--get-regexp", r"\.path$")
+            marks += [Path(self.top, e.partition("\n")[2], ".git") for e in self.git(*listing)]
+        for mark in map(str, marks):
+            if os.path.realpath(mark) not in opened:
+                mounts.protect(mark)
+                mounts.pin(mark)
+        for name in _RUN_FROM_GIT_FOLDER if self.common else ():
+            if (path := os.path.join(self.common, name)) not in opened:
+                mounts.protect(path)
+
+    def tracked(self, paths: list[str]) -> list[str]:
+        """The tracked files at or below these paths, from the top of the checkout."""
+        inside = [path for path in paths if self.top and is_within(path, self.top)]
+        return self.git("ls-files", "-z", "--", *inside) if inside else []
+
+    def _path(self, value: str, folder: str) -> str:
+        if value.startswith("~/"):
+            value = self._env.get("HOME", "") + value[1:]
+        return os.path.normpath(os.path.join(folder or "/", value))
