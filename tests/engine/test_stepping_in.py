@@ -156,7 +156,7 @@ def test_the_guard_says_when_no_person_is_asked(lab, approvals, start):
     lab.scripted("guarded", approvals=approvals)
     caller = lab.caller()
     session = delegate(caller, "guarded", "say hello")["session"]
-    assert caller.call("status", session=session)["guard"].startswith(start)
+    assert caller.call("status", session=session)["guard"].startswith(f"no sandbox; {start}")
 
 
 def test_a_mistake_in_a_subagents_rules_lets_nothing_pass_unasked(lab):

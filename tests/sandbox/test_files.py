@@ -181,6 +181,22 @@ def test_a_link_that_it_leaves_opens_nothing_at_its_next_start(yard):
     assert not (yard.home / "ran").exists()
 
 
+def test_a_repository_that_it_makes_up_shows_it_nothing(yard):
+    secrets = yard.put(yard.home / ".private/login.ini", f"[a]\nb = {SECRET}\n")
+    diary = yard.lab.repository(yard.home / ".diary")
+    (plain := yard.lab.root / "plain").mkdir()
+    inside = yard.open(worktree=False, cwd=plain)
+
+    assert inside.sh(f"echo 'gitdir: {diary}/.git' > .git").ok
+    inside.close()
+    assert not inside.sh(f"cat {diary}/README.md").ok
+    inside.close()
+    (plain / ".git").unlink()
+    assert inside.sh(f"git init -q && git config include.path {secrets}").ok
+    inside.close()
+    assert not inside.sh(f"cat {secrets}").ok
+
+
 def test_a_session_in_the_home_itself_leaves_its_hidden_files_alone(yard):
     notes = yard.put(yard.home / "docs/notes.txt", "old")
     profile = yard.put(yard.home / ".profile", "# mine\n")

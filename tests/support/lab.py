@@ -93,6 +93,8 @@ class Lab:
     def scripted(self, name="coder", *, variant=None, adapter="acp", **config_keys):
         """Add a subagent on a scripted agent of its own, which can stand in for a vendor."""
         agent = self._agent(name, adapter, variant)
+        if adapter != "acp":  # a vendor may get a sandbox, and its stand-in keeps logs
+            config_keys.setdefault("writable", [str(agent.folder)])
         self._subagents[name] = {"adapter": adapter, "path": str(agent.program), **config_keys}
         self.configure(self._config)
         return agent

@@ -60,6 +60,7 @@ class Agent:
     def __init__(self, folder):
         self.wire = Wire()
         self.folder = folder
+        self.keeps = folder and os.access(folder, os.W_OK)  # not in a sandbox that lacks it
         self.sessions = {}
         self.turns = {}
 
@@ -69,7 +70,7 @@ class Agent:
         return given.get(key, DEFAULTS[key])
 
     def log(self, name, entry):
-        if self.folder:
+        if self.keeps:
             with open(self.folder / f"{name}.jsonl", "ab", buffering=0) as log:
                 log.write(json.dumps({"pid": os.getpid(), **entry}).encode() + b"\n")
 
@@ -114,7 +115,7 @@ class Agent:
         return self.folder / f"session-{session_id.encode().hex()[:200]}.json"
 
     def save(self, session):
-        if self.folder and session["id"] in self.sessions:
+        if self.keeps and session["id"] in self.sessions:
             draft = self.folder / f"{os.urandom(8).hex()}.tmp"
             draft.write_text(json.dumps(session))
             draft.replace(self.file(session["id"]))
@@ -192,7 +193,7 @@ class Agent:
 
     def on_delete(self, params):
         self.on_close(params)
-        if self.folder:
+        if self.keeps:
             self.file(params["sessionId"]).unlink(missing_ok=True)
         return {}
 

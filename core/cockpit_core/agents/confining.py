@@ -14,10 +14,11 @@ from cockpit_core.agents.state import State, StateFolder
 from cockpit_core.model.errors import Failure
 from cockpit_core.model.sandbox import Confinement
 from cockpit_core.policy.addresses import read_address
-from cockpit_core.sandbox.box import Enclosure, Needs, Sandbox
+from cockpit_core.sandbox.box import Enclosure, Sandbox
 from cockpit_core.sandbox.explanations import explain
 from cockpit_core.sandbox.mounts import remove
 from cockpit_core.sandbox.programs import paths_in
+from cockpit_core.sandbox.view import Needs
 
 _ENDPOINT = re.compile(r"""base_?url["']?\s*[:=]\s*["']?(https?://[^\s"']+)""", re.IGNORECASE)
 

@@ -23,9 +23,10 @@ from cockpit_core.model.errors import CockpitError, Code
 from cockpit_core.model.record import SessionRecord
 from cockpit_core.model.sandbox import CONFINEMENT_VARIABLE, Confinement
 from cockpit_core.sandbox import denials, plants, support
-from cockpit_core.sandbox.box import Needs, Sandbox
+from cockpit_core.sandbox.box import Sandbox
 from cockpit_core.sandbox.explanations import explain
 from cockpit_core.sandbox.mounts import remove
+from cockpit_core.sandbox.view import Needs
 
 logger = logging.getLogger(__name__)
 

@@ -27,7 +27,7 @@ from cockpit_core.model.loose import Json
 from cockpit_core.model.record import SessionRecord
 from cockpit_core.model.sandbox import Confinement
 from cockpit_core.model.text import readable
-from cockpit_core.sandbox.box import DOOR
+from cockpit_core.sandbox.view import DOOR
 
 
 class Subagents:

@@ -19,7 +19,7 @@ class Checkout(NamedTuple):
     def linked(self) -> list[str]:
         """The tops of the project's worktrees, ours and the user's own."""
         notes = Path(self.store).glob("worktrees/*/gitdir")
-        return [os.path.dirname(path) for note in notes if (path := _named_in(str(note)))]
+        return [os.path.dirname(path) for note in notes if (path := named_in(str(note)))]
 
 
 def checkouts_around(path: str) -> Iterator[Checkout]:
@@ -28,12 +28,12 @@ def checkouts_around(path: str) -> Iterator[Checkout]:
         marker = f"{path}/.git"
         if os.path.isdir(marker):
             yield Checkout(path, os.path.realpath(marker))
-        elif own := _named_in(marker):
-            yield Checkout(path, _named_in(f"{own}/commondir") or own)
+        elif own := named_in(marker):
+            yield Checkout(path, named_in(f"{own}/commondir") or own)
         path = parent
 
 
-def _named_in(note: str) -> str | None:
+def named_in(note: str) -> str | None:
     """The real path that one of git's one-line files names."""
     if not os.path.isfile(note):
         return None

@@ -69,16 +69,6 @@ class Mounts:
             self._table[folder] = Mount("write")
             folder = os.path.dirname(folder)
 
-    def guarded(self) -> list[str]:
-        """The paths that are hidden or read-only within the machine's own folders."""
-        found = []
-        for path, mount in self._table.items():
-            around = self.access(os.path.dirname(path))
-            hides = mount.access in ("hidden", "copy") and around in ("read", "write")
-            if hides or (mount.access == "read" and around == "write"):
-                found.append(path)
-        return found
-
     def arguments(self) -> Iterator[str]:
         """For bubblewrap. The places that it will mount on are made ready."""
         emptied = []

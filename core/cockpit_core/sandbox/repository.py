@@ -8,8 +8,9 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 
-from cockpit_core.policy.checkouts import checkouts_around
+from cockpit_core.policy.checkouts import Checkout, checkouts_around, named_in
 from cockpit_core.policy.paths import is_within
 from cockpit_core.sandbox.mounts import Mounts
 
@@ -24,12 +25,18 @@ _RUN_FROM_GIT_FOLDER = ("config", "config.worktree", "hooks", "info", "modules",
 _MOST_BRANCHES = 200
 
 
+class _Setting(NamedTuple):
+    is_users: bool
+    file: str
+    name: str
+    value: str
+
+
 class Repository:
     def __init__(self, directory: str, env: Mapping[str, str]) -> None:
         """`env` has a PATH on which no agent can have put a git."""
         checkout = next(checkouts_around(directory), None)
-        is_real = checkout is not None and os.path.isdir(os.path.join(checkout.store, "objects"))
-        self._checkout = checkout if is_real else None
+        self._checkout = checkout if checkout and _is_genuine(checkout) else None
         self._env = {k: v for k, v in env.items() if k[:4] != "GIT_" or k[:10] == "GIT_CONFIG"}
         self.top = self._checkout.top if self._checkout else ""
         self.common = self._checkout.store if self._checkout else ""
@@ -50,30 +57,34 @@ class Repository:
         return []
 
     @cached_property
-    def _settings(self) -> list[tuple[str, str, str]]:
-        """Each one's file, name and value."""
-        words = self.git("config", "--list", "--show-origin", "-z")
+    def _settings(self) -> list[_Setting]:
+        words = iter(self.git("config", "--list", "--show-scope", "--show-origin", "-z"))
         return [
-            (os.path.join(self.top or "/", origin[5:]), *setting.partition("\n")[::2])
-            for origin, setting in zip(words[::2], words[1::2], strict=False)
+            _Setting(
+                scope in ("system", "global"),
+                os.path.normpath(os.path.join(self.top or "/", origin[5:])),
+                *setting.partition("\n")[::2],
+            )
+            for scope, origin, setting in zip(words, words, words, strict=False)
             if origin.startswith("file:")
         ]
 
-    def setting_files(self) -> list[str]:
-        return list(dict.fromkeys(os.path.normpath(file) for file, _, _ in self._settings))
+    def setting_files(self) -> tuple[set[str], set[str]]:
+        """The user's own, and the repository's."""
+        users = {each.file for each in self._settings if each.is_users}
+        return users, {each.file for each in self._settings} - users
 
     def needed(self) -> Iterator[str]:
         """What git must be able to read."""
         yield from filter(None, (self.top, self.main, self.common))
-        for file, name, value in self._settings:
-            is_users = not (self.common and is_within(os.path.realpath(file), self.common))
+        for is_users, _, name, value in self._settings:
             if is_users and name in (*_NAMING_A_FILE, "core.hookspath"):
                 yield self._path(value, self.top)
 
     def planting_places(self) -> Iterator[str]:
         """The paths, present or not, from which the user's own git would run something."""
         hooks = os.path.join(self.common, "hooks")
-        for file, name, value in self._settings:
+        for _, file, name, value in self._settings:
             if name == "core.hookspath":
                 hooks = self._path(value, self.top)
             elif name.startswith("include") and name.endswith(".path"):
@@ -90,8 +101,7 @@ class Repository:
 
     def allow_commits(self, mounts: Mounts, branch: str) -> None:
         """In a worktree. Git replaces a branch's file by renaming, so it needs the whole folder."""
-        own = Path(self.top, ".git").read_bytes().removeprefix(b"gitdir:").strip()
-        folder = Path(mounts.put(os.path.join(self.top, os.fsdecode(own)), "write"))
+        folder = Path(mounts.put(named_in(f"{self.top}/.git") or self.top, "write"))
         (folder / "config.worktree").touch()
         for name in ("commondir", "gitdir", "config.worktree"):
             mounts.protect(str(folder / name))
@@ -141,3 +151,16 @@ class Repository:
         if value.startswith("~/"):
             value = self._env.get("HOME", "") + value[1:]
         return os.path.normpath(os.path.join(folder or "/", value))
+
+
+def _is_genuine(checkout: Checkout) -> bool:
+    """Any folder can claim to belong to a repository, and would then be shown all of it."""
+    mark = f"{checkout.top}/.git"
+    if not os.path.isdir(f"{checkout.store}/objects") or os.path.islink(mark):
+        return False
+    if (own := named_in(mark)) is None:
+        return True
+    is_submodule = any(
+        is_within(own, c.store) for c in checkouts_around(os.path.dirname(checkout.top))
+    )
+    return is_submodule or named_in(f"{own}/gitdir") == mark

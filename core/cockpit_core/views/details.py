@@ -1,7 +1,7 @@
 """Everything that is known of one session, as sections of named facts."""
 
 from cockpit_core.model.sessions import ConfigOption, SessionDetail, SessionSummary, Worktree
-from cockpit_core.views import figures
+from cockpit_core.views import figures, sandbox
 
 Facts = list[tuple[str, str]]
 
@@ -15,6 +15,7 @@ def sections(summary: SessionSummary, detail: SessionDetail, source: str) -> dic
     found = {
         ATTENTION: _attention(summary, detail),
         "Session": _session(summary, detail, source),
+        "Sandbox": sandbox.facts(detail.sandbox),
         "Spend": _spend(summary),
         "Settings": [(option.name, _setting(option, detail)) for option in detail.options],
         "Worktree": _worktree(summary.worktree) if summary.worktree else [],

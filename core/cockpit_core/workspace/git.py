@@ -20,8 +20,9 @@ from msgspec.structs import replace as replace_fields
 from cockpit_core.model.errors import CockpitError, Code
 from cockpit_core.model.sandbox import CONFINEMENT_VARIABLE, Confinement
 from cockpit_core.model.text import one_line, plain, readable
-from cockpit_core.sandbox.box import Needs, Sandbox
+from cockpit_core.sandbox.box import Sandbox
 from cockpit_core.sandbox.support import path_without
+from cockpit_core.sandbox.view import Needs
 
 T = TypeVar("T")
 
