@@ -77,8 +77,6 @@ def test_settings_that_run_programs_stay_as_they_are_or_are_disabled(yard, workt
     if not worktree:
         inside.sh("echo '[alias]' > local.gitconfig")
         assert not (yard.project / "local.gitconfig").exists()
-    inside.close()
-    assert not (inside.cwd / ".grok").exists()
 
     yard.subagent(writable=[".claude", ".mcp.json"])
     assert inside.sh("echo wanted | tee .mcp.json > .claude/settings.json").ok
@@ -86,6 +84,8 @@ def test_settings_that_run_programs_stay_as_they_are_or_are_disabled(yard, workt
 
 
 def test_settings_that_are_the_users_own_are_left_alone(yard):
+    for name in (".claude", ".config/opencode"):
+        (yard.home / name).mkdir(parents=True)
     inside, beside = yard.open(), yard.open(worktree=False)
     yard.commit(".mcp.json", "{}")
     local = yard.put(yard.project / ".claude/settings.local.json", "{}")
@@ -94,6 +94,8 @@ def test_settings_that_are_the_users_own_are_left_alone(yard):
     beside.close()
     assert (inside.cwd / ".mcp.json").exists() and (yard.project / ".mcp.json").exists()
     assert local.exists() and inside.notices() + beside.notices() == ""
+    assert not (yard.project / ".opencode").exists()
+    assert not beside.sh("mkdir -p .opencode && touch .opencode/plugin.js").ok
 
 
 def test_set_up_and_checks_run_inside(yard):

@@ -14,11 +14,11 @@ from pathlib import Path
 
 from cockpit_core.sandbox.repository import Repository
 
-# In the user's own checkout an agent of theirs may be running, and may load these at once.
-# There an empty folder, which git does not see, holds each name while a sandbox runs.
-_HELD = (".claude", ".codex", ".grok", ".opencode", ".pi")
+# Claude Code and OpenCode load these at once, and the user's own may be running in their checkout.
+# So for a user who has the folder on the right, an empty one holds the name while a sandbox runs.
+_HELD = {".claude": ".claude", ".opencode": ".config/opencode"}
 _NAMES = (
-    *_HELD,
+    *(*_HELD, ".codex", ".grok", ".pi"),
     *(".agents", ".cursor", ".gemini", ".qwen", ".mcp.json", "opencode.json", "opencode.jsonc"),
     *(".envrc", ".husky", ".pre-commit-config.yaml", "lefthook.yml", "lefthook-local.yml"),
 )
@@ -31,10 +31,11 @@ def places(directory: str, top: str) -> list[str]:
     return [str(folder / name) for folder in (Path(directory), *above) for name in _NAMES]
 
 
-def hold_names(directory: str) -> None:
-    for name in _HELD:
-        with suppress(OSError):
-            Path(directory, name).mkdir()
+def hold_names(directory: str, home: str) -> None:
+    for name, sign in _HELD.items():
+        if Path(home, sign).is_dir():
+            with suppress(OSError):
+                Path(directory, name).mkdir()
 
 
 def release_names(directory: str) -> None:

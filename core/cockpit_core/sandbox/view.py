@@ -163,7 +163,7 @@ class View:
         repository, opened = at.repository, list(map(os.path.realpath, at.writable))
         is_open = mounts.access(at.directory) == "write"
         if is_open and needs.lasts and not at.terms.worktree:
-            plants.hold_names(at.directory)
+            plants.hold_names(at.directory, at.home)
         repository.protect(mounts, at.directory, opened)
         places = [*plants.places(at.directory, repository.top), *repository.planting_places()]
         places = [
