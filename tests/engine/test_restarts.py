@@ -199,6 +199,7 @@ def test_the_keeper_gives_up_loudly_and_still_holds_the_agents(lab):
     status = lab.run("engine", "status")
     assert status.returncode == 1 and "The keeper gave up" in status.stderr
     assert "The keeper gave up" in lab.engine_log()
+    assert lab.run("ls", "--summary").stdout == "engine not answering\n"
 
     set_format(ours)
     agent.release()

@@ -12,10 +12,12 @@ from tests.support.lab import until
 
 
 @pytest.mark.parametrize("adapter", VENDORS)
-def test_a_turn_outlives_the_engine(real, adapter):
+@pytest.mark.parametrize("sandbox", [False, True], ids=["bare", "sandboxed"])
+def test_a_turn_outlives_the_engine(real, adapter, sandbox):
     save(real, files=FILESYSTEM)
     assert real.run("router", "tools", "files").returncode == 0
-    vendor = real.subagent("coder", adapter, approvals="ask", mcp_servers=["files"])
+    config = {"approvals": "ask", "mcp_servers": ["files"], "sandbox": sandbox}
+    vendor = real.subagent("coder", adapter, **config)
     talk = Conversation(real, "coder")
     held = "echo once >>ran; until test -e go; do sleep 0.05; done"
     turn = talk.play(vendor.shell(held), write(vendor, "note.txt"), vendor.question, "Survived.")

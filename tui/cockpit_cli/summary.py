@@ -1,6 +1,7 @@
 """`cockpit ls --summary`: one line for a status bar, so it imports little and starts no engine."""
 
 import sys
+import time
 
 from cockpit_core.client import dial
 from cockpit_core.client.home import find_home
@@ -21,7 +22,11 @@ def print_summary() -> None:
 
 
 def counts() -> dict[str, int]:
-    status = dial.status(find_home(), _PATIENCE) or {}
+    home, deadline = find_home(), time.monotonic() + _PATIENCE
+    while not (status := dial.status(home, _PATIENCE) or {}) and dial.keeper_pid(home):
+        if (why := dial.gave_up(home)) or time.monotonic() > deadline:
+            raise dial.DialError(why or "The keeper is starting a new engine. Ask again.")
+        time.sleep(0.05)
     counted = {name: status.get(name, 0) for name in ("need_you", "working", "failed", "done")}
     return counted | ({"waiting": status["waiting"]} if status.get("waiting") else {})
 

@@ -96,7 +96,7 @@ def connect(
             raise DialError(
                 gave_up(home) or "The engine is not running. Run `cockpit` to start it."
             )
-        if pid is not None or not start:  # one is on its way up, or down
+        if pid is not None or not start or home == paths.DOOR:  # one is on its way up, or down
             time.sleep(0.01)
         else:
             _start_engine(home)
@@ -144,6 +144,8 @@ def keeper_pid(home: str) -> int | None:
 
 def is_coming_back(home: str) -> bool:
     """Whether a keeper sees to it that there is an engine. One that stops ends its keeper first."""
+    if home == paths.DOOR:  # no keeper can be seen from there, but a sandbox ends with its own
+        return True
     return keeper_pid(home) is not None and not gave_up(home)
 
 

@@ -13,7 +13,7 @@ from cockpit_core.agents import catalog
 from cockpit_core.agents.port import Brief
 from cockpit_core.agents.trust.judgement import judge, word_on
 from cockpit_core.agents.trust.standing import Standing, Word
-from cockpit_core.client.home import HOME_VARIABLE
+from cockpit_core.client.home import DOOR, HOME_VARIABLE
 from cockpit_core.config.merging import GENERAL
 from cockpit_core.config.settings import Subagent
 from cockpit_core.config.source import ConfigSource
@@ -27,7 +27,6 @@ from cockpit_core.model.loose import Json
 from cockpit_core.model.record import SessionRecord
 from cockpit_core.model.sandbox import Confinement
 from cockpit_core.model.text import readable
-from cockpit_core.sandbox.view import DOOR
 
 
 class Subagents:

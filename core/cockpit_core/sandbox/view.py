@@ -8,14 +8,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 import cockpit_core
-from cockpit_core.client.home import door_folder
+from cockpit_core.client.home import DOOR, door_folder
 from cockpit_core.policy.paths import is_within
 from cockpit_core.sandbox import credentials, homes, plants, programs
 from cockpit_core.sandbox.locations import Locations, name_for
 from cockpit_core.sandbox.mounts import Mounts
 
 PACKAGES = str(Path(cockpit_core.__file__).parents[1])
-DOOR = "/run/subagent-cockpit"  # inside, the folder of the socket that leads to the router
 
 _SCRATCH = ("/tmp", "/var/tmp", "/run")
 _FROM_RUN = ("/etc/resolv.conf", "/run/current-system", "/run/opengl-driver")
