@@ -64,6 +64,7 @@ class Roles:
     def _note_hosts(self) -> None:
         pids = {b"%d" % host.pid for host in self._hosts.values()} | self._absent_hosts()
         self._keeper.note(_SUBJECT, {"": b" ".join(pids)})
+        self._keeper.hurry()
 
     def _absent_hosts(self) -> set[bytes]:
         return self._earlier_hosts if time.monotonic() < self._earlier_until else set()
