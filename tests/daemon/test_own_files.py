@@ -156,7 +156,7 @@ def test_an_engine_whose_home_is_replaced_stops_and_leaves_the_new_one_alone(lab
     with pytest.raises(CockpitError):
         client.call(c.Approve(asked.session, asked.request.id))
     until(lambda: not lab.processes())
-    assert set(os.listdir(lab.home)) - {"config.toml"} == {"engine.sock"}
+    assert os.listdir(lab.home) == ["engine.sock"]
     assert "allow" not in str(lab.agents["coder"].answers())
     (lab.home / "engine.sock").unlink()
     moved = {"SUBAGENT_COCKPIT_HOME": lab.root / "moved"}

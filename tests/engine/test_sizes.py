@@ -147,6 +147,14 @@ def test_output_that_is_rewritten_counts_once_and_the_raw_log_is_bounded(lab):
     assert 10e6 < size < 23e6
 
 
+def test_a_flood_of_reports_of_cost_is_stored_in_few_rows_with_the_same_sum(shared_lab, client):
+    reports = [{"usage": 1, "cost": number} for number in range(1, 3001)]
+    client.call(c.Open("coder", ".", text=script(*reports)))
+    assert client.call(c.GetSpending()).today.costs[0].amount == 3000
+    with closing(sqlite3.connect(shared_lab.home / "cockpit.db")) as database:
+        assert database.execute("SELECT count(*) FROM spend").fetchone()[0] < 1000
+
+
 def test_the_audit_is_pruned_on_request_and_status_shows_the_sizes(lab):
     lab.scripted("coder", approvals="auto")
     client = lab.client()

@@ -130,6 +130,14 @@ def test_damage_in_the_middle_costs_those_items_and_the_gap_is_marked(lab, sound
         assert next(lab.home.glob("cockpit.db.recovered-*[0-9]")).read_bytes() == damaged
 
 
+def test_a_turn_whose_end_is_lost_gives_what_is_left_and_says_so(lab, sound):
+    with closing(sqlite3.connect(shutil.copy(sound, lab.home / "cockpit.db"))) as file, file:
+        file.execute("UPDATE items SET data = 'garbled' WHERE kind = 'turn'")
+    assert recovered(lab)[0]["lost_items"] == 3
+    turn = lab.client().call(c.Output("Wide"))
+    assert turn.output.startswith("é—x") and "was lost" in turn.error.message
+
+
 def test_a_transcript_whose_session_is_lost_can_still_be_read(lab, sound):
     wipe(shutil.copy(sound, lab.home / "cockpit.db"), root_of(sound, "sessions"))
     assert recovered(lab)[0]["nameless"] == 3

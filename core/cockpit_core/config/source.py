@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Collection
+from contextlib import suppress
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -40,7 +41,7 @@ class ConfigSource:
     def _reload(self) -> None:
         stamps = Stamps(self.home / name for name in (SETUP_FILE, JSON_FILE, TOML_FILE))
         try:
-            documents = read_documents(self.home)
+            documents = read_documents(self.home, create=self._stamps is None)
             for document in documents:
                 # An editor empties a file before it fills it, and a full disk leaves it so.
                 if not document.text and document.path in self._filled:
@@ -55,14 +56,18 @@ class ConfigSource:
         self._stamps = stamps
 
 
-def read_documents(home: Path) -> list[Document]:
-    """A home's config files, the weakest first. A new home gets its config.toml here."""
+def read_documents(home: Path, *, create: bool = True) -> list[Document]:
+    """A home's config files, the weakest first. A new home gets its config.toml here.
+
+    One that is deleted later is not written again: its user may be replacing it, or the home.
+    """
     paths = [home / name for name in (SETUP_FILE, JSON_FILE, TOML_FILE)]
     unwritten = []
     if not any(map(os.path.lexists, paths[1:])):
-        try:
-            create_starter(home / TOML_FILE)
-        except OSError:  # a full or read-only disk still gets the same settings
+        if create:
+            with suppress(OSError):  # a full or read-only disk still gets the same settings
+                create_starter(home / TOML_FILE)
+        if not os.path.lexists(home / TOML_FILE):
             unwritten = [parse_toml(home / TOML_FILE, STARTER)]
     return [load_document(path) for path in paths if os.path.lexists(path)] + unwritten
 

@@ -67,7 +67,9 @@ class Door:
             return
         if is_short:
             self._note_shortage()
-        task = asyncio.create_task(self._meet(link, descriptors.shortage() if is_short else ""))
+        task = asyncio.create_task(
+            self._start_serving(link, descriptors.shortage() if is_short else "")
+        )
         self._serving.add(task)
         task.add_done_callback(self._serving.discard)
 
@@ -83,7 +85,7 @@ class Door:
         limit = resource.getrlimit(resource.RLIMIT_NOFILE)[0]
         return link, link.fileno() >= limit - min(_HEADROOM, limit // 4)  # the lowest that was free
 
-    async def _meet(self, link: socket.socket, refusal: str) -> None:
+    async def _start_serving(self, link: socket.socket, refusal: str) -> None:
         reader, writer = await asyncio.open_unix_connection(sock=link, limit=LINE_BYTES)
         await self._serve(reader, writer, refusal)
         self._loop.call_soon(self._keep_spares)  # once the transport has closed its socket

@@ -28,7 +28,7 @@ async def look_after(
         log.mend()
         before, found = found, [*files.mend(door.open), log.problem]
         if files.is_in_place and not was_in_place:
-            logger.warning("The engine's socket or lock went, and is back")
+            logger.warning("Put back what had gone: the engine's socket or lock")
         if keeper := parts.keeper.pid:
             found += [silence.suspended(keeper, "keeper"), *parts.keeper.problems]
         for problem in found:

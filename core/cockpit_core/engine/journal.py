@@ -21,6 +21,7 @@ from cockpit_core.engine.session.transcript import added_text
 from cockpit_core.engine.tasks import ended
 from cockpit_core.model.errors import CockpitError
 from cockpit_core.model.items import Direction, Item
+from cockpit_core.model.sessions import Money
 from cockpit_core.store.database import Store
 from cockpit_core.store.records import (
     ITEM_OVERHEAD,
@@ -191,8 +192,13 @@ class Journal:
         self._note(session).detail = True
 
     def _on_spent(self, session: Session, spent: events.Spent) -> None:
-        subagent = session.record.subagent
-        self.add(SpendRow(spent.row, subagent, clock.now(), spent.tokens, spent.cost))
+        subagent, cost = session.record.subagent, spent.cost
+        match self._rows[-1:]:  # a flood of reports of cost must not become a flood of rows
+            case [SpendRow(row, name, cost=Money() as before)] if cost and max(row, spent.row) < 0:
+                if (name, before.currency) == (subagent, cost.currency):
+                    self._rows.pop()
+                    cost = Money(before.amount + cost.amount, cost.currency)
+        self.add(SpendRow(spent.row, subagent, clock.now(), spent.tokens, cost))
 
     def _on_removed(self, session: Session, _: events.Removed) -> None:
         self._dirty.pop(session, None)

@@ -195,7 +195,7 @@ class Store:
         sync_folder(self._file.parent)
         self._open.close(with_writer=True, finish=True)
         self._open = Connections(self.path, schema.open_for_writing(self._file))
-        logger.warning("%s went, and is back", ", ".join(file.name for file in displaced))
+        logger.warning("Put back what had gone: %s", ", ".join(file.name for file in displaced))
         return ""
 
     async def _see_to_overwriting(self) -> None:

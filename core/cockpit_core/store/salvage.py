@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 
+from cockpit_core.model.errors import Code
 from cockpit_core.model.items import Kind
 from cockpit_core.model.record import SessionRecord
 from cockpit_core.model.requests import Decision
@@ -28,6 +29,7 @@ _JSON: dict[str, Any] = {  # what a table's last column holds
     "decisions": Decision,
     "items": dict[str, Any],
 }
+_ADD_ITEM = "INSERT INTO items VALUES (?, ?, ?, ?, ?, ?, ?, ?)"
 _LOST = "Part of this session was lost here, when the database was damaged"
 
 
@@ -186,12 +188,12 @@ def _close_gaps(database: sqlite3.Connection, record: SessionRecord) -> int:
     end = max(record.item_count, rows[-1][1] + 1 if rows else 0)
     if end == len(rows) == record.item_count:
         return 0
+    ends = _lost_turn_ends(record, {row[2] for row in rows})
     notice = msgspec.json.encode({"severity": "warning", "title": _LOST}).decode()
     place = expected = 0
     for rowid, position, item_id, at, rev in [*rows, (None, end, "", record.active_at, 1)]:
         if position > expected:
-            values = (key, place, f"notice:{place + 1}", Kind.NOTICE.value, at, None, rev, notice)
-            run("INSERT INTO items VALUES (?, ?, ?, ?, ?, ?, ?, ?)", values)
+            run(_ADD_ITEM, (key, place, f"notice:{place + 1}", "notice", at, None, rev, notice))
             place += 1
         if rowid is not None:
             kind, _, number = item_id.partition(":")
@@ -200,9 +202,21 @@ def _close_gaps(database: sqlite3.Connection, record: SessionRecord) -> int:
                 item_id = f"{kind}:{place + 1}"
             run("UPDATE items SET position = ?, id = ? WHERE rowid = ?", (place, item_id, rowid))
             place, expected = place + 1, position + 1
+    for turn_id, data in ends.items():
+        run(_ADD_ITEM, (key, place, f"turn:{turn_id}", "turn", record.active_at, turn_id, 1, data))
+        place += 1
     record.item_count = place
     run("UPDATE sessions SET record = ? WHERE key = ?", (msgspec.json.encode(record).decode(), key))
     return end - len(rows)
+
+
+def _lost_turn_ends(record: SessionRecord, ids: set[str]) -> dict[int, str]:
+    """Whoever asks for such a turn's result is told that it may not be whole."""
+    last = [record.last_turn.id] if record.last_turn else []
+    message = "The end of this turn was lost when the database was damaged. Check its files."
+    end = {"outcome": "error", "error": message, "code": Code.INTERNAL_ERROR, "stopReason": None}
+    wanted = sorted({*record.held, *record.undelivered, *last})
+    return {turn: msgspec.json.encode(end).decode() for turn in wanted if f"turn:{turn}" not in ids}
 
 
 def _raise_counters(database: sqlite3.Connection) -> None:
