@@ -18,6 +18,7 @@ def test_a_refresh_by_renaming_reaches_the_user_and_every_other_session(yard):
     original = yard.put(yard.home / ".claude/.credentials.json", json.dumps(OLD))
     first, second = yard.open(adapter="claude"), yard.open()
 
+    yard.lab.kill_engine()  # the next one goes on with the syncing
     draft, login = "~/.claude/draft", "~/.claude/.credentials.json"
     assert first.sh(f"echo '{json.dumps(NEW)}' > {draft} && mv {draft} {login}").ok
     until(lambda: json.loads(original.read_text()) == NEW)

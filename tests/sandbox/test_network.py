@@ -2,6 +2,7 @@
 
 import datetime
 import ipaddress
+import json
 import ssl
 import sys
 import threading
@@ -113,6 +114,19 @@ def test_under_ask_another_host_is_a_request_and_a_yes_holds(yard, serve):
     assert decide(wanted.url, "approve") == (True, "got 0 at /\n")
     assert inside.sh(get(wanted.url)).ok
     assert not decide(unwanted.url, "reject").ok and unwanted.seen == []
+
+
+def test_a_request_for_a_host_outlives_the_engine(yard, serve):
+    server = serve("127.0.0.2")
+    inside = yard.open(network=[], approvals="ask", sandbox=None)
+    request = inside.start(get(server.url)).result(120).request
+
+    yard.lab.kill_engine()
+    assert yard.lab.run("approve", request.id).returncode == 0
+    until(lambda: server.seen)
+    assert [row["resolution"] for row in json.loads(yard.lab.run("audit", "--json").stdout)] == [
+        "approve"
+    ]
 
 
 def test_fetch_rules_decide_too(yard, serve):

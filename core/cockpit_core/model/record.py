@@ -56,6 +56,7 @@ class SessionRecord(Struct, kw_only=True, omit_defaults=True):
     approvals_taken: bool = False
     guard: str = ""
     sandbox: Confinement | None = None  # as it was for the last thing that ran
+    reachable: tuple[str, ...] = ()  # the addresses that someone has let its sandbox connect to
     usage: Usage | None = None
     tokens: int | None = None
     turn_tokens: int = 0  # an estimate for the running turn, whose tokens come only at its end

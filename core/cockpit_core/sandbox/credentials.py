@@ -56,7 +56,7 @@ _LOGIN_IN_ADDRESS = re.compile(
 def stores(homes: list[str], env: Mapping[str, str]) -> list[str]:
     found = [os.path.join(home, name) for home in homes for name in _IN_HOME]
     found += [*_SYSTEM, *map(str, Path("/etc/ssh").glob("ssh_host_*_key"))]
-    return found + _named_by(env, _NAMING_A_STORE)
+    return [*filter(os.path.exists, found), *_named_by(env, _NAMING_A_STORE)]
 
 
 def agent_homes(homes: list[str], env: Mapping[str, str]) -> list[str]:

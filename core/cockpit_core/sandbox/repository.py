@@ -96,7 +96,9 @@ class Repository:
         if self.common:
             if hooks != self.top:
                 yield hooks
-            yield from (os.path.realpath(hook) for hook in Path(hooks).glob("*"))
+            yield from (
+                os.path.realpath(hook) for hook in Path(hooks).glob("*") if hook.is_symlink()
+            )
             yield os.path.join(self.common, "commondir")
 
     def allow_commits(self, mounts: Mounts, branch: str) -> None:

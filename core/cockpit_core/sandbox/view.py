@@ -44,11 +44,14 @@ class View:
     def __init__(self, at: Locations, needs: Needs) -> None:
         self._at, self._needs = at, needs
         self.mounts = Mounts("read")
+        self._stores = [*map(os.path.realpath, credentials.stores(at.homes, at.env))]
+        self._agent_homes = [*map(os.path.realpath, credentials.agent_homes(at.homes, at.env))]
+        self.guarded: list[str] = []  # files whose mount ends if they are replaced from outside
         self._empty()
         self._show()
         self.warnings = self._open()
         self._hide()
-        self.guarded = self._guard()
+        self._guard()
 
     def _empty(self) -> None:
         at, mounts, needs = self._at, self.mounts, self._needs
@@ -74,9 +77,8 @@ class View:
             is_whole = any(is_within(home, path) for path in at.granted)
             writable = any(is_within(home, path) for path in self._own_places())
             homes.fill(mounts, home, writable=writable, whole=is_whole)
-        stores = list(map(os.path.realpath, credentials.stores(at.homes, at.env)))
         shared = {folder for home in at.homes for folder in homes.shared_folders(home)}
-        shared |= set(map(os.path.realpath, credentials.agent_homes(at.homes, at.env)))
+        shared |= set(self._agent_homes)
         reach = [path for path in at.reach if not is_within(at.home, path)]
 
         def is_sound(path: str) -> bool:
@@ -95,7 +97,7 @@ class View:
         for path in filter(os.path.isabs, dict.fromkeys(wanted)):
             real = os.path.realpath(path)
             is_wide = real in shared or is_within(at.terms.home, real)
-            if path in at.reach or not (is_wide or any(is_within(real, s) for s in stores)):
+            if path in at.reach or not (is_wide or any(is_within(real, s) for s in self._stores)):
                 mounts.show(path)
         spelled = at.terms.directory if not at.terms.worktree else at.directory
         for path in (spelled, *needs.readable, *at.readable):
@@ -129,13 +131,8 @@ class View:
     def _hide(self) -> None:
         at, mounts, needs = self._at, self.mounts, self._needs
         given = {*at.granted, *map(os.path.realpath, needs.readable)}
-        secret = (
-            *credentials.stores(at.homes, at.env),
-            *credentials.agent_homes(at.homes, at.env),
-        )
-        for path in secret:
-            if os.path.realpath(path) not in given:
-                mounts.hide(path)
+        for path in {*self._stores, *self._agent_homes} - given:
+            mounts.hide(path)
         for path in map(os.path.realpath, credentials.sockets()):
             if not any(is_within(path, folder) for folder in given):
                 mounts.hide(path)
@@ -144,10 +141,11 @@ class View:
         # An agent may have written a repository's settings, and have them include any file.
         seen = [path for path in projects if mounts.is_visible(os.path.realpath(path))]
         for path in (*homes.settings(at.home, at.env), *users, *seen):
-            if os.path.realpath(path) not in given and os.path.isfile(path):
+            if os.path.isfile(path) and os.path.realpath(path) not in given:
                 text = os.fsdecode(Path(path).read_bytes())
                 if (plain := credentials.without_logins(text)) != text:
                     texts[path] = plain
+                    self.guarded += [path] if path in seen else []
                 elif mounts.access(os.path.realpath(path)) != "write":
                     mounts.put(path, "read")
         for path in filter(os.path.isfile, homes.shell_files(at.home)):
@@ -156,8 +154,8 @@ class View:
         for path, text in texts.items():
             mounts.put(path, "copy", at.kept(text, 0o600))
 
-    def _guard(self) -> list[str]:
-        """Keep it from planting what would run outside. Returns the paths that stand guard."""
+    def _guard(self) -> None:
+        """Keep it from planting what would run outside."""
         at, mounts, needs = self._at, self.mounts, self._needs
         repository, opened = at.repository, list(map(os.path.realpath, at.writable))
         is_open = mounts.access(at.directory) == "write"
@@ -165,15 +163,16 @@ class View:
             plants.hold_names(at.directory, at.home)
         repository.protect(mounts, at.directory, opened)
         places = [*plants.places(at.directory, repository.top), *repository.planting_places()]
+        folders = {folder: os.path.realpath(folder) for folder in set(map(os.path.dirname, places))}
         places = [
             path
             for path in places
-            if os.path.realpath(path) not in opened
-            and mounts.access(os.path.realpath(os.path.dirname(path))) == "write"
+            if mounts.access(folder := folders[os.path.dirname(path)]) == "write"
+            and os.path.join(folder, os.path.basename(path)) not in opened
         ]
         if places:
             plants.note_free(at.note, places)
-        for path in places:
+        for path in filter(os.path.lexists, places):
             mounts.protect(path)
             mounts.pin(path)
-        return [os.path.realpath(path) for path in places]
+            self.guarded.append(path)

@@ -5,6 +5,7 @@ import os
 import re
 import shutil
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from pathlib import Path
 
 from cockpit_core.model.errors import CockpitError, Code
@@ -108,8 +109,13 @@ def ensure(worktree: Worktree, env: Mapping[str, str]) -> None:
 
 def pack_history(worktree: Worktree, env: Mapping[str, str]) -> None:
     """To commit, a sandbox must write among the loose objects. It cannot touch a pack."""
-    if git := find_repository(worktree, env):
-        git.attempt("maintenance", "run", "--quiet", "--task=loose-objects")
+    objects = common_folder(worktree.path) / "objects"
+    with suppress(OSError):
+        loose = max((folder.stat().st_mtime_ns for folder in objects.glob("??")), default=0)
+        packs = (pack.stat().st_mtime_ns for pack in objects.glob("pack/loose-*.idx"))
+        if loose >= max(packs, default=1):
+            git = Git.at(worktree.repository, env)
+            git.attempt("maintenance", "run", "--quiet", "--task=loose-objects")
 
 
 def remove(worktree: Worktree, env: Mapping[str, str], keep_branch: bool = False) -> None:

@@ -72,7 +72,7 @@ def ask_about_host(session: Session, url: str) -> Pending:
     """A host that the sandbox's `network` does not list is a request like any fetch."""
     call = {
         "toolCallId": f"host-{session.transcript.count}",
-        "title": "Connect to a host that `network` does not list",
+        "title": "Let this session reach a host that `network` does not list",
         "kind": "fetch",
         "job": NETWORK_JOB,
         "rawInput": {"url": url},

@@ -205,6 +205,9 @@ class Requests:
     def grant(self, grant: Grant, maker: Role) -> None:
         self.grants[grant] = maker
 
+    def let_reach(self, url: str) -> None:
+        self._record.reachable += (url,)
+
     def revoke(self, *grants: Grant) -> None:
         for grant in grants:
             del self.grants[grant]

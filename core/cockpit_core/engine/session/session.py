@@ -357,6 +357,8 @@ class Session:
             self.transcript.amend(pending.tool_item_id, status=status)
             if request.call.job != NETWORK_JOB:
                 self._check_decided(answer)
+            elif answer.yes:
+                self.requests.let_reach(request.call.url)
             return
         if answer.grant:
             self.requests.grant(answer.grant, Role(answer.decider))

@@ -46,6 +46,8 @@ class Sandbox:
             verdict = parts.rules.verdict(session, ToolCall(kind="fetch", url=url))
             if verdict.effect == "deny":
                 rule, refusal = verdict.rule, f"The sandbox refused {host}{port}. {verdict.why}"
+            elif url in session.record.reachable:
+                return ""
             elif verdict.effect == "allow" and verdict.rule != "auto":
                 rule, refusal = verdict.rule, ""
             elif session.turn and session.turn.sent and not session.settings.unattended:
@@ -76,7 +78,7 @@ class Sandbox:
             with self._parts.runners.change(session):
                 pending = messages.ask_about_host(session, url)
         await self._parts.waits.until(lambda: pending.item_id not in session.requests.unanswered)
-        return bool(pending.answer and pending.answer.yes)
+        return url in session.record.reachable
 
     def _on_call(self, session: Session, event: events.CallUpdated) -> None:
         call, confinement = event.call, session.record.sandbox
