@@ -108,7 +108,7 @@ def test_under_ask_another_host_is_a_request_and_a_yes_holds(yard, serve):
         [request] = operator.call(commands.Pending())
         assert request.call.url == f"{url}/"
         assert yard.lab.run(verb[0], request.id).returncode == 0
-        inside.client.call(commands.Wait((inside.id,)))
+        assert inside.client.call(commands.Wait((inside.id,))).outcome == "done"
         return inside.last()
 
     assert decide(wanted.url, "approve") == (True, "got 0 at /\n")

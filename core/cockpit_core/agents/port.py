@@ -59,7 +59,7 @@ class Ask:
     type: Literal["approval", "question"]
     params: Json  # of session/request_permission, or of elicitation/create in form mode
     wire_id: object = None  # the agent's own, which it may repeat
-    own: bool = False  # the engine asks it, about a check, and no agent hears the answer
+    own: bool = False  # the engine asks it, about a check or a host, and no agent hears the answer
 
 
 @dataclass(frozen=True)

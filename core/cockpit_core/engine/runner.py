@@ -321,7 +321,7 @@ class Runner:
         """Hold the lease from before the prompt is sent until the turn's changes are known."""
         changes, session = self._services.changes, self.session
         env = self.launch.brief.client_env if self.launch else {}
-        while not turn.sent and any(each.ask.own for each in session.requests.unanswered.values()):
+        while any(each.ask.own and not each.host for each in session.requests.unanswered.values()):
             self._own_answer.clear()
             await self._own_answer.wait()
         async with self.lease:

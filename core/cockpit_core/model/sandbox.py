@@ -4,7 +4,6 @@ from msgspec import Struct
 
 # Set for the engine's own git, which then runs hooks and filters in that session's sandbox.
 CONFINEMENT_VARIABLE = "SUBAGENT_COCKPIT_CONFINEMENT"
-NETWORK_JOB = "network"  # the `job` of the call in which a sandbox asks to reach a host
 
 
 class Confinement(Struct, frozen=True, kw_only=True, omit_defaults=True):

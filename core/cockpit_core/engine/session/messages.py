@@ -9,7 +9,6 @@ from cockpit_core.model import limits
 from cockpit_core.model.calls import FINISHED, ToolCall
 from cockpit_core.model.items import Item
 from cockpit_core.model.loose import Json, as_text
-from cockpit_core.model.sandbox import NETWORK_JOB
 from cockpit_core.model.text import one_line
 
 _ACTIVITIES = {"agent_message_chunk": "writing", "agent_thought_chunk": "thinking"}
@@ -74,7 +73,6 @@ def ask_about_host(session: Session, url: str) -> Pending:
         "toolCallId": f"host-{session.transcript.count}",
         "title": "Let this session reach a host that `network` does not list",
         "kind": "fetch",
-        "job": NETWORK_JOB,
         "rawInput": {"url": url},
     }
     return _ask_for_ourselves(session, call)

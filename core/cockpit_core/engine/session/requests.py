@@ -46,6 +46,12 @@ class Pending(Struct, eq=False):
     answer: Answer | None = None  # while it is being committed
     delivered: bool = False  # the session's owner has been handed it
     outdated: bool = False  # as it was before a change, and MCP's answers carry no revision
+
+    @property
+    def host(self) -> str:
+        """The address that the sandbox asks to reach, or "" for any other request."""
+        return self.request.call.url if self.ask.own and isinstance(self.request, Approval) else ""
+
     put_to_person: int = 0  # the revision that a form in the caller's host has shown
 
 

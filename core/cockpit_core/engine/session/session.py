@@ -26,7 +26,6 @@ from cockpit_core.model.landing import PullRequest
 from cockpit_core.model.loose import Json, as_text
 from cockpit_core.model.record import SessionRecord
 from cockpit_core.model.requests import Approval, Decision
-from cockpit_core.model.sandbox import NETWORK_JOB
 from cockpit_core.model.sessions import (
     Outcome,
     Role,
@@ -352,16 +351,16 @@ class Session:
         self.requests.settle(pending, answer)
         if not isinstance(request, Approval):
             return
+        if answer.grant:
+            self.requests.grant(answer.grant, Role(answer.decider))
         if pending.ask.own:
             status = "completed" if answer.yes else "failed"
             self.transcript.amend(pending.tool_item_id, status=status)
-            if request.call.job != NETWORK_JOB:
+            if not pending.host:
                 self._check_decided(answer)
             elif answer.yes:
-                self.requests.let_reach(request.call.url)
+                self.requests.let_reach(pending.host)
             return
-        if answer.grant:
-            self.requests.grant(answer.grant, Role(answer.decider))
         if answer.yes:
             self.turns.allowed(turn)
             self.outbox.append(events.CallAllowed(request.call, turn.id))

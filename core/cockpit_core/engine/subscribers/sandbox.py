@@ -6,12 +6,10 @@ from cockpit_core.engine import clock
 from cockpit_core.engine.parts import Parts
 from cockpit_core.engine.peers import Peer
 from cockpit_core.engine.session import events, messages
-from cockpit_core.engine.session.requests import Pending
 from cockpit_core.engine.session.session import Session
 from cockpit_core.model import commands
 from cockpit_core.model.calls import FINISHED, ToolCall
-from cockpit_core.model.requests import Approval, Decision
-from cockpit_core.model.sandbox import NETWORK_JOB
+from cockpit_core.model.requests import Decision
 from cockpit_core.policy.addresses import read_address
 from cockpit_core.sandbox.explanations import explain
 from cockpit_core.store.records import DecisionRow
@@ -73,7 +71,7 @@ class Sandbox:
     async def _is_approved(self, session: Session, url: str) -> bool:
         """After a restart of the engine the proxy asks again, and its request is still there."""
         unanswered = session.requests.unanswered
-        pending = next((each for each in unanswered.values() if _is_about(each, url)), None)
+        pending = next((each for each in unanswered.values() if each.host == url), None)
         if pending is None:
             with self._parts.runners.change(session):
                 pending = messages.ask_about_host(session, url)
@@ -116,11 +114,3 @@ class Sandbox:
             with self._parts.runners.change(session):
                 session.notice("warning", why)
                 session.details.warn(why)
-
-
-def _is_about(pending: Pending, url: str) -> bool:
-    request = pending.request
-    return isinstance(request, Approval) and (request.call.job, request.call.url) == (
-        NETWORK_JOB,
-        url,
-    )
