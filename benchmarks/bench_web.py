@@ -2,6 +2,7 @@
 
 import statistics
 import time
+from pathlib import Path
 
 import psutil
 
@@ -9,7 +10,7 @@ from benchmarks.figure import Figure
 from cockpit_core.model import commands
 from tests.browser import chromium
 from tests.ssh.link import SLOW, Link
-from tests.support.lab import Lab
+from tests.support.lab import Lab, script
 from tests.web.served import serving
 
 ITEMS = 50_000
@@ -47,8 +48,8 @@ def measure(scratch):
             page.wait_for_timeout(1000)
             yield Figure("Traffic at rest", rate(page, link, 10), "kB/s")
             for what, steps in (
-                ("a reply streams at 200 chunks/s", "flood 1000000 200"),
-                ("20 items a second arrive", 'SCRIPT: [{"history": 100000, "rate": 20}]'),
+                ("a reply streams at 200 chunks/s", manual_as_a_reply()),
+                ("20 items a second arrive", script({"history": 100_000, "rate": 20})),
             ):
                 client.call(commands.Prompt(f"#{key}", steps, wait=False))
                 shown = page.inner_text("#items")
@@ -58,6 +59,18 @@ def measure(scratch):
                 client.call(commands.Wait((f"#{key}",)))
             memory = psutil.Process(served.process.pid).memory_info().rss / 2**20
             yield Figure("The page's server after that", memory, "MiB")
+
+
+def manual_as_a_reply():
+    """The scripted agent's own flood repeats itself, and would compress to almost nothing."""
+    pages = sorted(Path(__file__).parents[1].glob("docs/*.md"))
+    text = "\n\n".join(page.read_text() for page in pages)[: 16 * 200 * 40]
+    steps = []
+    for number, start in enumerate(range(0, len(text), 16), 1):
+        steps.append({"say": text[start : start + 16]})
+        if number % 10 == 0:
+            steps.append({"sleep": 0.05})
+    return script(*steps)
 
 
 def rate(page, link, seconds):

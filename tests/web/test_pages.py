@@ -40,6 +40,14 @@ def test_each_tab_shows_its_part_of_a_session(site):
     assert re.search(rf'href="{home}\?at=\d+"', reader.get("/search?q=BOLD").body)
 
 
+def test_search_finds_a_title_beside_a_session_that_is_full_of_the_word(site):
+    titled = site.start("say Hello", title="The item-list")
+    full = site.start("history 300")
+    page = site.phone.get("/search?q=item-").body
+    assert f'class="hit" href="/sessions/{titled}"' in page and f"in={full}" in page
+    assert "These are its latest 200" in site.phone.text(f"/search?q=item-&in={full}")
+
+
 def test_an_agents_html_is_text_on_every_page(site):
     call = {"title": HOSTILE, "kind": HOSTILE, "rawInput": {"command": HOSTILE, HOSTILE: HOSTILE}}
     options = [{"optionId": HOSTILE, "name": HOSTILE, "kind": HOSTILE}]

@@ -71,13 +71,16 @@ async def search(visit: Visit) -> Page:
     title = f"{text[:40]} · Search" if text else "Search"
     if visit.streams:
         return Page(title, {})
-    hits = await visit.link.read(commands.Search(text, limit=_MOST_HITS)) if text else []
+    only, skipped = visit.number("in"), visit.number("skip") or 0
+    wanted = commands.Search(text, None if only is None else f"#{only}", _MOST_HITS)
     by_session: dict[int, list[Hit]] = {}
-    for hit in hits:
+    for hit in await visit.link.read(wanted):
         by_session.setdefault(hit.session, []).append(hit)
     known = visit.mirror.sessions
     found = [(known[key], own) for key, own in by_session.items() if key in known]
-    return Page(title, {"found": draw("overviews.search", text, found, len(hits) >= _MOST_HITS)})
+    return Page(
+        title, {"found": draw("overviews.search", text, found, skipped, _LISTED, _MOST_HITS)}
+    )
 
 
 async def new(visit: Visit) -> Page:
