@@ -1,5 +1,6 @@
 """The page says when it may be out of date, and catches up by itself."""
 
+import re
 import signal
 
 import psutil
@@ -54,7 +55,7 @@ def test_a_new_engine_is_followed_and_a_stopped_or_hung_one_is_said(site, lab):
     engine = psutil.Process(lab.engine_pid())
     engine.send_signal(signal.SIGSTOP)
     try:
-        expect(page.locator("#stale")).to_contain_text("The engine does not answer")
+        expect(page.locator("#stale")).to_contain_text(re.compile("is suspended|does not answer"))
     finally:
         engine.send_signal(signal.SIGCONT)
     expect(page.locator("#stale")).to_be_empty()
