@@ -106,6 +106,8 @@ def test_an_observer_can_do_nothing_but_read(shared_lab, session, kind):
         "opening": {"subagent": "a", "cwd": "."},
         "feedback": {"pull_request": pull, "failing": [], "comments": []},
     }
+    odd |= {"others": [], "approve": True, "suggestions": [], "port": 1}
+    odd |= {"session": 1} if kind is c.ReachHost else {}
     arguments = {name: odd.get(name, session) for name in required}
     call = {"type": "call", "id": 1, "command": kind.__name__, "arguments": arguments}
     reply = json.loads(exchange(shared_lab, json.dumps(call).encode() + b"\n"))

@@ -75,7 +75,9 @@ class _Life:
             logger.info("It goes on with %d sessions", len(engine.parts.registry.open))
         with suppress(OSError):
             os.unlink(gave_up_path(self._home))
-        for_sandboxes = asyncio.create_task(sandbox_socket.keep_open(self._home, server))
+        for_sandboxes = asyncio.create_task(
+            sandbox_socket.keep_open(self._home, server, self._files)
+        )
         self._wiring = asyncio.create_task(self._wire())
         self._loading = asyncio.create_task(self._load_the_rest())
         watching = asyncio.create_task(self._stop_when_unused(server))

@@ -11,11 +11,12 @@ from functools import partial
 from pathlib import Path
 
 from cockpit_core.client.home import door_folder, socket_path
+from cockpit_core.client.own_files import OwnFiles
 from cockpit_core.daemon.door import Door
 from cockpit_core.daemon.hello import Server
 
 
-async def keep_open(home: str, server: Server) -> None:
+async def keep_open(home: str, server: Server, files: OwnFiles) -> None:
     """Listen, and listen again whenever the socket has been removed."""
     door, folder, listens = (
         Door(partial(server.accept, is_sandboxed=True)),
@@ -24,7 +25,9 @@ async def keep_open(home: str, server: Server) -> None:
     )
     try:
         while True:
-            if not (listens and Path(folder, "engine.sock").exists()):
+            is_there = listens and Path(folder, "engine.sock").exists()
+            # Not in a home that is being removed, or has been replaced by another.
+            if not is_there and files.is_at_home and files.is_in_place:
                 with suppress(OSError):
                     door.open(_listener(folder))
                     listens = True
