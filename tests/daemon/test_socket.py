@@ -100,6 +100,9 @@ def test_an_observer_can_do_nothing_but_read(shared_lab, session, kind):
         "tasks": ["a"],
         "to": "first",
         "terms": {},
+        "others": ["a"],
+        "approve": True,
+        "suggestions": [],
     }
     pull = {"state": "open", "remote": "r", "branch": "b", "commit": "c"}
     odd |= {

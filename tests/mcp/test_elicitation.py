@@ -9,7 +9,7 @@ import pytest
 from cockpit_core.model import commands
 from cockpit_core.model.sessions import Role
 from tests.support.caller import DISCOVER_PROTOCOL, HANDSHAKE_PROTOCOL
-from tests.support.lab import RELAY, ToolError, script, until
+from tests.support.lab import RELAY, Lab, ToolError, script, until
 
 # The relay's parent is the host.
 HOST = (sys.executable, "-c", "import subprocess, sys; subprocess.call(sys.argv[1:])")
@@ -61,11 +61,18 @@ class Window:
         return self._call.result()
 
 
+@pytest.fixture(scope="module")
+def _own_lab(tmp_path_factory):
+    """Not the shared one, since a test restarts the engine."""
+    with Lab(tmp_path_factory.mktemp("lab")) as lab:
+        lab.scripted("guarded", approver="operator")
+        lab.scripted("coder")
+        yield lab
+
+
 @pytest.fixture
-def office(shared_lab):
-    lab = shared_lab
-    if not lab.agents:
-        lab.scripted("guarded", approver="operator"), lab.scripted("coder")
+def office(_own_lab):
+    lab = _own_lab
     lab.configure('[elicitation]\nhosts = ["editor"]')
     yield lab
     call = lab.client().call
