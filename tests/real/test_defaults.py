@@ -166,11 +166,13 @@ def test_opencode_takes_up_a_background_result_only_at_a_prompt(real, approvals,
     talk.play(in_background(vendor, "until [ -e .go ]; do sleep 0.1; done; cat .next"), "Started.")
     assert "you are not woken" in real.model.turns()[-1]
     calls = len(real.model.turns())
+    log = real.user_home / ".local/share/opencode/log"
     if on_its_way:  # the moment between our sending a prompt and OpenCode's reading it
         launch_id = talk.processes()[0].environ()[AGENT_VARIABLE]
-        (real.home / "agents" / f"prompting-{launch_id}").touch()
+        (sandbox,) = (real.home / "sandboxes").iterdir()
+        (sandbox / "kits" / f"prompting-{launch_id}").touch()
+        log = sandbox / "state/opencode-0/log"
     (real.project / ".go").touch()
-    log = real.user_home / ".local/share/opencode/log"
     until(lambda: any("Waiting for the next prompt" in f.read_text() for f in log.iterdir()))
     assert len(real.model.turns()) == calls
 

@@ -99,7 +99,7 @@ def test_an_mcp_rule_holds_for_the_users_own_server(real, adapter):
     talk = Conversation(real, "coder")
     entity = {"name": "ENTITY-MARK", "entityType": "test", "observations": []}
     create = vendor.mcp("my-memory", "create_entities", entities=[entity])
-    memory = real.root / "memory.jsonl"
+    memory = real.project / "memory.jsonl"
     until(lambda: talk.play(create, "Tried.") and memory.exists())  # not all wait for a server
     talk.play(vendor.mcp("my-memory", "delete_entities", entityNames=["ENTITY-MARK"]), "Tried.")
     assert talk.items("approval")[-1]["rule"] == "mcp(my-memory/delete_*)"
@@ -128,7 +128,7 @@ def test_a_risky_request_waits_for_the_person_and_a_session_rule_holds(real, ada
 
 
 def give_memory_server(real, adapter):
-    env = {"MEMORY_FILE_PATH": str(real.root / "memory.jsonl")}
+    env = {"MEMORY_FILE_PATH": str(real.project / "memory.jsonl")}
     server = {"command": "mcp-server-memory", "env": env}
     if adapter in ("codex", "grok"):
         with (real.user_home / f".{adapter}/config.toml").open("a") as config:
