@@ -17,9 +17,9 @@ from cockpit_core.client.home import AGENT_VARIABLE
 from cockpit_core.config.masking import without
 from cockpit_core.keeper.pipes import (
     READ_BYTES,
-    STDERR_TAIL_BYTES,
     Pace,
     StartError,
+    read_tail,
     spawn,
     waiting_bytes,
     write_some,
@@ -261,12 +261,8 @@ class Child(Program):
         """False once there will be no more."""
         if self._stderr.closed:
             return False
-        try:
-            data = os.read(self._stderr.fileno(), READ_BYTES)
-        except BlockingIOError:
-            return True
-        self._tail = (self._tail + data)[-STDERR_TAIL_BYTES:]
-        return bool(data)
+        self._tail, goes_on = read_tail(self._stderr.fileno(), self._tail)
+        return goes_on
 
     def _discard_stdout(self) -> None:
         with suppress(BlockingIOError):

@@ -9,7 +9,13 @@ from contextlib import suppress
 
 from cockpit_core.keeper.frames import Message
 from cockpit_core.keeper.loop import Loop
-from cockpit_core.keeper.pipes import READ_BYTES, STDERR_TAIL_BYTES, Pace, waiting_bytes, write_some
+from cockpit_core.keeper.pipes import (
+    READ_BYTES,
+    Pace,
+    read_tail,
+    waiting_bytes,
+    write_some,
+)
 from cockpit_core.model.limits import LINE_BYTES
 
 UNATTENDED_BYTES = 4 * 2**20  # of output while there is no engine; then the program has to wait
@@ -178,12 +184,8 @@ class Kept:
 
     def _drain_stderr(self) -> bool:
         """False once there will be no more."""
-        try:
-            data = os.read(self._stderr.fileno(), READ_BYTES)
-        except BlockingIOError:
-            return True
-        self._tail = (self._tail + data)[-STDERR_TAIL_BYTES:]
-        return bool(data)
+        self._tail, goes_on = read_tail(self._stderr.fileno(), self._tail)
+        return goes_on
 
     def _close_pipes(self) -> None:
         self._input_ended = True

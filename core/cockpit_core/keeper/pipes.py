@@ -87,6 +87,15 @@ def write_some(fd: int, unwritten: bytearray) -> bool:
     return True
 
 
+def read_tail(fd: int, tail: bytes) -> tuple[bytes, bool]:
+    """The end of a stderr with what has come since, and whether more may come."""
+    try:
+        data = os.read(fd, READ_BYTES)
+    except BlockingIOError:
+        return tail, True
+    return (tail + data)[-STDERR_TAIL_BYTES:], bool(data)
+
+
 def waiting_bytes(fd: int) -> int:
     size = array.array("i", [0])
     fcntl.ioctl(fd, termios.FIONREAD, size)
