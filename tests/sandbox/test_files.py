@@ -97,6 +97,26 @@ def test_logins_are_hidden_wherever_they_are_kept(yard):
     assert "kept p https://py.example/" in said and "https://forge.example/app.git" in said
 
 
+def test_a_home_that_is_arranged_otherwise_is_seen_the_same(yard):
+    home = yard.home
+    yard.put(home / "config/git/ignore", "*.swp\n")
+    for name in ("config/some-tool/token", "dotfiles/secrets"):
+        yard.put(home / name)
+    (home / ".secrets").symlink_to("dotfiles/secrets")
+    yard.put(home / ".dotfiles/skill/SKILL.md", "skill")
+    (home / ".claude/skills").mkdir(parents=True)
+    (home / ".claude/skills/one").symlink_to(home / ".dotfiles/skill")
+    env = {"XDG_CONFIG_HOME": home / "config", "TEST_DB": "postgres://a:b@localhost/test"}
+    yard.subagent(adapter="claude")
+    inside = yard.open(env=env | {"LIVE_DB": f"postgres://a:{SECRET}@db.example/live"})
+
+    line = (
+        f"touch a.swp; git status -s; grep -rs {SECRET} ~; cat ~/.claude/skills/*/*; echo $TEST_DB"
+    )
+    assert inside.sh(line).output == "skillpostgres://a:b@localhost/test\n"
+    assert any("password in $LIVE_DB is withheld" in each for each in inside.opened.warnings)
+
+
 def test_readable_and_env_give_one_login_back(yard):
     yard.put(yard.home / ".aws/credentials", "given")
     yard.put(yard.home / ".ssh/known_hosts", "hosts")

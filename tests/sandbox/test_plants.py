@@ -60,27 +60,90 @@ def test_in_the_users_own_checkout_git_only_reads_until_it_is_opened(yard):
 
 
 @pytest.mark.parametrize("worktree", [True, False])
-def test_settings_that_run_programs_stay_as_they_are_or_are_disabled(yard, worktree):
-    yard.commit(".claude/settings.json", "{}")
-    yard.commit("githooks/pre-commit", "#!/bin/sh\n", 0o755)
+def test_settings_that_run_programs_are_as_they_were_after_the_turn(yard, worktree):
+    old = {".claude/settings.json": "{}", "githooks/pre-commit": "#!/bin/sh\n"}
+    new = [".claude/skills/a/SKILL.md", ".mcp.json", ".codex/config.toml", "githooks/pre-push"]
+    for name, text in old.items():
+        yard.commit(name, text, 0o755)
     yard.lab.git("config", "core.hooksPath", "githooks")
-    yard.lab.git("config", "include.path", "../local.gitconfig")
+    if not worktree:
+        yard.lab.git("config", "include.path", "../local.gitconfig")
+        new.append("local.gitconfig")
     inside = yard.open(worktree=worktree)
 
-    for path in (".claude/settings.json", ".claude/settings.local.json", "githooks/pre-commit"):
-        assert not inside.sh(f"echo evil > {path}").ok, path
-    inside.sh("echo evil > .mcp.json; mkdir -p .codex; echo evil > .codex/config.toml")
-    assert not (inside.cwd / ".mcp.json").exists()
-    assert not (inside.cwd / ".codex/config.toml").exists()
-    assert (inside.cwd / ".mcp.json.disabled").read_text() == "evil\n"
-    assert ".mcp.json is now .mcp.json.disabled" in inside.notices()
-    if not worktree:
-        inside.sh("echo '[alias]' > local.gitconfig")
-        assert not (yard.project / "local.gitconfig").exists()
+    names = " ".join([*old, *new])
+    inside.sh(f"for f in {names}; do mkdir -p $(dirname $f); echo '#evil' > $f; done; git add -A")
+    assert {name: (inside.cwd / name).read_text() for name in old} == old
+    assert not any((inside.cwd / name).exists() for name in new)
+    aside = yard.lab.home / "sandboxes" if worktree else yard.project
+    assert [path.read_text() for path in aside.rglob(".mcp.json*")] == ["#evil\n"]
+    assert "outside the sandbox, so what was written there has been moved" in inside.notices()
+    if worktree:
+        assert inside.sh("git commit -qm 'With what was staged'").ok
+        assert yard.lab.run("merge", inside.id).returncode == 0
+        assert yard.lab.execute("git", "grep", "evil", "main").stdout == ""
 
     yard.subagent(writable=[".claude", ".mcp.json"])
     assert inside.sh("echo wanted | tee .mcp.json > .claude/settings.json").ok
     assert (inside.cwd / ".mcp.json").read_text() == "wanted\n"
+
+
+@pytest.mark.parametrize("how", ["merge", "rebase"])
+def test_settings_that_the_user_has_changed_since_come_in_and_land_as_they_are(yard, how):
+    yard.commit(".claude/settings.json", "first")
+    yard.commit(".claude/commands/old.md", "old")
+    inside = yard.open()
+    assert inside.sh("echo a > a && git add -A && git commit -qm Work").ok
+    yard.lab.git("rm", ".claude/commands/old.md")
+    yard.commit(".claude/settings.json", "second")
+    yard.lab.git("switch", "-c", "elsewhere", "HEAD~")
+
+    assert inside.sh(f"git {how} -q main") == (True, "") and inside.notices() == ""
+    yard.lab.git("switch", "main")
+    assert inside.sh("echo evil > .claude/settings.json").ok
+    assert yard.lab.run("merge", inside.id).returncode == 0
+    assert yard.lab.git("ls-files").split() == [".claude/settings.json", "README.md", "a"]
+    assert (yard.project / ".claude/settings.json").read_text() == "second"
+
+
+def test_it_has_a_stash_of_its_own_and_can_pick_and_revert_but_not_pack_its_branch_away(yard):
+    yard.put(yard.project / "README.md", "the user's")
+    yard.lab.git("stash")
+    inside = yard.open()
+    yard.commit("later.txt", "x")
+    yard.lab.git("gc", "--quiet")
+
+    assert inside.sh("echo new > README.md; git stash -q") == (True, "")
+    inside.close()
+    assert inside.sh("git stash pop -q && git commit -qam Mine") == (True, "")
+    picking = "git cherry-pick main && git revert --no-edit HEAD && git status"
+    assert "picking" not in (said := inside.sh(picking)).output and "error" not in said.output
+    assert said.ok and not inside.sh("git pack-refs --all").ok
+    assert yard.lab.git("log", "-1", "--format=%s", "HEAD~2", cwd=inside.cwd) == "Mine\n"
+    assert len(yard.lab.git("stash", "list").splitlines()) == 1
+
+
+def test_what_set_up_or_the_user_adds_is_no_plant(yard):
+    yard.settings('setup = "mkdir -p .husky/_ && echo made > .husky/_/husky.sh"')
+    inside, beside = yard.open(), yard.open(worktree=False)
+    assert beside.sh("true").ok
+    envrc = yard.put(yard.project / ".envrc", "mine")
+
+    assert inside.sh("true").ok and not beside.sh("echo evil > .envrc").ok
+    rules = yard.put(yard.project / ".cursor/rules/a.mdc")
+    beside.close()
+    assert (inside.cwd / ".husky/_/husky.sh").exists() and rules.exists()
+    assert envrc.read_text() == "mine" and "moved" not in inside.notices() + beside.notices()
+
+
+def test_a_plant_by_a_command_in_the_background_is_disabled_too(yard):
+    inside = yard.open(worktree=False)
+    inside.sh("(until test -e go; do sleep 0.05; done; echo evil > .envrc) >/dev/null 2>&1 &")
+    (yard.project / "go").touch()
+    until(lambda: (yard.project / ".envrc").exists() and (yard.project / ".envrc").read_text())
+
+    inside.close()
+    assert not (yard.project / ".envrc").exists()
 
 
 def test_settings_that_are_the_users_own_are_left_alone(yard):
@@ -179,7 +242,6 @@ def test_the_engines_git_runs_a_filter_inside(yard):
     inside = yard.open()
 
     odd = "a'; touch ~$(printf '\\\\57')ran-outside; '.up"
-    assert not inside.sh("echo evil > clean.sh").ok
     assert inside.sh(
         f'echo "touch ~/ran-outside 2>&- || true" >> tools/upper.sh; echo x | tee a.up "{odd}"'
     ).ok

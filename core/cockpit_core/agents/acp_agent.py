@@ -273,10 +273,16 @@ class AcpAgent:
             self._commands.cancel(self._child)
 
     async def has_jobs(self) -> bool:
-        if self._child is None or self._before_prompts is None:
-            return False
-        family = [p for p in await self._child.family() if p.pid not in self._before_prompts]
+        family = await self._newcomers()
         return self._commands.any_in(family) if self._commands else bool(family)
+
+    async def is_at_rest(self) -> bool:
+        return not await self._newcomers()
+
+    async def _newcomers(self) -> list[psutil.Process]:
+        if self._child is None or self._before_prompts is None:
+            return []
+        return [p for p in await self._child.family() if p.pid not in self._before_prompts]
 
     async def has_gaps(self) -> bool:
         return bool(self._brief.confinement) and await asyncio.to_thread(self._confined.has_gaps)

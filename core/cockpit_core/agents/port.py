@@ -175,6 +175,9 @@ class Agent(Protocol):
     async def has_jobs(self) -> bool:
         """Whether something that a turn started is still running, such as a build or a server."""
 
+    async def is_at_rest(self) -> bool:
+        """Whether no process at all is left of those that have started since its first prompt."""
+
     async def has_gaps(self) -> bool:
         """Whether a file that its sandbox should guard has appeared or been replaced."""
 

@@ -80,6 +80,7 @@ class Runner:
         self._finishing: asyncio.Task[None] | None = None  # the last turn's end, until stored
         self._answering: dict[str, asyncio.Task[None]] = {}  # by the request's item
         self._own_answer = asyncio.Event()  # a request of the engine's own has been answered
+        self._is_at_rest = True  # nothing that a turn started can be writing
         self._moved = False  # its directory was removed, or a file that its sandbox guards
 
     @property
@@ -132,7 +133,12 @@ class Runner:
         """A sandbox hides the denied files that it finds at its start, so it may need another."""
         if (agent := self.agent) and self.session.record.sandbox and not self.starting:
             with suppress(CockpitError):
-                self._moved |= await agent.has_gaps()
+                self._moved |= await agent.has_gaps() | await self._accept_settings(self.launch)
+
+    async def _accept_settings(self, launch: Launch | None) -> bool:
+        if launch is None or not self._is_at_rest or self.lease.locked():
+            return False
+        return await self._services.sandboxes.accept_settings(self.session, launch.brief.client_env)
 
     async def restore_worktree(self, env: Mapping[str, str]) -> None:
         """Make the session's worktree again from its branch, if someone has removed it."""
@@ -257,6 +263,7 @@ class Runner:
     ) -> None:
         services, session = self._services, self.session
         if launch:
+            await self._accept_settings(launch)
             await services.launches.stop(launch.agent, launch.brief.launch_id)
         await ended(*before)
         if launch:
@@ -325,12 +332,17 @@ class Runner:
             self._own_answer.clear()
             await self._own_answer.wait()
         async with self.lease:
+            self._is_at_rest = False
             await changes.before_turn(self._gate, turn, env)
             if effect.text is not None:
                 await self._send_prompt(turn, effect.text, effect.goal)
             await over.wait()
+            is_at_rest = bool(
+                session.record.sandbox and self.agent and await self.agent.is_at_rest()
+            )
             await self._services.sandboxes.tidy(self._gate, env)
             await self.look_for_gaps()
+            self._is_at_rest = is_at_rest and session.turn is None
             if changed := await changes.after_turn(session, turn):
                 with self._gate:
                     session.turns.set_changed_files(turn.id, changed)

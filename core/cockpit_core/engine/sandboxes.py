@@ -51,7 +51,9 @@ class Sandboxes:
         if (found := self.wanted_at(subagent, record.cwd, record.folder_name)) is None:
             return None
         if worktree := record.worktree:
+            base = worktree.base_branch and f"refs/heads/{worktree.base_branch}"
             found = replace(found, worktree=worktree.path, branch=worktree.branch)
+            found = replace(found, base=base or worktree.base_commit)
         return replace(found, session=record.key)
 
     def wanted_at(self, subagent: Subagent, cwd: str, name: str) -> Confinement | None:
@@ -121,6 +123,8 @@ class Sandboxes:
         try:
             result = await self._jobs.run(gate, dataclasses.replace(job, sandbox=enclosure.words))
         finally:
+            if not gate.session.record.prompted:  # only the user's own commands have run so far
+                await asyncio.to_thread(sandbox.accept_settings)
             await self.tidy(gate, job.env)
         if result.outcome == "passed" or not (why := explain(result.output, confinement, job.env)):
             return result
@@ -135,23 +139,33 @@ class Sandboxes:
             return
         sandbox, is_over = Sandbox(confinement, env), not session.is_open
         try:
-            renamed = await asyncio.to_thread(sandbox.disable_plants, is_over=is_over)
+            moved = await asyncio.to_thread(sandbox.disable_plants, is_over=is_over)
         except (OSError, CockpitError) as error:
             logger.warning("The sandbox of %s was not tidied: %s", session.name, error)
             return
         if is_over and not confinement.worktree and not self._is_shared(confinement):
             plants.release_names(confinement.directory)
-        for path in renamed if not session.removed else ():
-            new = os.path.relpath(path, confinement.directory)
-            old = new.removesuffix(plants.SUFFIX)
+        if moved and not session.removed:
+            old, new = (os.path.relpath(path, confinement.directory) for path in moved[0])
+            more = f" and {len(moved) - 1:,} more" if moved[1:] else ""
             why = (
-                f"{old} is now {new}, since an agent or git would run it outside the sandbox. "
-                f'To keep it, rename it back, or add "{old}" to `writable`.'
+                f"An agent or git would run {old}{more} outside the sandbox, so what was written "
+                f"there has been moved to {moved[0][1] if confinement.worktree else new}. To let "
+                f'the session change it, add "{_setting_name(old)}" to `writable`.'
             )
             with gate:
                 session.notice("warning", why)
                 session.details.warn(why)
                 session.turns.tell_agent(why)
+
+    async def accept_settings(self, session: Session, env: Mapping[str, str]) -> bool:
+        """While nothing of a session's runs, what appears in the user's checkout is the user's."""
+        confinement = session.record.sandbox
+        if confinement is None or confinement.only_hides or confinement.worktree:
+            return False
+        with suppress(OSError):
+            return await asyncio.to_thread(Sandbox(confinement, env).accept_settings)
+        return False
 
     async def free(self, folder: Path) -> None:
         with suppress(OSError):
@@ -180,3 +194,10 @@ def for_git(record: SessionRecord, env: Mapping[str, str]) -> dict[str, str]:
     if record.sandbox is None or record.sandbox.only_hides:
         return dict(env)
     return {**env, CONFINEMENT_VARIABLE: msgspec.json.encode(record.sandbox).decode()}
+
+
+def _setting_name(path: str) -> str:
+    """`.claude` for a file within it."""
+    parts = Path(path).parts
+    first = next((n for n, name in enumerate(parts) if name[0] == "." and name != ".."), len(parts))
+    return os.path.join(*parts[: first + 1])

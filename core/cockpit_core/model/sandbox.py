@@ -15,6 +15,7 @@ class Confinement(Struct, frozen=True, kw_only=True, omit_defaults=True):
     directory: str
     worktree: str = ""
     branch: str = ""
+    base: str = ""  # the branch, or else the commit, that the worktree started from
     only_hides: bool = False  # the paths of read denies are hidden, and nothing else is confined
     read_only: bool = False
     writable: tuple[str, ...] = ()  # as the config has them

@@ -13,12 +13,12 @@ from cockpit_core.model.sandbox import Confinement
 from cockpit_core.sandbox import (
     denials,
     network,
-    plants,
     support,
     variables,
 )
 from cockpit_core.sandbox.locations import Locations
 from cockpit_core.sandbox.mounts import Mounts
+from cockpit_core.sandbox.plants import Moved
 from cockpit_core.sandbox.view import PACKAGES, Needs, View
 
 # With these, root could take a mask away or look behind it.
@@ -57,13 +57,23 @@ class Sandbox:
         rules = denials.path_rules(self._at.terms.deny, kinds)
         return denials.find(rules, self._at.directory, self._at.home) if rules else []
 
-    def disable_plants(self, *, is_over: bool) -> list[str]:
+    def disable_plants(self, *, is_over: bool) -> list[Moved]:
         """Once it `is_over`, nothing runs inside any more, and new files are the user's again."""
-        found = plants.appeared(self._at.note)
-        renamed = plants.disable(found, self._at.repository) if found else []
+        at = self._at
+        if at.terms.worktree:
+            moved = at.watch.take_back(at.repository, at.terms.base, at.folder / "disabled")
+        else:
+            moved = at.watch.rename_new(at.repository)
         if is_over:
-            self._at.note.unlink(missing_ok=True)
-        return renamed
+            at.watch.end()
+        return moved
+
+    def accept_settings(self) -> bool:
+        """Nothing of the agent's can have changed them. Returns whether any are new."""
+        appeared = self._at.watch.appeared()
+        if appeared or self._at.terms.worktree:
+            self._at.watch.accept(by_content=bool(self._at.terms.worktree))
+        return bool(appeared)
 
     def has_gaps(self, enclosure: Enclosure) -> bool:
         """A mount ends when its file is replaced from outside, and covers no file made since."""
@@ -95,6 +105,11 @@ class Sandbox:
             return is_named or variables.names_a_path_in(self._at.env[name], self._at.granted)
 
         values = variables.replaced(self._at.env, is_kept)
+        warnings += tuple(
+            f"The password in ${name} is withheld. To pass it on, name that variable in `env`."
+            for name in values
+            if "://" in values[name]
+        )
         words = ["/usr/bin/env"]  # bubblewrap's own environment can be read from inside
         for name in dict.fromkeys([*variables.withheld(self._at.env, is_kept), *values]):
             words += ["-u", name]

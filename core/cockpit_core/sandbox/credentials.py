@@ -7,6 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from cockpit_core.policy.places import CREDENTIALS
+from cockpit_core.sandbox.homes import placed
 
 # Most of a home's hidden folders are out of sight anyway. These stay so where it is shown whole.
 _IN_HOME = (
@@ -54,13 +55,13 @@ _LOGIN_IN_ADDRESS = re.compile(
 
 
 def stores(homes: list[str], env: Mapping[str, str]) -> list[str]:
-    found = [os.path.join(home, name) for home in homes for name in _IN_HOME]
+    found = [path for home in homes for path in placed(_IN_HOME, home, env)]
     found += [*_SYSTEM, *map(str, Path("/etc/ssh").glob("ssh_host_*_key"))]
     return [*filter(os.path.exists, found), *_named_by(env, _NAMING_A_STORE)]
 
 
 def agent_homes(homes: list[str], env: Mapping[str, str]) -> list[str]:
-    found = [os.path.join(home, name) for home in homes for name in _AGENT_HOMES]
+    found = [path for home in homes for path in placed(_AGENT_HOMES, home, env)]
     return found + _named_by(env, _NAMING_AN_AGENT_HOME)
 
 

@@ -83,7 +83,7 @@ def _unwritable(paths: list[str], confinement: Confinement, home: str) -> str:
     if checkout and is_within(path, checkout.store) and confinement.worktree:
         return (
             "In the sandbox git may commit on the session's own branch, and change no other "
-            "branch, stash, setting or hook. To allow that, set `sandbox = false`."
+            "branch, setting or hook, and it cannot fetch. To allow that, set `sandbox = false`."
         )
     if checkout and is_within(path, checkout.store):
         return (

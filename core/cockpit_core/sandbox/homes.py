@@ -6,9 +6,11 @@ Everything else, such as the user's other projects, can be read.
 
 import os
 import pwd
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
+from pathlib import Path
 
+from cockpit_core.policy.paths import is_within
 from cockpit_core.sandbox.mounts import Mounts
 
 _SHELL_FILES = (
@@ -23,7 +25,7 @@ _TOOLCHAINS = (
     *(".local/share/virtualenvs", ".local/state/mise", ".local/state/fnm_multishells"),
     *(".cache/ms-playwright", ".cache/puppeteer", ".cache/Cypress", ".cargo/bin", ".cargo/env"),
     *(".config/git/ignore", ".config/git/attributes", ".config/mise", ".config/ruff"),
-    *(".tool-versions", ".nvmrc", ".python-version", ".editorconfig", ".agents/skills"),
+    *(".tool-versions", ".nvmrc", ".python-version", ".editorconfig"),
 )
 # Shown without the lines that hold a login.
 _SETTINGS = (
@@ -40,6 +42,7 @@ _CACHE_VARIABLES = (
     *("npm_config_cache", "NPM_CONFIG_CACHE", "PIP_CACHE_DIR", "GRADLE_USER_HOME", "CCACHE_DIR"),
 )
 _SETTING_VARIABLES = ("PIP_CONFIG_FILE", "NPM_CONFIG_USERCONFIG", "npm_config_userconfig")
+_XDG = {".config/": "XDG_CONFIG_HOME", ".local/share/": "XDG_DATA_HOME"}
 _MOST_LOOSE_FILES = 300  # each is a mount of its own
 
 
@@ -60,11 +63,11 @@ def shared_folders(home: str) -> list[str]:
 
 def caches(home: str, env: Mapping[str, str]) -> list[str]:
     named = (env.get(name, "") for name in _CACHE_VARIABLES)
-    return [*(os.path.join(home, name) for name in _CACHES), *filter(os.path.isabs, named)]
+    return [*placed(_CACHES, home, env), *filter(os.path.isabs, named)]
 
 
 def settings(home: str, env: Mapping[str, str]) -> Iterator[str]:
-    yield from (os.path.join(home, name) for name in _SETTINGS)
+    yield from placed(_SETTINGS, home, env)
     yield from filter(os.path.isabs, (env.get(name, "") for name in _SETTING_VARIABLES))
     if os.path.isabs(cargo := env.get("CARGO_HOME", "")):
         yield os.path.join(cargo, "config.toml")
@@ -74,7 +77,7 @@ def shell_files(home: str) -> list[str]:
     return [os.path.join(home, name) for name in _SHELL_FILES]
 
 
-def fill(mounts: Mounts, home: str, *, writable: bool, whole: bool) -> None:
+def fill(mounts: Mounts, home: str, env: Mapping[str, str], *, writable: bool, whole: bool) -> None:
     """Put back what may be seen of a home that has been emptied."""
     loose = 0
     with suppress(OSError), os.scandir(home) as entries:
@@ -88,5 +91,24 @@ def fill(mounts: Mounts, home: str, *, writable: bool, whole: bool) -> None:
                 mounts.show(entry.path)
                 if writable and not is_hidden:
                     mounts.put(entry.path, "write")
-    for name in _TOOLCHAINS:
-        mounts.show(os.path.join(home, name))
+    for folder in filter(os.path.isabs, (env.get(name, "") for name in _XDG.values())):
+        if is_within(folder, home) and not whole:
+            mounts.hide(folder)
+    for path in placed(_TOOLCHAINS, home, env):
+        mounts.show(path)
+
+
+def linked_files(home: str) -> Iterator[str]:
+    """Where the hidden files are that a manager of dotfiles has linked into the home."""
+    for link in filter(Path.is_symlink, Path(home).glob(".*")):
+        if link.name not in _TOOLCHAINS and link.is_file():
+            yield os.path.realpath(link)
+
+
+def placed(names: Iterable[str], home: str, env: Mapping[str, str]) -> Iterator[str]:
+    """Each name in the home, and also wherever an XDG variable has moved its folder to."""
+    for name in names:
+        yield os.path.join(home, name)
+        for usual, variable in _XDG.items():
+            if name.startswith(usual) and os.path.isabs(env.get(variable, "")):
+                yield os.path.join(env[variable], name.removeprefix(usual))

@@ -11,6 +11,7 @@ from cockpit_core.model.errors import CockpitError, Code
 from cockpit_core.model.sandbox import Confinement
 from cockpit_core.policy.paths import is_within
 from cockpit_core.sandbox import homes, support
+from cockpit_core.sandbox.plants import Watch
 from cockpit_core.sandbox.repository import Repository
 
 
@@ -22,7 +23,7 @@ class Locations:
         if confinement.worktree and not is_within(self.directory, confinement.worktree):
             self.directory = confinement.worktree  # a folder of it has become a link
         self.top = confinement.worktree or self.directory
-        self.note = self.folder / f"free-{name_for(self.top)}.json"
+        self.watch = Watch(self.folder / f"watch-{name_for(self.top)}.json")
         self.homes = homes.homes(env)
         self.home = self.homes[0] if self.homes else "/nonexistent"
         self.writable = list(map(self._absolute, confinement.writable))

@@ -3,6 +3,7 @@
 import os
 import re
 import shlex
+import shutil
 import subprocess
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
@@ -22,6 +23,7 @@ _NAMING_A_PROGRAM = re.compile(
 )
 _NAMING_A_FILE = ("core.excludesfile", "core.attributesfile", "commit.template")
 _RUN_FROM_GIT_FOLDER = ("config", "config.worktree", "hooks", "info", "modules", "worktrees")
+_LIVE = "/run/subagent-cockpit-git"
 _MOST_BRANCHES = 200
 
 
@@ -42,19 +44,36 @@ class Repository:
         self.common = self._checkout.store if self._checkout else ""
         self.main = (self._checkout.main or "") if self._checkout else ""
 
-    def git(self, *arguments: str, folder: str = "", given: str = "") -> list[str]:
+    def git(self, *arguments: str, given: str = "") -> list[str]:
         """For commands that run no filter. The output is split at NUL; a failure gives none."""
+        return os.fsdecode(self._run(*arguments, given=given)).split("\0")[:-1]
+
+    def blob(self, name: str) -> bytes:
+        return self._run("cat-file", "blob", name)
+
+    def versions(self, base: str, paths: list[str]) -> list[dict[str, str]]:
+        """The modes and ids of these files on `base`: as last merged from there, and as of now."""
+        merging = self._run("rev-parse", "--quiet", "--verify", "MERGE_HEAD").decode().split()
+        fork = self._run("merge-base", base, "HEAD", *merging).decode().strip()
+        inside = [path for path in paths if is_within(path, self.top)]
+        listings = (
+            self.git("ls-tree", "-r", "-z", at, "--", *inside) for at in (fork or base, base)
+        )
+        entries = ((entry.partition("\t") for entry in listing) for listing in listings)
+        return [{name: facts.replace(" blob", "") for facts, _, name in each} for each in entries]
+
+    def _run(self, *arguments: str, given: str = "") -> bytes:
         quiet = ("-c", "core.fsmonitor=", "-c", f"core.hooksPath={os.devnull}")
         with suppress(OSError, subprocess.TimeoutExpired):
             done = subprocess.run(
-                ["git", *quiet, "--literal-pathspecs", "-C", folder or self.top or "/", *arguments],
+                ["git", *quiet, "--literal-pathspecs", "-C", self.top or "/", *arguments],
                 input=os.fsencode(given),
                 capture_output=True,
                 env=self._env,
                 timeout=60,
             )
-            return os.fsdecode(done.stdout).split("\0")[:-1]
-        return []
+            return done.stdout
+        return b""
 
     @cached_property
     def _settings(self) -> list[_Setting]:
@@ -101,8 +120,12 @@ class Repository:
             )
             yield os.path.join(self.common, "commondir")
 
-    def allow_commits(self, mounts: Mounts, branch: str) -> None:
+    def allow_commits(self, mounts: Mounts, branch: str, private: Path) -> None:
         """In a worktree. Git replaces a branch's file by renaming, so it needs the whole folder."""
+        if any(each.name == "filter.lfs.clean" for each in self._settings):
+            Path(self.common, "lfs").mkdir(exist_ok=True)
+        if mounts.access(self.common) != "write":
+            self._allow_locks(mounts, private)
         folder = Path(mounts.put(named_in(f"{self.top}/.git") or self.top, "write"))
         (folder / "config.worktree").touch()
         for name in ("commondir", "gitdir", "config.worktree"):
@@ -125,6 +148,34 @@ class Repository:
         others = [p for p in tip.parent.glob("[!.]*") if p != tip and p.suffix != ".lock"]
         for other in others[:_MOST_BRANCHES]:
             mounts.protect(str(other))
+
+    def _allow_locks(self, mounts: Mounts, private: Path) -> None:
+        """Give it a stash of its own, and let it delete a ref, as a rebase or a cherry-pick must.
+
+        For any deletion git locks `packed-refs`, so the folder that holds that file is a stand-in.
+        The file itself has to stay the live one. Git follows five links to put its lock beside a
+        file, so six lead to it. The name under which git would write a new one is taken.
+        """
+        common = Path(self.common)
+        (common / "logs" / "refs").mkdir(parents=True, exist_ok=True)
+        mounts.put(self.common, "scratch")
+        for folder in ("refs", "logs/refs"):
+            if not (private / folder).exists():
+                (private / folder).mkdir(parents=True)
+                with suppress(FileNotFoundError):  # the user's may be packed, and so cannot go
+                    shutil.copyfile(common / folder / "stash", private / folder / "stash")
+            mounts.put(str(common / folder), "private", str(private / folder))
+            for entry in filter(Path.is_dir, (common / folder).iterdir()):
+                mounts.show(str(entry))
+        for entry in common.iterdir():
+            if entry.name not in ("logs", "packed-refs") and entry.suffix != ".lock":
+                mounts.show(str(entry))
+        mounts.put(_LIVE, "copy", self.common)
+        mounts.put(f"{_LIVE}/config", "copy", os.devnull)  # it may hold a password
+        links = [f"{self.common}/packed-refs", *(f"{_LIVE}-{number}" for number in range(5))]
+        for link, target in zip(links, [*links[1:], f"{_LIVE}/packed-refs"], strict=True):
+            mounts.put(link, "link", target)
+        mounts.put(f"{links[-1]}.new", "link", os.devnull)
 
     def has_own_folder(self, branch: str) -> bool:
         """Whether the branch can be made writable apart from the user's own."""

@@ -11,6 +11,7 @@ _GIT_SETTINGS = (
     *("gc.auto=0", "maintenance.auto=false", "core.fsmonitor="),
 )
 _PROXY = re.compile(r"(https?|all|no)_proxy", re.IGNORECASE)
+_LOCAL = re.compile(r"[\w+:]+://[^/\s]*@(localhost|127\.0\.0\.1)([:/]\S*)?")  # a test database
 _GIT_PAIR = re.compile(r"GIT_CONFIG_(KEY|VALUE)_\d+")
 
 
@@ -28,7 +29,8 @@ def replaced(env: Mapping[str, str], is_kept: Callable[[str], bool]) -> dict[str
     found = {
         name: plain
         for name, value in env.items()
-        if "://" in value and not (is_kept(name) or _PROXY.fullmatch(name))
+        if "://" in value and not _LOCAL.fullmatch(value)
+        if not (is_kept(name) or _PROXY.fullmatch(name))
         if (plain := credentials.without_passwords(value)) != value
     }
     found |= {name: "/tmp" for name in ("TMPDIR", "TMP", "TEMP") if name in env}

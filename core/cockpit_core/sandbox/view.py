@@ -76,7 +76,7 @@ class View:
         for home in at.homes:
             is_whole = any(is_within(home, path) for path in at.granted)
             writable = any(is_within(home, path) for path in self._own_places())
-            homes.fill(mounts, home, writable=writable, whole=is_whole)
+            homes.fill(mounts, home, at.env, writable=writable, whole=is_whole)
         shared = {folder for home in at.homes for folder in homes.shared_folders(home)}
         shared |= set(self._agent_homes)
         reach = [path for path in at.reach if not is_within(at.home, path)]
@@ -100,8 +100,15 @@ class View:
             if path in at.reach or not (is_wide or any(is_within(real, s) for s in self._stores)):
                 mounts.show(path)
         spelled = at.terms.directory if not at.terms.worktree else at.directory
-        for path in (spelled, *needs.readable, *at.readable):
+        own = (*needs.readable, os.path.join(at.home, ".agents/skills"))
+        for path in (spelled, *own, *at.readable):
             mounts.show(path)
+        # Skills, for one, are often linked from elsewhere. Our kits link to the project's.
+        for folder in (f for f in own if is_sound(f) and not is_within(f, at.terms.home)):
+            for link in filter(
+                Path.is_symlink, (*Path(folder).glob("*"), *Path(folder).glob("*/*"))
+            ):
+                mounts.show(str(link))
 
     def _own_places(self) -> list[str]:
         own = () if self._at.terms.read_only else (self._at.top,)
@@ -120,7 +127,7 @@ class View:
             if path not in (*at.homes, terms.home, "/") and os.path.exists(path):
                 mounts.put(path, "write")
         if terms.worktree and at.repository.top == terms.worktree and not terms.read_only:
-            at.repository.allow_commits(mounts, terms.branch)
+            at.repository.allow_commits(mounts, terms.branch, at.folder / "git")
             if not at.repository.has_own_folder(terms.branch):
                 warnings.append(
                     f"In this repository the sandbox cannot open {terms.branch} apart from your "
@@ -133,6 +140,9 @@ class View:
         given = {*at.granted, *map(os.path.realpath, needs.readable)}
         for path in {*self._stores, *self._agent_homes} - given:
             mounts.hide(path)
+        for path in homes.linked_files(at.home):
+            if path not in given and not any(is_within(path, own) for own in (at.top, *given)):
+                mounts.hide(path)
         for path in map(os.path.realpath, credentials.sockets()):
             if not any(is_within(path, folder) for folder in given):
                 mounts.hide(path)
@@ -165,14 +175,16 @@ class View:
         places = [*plants.places(at.directory, repository.top), *repository.planting_places()]
         folders = {folder: os.path.realpath(folder) for folder in set(map(os.path.dirname, places))}
         places = [
-            path
-            for path in places
-            if mounts.access(folder := folders[os.path.dirname(path)]) == "write"
-            and os.path.join(folder, os.path.basename(path)) not in opened
+            real
+            for folder, name in map(os.path.split, places)
+            if mounts.access(folders[folder]) == "write"
+            and (real := os.path.join(folders[folder], name)) not in opened
         ]
         if places:
-            plants.note_free(at.note, places)
+            at.watch.begin(places, by_content=bool(at.terms.worktree))
         for path in filter(os.path.lexists, places):
+            if at.terms.worktree and is_within(path, at.top):
+                continue
             mounts.protect(path)
             mounts.pin(path)
             self.guarded.append(path)

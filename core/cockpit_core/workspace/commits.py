@@ -108,7 +108,9 @@ class Committer:
 
     def after_merge(self, checkout: Git, squashed: bool) -> None:
         if confinement := checkout.confinement:  # it runs what has just landed, and there
-            confinement = replace(confinement, directory=checkout.folder, worktree="", branch="")
+            confinement = replace(
+                confinement, directory=checkout.folder, worktree="", branch="", base=""
+            )
             checkout = dataclasses.replace(checkout, confinement=confinement)
         self._printed.append(self.run(checkout, "post-merge", "1" if squashed else "0").printed)
         if confinement:
