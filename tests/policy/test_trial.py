@@ -64,6 +64,7 @@ def test_a_rule_is_as_narrow_as_what_was_approved(approved, rules):
     [
         *("git push origin main", "git reset --hard", "git checkout .", "git commit --amend"),
         *("rm -rf build", "sudo make", "cat .env", "cat ~/.ssh/id_rsa", "curl https://a.example"),
+        "make clean",
         *("npm publish", "make deploy", "./deploy.sh", "npm run db:migrate", "terraform apply"),
         *("npm install left-pad", "python -c 'print(1)'", "env", "timeout 5 docker ps"),
         *("sh try.sh", "./try", "uv run try.py", "python -m tool", "npx tool", "npm exec tool"),

@@ -25,7 +25,8 @@ _FAR_REACHING = re.compile(
 # As a part of a target's, a script's or an option's name.
 _FAR_REACHING_WORD = re.compile(
     r"(?<![a-z])(deploy|publish|release|upload|push|ship|migrate|migration|rollback|upgrade"
-    r"|destroy|delete|drop|purge|wipe|reset|prune|uninstall|login|prod|production|global|force)"
+    r"|destroy|delete|drop|purge|wipe|reset|prune|uninstall|login|prod|production|global|force"
+    r"|clean|distclean|clobber)"
     r"(?![a-z])|^-g$",
     re.IGNORECASE,
 )
