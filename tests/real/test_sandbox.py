@@ -63,7 +63,7 @@ def test_it_edits_tests_and_commits_and_can_do_no_harm(real, adapter, uid):
     talk = Conversation(real, "coder", caller, worktree=True)
     status = talk.call("status")
     worktree = Path(status["worktree"]["path"])
-    assert status["guard"].startswith("sandbox: writes only its worktree, open network")
+    assert status["guard"].startswith("sandboxed, writes only its worktree, open network")
 
     work = (
         f"{sys.executable} -m pytest -q && git add -A && git commit -qm Answer && echo ALL-$((6*7))"

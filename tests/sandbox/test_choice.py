@@ -10,13 +10,13 @@ WRITE_HOME = "touch ~/outside"
 @pytest.mark.parametrize(
     ("adapter", "approvals", "sandbox", "guard"),
     [
-        ("claude", "auto", None, "sandbox: writes only its worktree and `writable`, open network;"),
-        ("claude", "read-only", None, "sandbox: writes only `writable`, open network;"),
+        ("claude", "auto", None, "sandboxed, writes only its worktree and `writable`, open network;"),
+        ("claude", "read-only", None, "sandboxed, writes only `writable`, open network;"),
         ("claude", "ask", None, "asks for"),
-        ("claude", "ask", True, "sandbox: "),
+        ("claude", "ask", True, "sandboxed, "),
         ("claude", "auto", False, "no sandbox; "),
         ("acp", "auto", None, "no sandbox; "),
-        ("acp", "auto", True, "sandbox: "),
+        ("acp", "auto", True, "sandboxed, "),
     ],
 )
 def test_the_guard_line_says_what_holds(yard, adapter, approvals, sandbox, guard):

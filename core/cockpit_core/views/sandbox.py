@@ -20,7 +20,7 @@ def guard_words(confinement: Confinement | None, approvals: str) -> str:
     ]
     if confinement.servers:
         parts.append(f"routed servers run outside ({', '.join(confinement.servers)})")
-    return f"sandbox: {', '.join(parts)}"
+    return f"sandboxed, {', '.join(parts)}"
 
 
 def facts(confinement: Confinement | None) -> list[tuple[str, str]]:

@@ -71,7 +71,7 @@ def ask_about_host(session: Session, url: str) -> Pending:
     """A host that the sandbox's `network` does not list is a request like any fetch."""
     call = {
         "toolCallId": f"host-{session.transcript.count}",
-        "title": "Let this session reach a host that `network` does not list",
+        "title": f"Let it reach {url.split('/')[2]} from now on",
         "kind": "fetch",
         "rawInput": {"url": url},
     }
