@@ -10,7 +10,12 @@ WRITE_HOME = "touch ~/outside"
 @pytest.mark.parametrize(
     ("adapter", "approvals", "sandbox", "guard"),
     [
-        ("claude", "auto", None, "sandboxed, writes only its worktree and `writable`, open network;"),
+        (
+            "claude",
+            "auto",
+            None,
+            "sandboxed, writes only its worktree and `writable`, open network;",
+        ),
         ("claude", "read-only", None, "sandboxed, writes only `writable`, open network;"),
         ("claude", "ask", None, "asks for"),
         ("claude", "ask", True, "sandboxed, "),
