@@ -23,7 +23,7 @@ from cockpit_core.daemon.logs import EngineLog, hold_back
 from cockpit_core.daemon.upkeep import look_after
 from cockpit_core.engine.engine import Engine
 from cockpit_core.engine.launches import AgentFactory
-from cockpit_core.keeper import starting
+from cockpit_core.keeper import heap, starting
 from cockpit_core.model.errors import CockpitError
 
 if TYPE_CHECKING:
@@ -37,7 +37,7 @@ _SERVICE_SECONDS = 5.0  # for a service manager to restart us, before the keeper
 
 def run(home: str, foreground: bool, lock: int, keeper: socket.socket | None) -> int:
     """Whatever this prints before it listens is the reason why it could not."""
-    memory.share_one_heap()
+    heap.share_one_heap()
     hold_back()
     try:
         asyncio.run(_Life(home, foreground, lock).run(keeper))

@@ -12,13 +12,14 @@ from typing import Any, NoReturn
 
 from cockpit_core.client import dial, own_files
 from cockpit_core.client import home as paths
-from cockpit_core.keeper import frames, pipes
+from cockpit_core.keeper import frames, heap, pipes
 from cockpit_core.keeper.frames import Message, Notes
 from cockpit_core.keeper.kept import Kept
 from cockpit_core.keeper.loop import Loop
 from cockpit_core.keeper.restarts import Restarts
 
 _LOOK_SECONDS = 0.05
+_TRIM_SECONDS = 5.0
 _FOR_A_PROGRAM = ("allow", "trim", "write", "signal", "end_input", "discard_output")
 
 
@@ -41,6 +42,8 @@ class Keeper:
         self._left_on_purpose = False
         self._stopping = False
         self._received = bytearray()
+        # Reused, since a new one for each read leaves the heap in holes among the lasting notes.
+        self._buffer = memoryview(bytearray(2**18))
         self._told: list[Message] = []
         self._unsent = bytearray()
 
@@ -55,6 +58,7 @@ class Keeper:
         self._loop.watch(self._door.fileno(), self._accept)
         self._loop.later(_LOOK_SECONDS, self._look)
         self._loop.later(own_files.LOOK_SECONDS, self._mend)
+        self._trim()
         while True:
             self._loop.step()
             if self._told:
@@ -143,11 +147,11 @@ class Keeper:
     def _receive(self) -> None:
         assert self._link
         try:
-            data = self._link.recv(2**18)
+            data = self._buffer[: self._link.recv_into(self._buffer)]
         except BlockingIOError:
             return
         except OSError:
-            data = b""
+            data = self._buffer[:0]
         if data:
             self._received += data
             self._handle(frames.take(self._received))
@@ -196,6 +200,10 @@ class Keeper:
         if problems or self._problems:
             self._tell(("problems", self._problems))
         self._loop.later(own_files.LOOK_SECONDS, self._mend)
+
+    def _trim(self) -> None:
+        heap.trim()
+        self._loop.later(_TRIM_SECONDS, self._trim)
 
     def _replace_door(self, door: socket.socket) -> None:
         self._loop.watch(self._door.fileno())
