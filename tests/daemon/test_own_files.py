@@ -105,6 +105,18 @@ def test_an_engine_stops_and_refuses_to_start_without_touching_such_a_file(lab, 
     assert "before" in lab.run("show", "#1").stdout
 
 
+@pytest.mark.parametrize("name", STORE[:2])
+def test_the_next_engine_leaves_such_a_file_too_and_then_has_every_session(lab, working, name):
+    put_in_place_of(lab.home / name)
+    assert "restart" not in until(lambda: problems(lab))
+    lab.stop_engine()
+
+    assert f"{name} is not the engine's own file" in lab.run("ls").stderr
+    assert (lab.home / name).read_text() == THEIRS
+    (lab.home / name).unlink()
+    assert [each.id for each in lab.client().call(c.Sessions())] == [working[1].session]
+
+
 @pytest.mark.parametrize("name", ["engine.lock", "engine.log", "keeper.lock", "cockpit.db"])
 def test_a_link_to_a_file_of_the_users_is_not_written_through(lab, name):
     (theirs := lab.project / "notes").write_text(THEIRS)

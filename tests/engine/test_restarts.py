@@ -224,6 +224,28 @@ def test_stop_ends_everything_and_an_open_cockpit_does_not_undo_it(lab):
     terminal.wait_for("END-OF-TURN")
 
 
+def test_a_hosts_ping_does_not_undo_a_stop(lab):
+    caller = lab.caller()
+    lab.stop_engine()
+    until(lambda: not [link for link in caller.relay().net_connections("unix") if link.fd > 2])
+    assert caller.request("ping") == {}
+    assert lab.engine_pid() is None
+
+
+def test_a_suspended_keeper_is_woken_and_a_crash_is_logged(lab):
+    agent, client = lab.scripted("coder"), lab.client()
+    session = client.call(c.Open("coder", ".", text="gate; say one", wait=False)).turn.session
+    agent.reached()
+    os.kill(lab.keeper_pid(), signal.SIGSTOP)
+    assert "handed over 1 session" in lab.run("engine", "restart").stdout
+    assert "without a word" not in lab.engine_log()
+    lab.kill_engine()
+    agent.release()
+
+    assert lab.client().call(c.Wait((session,))).outcome == "done"
+    assert "The engine ended without a word" in lab.engine_log()
+
+
 def test_prompts_that_wait_for_an_agent_to_be_replaced_are_sent_once(lab):
     agent, client = lab.scripted("coder", adapter="claude"), lab.client()
     session = client.call(c.Open("coder", ".", text="gate; say one", wait=False)).turn.session

@@ -171,3 +171,5 @@ def test_the_audit_is_pruned_on_request_and_status_shows_the_sizes(lab):
     kept, record = client.call(c.Audit())
     assert "open" in kept.shown and "Prune the audit: 2 decisions" in record.shown
     assert len(client.call(c.Sessions())) == 2
+    lab.run(*pruning, "--yes")
+    assert client.call(c.Audit()) == [kept, record]

@@ -20,6 +20,7 @@ from cockpit_core.keeper.frames import Message, Notes
 
 log = logging.getLogger(__name__)
 
+_WAKE_SECONDS = 2.0  # to end one that is only suspended would end every turn
 _PATIENCE = 20.0  # seconds; a keeper that takes longer is frozen, and would hold up every commit
 _CATCH_UP_SECONDS = 0.5
 
@@ -193,6 +194,9 @@ class KeeperLink(asyncio.Protocol):
 
     async def _until(self, condition: Callable[[], bool]) -> None:
         """Or until the link is lost."""
+        if condition():
+            return
+        waking = asyncio.get_running_loop().call_later(_WAKE_SECONDS, self._signal, signal.SIGCONT)
         try:
             async with asyncio.timeout(_PATIENCE):
                 while self._transport and not condition():
@@ -200,9 +204,14 @@ class KeeperLink(asyncio.Protocol):
                     await self._changed.wait()
         except TimeoutError:
             log.error("The keeper has not answered for %g s, so it is ended", _PATIENCE)
-            if pid := dial.keeper_pid(self._home):
-                with suppress(OSError):
-                    os.kill(pid, signal.SIGKILL)
+            self._signal(signal.SIGKILL)
             if self._transport:
                 self._transport.abort()
                 await asyncio.sleep(0)
+        finally:
+            waking.cancel()
+
+    def _signal(self, number: int) -> None:
+        if pid := dial.keeper_pid(self._home):
+            with suppress(OSError):
+                os.kill(pid, number)

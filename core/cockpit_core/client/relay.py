@@ -99,6 +99,9 @@ class Relay:
                 self._in_flight.pop(json.dumps(cancelled), None)
             if not line.strip() or not (is_request or self._link):
                 return
+            if message.get("method") == "ping" and not self._link:  # it starts no stopped engine
+                self._write(_encode({"jsonrpc": "2.0", "id": message["id"], "result": {}}))
+                return
             for _ in range(2):
                 try:
                     link = self._link or self._connect(start=True)

@@ -39,6 +39,8 @@ class Restarts:
 
     def engine_left(self, commits: int, *, on_purpose: bool) -> None:
         now = time.monotonic()
+        if not on_purpose:
+            self._log("The engine ended without a word, as when it is killed. Starting another.")
         if on_purpose or now - self._came_at > _SHORT_LIFE_SECONDS or commits > _SHORT_LIFE_COMMITS:
             self._short_lives = 0
         self._due = now + self._delay + (_HEAD_START_SECONDS if on_purpose else 0)
@@ -72,9 +74,12 @@ class Restarts:
             f"The last time: {self._why.rstrip('.')}. Agents get no answers meanwhile. "
             "`cockpit engine restart` tries again, and `cockpit engine stop` ends them."
         )
+        self._log(text)
+        _write(paths.gave_up_path(self._home), os.O_TRUNC, text)
+
+    def _log(self, text: str) -> None:
         line = f"{time.strftime('%Y-%m-%d %H:%M:%S')} ERROR keeper: {text}\n"
         _write(paths.log_path(self._home), os.O_APPEND, line)
-        _write(paths.gave_up_path(self._home), os.O_TRUNC, text)
 
 
 def _write(path: str, flag: int, text: str) -> None:

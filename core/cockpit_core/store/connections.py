@@ -23,6 +23,7 @@ R = TypeVar("R")
 Statement = Callable[Concatenate[sqlite3.Connection, P], R]
 
 _INDEX_BLOCK = 32768
+_PAGE = 4096
 
 
 class Lane:
@@ -69,7 +70,10 @@ def is_damage(error: BaseException) -> bool:
 def open_writer(path: Path) -> sqlite3.Connection:
     """A database that is damaged is set aside, and a new one begun."""
     real = Path(os.path.realpath(path))
+    if path.is_symlink() and real.is_file() and _is_foreign(real, real.stat().st_size):
+        raise _bad_link(path, real)
     _refuse_strangers(real)
+    set_aside.settle_spare(real)
     try:
         if set_aside.is_marked(real) or _has_lost_its_wal(real):
             raise sqlite3.DatabaseError("the database is damaged")
@@ -78,8 +82,7 @@ def open_writer(path: Path) -> sqlite3.Connection:
         if not is_damage(error):
             raise
         if path.is_symlink() and not _start_of(real).startswith(MAGIC):
-            message = f"{path} is a link to {real}, which is no database. Remove the link."
-            raise CockpitError(Code.INTERNAL_ERROR, message) from None
+            raise _bad_link(path, real) from None
     set_aside.move(real)
     return _open(real)
 
@@ -92,6 +95,13 @@ def is_sound(path: Path) -> bool:
     ):
         alone.execute("SELECT 1 FROM sessions")
         return bool(alone.execute("PRAGMA quick_check(1)").fetchone()[0] == "ok")
+    return False
+
+
+def looks_like_one(path: Path) -> bool:
+    """For a file that we do not have open."""
+    with suppress(OSError):
+        return path.is_file() and _start_of(path).startswith(MAGIC)
     return False
 
 
@@ -114,6 +124,11 @@ def _open(path: Path) -> sqlite3.Connection:
     return writer
 
 
+def _bad_link(path: Path, real: Path) -> CockpitError:
+    message = f"{path} is a link to {real}, which is no database. Remove the link."
+    return CockpitError(Code.INTERNAL_ERROR, message)
+
+
 def _reading(path: Path) -> sqlite3.Connection:
     database = schema.connect(path, read_only=True)
     database.execute("PRAGMA user_version")  # opens the WAL now, while it is sure to be ours
@@ -122,15 +137,21 @@ def _reading(path: Path) -> sqlite3.Connection:
 
 def _refuse_strangers(path: Path) -> None:
     """SQLite would write over whatever bears one of its names."""
-    for file in (path, Path(f"{path}-wal"), index := Path(f"{path}-shm")):
+    for file in (path, Path(f"{path}-wal"), Path(f"{path}-shm")):
         with suppress(FileNotFoundError):
             found = os.lstat(file)
-            odd_size = (
-                file is index and found.st_size % _INDEX_BLOCK and _start_of(file).strip(b"\0")
-            )
-            if not stat.S_ISREG(found.st_mode) or (odd_size and found.st_size > 3):
+            if not stat.S_ISREG(found.st_mode) or _is_foreign(file, found.st_size):
                 message = f"{file} is not the engine's own file, and is untouched. Move it away."
                 raise CockpitError(Code.INTERNAL_ERROR, message)
+
+
+def _is_foreign(file: Path, size: int) -> bool:
+    """One of ours whose first bytes are damaged still has the size of its kind."""
+    start = _start_of(file)
+    if file.name.endswith("-shm"):
+        return size > 3 and size % _INDEX_BLOCK != 0 and any(start)
+    fits = size % _PAGE == 0 or (file.name.endswith("-wal") and size % (_PAGE + 24) == 32)
+    return any(start) and not (fits or start.startswith((MAGIC, *WAL_MAGICS)))
 
 
 def _has_lost_its_wal(path: Path) -> bool:

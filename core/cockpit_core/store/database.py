@@ -175,6 +175,7 @@ class Store:
             draft.unlink(missing_ok=True)
             await writer.run(schema.copy, draft)
             self._spare = draft.rename(set_aside.free_name(self._file, "replaced"))
+            set_aside.note_spare(self._file, self._spare)
         displaced = placement.displaced()
         if taken := [str(file) for file, place in displaced.items() if place is Place.TAKEN]:
             problem = (
@@ -182,13 +183,16 @@ class Store:
             )
             if not lost:
                 return f"{problem} Move it away. {_REFUSAL}"
+            is_backup = connections.looks_like_one(self._file)
+            other = ", or run `cockpit engine restart` to use it" if is_backup else ""
             return (
-                f"{problem} Move it away to go on, or run `cockpit engine restart` to use it. "
+                f"{problem} Move it away to go on{other}. "
                 f"{_REFUSAL} The engine's own database is kept as {self._spare}."
             )
         if self._spare:
             self._spare.replace(self._file)
             self._spare = None
+            set_aside.settle_spare(self._file)
         elif self._file in displaced:  # it went during the checkpoint
             return await self._put_back()
         placement.clear(placement.wal, placement.index)

@@ -54,6 +54,20 @@ def move(path: Path) -> None:
     sync_folder(path.parent)
 
 
+def note_spare(path: Path, spare: Path) -> None:
+    """Our own database has had to take another name, since someone's file has its own."""
+    _spare_link(path).unlink(missing_ok=True)
+    _spare_link(path).symlink_to(spare.name)
+
+
+def settle_spare(path: Path) -> None:
+    """It gets its name back if that is free. Otherwise the database that has the name is used."""
+    if (link := _spare_link(path)).is_symlink():
+        if link.exists() and not path.exists():
+            link.resolve().rename(path)
+        link.unlink()
+
+
 def waiting(path: Path) -> list[Path]:
     """Those that have not been recovered."""
     found = path.parent.glob(f"{glob.escape(path.name)}.damaged-*")
@@ -148,6 +162,10 @@ def _remove(path: Path) -> None:
 
 def _staged(damaged: Path) -> Path:
     return Path(f"{damaged}.salvaged")
+
+
+def _spare_link(path: Path) -> Path:
+    return Path(f"{path}.spare")
 
 
 def _mark_of(path: Path) -> Path:

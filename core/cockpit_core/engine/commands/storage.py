@@ -34,7 +34,7 @@ async def prune_audit(parts: Parts, peer: Peer, command: storage.PruneAudit) -> 
 
 async def _prune_audit(parts: Parts, peer: Peer, command: storage.PruneAudit) -> storage.AuditSize:
     store, before = parts.store, int(max(0, clock.now() - command.older_than * 1000))
-    spared = [session.id for session in parts.registry.open.values()]
+    spared = ["", *(session.id for session in parts.registry.open.values())]  # "" is a pruning
     await parts.journal.try_commit()
     going = await store.scan(queries.audit_size, before, spared)
     if command.preview or not going.decisions:
