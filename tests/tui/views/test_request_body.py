@@ -64,7 +64,7 @@ CASES = [
     (approval(command="ls" + " " * 400 + "; rm -rf x"), "; rm -rf x"),
     (approval(command="ls", cwd="/tmp/a\rb"), r"in /tmp/a\rb"),
     (approval(command="ls", title="Just a look"), "$ ls\n in /srv/app\n Just a look"),
-    (approval(command="ls", input={"command": "ls", "sandbox": False}), "sandboxed, false"),
+    (approval(command="ls", input={"command": "ls", "sandbox": False}), "sandbox: false"),
     (approval(diffs=(Diff("a\u202e.py", "", "x\x08y\n"),)), r"a\u202e.py  +1"),
     (approval(diffs=(Diff("a.py", "", "x\x08y\n"),)), r"1 + x\x08y"),
     (approval(diffs=(Diff("a", "x\n", "x\r\n"),)), r"+ x\r"),
