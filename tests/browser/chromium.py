@@ -35,6 +35,12 @@ def playwright():
         yield started
 
 
+def tap(target):
+    """As a person does, who scrolls to a button and sees it dimmed until it has stood still."""
+    target.evaluate("each => { each.scrollIntoView(false); dispatchEvent(new Event('scroll')); }")
+    target.tap()
+
+
 def pair(page, origin, operator, name="Phone"):
     """The short way, for tests that are about something else."""
     page.goto(f"{origin}/pair#{operator.call(OfferPairing())}")

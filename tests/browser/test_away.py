@@ -8,7 +8,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 from playwright.sync_api import expect
 
-from tests.browser.chromium import DESKTOP, PHONE, PROXY_HOST
+from tests.browser.chromium import DESKTOP, PHONE, PROXY_HOST, tap
 from tests.browser.proxy import nginx
 from tests.ssh.link import free_port
 from tests.support.lab import script, until
@@ -29,7 +29,7 @@ class Finger:
         self.input = page.context.new_cdp_session(page)
 
     def press(self, target):
-        target.tap()
+        tap(target)
 
     tick = press
 

@@ -1,9 +1,8 @@
 // Change the page in place, so that the reader's place, focus, selection and typing all stay.
-import { placesOfButtons, restrainMoved } from "./taps.js";
 import { writeTimes } from "./times.js";
 
 // These are the reader's or a script's, and the server does not know them.
-const OWN = new Set(["open", "aria-disabled", "aria-busy", "data-armed", "data-sent"]);
+const OWN = new Set(["open", "aria-disabled", "aria-busy", "data-armed", "data-changed", "data-sent"]);
 
 export function parse(html) {
   const template = document.createElement("template");
@@ -78,7 +77,6 @@ export function firstInView(selector) {
 
 // Every change goes through here. With `follows`, a reader at the end stays at the end.
 export function steadily(change, follows = false) {
-  const buttons = placesOfButtons();
   const pinned = follows && isAtTheEnd() && getSelection().isCollapsed;
   const anchor = firstInView("main :is(.item, .request, li[id], .edit[id])");
   const before = anchor?.getBoundingClientRect().top;
@@ -91,6 +89,5 @@ export function steadily(change, follows = false) {
   }
   // Never to another request's button, which a second Enter would press.
   if (!focused.isConnected) document.querySelector("#main").focus({ preventScroll: true });
-  restrainMoved(buttons);
   document.dispatchEvent(new Event("changed"));
 }

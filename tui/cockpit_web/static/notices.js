@@ -28,6 +28,7 @@ export function sayOnTheNextPage(words) {
 }
 
 export function startNotices() {
+  document.querySelector("#said").addEventListener("click", () => say(""));
   const words = sessionStorage.getItem("said");
   sessionStorage.removeItem("said");
   if (words) say(words.trim());
