@@ -38,6 +38,7 @@ def playwright():
 def tap(target):
     """As a person does, who scrolls to a button and sees it dimmed until it has stood still."""
     target.evaluate("each => { each.scrollIntoView(false); dispatchEvent(new Event('scroll')); }")
+    expect(target).to_be_enabled()  # or Playwright would scroll again while it waits
     target.tap()
 
 

@@ -161,7 +161,8 @@ def test_a_double_tap_on_a_fold_does_not_decide_what_its_closing_moves(site):
     counts_only_after_the_wait(site, page, centre(page.get_by_role("button", name="Approve").last))
 
 
-def test_a_reason_survives_other_requests_and_a_reload_and_reaches_the_agent(site):
+@pytest.mark.parametrize("button", ["Reject", "Reject and say why"])
+def test_a_reason_survives_other_requests_and_a_reload_and_reaches_the_agent(site, button):
     first = site.start("ask make one")
     site.start("ask make two")
     page = site.paired()
@@ -173,8 +174,8 @@ def test_a_reason_survives_other_requests_and_a_reload_and_reaches_the_agent(sit
     expect(page.locator("#waiting")).to_contain_text("make three")
     expect(card.get_by_label("Why")).to_be_focused()
     page.reload()
-    card.get_by_text("Reject with a reason").tap()
-    tap(card.get_by_role("button", name="Reject and say why"))
+    expect(card.get_by_label("Why")).to_be_visible()
+    tap(card.get_by_role("button", name=button, exact=True))
     until(lambda: "Use staging" in site.agent.prompts()[-1])
 
 

@@ -39,6 +39,14 @@ def test_an_approval_is_audited_under_the_devices_name_and_its_link_says_so(site
     assert "Too late" in site.phone.decide("reject", request)["error"]
 
 
+def test_a_choice_that_cannot_carry_a_typed_reason_does_not_drop_it(site):
+    site.start("ask make deploy")
+    (request,) = site.phone.waiting(site.operator)
+    option = [each.kind for each in request.options].index("reject_once")
+    assert "reason" in site.phone.decide("approve", request, option=option, reason="No")["error"]
+    assert site.operator.call(commands.Pending()) == [request]
+
+
 def test_a_rejections_reason_reaches_the_agent(site):
     _, request = asked(site, "ask make deploy")
     site.phone.decide("reject", request, reason="Use staging\r\n& not ✓ this")

@@ -11,7 +11,8 @@ from cockpit_core.config.devices import digest
 from cockpit_core.model import commands, devices
 from cockpit_core.model.errors import CockpitError
 from cockpit_core.model.sessions import Role
-from tests.support.lab import COCKPIT, RELAY, script
+from tests.support.lab import COCKPIT, RELAY, script, until
+from tests.support.webhook import Webhook
 from tests.web.served import serving
 
 PAIRING_URL = re.compile(r"http://127\.0\.0\.1:\d+/pair#([A-Z2-9-]{19})")
@@ -89,6 +90,25 @@ def test_a_page_that_a_main_agent_has_started_neither_pairs_nor_acts(site):
         phone.waiting(site.operator)
         assert "an MCP host" in phone.decide("approve", request)["error"]
     assert site.operator.call(commands.Pending()) == [request]
+
+
+def test_a_push_links_to_the_port_of_a_page_that_may_act_and_to_no_other(lab):
+    lab.scripted("coder")
+    with Webhook() as hook:
+        lab.configure(f'[notify]\nurl = "{hook.url}"')
+        operator = lab.client(Role.OPERATOR)
+
+        def link():
+            operator.call(commands.CheckNotify(send=True))
+            return hook.posts[-1][1]["url"]
+
+        with serving(lab, command=UNDER_A_HOST) as theirs:
+            theirs.reader().text("/")
+            assert link().startswith("http://127.0.0.1:7200/")
+            with serving(lab) as ours:
+                ours.reader().text("/")
+                assert link().startswith(f"{ours.origin}/")
+            until(lambda: link().startswith("http://127.0.0.1:7200/"))
 
 
 def test_the_home_holds_no_credential_and_a_device_written_into_it_cannot_act(site):

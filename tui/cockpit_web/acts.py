@@ -88,6 +88,9 @@ class Act:
 async def approve(act: Act) -> Outcome:
     request = act.shown(requests.Approval)
     option = forms.chosen(request.options, act.text("option")) if "option" in act.form else None
+    if option and option.kind.startswith("reject") and act.text("reason"):
+        message = "That choice cannot carry your reason. Use Reject, or clear the reason first."
+        raise CockpitError(Code.INVALID_OPTION, message)
     act.confirm(forms.takes_two_taps(request, option))
     named = option.option_id if option else None
     command = commands.Approve(*_address(request), named, request.revision, wait=False)
@@ -142,11 +145,10 @@ async def start(act: Act) -> Outcome:
 async def plan(act: Act) -> Outcome:
     session = act.session
     try:
-        return {
-            "html": draw("work.plan", await act.call(commands.PlanLanding(session.ref)), session)
-        }
+        body = draw("work.plan", await act.call(commands.PlanLanding(session.ref)), session)
     except CockpitError as error:
-        return {"html": draw("shell.empty", error.message)}
+        body = draw("shell.empty", error.message)
+    return {"html": draw("work.planned", session, body)}
 
 
 async def land(act: Act) -> Outcome:

@@ -10,7 +10,7 @@ from typing import TypeVar
 from cockpit_core.client import dial
 from cockpit_core.client.connection import Client
 from cockpit_core.model.commands import Command, GetStatus, Pending, Query, Watch
-from cockpit_core.model.devices import ActAsDevice
+from cockpit_core.model.devices import ActAsDevice, NotePagePort
 from cockpit_core.model.errors import CockpitError, Code, EngineGoneError
 from cockpit_core.model.feed import Changes
 from cockpit_core.model.sessions import Role, SessionDetail
@@ -46,7 +46,7 @@ class Link:
         self._waiting: list[asyncio.Future[None]] = []
         self._wanted = asyncio.Event()
 
-    async def follow(self) -> None:
+    async def follow(self, port: int) -> None:
         while True:
             # A page left open must not bring back an engine that someone has stopped.
             asked, self._waiting = self._waiting, []
@@ -56,7 +56,7 @@ class Link:
             try:
                 client = await Client.connect(Role.OBSERVER, home=self._home, start=start)
                 async with client:
-                    await self._take_feed(client, asked)
+                    await self._take_feed(client, asked, port)
                 self.trouble = _STOPPED
             except CockpitError as error:
                 self.trouble = error.message
@@ -119,11 +119,18 @@ class Link:
         self.closed = True
         self._tell(self._waiting)
 
-    async def _take_feed(self, client: Client, asked: list[asyncio.Future[None]]) -> None:
+    async def _take_feed(
+        self, client: Client, asked: list[asyncio.Future[None]], port: int
+    ) -> None:
         self._client = client
         self.mirror.details.clear()
         await client.call(watched := self._watch())
+        told = None
         async for changes in client.changes():
+            if told != client.engine_pid:  # the client follows one engine to the next
+                told = client.engine_pid
+                with suppress(CockpitError):  # a page that only reads is refused
+                    await client.call(NotePagePort(port))
             self.mirror.apply(changes)
             self.trouble = ""
             self._note_items(changes)

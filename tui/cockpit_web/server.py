@@ -69,7 +69,7 @@ class Site:
         for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
             if signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
                 asyncio.get_running_loop().add_signal_handler(number, self._stop)
-        following = asyncio.create_task(self._link.follow())
+        following = asyncio.create_task(self._link.follow(listener.getsockname()[1]))
         ready()
         try:
             await self._server.serve([listener])

@@ -13,7 +13,7 @@ from cockpit_tui.mirror import full_name
 from cockpit_web.overviews import cards
 from cockpit_web.templating import draw
 from cockpit_web.transcript import Reader
-from cockpit_web.visit import Builder, Page, Visit
+from cockpit_web.visit import Builder, Page, Visit, digest_of
 
 Parts = dict[str, Markup]
 
@@ -107,7 +107,10 @@ async def item(visit: Visit) -> Parts:
 
 
 async def land(visit: Visit) -> Parts:
-    return {} if visit.streams else {"land": draw("work.land", visit.session, visit.device)}
+    session = visit.session
+    basis = session.work, session.last_turn, session.busy, session.verdicts, session.pull_request
+    stamp = digest_of("land", repr((basis, session.cleared)))
+    return {"land": draw("work.land", session, visit.device, stamp)}
 
 
 async def _page(tab: str, fill: Callable[[Visit], Awaitable[Parts]], visit: Visit) -> Page:

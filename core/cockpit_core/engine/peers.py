@@ -59,6 +59,14 @@ class Peer:
                 f"Only the operator can {act}{why}. Ask them to do it in `cockpit`.",
             )
 
+    def must_be_own_page(self) -> None:
+        """A page sees the keys that pass through it, so a main agent's own is given none."""
+        if self.role is not Role.OBSERVER:
+            raise CockpitError(Code.FORBIDDEN, "A device pairs and acts only through the web page.")
+        if self.note:
+            advice = "Start `cockpit web` yourself, or set webui.autostart."
+            raise CockpitError(Code.FORBIDDEN, f"This page only reads, since {self.note}. {advice}")
+
 
 class Callers:
     """The MCP clients, by the id under which they own sessions."""

@@ -52,6 +52,12 @@ class GetServedPage(Command[ServedPage | None], frozen=True):
     """The page that the engine serves under `webui.autostart`, once it listens."""
 
 
+class NotePagePort(Query[None], frozen=True):
+    """A page's server says where it listens. Pushes link there while it stays connected."""
+
+    port: int
+
+
 # The page's server is an observer, so these two are open to one. Their secret is the authority.
 
 

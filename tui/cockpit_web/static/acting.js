@@ -1,13 +1,11 @@
 // Send forms with this device's key, and keep what is typed until it has been sent.
 import { parse, scrollToTheEnd, steadily } from "./changing.js";
+import { keepDraft, noteDrafts, restoreDrafts } from "./drafts.js";
 import { complain, say, sayOnTheNextPage } from "./notices.js";
 import { counts, disarm, startTaps } from "./taps.js";
 
 const KEY = "acting-key";
 const UNSURE = "No answer came, so this may or may not have been done. Check before you try again.";
-const restored = new WeakSet();
-
-const draftName = (field) => `draft-${field.dataset.draft}`;
 
 async function post(address, values) {
   const headers = { "X-Cockpit-Key": localStorage.getItem(KEY) ?? "" };
@@ -25,19 +23,25 @@ async function send(form, button) {
     values.set("confirmed", "1");
     disarm(button);
   }
-  const typed = new Map([...form.querySelectorAll("[data-draft]")].map((field) => [field, field.value]));
+  // A reason that has been typed goes with whichever of its request's buttons is pressed.
+  const reason = form.closest(".request")?.querySelector("[name=reason]");
+  if (reason) values.set("reason", reason.value);
+  const forgetDrafts = noteDrafts(form.closest(".request") ?? form);
   if (button) say("");
   form.setAttribute("aria-busy", "true");
   const outcome = await post(button?.getAttribute("formaction") ?? form.getAttribute("action"), values);
   if (!outcome.go) form.removeAttribute("aria-busy");
-  if (outcome.error) return complain(outcome.error);
-  for (const [field, sent] of typed) {
-    if (field.value !== sent) continue; // more has been typed meanwhile
-    sessionStorage.removeItem(draftName(field));
-    if (!outcome.go) steadily(() => (field.value = ""));
+  const answer = form.closest("[data-answer]");
+  if (outcome.error) {
+    const again = answer?.querySelector("[data-again]"); // what it shows may be why this has failed
+    if (again && again !== form) send(again, null);
+    return complain(outcome.error);
+  }
+  for (const draft of forgetDrafts()) {
+    if (!outcome.go && draft.matches("textarea")) steadily(() => (draft.value = ""));
   }
   if (outcome.key) localStorage.setItem(KEY, outcome.key);
-  if (outcome.html) steadily(() => form.replaceWith(parse(outcome.html)));
+  if (outcome.html) steadily(() => (answer ?? form).replaceWith(parse(outcome.html)));
   if (outcome.go) {
     sayOnTheNextPage(outcome.said);
     location.replace(outcome.go);
@@ -55,11 +59,7 @@ function onSubmit(event) {
 }
 
 function takeUpNewForms() {
-  for (const field of document.querySelectorAll("[data-draft]")) {
-    const draft = sessionStorage.getItem(draftName(field));
-    if (!restored.has(field) && draft) field.value = draft;
-    restored.add(field);
-  }
+  restoreDrafts();
   for (const form of document.querySelectorAll("[data-by-itself]:not([data-sent])")) {
     if (document.hidden) return; // nobody has seen it
     form.dataset.sent = "";
@@ -71,8 +71,8 @@ export function startActing() {
   startTaps();
   addEventListener("submit", onSubmit);
   addEventListener("input", ({ target }) => {
-    if (target.dataset.draft) sessionStorage.setItem(draftName(target), target.value);
     if (target.name === "subagent") target.form.elements.worktree.checked = "worktree" in target.selectedOptions[0].dataset;
+    keepDraft(target);
   });
   addEventListener("keydown", (event) => {
     if (event.key === "Enter" && (event.ctrlKey || event.metaKey) && !event.repeat && event.target.matches("textarea")) {

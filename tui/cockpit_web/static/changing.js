@@ -75,19 +75,34 @@ export function firstInView(selector) {
   });
 }
 
+// Where the focus goes if its element does: to a card near it, or else to that part of the page.
+// Never to another request's button, which a second Enter would press.
+function heirOf(focused) {
+  const part = focused.closest("main > div") ?? document.querySelector("#main");
+  const cards = () => [...part.querySelectorAll(".request")];
+  const own = focused.closest(".request");
+  const before = own ? cards() : [];
+  const at = before.indexOf(own);
+  const nearest = [...before.slice(at), ...before.slice(0, at).reverse()];
+  return () => {
+    const now = new Map(cards().map((card) => [card.dataset.request, card]));
+    return nearest.map((card) => now.get(card.dataset.request)).find(Boolean) ?? (own && cards()[0]) ?? part;
+  };
+}
+
 // Every change goes through here. With `follows`, a reader at the end stays at the end.
 export function steadily(change, follows = false) {
   const pinned = follows && isAtTheEnd() && getSelection().isCollapsed;
   const anchor = firstInView("main :is(.item, .request, li[id], .edit[id])");
   const before = anchor?.getBoundingClientRect().top;
   const focused = document.activeElement;
+  const heir = heirOf(focused);
   change();
   const keepsPlace = anchor?.isConnected && (scrollY > 0 || anchor.matches(".item"));
   if (pinned) scrollToTheEnd();
   else if (keepsPlace && anchor.getBoundingClientRect().top !== before) {
     scrollBy(0, anchor.getBoundingClientRect().top - before);
   }
-  // Never to another request's button, which a second Enter would press.
-  if (!focused.isConnected) document.querySelector("#main").focus({ preventScroll: true });
+  if (!focused.isConnected) heir().focus({ preventScroll: true });
   document.dispatchEvent(new Event("changed"));
 }

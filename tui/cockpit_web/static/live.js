@@ -17,6 +17,13 @@ let trouble = "";
 let { title } = body.dataset;
 let waiting = Number(body.dataset.waiting);
 
+function makeRoomFor(banner) {
+  const { style } = document.documentElement;
+  const height = `${banner.offsetHeight}px`;
+  if (height === (style.getPropertyValue("--stale") || "0px")) return;
+  steadily(() => style.setProperty("--stale", height), follows());
+}
+
 function show() {
   const now = Date.now();
   const isLost = now - heardAt >= SILENCE || (brokenAt !== null && now - brokenAt >= GRACE);
@@ -25,6 +32,7 @@ function show() {
   const words = isStale ? `Out of date. ${trouble || `Nothing heard since ${time}. Trying again…`}`.replaceAll("`", "") : "";
   const banner = document.querySelector("#stale");
   if (banner.textContent !== words) banner.textContent = words;
+  makeRoomFor(banner);
   if (!isStale && "stale" in body.dataset) restrainAll();
   body.toggleAttribute("data-stale", isStale);
   const count = isStale ? "(?) " : waiting ? `(${waiting}) ` : "";

@@ -94,7 +94,7 @@ class Devices:
         return outcome
 
     async def _pair(self, peer: Peer, command: devices.Pair) -> devices.Paired:
-        _check_page(peer)
+        peer.must_be_own_page()
         async with self._changing:
             offer, known = self._offer_of(command.code), self._read()
             device = Device(secrets.token_hex(4), _free_name(command.name, known), clock.now())
@@ -115,7 +115,7 @@ class Devices:
         raise CockpitError(Code.FORBIDDEN, f"That code is wrong, used or too old. {_AGAIN}")
 
     async def _act_as(self, peer: Peer, command: devices.ActAsDevice) -> Device:
-        _check_page(peer)
+        peer.must_be_own_page()
         async with self._changing:
             known, key = self._read(), digest(command.acting_key)
             if (own := next((each for each in known if each.acting == key), None)) is None:
@@ -157,15 +157,6 @@ class Devices:
     async def _write(self, pairings: list[Pairing]) -> None:
         parts = self._parts
         await parts.tasks.finish(asyncio.to_thread(write_pairings, parts.home, pairings))
-
-
-def _check_page(peer: Peer) -> None:
-    """A page sees the keys that pass through it, so a main agent's own is given none."""
-    if peer.role is not Role.OBSERVER:
-        raise CockpitError(Code.FORBIDDEN, "A device pairs and acts only through the web page.")
-    if peer.note:
-        advice = "Start `cockpit web` yourself, or set webui.autostart."
-        raise CockpitError(Code.FORBIDDEN, f"This page only reads, since {peer.note}. {advice}")
 
 
 def _bare(code: str) -> str:

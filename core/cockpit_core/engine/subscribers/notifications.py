@@ -13,8 +13,8 @@ from cockpit_core.engine.parts import Parts
 from cockpit_core.engine.peers import Peer
 from cockpit_core.engine.session import events
 from cockpit_core.engine.session.session import Session
-from cockpit_core.model import commands
-from cockpit_core.model.errors import CockpitError
+from cockpit_core.model import commands, devices
+from cockpit_core.model.errors import CockpitError, Code
 from cockpit_core.model.notices import Event, Notice
 from cockpit_core.model.requests import Request
 from cockpit_core.model.results import Check
@@ -40,7 +40,11 @@ class Notifications:
     """An event is written down before it is sent, so no restart can send it twice."""
 
     def __init__(self, parts: Parts) -> None:
-        self.handlers = {commands.Acting: self._acting, commands.CheckNotify: self._check}
+        self.handlers = {
+            commands.Acting: self._acting,
+            commands.CheckNotify: self._check,
+            devices.NotePagePort: self._note_port,
+        }
         self._parts = parts
         self._ledger = Ledger(parts.home)
         self._ending: set[Session] = set()  # a turn has ended, and the result may not be final
@@ -50,6 +54,7 @@ class Notifications:
         self._room = asyncio.Semaphore(_AT_ONCE)
         self._acted: set[Peer] = set()  # the clients in which a person has pressed a key
         self._last_act = 0
+        self._pages: dict[Peer, int] = {}  # the servers of the page, and their ports
         self._lent: Peer | None = None  # an environment for when no person has connected
         self._failures: dict[str, tuple[str, str]] = {}  # by key: its value then, and the fault
         parts.problem_sources.append(self._problems)
@@ -142,7 +147,7 @@ class Notifications:
     async def _run_command(self, notice: Notice, config: Config) -> None:
         async with self._room:
             peer, command = self._environment(), config.notify.command
-            env = peer.env | notices.variables(notice, _page(config))
+            env = peer.env | notices.variables(notice, self._page(config))
             at_home = peer.role is not Role.OPERATOR or not os.path.isdir(peer.cwd)
             cwd = os.path.expanduser("~") if at_home else peer.cwd
             self._fared("command", command, await run_command(command, env, cwd))
@@ -164,7 +169,7 @@ class Notifications:
     async def _post(self, due: list[Notice], config: Config) -> None:
         await self._ledger.save()
         if due and (url := config.notify.url):
-            push = notices.push(due, _page(config), details=config.notify.details)
+            push = notices.push(due, self._page(config), details=config.notify.details)
             self._fared("url", url, await post(url, push, self._environment().env))
 
     def _still_matters(self, notice: Notice, waiting: set[str]) -> bool:
@@ -185,6 +190,12 @@ class Notifications:
         """The latest operator's. Failing that a script's, an MCP host's, or the engine's own."""
         own = Peer(Role.SCRIPT, "", dict(os.environ))
         return self._parts.environments.latest or self._lent or own
+
+    def _page(self, config: Config) -> str:
+        """The configured port, unless the page is served only elsewhere: then the oldest one."""
+        served = [port for peer, port in self._pages.items() if not peer.gone]
+        is_elsewhere = served and config.web_port not in served
+        return page_url(config.web_url, served[0] if is_elsewhere else config.web_port)
 
     def _config(self) -> Config:
         with suppress(CockpitError):
@@ -212,6 +223,13 @@ class Notifications:
         self._last_act = peer.acted_at = clock.now()
         self._acted = {other for other in self._acted if not other.gone} | {peer}
 
+    async def _note_port(self, peer: Peer, command: devices.NotePagePort) -> None:
+        peer.must_be_own_page()
+        if not 0 < command.port < 65536:
+            raise CockpitError(Code.INVALID_OPTION, "A port is a number from 1 to 65535.")
+        self._pages = {other: port for other, port in self._pages.items() if not other.gone}
+        self._pages[peer] = command.port
+
     async def _check(self, _: Peer, command: commands.CheckNotify) -> list[Check]:
         config = self._parts.config.current()
         if command.send:
@@ -231,7 +249,3 @@ class Notifications:
                 worked = "took the test" if command.send else "worked when it was last used"
                 checks.append(Check("notify", not fault, fault or f"notify.{key} {worked}"))
         return checks
-
-
-def _page(config: Config) -> str:
-    return page_url(config.web_url, config.web_port)
