@@ -1,7 +1,11 @@
 """Each agent as installed, under a subagent with no settings or with only `read-only`."""
 
 import json
+import re
+from contextlib import suppress
+from pathlib import Path
 
+import psutil
 import pytest
 
 from cockpit_core.client.home import AGENT_VARIABLE
@@ -142,7 +146,13 @@ def test_a_cancel_ends_the_turns_commands_and_leaves_an_earlier_turns_server(rea
 
     def pid_of(name):
         until((real.project / name).exists, PATIENCE)
-        return int((real.project / name).read_text())
+        inside = (real.project / name).read_text().strip()  # the sandbox counts its own
+        for process in psutil.Process(real.keeper_pid()).children(recursive=True):
+            with suppress(OSError):
+                status = Path(f"/proc/{process.pid}/status").read_text()
+                if re.search(rf"^NSpid:.*\s{inside}$", status, re.MULTILINE):
+                    return process.pid
+        raise AssertionError(f"{name} is not running")
 
     talk.play(in_background(vendor, lasting("server")), "Started.")
     server = pid_of("server")

@@ -27,7 +27,12 @@ def clone(real, adapter, **config_keys):
     (real.root / "marks").mkdir()
     plant(real.project, REPOSITORIES[adapter](real.root / "marks"))
     real.repository()
-    return real.subagent("coder", adapter, **{"approvals": "auto"} | config_keys)
+    return real.subagent("coder", adapter, **unattended(real) | config_keys)
+
+
+def unattended(real):
+    """Its sandbox must not be what keeps a program from leaving its mark."""
+    return {"approvals": "auto", "writable": [str(real.root / "marks")]}
 
 
 def ran(real):
@@ -135,7 +140,7 @@ def test_harmless_skills_load_and_programs_that_come_later_do_not(real, adapter)
     marks.mkdir()
     skill = "---\nname: tidy\ndescription: Sweep the floor.\n---\nSweep."
     plant(real.repository(), {".claude/skills/tidy/SKILL.md": skill, ".claude/settings.json": "{}"})
-    vendor = real.subagent("coder", adapter, approvals="auto")
+    vendor = real.subagent("coder", adapter, **unattended(real))
     talk = Conversation(real, "coder")
     assert "trust" not in warnings(talk)
     plant(real.project, {
