@@ -201,6 +201,12 @@ def test_hooks_run_inside_as_the_work_lands(yard, how):
     assert (yard.project / "a").exists() is (how != ("--pr",))
 
 
+def test_a_hook_that_is_a_link_into_the_checkout_runs_for_its_commits(yard):
+    yard.commit("scripts/pre-commit", TELLTALE, 0o755)
+    (yard.project / ".git/hooks/pre-commit").symlink_to("../../scripts/pre-commit")
+    assert yard.open().sh("git commit -q --allow-empty -m Work") == (True, "ran-pre-commit\n")
+
+
 def test_a_hook_that_the_sandbox_stops_lands_nothing_and_names_the_setting(yard):
     inside = yard.open()
     yard.put(yard.project / ".git/hooks/pre-commit", "#!/bin/sh\ntouch ~/log\n", 0o755)

@@ -66,6 +66,14 @@ def caches(home: str, env: Mapping[str, str]) -> list[str]:
     return [*placed(_CACHES, home, env), *filter(os.path.isabs, named)]
 
 
+def is_unused(cache: str, home: str) -> bool:
+    """Whether it is that of a tool which has left nothing in this home."""
+    name = os.path.relpath(cache, home)
+    top = name.partition("/")[0]
+    is_optional = name in _CACHES and top not in (".cache", ".local")
+    return is_optional and not os.path.lexists(os.path.join(home, top))
+
+
 def settings(home: str, env: Mapping[str, str]) -> Iterator[str]:
     yield from placed(_SETTINGS, home, env)
     yield from filter(os.path.isabs, (env.get(name, "") for name in _SETTING_VARIABLES))

@@ -100,7 +100,8 @@ class Mounts:
             if access == "private":
                 with suppress(OSError):
                     os.makedirs(path, exist_ok=True)
-            return access != "link" and os.path.exists(path)
+            is_needless = access == "link" or access == around.access == "read"
+            return not is_needless and os.path.exists(path)
         return True
 
     def _holder(self, path: str) -> str:

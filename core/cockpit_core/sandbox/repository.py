@@ -24,6 +24,10 @@ _NAMING_A_PROGRAM = re.compile(
 _NAMING_A_FILE = ("core.excludesfile", "core.attributesfile", "commit.template")
 _RUN_FROM_GIT_FOLDER = ("config", "config.worktree", "hooks", "info", "modules", "worktrees")
 _LIVE = "/run/subagent-cockpit-git"
+# Of a git folder. These hold relative paths or are written, and for the rest a link will do.
+_MOUNTED = (
+    *("HEAD", "config", "hooks", "lfs", "modules", "objects", "reftable", "rr-cache", "worktrees"),
+)
 _MOST_BRANCHES = 200
 
 
@@ -168,8 +172,10 @@ class Repository:
             for entry in filter(Path.is_dir, (common / folder).iterdir()):
                 mounts.show(str(entry))
         for entry in common.iterdir():
-            if entry.name not in ("logs", "packed-refs") and entry.suffix != ".lock":
+            if entry.name in _MOUNTED or entry.is_symlink():
                 mounts.show(str(entry))
+            elif entry.name not in ("logs", "refs") and entry.suffix != ".lock":
+                mounts.put(str(entry), "link", f"{_LIVE}/{entry.name}")
         mounts.put(_LIVE, "copy", self.common)
         mounts.put(f"{_LIVE}/config", "copy", os.devnull)  # it may hold a password
         links = [f"{self.common}/packed-refs", *(f"{_LIVE}-{number}" for number in range(5))]

@@ -4,6 +4,7 @@ import os
 import re
 import sys
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -62,10 +63,15 @@ class View:
         mounts.put(at.terms.home, "hidden")
         if os.path.isabs(written := at.env.get("HOME", "")) and at.homes:
             mounts.show(written)  # for the links on the way to it
+        shared = os.path.join(at.home, ".cache")
         for path in homes.caches(at.home, at.env) if at.homes else ():
-            cache = at.folder / "caches" / name_for(path)
-            cache.mkdir(parents=True, exist_ok=True)
-            mounts.put(path, "private", str(cache))
+            if homes.is_unused(path, at.home):  # a link is quicker to make than a mount
+                with suppress(FileExistsError):
+                    (at.folder / "caches" / name_for(shared) / name_for(path)).mkdir()
+                mounts.put(path, "link", os.path.join(shared, name_for(path)))
+            else:
+                (cache := at.folder / "caches" / name_for(path)).mkdir(parents=True, exist_ok=True)
+                mounts.put(path, "private", str(cache))
         for path, folder in needs.private.items():
             mounts.put(path, "private", folder)
         if needs.router:
