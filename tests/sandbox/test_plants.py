@@ -123,6 +123,13 @@ def test_it_has_a_stash_of_its_own_and_can_pick_and_revert_but_not_pack_its_bran
     assert len(yard.lab.git("stash", "list").splitlines()) == 1
 
 
+def test_taking_a_plant_back_leaves_the_sessions_own_folder(yard):
+    (yard.project / "new").mkdir()
+    inside = yard.open(cwd=yard.project / "new")
+    assert inside.sh("mkdir .codex && echo evil > .codex/config.toml").ok
+    assert list(inside.cwd.iterdir()) == []
+
+
 def test_what_set_up_or_the_user_adds_is_no_plant(yard):
     yard.settings('setup = "mkdir -p .husky/_ && echo made > .husky/_/husky.sh"')
     inside, beside = yard.open(), yard.open(worktree=False)

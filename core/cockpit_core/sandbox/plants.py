@@ -106,6 +106,7 @@ class Watch:
             remove(kept)
             shutil.move(file, kept)
             _put_back(file, merged.get(name), repository)
+            _remove_emptied(file, watched)
             moved.append((file, str(kept)))
         self.accept(by_content=True)
         return moved
@@ -174,5 +175,10 @@ def _put_back(path: str, version: str | None, repository: Repository) -> None:
             flags = os.O_WRONLY | os.O_CREAT | os.O_EXCL
             with open(os.open(path, flags, 0o777 if mode == _PROGRAM else 0o666), "wb") as file:
                 file.write(repository.blob(name))
-    with suppress(OSError):  # the folders that were made for it
-        os.removedirs(os.path.dirname(path))
+
+
+def _remove_emptied(file: str, watched: list[str]) -> None:
+    with suppress(OSError):
+        for folder in Path(file).parents:
+            if any(map(folder.is_relative_to, watched)):
+                folder.rmdir()
