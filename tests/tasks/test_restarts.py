@@ -4,9 +4,10 @@ import os
 import signal
 import subprocess
 
+import psutil
 import pytest
 
-from tests.support.lab import COCKPIT, script, until
+from tests.support.lab import COCKPIT, alive, script, until
 from tests.tasks.conftest import write
 
 
@@ -42,8 +43,12 @@ def test_a_check_runs_once_and_keeps_its_output_and_its_exit_code(shop):
     shop.lab.kill_engine()
     shop.run("engine", "restart")
     os.kill(engine := shop.lab.engine_pid(), signal.SIGSTOP)  # it ends with nobody reading
+    shells = [
+        each.pid for each in psutil.Process(shop.lab.keeper_pid()).children() if each.name() == "sh"
+    ]
+    assert shells
     check.release()
-    until(lambda: not any("sh" in each.name() for each in shop.lab.processes()))
+    until(lambda: not any(map(alive, shells)))
     os.kill(engine, signal.SIGKILL)
 
     found = shop.json("wait", session, code=1)["check"]

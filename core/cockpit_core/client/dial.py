@@ -236,7 +236,9 @@ def _control(home: str, action: str, patience: float = _PATIENCE) -> dict[str, A
     greeting = {"protocol": paths.PROTOCOL, "keeping": paths.KEEPING, "control": action}
     wait = silence.Wait(home, patience)
     while (reached := _exchange(home, greeting, patience)) is None:
-        if (pid := _engine_pid(home)) is None or silence.is_taking_over(home, pid):
+        if (pid := _engine_pid(home)) is None:
+            return None
+        if silence.is_taking_over(home, pid) and not listens(home):  # or it has just mended it
             return None
         if silence.suspended(pid):
             raise DialError(silence.suspended(pid))

@@ -16,7 +16,7 @@ import time
 
 from cockpit_core import __version__
 from cockpit_core.client import dial, silence
-from cockpit_core.client.home import find_home
+from cockpit_core.client.home import find_home, lock_path, socket_path
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -99,7 +99,8 @@ class Relay:
                 self._in_flight.pop(json.dumps(cancelled), None)
             if not line.strip() or not (is_request or self._link):
                 return
-            if message.get("method") == "ping" and not self._link:  # it starts no stopped engine
+            if message.get("method") == "ping" and self._welcome and not self._link:
+                # It must not start an engine that someone has stopped.
                 self._write(_encode({"jsonrpc": "2.0", "id": message["id"], "result": {}}))
                 return
             for _ in range(2):
@@ -182,7 +183,7 @@ class Relay:
             lines.close()
             link.close()
         while not (self._leaving or self._link or dial.listens(self._home)):
-            if not dial.is_coming_back(self._home):
+            if not (dial.is_coming_back(self._home) or self._is_dying()):
                 break
             time.sleep(_RETRY_SECONDS)
         with self._sending:
@@ -222,15 +223,26 @@ class Relay:
 
         One that died with its keeper has left processes, which only a new engine will end.
         """
-        orphans = dial.has_died(self._home) and dial.keeper_pid(self._home) is None
-        start = orphans and not dial.gave_up(self._home)
+        start = self._has_left_orphans()
         if not (start or dial.listens(self._home) or dial.is_coming_back(self._home)):
             self._give_up()
             return
         try:
             self._connect(start)
         except dial.DialError as error:
-            _log(str(error))
+            if not start and self._has_left_orphans():  # the keeper was still dying too
+                self._come_back()
+            else:
+                _log(str(error))
+
+    def _is_dying(self) -> bool:
+        """A killed engine's links close a moment before its lock is free."""
+        holder = dial.lock_holder(lock_path(self._home))
+        return holder == self._welcome["pid"] and silence.is_socket(socket_path(self._home))
+
+    def _has_left_orphans(self) -> bool:
+        is_alone = dial.keeper_pid(self._home) is None and not dial.gave_up(self._home)
+        return is_alone and dial.has_died(self._home)
 
     def _pass_on(self, line: bytes) -> None:
         message = _parse(line)
