@@ -36,6 +36,7 @@ _LONGEST_LINE = 64 * 2**20
 _REPLAY_ID = "subagent-cockpit-replay"
 _TOOLS_CHANGED = "notifications/tools/list_changed"
 _SUBSCRIPTION = "io.modelcontextprotocol/subscriptionId"
+_DYING_SECONDS = 5.0
 _RETRY_SECONDS = 0.05
 _GONE = (
     "The Subagent Cockpit engine stopped during this call, which may or may not have taken "
@@ -183,7 +184,7 @@ class Relay:
             lines.close()
             link.close()
         while not (self._leaving or self._link or dial.listens(self._home)):
-            if not (dial.is_coming_back(self._home) or self._is_dying()):
+            if not dial.is_coming_back(self._home):
                 break
             time.sleep(_RETRY_SECONDS)
         with self._sending:
@@ -223,17 +224,21 @@ class Relay:
 
         One that died with its keeper has left processes, which only a new engine will end.
         """
-        start = self._has_left_orphans()
-        if not (start or dial.listens(self._home) or dial.is_coming_back(self._home)):
-            self._give_up()
+        if (dial.listens(self._home) or dial.is_coming_back(self._home)) and self._reaches(False):
             return
+        deadline = time.monotonic() + _DYING_SECONDS
+        while self._is_dying() and time.monotonic() < deadline:
+            time.sleep(_RETRY_SECONDS)
+        if not (self._has_left_orphans() and self._reaches(True)):
+            self._give_up()
+
+    def _reaches(self, start: bool) -> bool:
         try:
             self._connect(start)
         except dial.DialError as error:
-            if not start and self._has_left_orphans():  # the keeper was still dying too
-                self._come_back()
-            else:
-                _log(str(error))
+            _log(str(error))
+            return False
+        return True
 
     def _is_dying(self) -> bool:
         """A killed engine's links close a moment before its lock is free."""
