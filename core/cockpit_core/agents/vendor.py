@@ -7,7 +7,7 @@ from typing import ClassVar, Literal
 
 import json5
 
-from cockpit_core.agents import instructions
+from cockpit_core.agents import conversations, instructions
 from cockpit_core.agents.channel import Channel, Receiver
 from cockpit_core.agents.child import Command
 from cockpit_core.agents.isolation import IsolatedHome
@@ -18,6 +18,7 @@ from cockpit_core.agents.state import State
 from cockpit_core.config.settings import Subagent
 from cockpit_core.config.tool_scopes import name_and_scope, scope_rule
 from cockpit_core.model.calls import FINISHED
+from cockpit_core.model.conversations import Conversation, Origin
 from cockpit_core.model.errors import CockpitError, Code, Failure
 from cockpit_core.model.loose import Json, as_dict, as_dicts, as_text, dig
 from cockpit_core.model.requests import Option
@@ -66,6 +67,8 @@ class Vendor:
     asking_modes: ClassVar[tuple[str, ...]] = ()
     # A variable that the agent sets for the commands that it runs, and for nothing else.
     command_variable: ClassVar[str] = ""
+    # With these, and the conversation's id after them, `program` goes on with it on a terminal.
+    resume_arguments: ClassVar[tuple[str, ...]] = ()
     deleted: ClassVar[str] = "deleted"
     deletes_while_open: ClassVar[bool] = True
     opening_proves_login: ClassVar[bool] = False
@@ -222,6 +225,26 @@ class Vendor:
     @property
     def delete_method(self) -> str | None:
         return "session/delete" if self.offers("delete") else None
+
+    # Moving a conversation
+
+    def terminal(self, found: Installation, native_id: str) -> Command:
+        """In place of `command`: its own interface, on that conversation. It may touch the disk."""
+        argv = (found.program, *self.resume_arguments, native_id)
+        return Command(argv, self.brief.cwd, found.env)
+
+    async def conversations(self, call: Call, cwd: str) -> list[Conversation] | None:
+        """At least those of `cwd`, or all if that is "". None if it cannot list them."""
+        return await conversations.listed(call, cwd) if self.offers("list") else None
+
+    async def fork(self, call: Call, origin: Origin, params: Json) -> str:
+        """Copy a conversation into the brief's directory, and return the copy's id, which is then
+        reopened. `params` are those of session/new. With "", the model is told the transcript.
+        """
+        if not self.offers("fork"):
+            return ""
+        copy = await call("session/fork", params | {"sessionId": origin.native_id})
+        return as_text(copy.get("sessionId"))
 
     # What the agent sends
 
