@@ -9,6 +9,7 @@ import pytest
 
 from cockpit_core.model import commands
 from cockpit_core.model.errors import CockpitError
+from cockpit_core.model.sessions import Role
 from tests.policy.keys import press
 from tests.support.lab import COCKPIT, RELAY, ToolError, script, until
 from tests.support.terminal import ENTER
@@ -218,3 +219,17 @@ def test_taken_approvals_make_an_agent_ask_and_outlast_a_close(delegate, operato
     with pytest.raises(ToolError, match="FORBIDDEN"):
         coder.call("approve", approval_id=pending(coder))
     assert coder.call("status")["config"]["mode"] == "default"
+
+
+def test_a_mode_given_at_the_start_never_gets_past_the_policy(lab):
+    modes = {"mode": ["mode", ["default", "plan", "yolo"]], "model": ["model", ["small", "large"]]}
+    lab.scripted("coder", model="small", pin=["model"]).vary(options=modes)
+    operator = lab.client(Role.OPERATOR)
+    with pytest.raises(CockpitError, match="mode is pinned"):
+        lab.client().call(commands.Open("coder", ".", mode="plan"))
+    opened = operator.call(commands.Open("coder", ".", text="say hi", mode="yolo", model="large"))
+    assert "would bypass the approval policy" in opened.warnings[0]
+    operator.call(commands.Close(session := opened.turn.session))
+    operator.call(commands.Revive(session))
+    options = operator.call(commands.GetStatus(session)).detail.options
+    assert [each.current_value for each in options] == ["default", "large"]

@@ -95,6 +95,7 @@ def _turn_options(command: Callable[..., None]) -> Callable[..., None]:
 @click.option("--goal", help="A standing goal, sent with every prompt.")
 @click.option("-m", "--model", help="Instead of the subagent's model.")
 @click.option("--effort", "--reasoning-effort", help="Instead of its reasoning effort.")
+@click.option("--mode", help="Instead of its mode, such as plan.")
 @terms_options
 @_turn_options
 def run(
@@ -107,6 +108,7 @@ def run(
     goal: str | None,
     model: str | None,
     effort: str | None,
+    mode: str | None,
     terms: Terms,
     options: TurnOptions,
 ) -> None:
@@ -126,6 +128,7 @@ def run(
         goal=goal,
         model=model,
         reasoning_effort=effort,
+        mode=mode,
         worktree=worktree,
         base=base,
         terms=terms,

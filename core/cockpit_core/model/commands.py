@@ -55,6 +55,7 @@ class Open(Command[results.Opened], frozen=True):
     goal: str | None = None
     model: str | None = None
     reasoning_effort: str | None = None
+    mode: str | None = None
     worktree: bool | None = None
     base: str | None = None  # the branch that it starts from, in a worktree
     bring: tuple[str, ...] = ()  # ignored files to copy into that worktree

@@ -42,7 +42,7 @@ class SessionRecord(Struct, kw_only=True, omit_defaults=True):
     log_count: int = 0
     settings: dict[str, Setting] = {}  # those given to `open`
     config: dict[str, Setting] | None = None  # every option, once one has changed
-    operator_set: list[str] = []  # ids of the options that the operator chose, pinned or not
+    operator_set: list[str] = []  # the options that the operator chose, pinned or not
     reuse_failed: dict[str, str] | None = None
     open_turn: OpenTurn | None = None
     last_turn: TurnEnd | None = None

@@ -23,6 +23,21 @@ def test_the_first_run_says_what_to_do_and_c_creates_a_session_from_one_bunch_of
     assert bench.session("config").cwd == str(bench.lab.project / "services" / "api")
 
 
+def test_c_takes_a_title_and_offers_the_models_and_modes_of_an_earlier_session(bench):
+    bench.start()
+    cockpit = bench.cockpit((80, 24))
+    cockpit.press("c", "enter", "enter", "enter", *"say hi", "tab", *"Plan it", "tab")
+    cockpit.sees("small  large")
+    cockpit.press(*"huge", "tab", "right", "right", "enter")
+    cockpit.sees("model cannot be 'huge'", "kept your prompt")
+    cockpit.press("c", "shift+tab", "shift+tab", "ctrl+u")
+    cockpit.sees("small  large")
+    cockpit.press(*"lar", "right", "enter")
+    cockpit.sees("coder / Plan it", "END-OF-TURN-1")
+    options = bench.engine.call(GetStatus("Plan it")).detail.options
+    assert [each.current_value for each in options] == ["large", "low", "plan"]
+
+
 def test_a_session_that_cannot_start_says_why_and_keeps_the_prompt(bench):
     bench.lab.configure('[subagents.absent]\nadapter = "acp"\npath = "/no/such/agent"\n')
     cockpit = bench.cockpit()

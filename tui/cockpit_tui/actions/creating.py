@@ -8,7 +8,15 @@ from msgspec.structs import replace
 
 from cockpit_core.client.home import SET_UP_MARK
 from cockpit_core.config.text_files import read_text
-from cockpit_core.model.commands import AlwaysCopy, Bring, GetLacking, Open, Queue, Subagents
+from cockpit_core.model.commands import (
+    AlwaysCopy,
+    Bring,
+    GetLacking,
+    GetStatus,
+    Open,
+    Queue,
+    Subagents,
+)
 from cockpit_core.model.errors import CockpitError, Code
 from cockpit_core.model.results import SubagentInfo
 from cockpit_core.model.sessions import Lacking, SessionSummary
@@ -21,6 +29,7 @@ from cockpit_tui.drafts import FIRST_PROMPT
 from cockpit_tui.screens.choices import Alternative, ChoiceField, ManyField, SeveralField
 from cockpit_tui.screens.fields import DirectoryField, TextField
 from cockpit_tui.screens.form import Form
+from cockpit_tui.screens.new_session import NewSession, opening_of
 
 
 class Creating(Actions):
@@ -29,6 +38,7 @@ class Creating(Actions):
         self.subagents: dict[str, SubagentInfo] = {}
         self._expected: list[str] = []  # subagents whose new sessions are to be selected
         self._last: Open | None = None
+        self._refused: Open | None = None
         self._list = ""  # of tasks, until it is queued
 
     async def read_subagents(self) -> dict[str, SubagentInfo]:
@@ -71,34 +81,25 @@ class Creating(Actions):
 
     async def action_create(self) -> None:
         cockpit = self.cockpit
-        subagent, directory = await self._who_and_where()
-        prompt = TextField(
-            "First prompt", cockpit.drafts.read(FIRST_PROMPT), lines=True, note="optional"
-        )
-        ways = [
-            Alternative("own", "Work on a branch of its own, to land later"),
-            Alternative("other", "Start that from another branch than the current one"),
-        ]
-        worktree, chosen = ManyField("Worktree", ways), ()
 
-        def changed() -> None:
-            nonlocal chosen
-            if chosen != (chosen := subagent.value()):
-                own = len(chosen) > 1 or self.subagents[chosen[0]].worktree
-                worktree.tick({0} if own else set())
-            if prompt.active:
-                cockpit.drafts.write(FIRST_PROMPT, prompt.editor.text)
+        def look_up(subagent: str) -> None:
+            cockpit.spawn(offer_settings(subagent))
 
-        changed()
-        fields = {"subagent": subagent, "cwd": directory, "worktree": worktree, "text": prompt}
-        form = Form("New session", fields, verb="create", on_change=changed)
+        async def offer_settings(subagent: str) -> None:
+            """Only a running agent can list its settings, so an earlier session's stand in."""
+            earlier = [s for s in cockpit.mirror.sessions.values() if s.subagent == subagent]
+            for session in sorted(earlier, key=lambda each: -each.active_at)[:5]:
+                with suppress(CockpitError):
+                    detail = (await cockpit.link.call(GetStatus(session.ref))).detail
+                    if detail.options:
+                        form.offer(subagent, detail)
+                        return
+
+        fields = await self._who_and_where()
+        form = NewSession(self.subagents, fields, cockpit.drafts, look_up, self._refused)
         if not (values := await cockpit.ask(form)):
             return
-        first, *rivals = values["subagent"]
-        if rivals and not values["text"]:
-            raise CockpitError(Code.INVALID_OPTION, "A race needs a prompt.")
-        own = bool(rivals or values["worktree"])
-        opening = Open(first, values["cwd"], text=values["text"] or None, worktree=own, wait=False)
+        opening, rivals = opening_of(values), values["subagent"][1:]
         if "other" in values["worktree"]:
             branch = TextField("", note="local or remote")
             if not (
@@ -109,8 +110,8 @@ class Creating(Actions):
                 return
             opening = replace(opening, base=named["base"] or None)
         if ready := await self._with_ignored_files(opening):
-            self._last = ready
-            cockpit.spawn(self._open_from_form(ready, tuple(rivals)))
+            self._last, self._refused = ready, None
+            cockpit.spawn(self._open_from_form(ready, rivals))
 
     async def action_queue(self) -> None:
         cockpit = self.cockpit
@@ -185,6 +186,7 @@ class Creating(Actions):
                 await self.open(Queue(command, (text,), rivals) if rivals else command)
         except CockpitError as error:
             cockpit.drafts.write(FIRST_PROMPT, command.text or "")
+            self._refused = command
             kept = f" {cockpit.keymap.key('create')} has kept your prompt." if command.text else ""
             cockpit.say(error.message + kept, "error")
 

@@ -146,7 +146,7 @@ class Form(Dialog[Values]):
         if self._field:
             widget, region = self._field.cursor()
             region = region.translate(widget.virtual_region.offset)
-            if region.y == widget.virtual_region.y:
+            if region.y == widget.virtual_region.y and self._field.label.parent is widget.parent:
                 region = region.union(self._field.label.virtual_region)
             if self._shown != (region, self._scroller.size):  # else the reader has scrolled away
                 self._shown = region, self._scroller.size

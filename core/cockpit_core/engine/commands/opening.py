@@ -124,6 +124,7 @@ def add(
         last_at=now,
         active_at=now,
         settings=_settings_in(command),
+        operator_set=list(_settings_in(command)) if peer.role is Role.OPERATOR else [],
         base=command.base or "",
         brings=command.bring,
         reviewing=reviewing,
@@ -269,7 +270,11 @@ async def _adjust(parts: Parts, peer: Peer, session: Session, command: commands.
 
 
 def _settings_in(command: commands.Open) -> dict[str, Setting]:
-    given = {"model": command.model, "reasoning_effort": command.reasoning_effort}
+    given = {
+        "model": command.model,
+        "reasoning_effort": command.reasoning_effort,
+        "mode": command.mode,
+    }
     return {name: value for name, value in given.items() if value}
 
 

@@ -87,7 +87,7 @@ class Settings:
         wanted = configured | record.settings if record.config is None else dict(record.config)
         for name in configured.keys() & set(subagent.pin):  # the pin may be newer than the session
             option = self._find(name)
-            if option and option.id not in record.operator_set:
+            if option and option not in map(self._find, record.operator_set):
                 wanted[option.id] = configured[name]
                 wanted.update({name: configured[name]} if name in wanted else {})
         return wanted
@@ -147,7 +147,8 @@ class Settings:
 
     def chosen(self, option_id: str, *, by_operator: bool) -> None:
         self.remember()
-        others = [each for each in self._record.operator_set if each != option_id]
+        option = self._find(option_id)
+        others = [each for each in self._record.operator_set if self._find(each) != option]
         self._record.operator_set = [*others, option_id] if by_operator else others
 
     def describe(self, enforced: str) -> None:
