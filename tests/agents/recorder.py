@@ -90,6 +90,9 @@ class Recorder:
     def on_working(self, working):
         self.working.append(working)
 
+    def on_halted(self):
+        pass
+
     def on_exit(self, failure):
         self.exits.append(failure)
         self.on_item(Kind.EVENT, {"event": "exit", "text": failure.message})

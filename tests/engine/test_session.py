@@ -103,3 +103,21 @@ def test_each_field_of_a_session_is_written_by_one_file():
     assert len(writers) > 25
     assert {field: files for field, files in writers.items() if len(files) > 1} == {}
     assert outsiders == []
+
+
+def test_work_that_begins_after_a_cancel_gets_no_approval_and_ends_at_the_agents_signal():
+    session = open_session()
+    messages.update(session, {"sessionUpdate": "tool_call", **CALL})
+    messages.halted(session)
+    messages.ask(session, Ask("approval", {"toolCall": CALL, "options": OPTIONS}, wire_id=7))
+    assert taken(session, events.Decline) and not session.requests.unanswered
+
+    messages.working(session, False)
+    assert session.turn is None
+
+
+def test_a_late_call_of_a_cancelled_turn_does_not_cancel_the_next_prompt():
+    session = open_session()
+    session.start_turn(Prompt("next", "operator", "operator"))
+    messages.halted(session)
+    assert session.turn and session.turn.cancelled_at is None

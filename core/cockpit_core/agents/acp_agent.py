@@ -330,12 +330,15 @@ class AcpAgent:
             self._write(message)
 
     def receive(self, message: Json) -> None:
+        woke = False
         if self._commands and self._child:
             if "method" not in message and message.get("id") == self._prompt_id:
                 self._commands.turn_ended(self._child)  # before the listener can prompt again
-            elif self._commands.halted and begins_tool_call(message):
+            elif woke := self._commands.halted and begins_tool_call(message):
                 self.cancel()  # the end of its background command woke the model
         self._reader.receive(message)
+        if woke:
+            self._vendor.listener.on_halted()
 
     def lost(self, failure: Failure) -> None:
         """Before there is a session, the exit is raised by `start` or `begin` alone."""

@@ -112,6 +112,9 @@ class Listener(Protocol):
     def on_working(self, working: bool) -> None:
         """The vendor's own signal that the model started or stopped work."""
 
+    def on_halted(self) -> None:
+        """The agent went back to work after a cancel, and has been cancelled again."""
+
     def on_exit(self, failure: Failure) -> None:
         """The process ended by itself, after all its output was delivered. `stop` follows."""
 

@@ -42,7 +42,9 @@ def mark_mcp(call: Json, joined_name: str, arguments: object) -> None:
 
 
 def begins_tool_call(message: Json) -> bool:
-    return bool(dig(message, "params", "update", "sessionUpdate") == "tool_call")
+    """Its request counts too, which may come after the turn that announced the call has ended."""
+    announced = dig(message, "params", "update", "sessionUpdate") == "tool_call"
+    return announced or message.get("method") == "session/request_permission"
 
 
 def prompt_text(params: Json) -> str:

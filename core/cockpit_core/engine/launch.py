@@ -169,6 +169,11 @@ class Launch:
             with self._gate as session:
                 messages.working(session, working)
 
+    def on_halted(self) -> None:
+        if self._current:
+            with self._gate as session:
+                messages.halted(session)
+
     def on_exit(self, failure: Failure) -> None:
         if self._current and self._session.phase == "opening":
             with self._gate as session:  # the call that waits on the agent fails and reports it

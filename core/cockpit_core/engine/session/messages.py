@@ -97,6 +97,12 @@ def working(session: Session, is_working: bool) -> None:
         session.end_unprompted_turn()
 
 
+def halted(session: Session) -> None:
+    """Nothing is approved in such a turn, and its end waits for no call."""
+    if (turn := session.turn) and turn.origin == "agent" and turn.cancelled_at is None:
+        session.interrupt()
+
+
 def _turn_for_text(session: Session, name: str) -> int | None:
     turns = session.turns
     if turns.current is None and name in _ACTIVITIES:
