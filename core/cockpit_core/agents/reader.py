@@ -21,7 +21,9 @@ from cockpit_core.model.limits import LINE_BYTES
 from cockpit_core.model.loose import Json, as_dict, as_text
 
 # Known, and of no use in a transcript.
-UNSHOWN = frozenset({"auth/status_update", "_auth/status_update", "elicitation/complete"})
+UNSHOWN = frozenset(
+    {"auth/status_update", "_auth/status_update", "quota/status_update", "elicitation/complete"}
+)
 
 _REOPENING = ("session/resume", "session/load")
 _OPENING = ("session/new", *_REOPENING)

@@ -71,7 +71,7 @@ class Claude(Vendor):
     minimum = "2.1.292"
     install = "npm install -g @anthropic-ai/claude-code"
     login = "run `claude auth login`"
-    package = "@agentclientprotocol/claude-agent-acp@0.101.0"
+    package = "@agentclientprotocol/claude-agent-acp@0.117.1"
     features = frozenset({"args", "isolate", "mcp_servers", "nested_agents", "tools"})
     asking_modes = ("default", "plan")
     command_variable = "CLAUDE_PID"

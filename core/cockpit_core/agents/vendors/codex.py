@@ -66,7 +66,7 @@ class Codex(Vendor):
     install = "npm install -g @openai/codex"
     login = "run `codex login`"
     reports_cost = False
-    package = "@agentclientprotocol/codex-acp@2.13.0"
+    package = "@agentclientprotocol/codex-acp@2.14.1"
     features = frozenset({"isolate", "mcp_servers", "nested_agents"})
     asking_modes = ("read-only",)
     command_variable = "CODEX_THREAD_ID"
