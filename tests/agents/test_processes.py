@@ -10,7 +10,6 @@ import uuid
 import psutil
 import pytest
 
-from cockpit_core.agents import acp_agent
 from cockpit_core.agents.child import Child, Command
 from cockpit_core.agents.launch import create
 from cockpit_core.agents.process import members, sweep
@@ -149,11 +148,10 @@ async def test_no_descriptor_or_task_outlives_a_session(lab):
 
 
 @in_loop
-async def test_a_silent_program_fails_the_handshake_with_its_stderr(lab, monkeypatch):
-    monkeypatch.setattr(acp_agent, "REPLY_SECONDS", 2)
+async def test_a_silent_program_fails_the_handshake_with_its_stderr(lab):
     program = write_program(lab.bin / "mute", "echo Open this link >&2; exec sleep 300")
-    with pytest.raises(CockpitError, match=r"(?s)did not answer initialize.*Open this link"):
-        async with running(lab, program):
+    with pytest.raises(CockpitError, match=r"(?s)initialize within 2 s.*start_timeout.*this link"):
+        async with running(lab, program, subagent={"start_timeout": 2}):
             pass
 
 

@@ -14,6 +14,7 @@ from cockpit_core.model.items import Item
 from cockpit_core.model.limits import TOOL_OUTPUT_CHARACTERS
 from cockpit_core.model.record import SessionRecord
 from cockpit_core.model.sessions import SessionDetail
+from cockpit_core.views.items import entry_of
 from tests.engine.core import open_session
 
 
@@ -136,3 +137,21 @@ def test_any_updates_fold_into_items_that_can_be_stored_and_read(updates):
     for value, kind in ((items, list[Item]), (record, SessionRecord), (detail, SessionDetail)):
         assert msgspec.json.decode(msgspec.json.encode(value), type=kind) == value
     assert all(isinstance(item.text + ToolCall.of(item.data).label, str) for item in items)
+
+
+def test_a_compaction_is_one_item_that_shows_its_latest_state():
+    start = {"sessionUpdate": "compaction_update", "compactionId": "c", "status": "in_progress"}
+    summary = [{"type": "text", "text": "So far"}]
+    first, _ = folded(start, chunk("Hi"), start | {"status": "completed", "summary": summary})
+    assert entry_of(first, "/").subject == "completed: So far"
+
+
+def test_a_plan_in_prose_is_shown_and_leaves_the_list_of_steps_alone():
+    session = open_session()
+    steps = {"type": "items", "planId": "a", "entries": [{"content": "Test"}]}
+    for plan in (steps, {"type": "markdown", "planId": "b", "content": "# First"}):
+        messages.update(session, {"sessionUpdate": "plan_update", "plan": plan})
+    assert entry_of(session.transcript.find("plan:b"), "/").text == "# First"
+    for removed, left in (("b", ["Test"]), ("a", [])):
+        messages.update(session, {"sessionUpdate": "plan_removed", "planId": removed})
+        assert [step.content for step in session.detail.plan] == left

@@ -235,7 +235,8 @@ async def _check_subagents(
             absent.append(info.name)
         else:
             launch = (info.adapter, subagent.path, subagent.args, subagent.env, subagent.isolate)
-            key = info.name if info.problem else repr((launch, _sandbox_of(subagent)))
+            how = _sandbox_of(subagent), subagent.start_timeout
+            key = info.name if info.problem else repr((launch, how))
             groups.setdefault(key, []).append(info)
     room = asyncio.Semaphore(_AT_ONCE)
     probes = [asyncio.create_task(_probe(client, group[0], room)) for group in groups.values()]

@@ -4,6 +4,7 @@ import asyncio
 import dataclasses
 import logging
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from typing import Any
 
 import psutil
@@ -11,11 +12,11 @@ from acp import RequestError, schema
 from acp.connection import Connection
 from pydantic import BaseModel
 
-from cockpit_core import __version__
+from cockpit_core.agents import handshake
 from cockpit_core.agents.channel import Channel
 from cockpit_core.agents.child import Command, Program
 from cockpit_core.agents.confining import Confined, confine
-from cockpit_core.agents.installation import dotted, locate
+from cockpit_core.agents.installation import dotted, locate, refuse_namesake
 from cockpit_core.agents.instructions import Preface
 from cockpit_core.agents.keeper_link import KeeperLink
 from cockpit_core.agents.login_sync import LoginSync
@@ -28,14 +29,14 @@ from cockpit_core.agents.turn_commands import TurnCommands
 from cockpit_core.agents.vendor import Installation, Vendor
 from cockpit_core.config.masking import launch_secrets, without
 from cockpit_core.model.errors import CockpitError, Code, Failure
-from cockpit_core.model.loose import Json, as_dict, as_text
+from cockpit_core.model.loose import Json, as_dict, as_text, dig
 from cockpit_core.model.requests import Action, Option
 from cockpit_core.model.results import Check
 from cockpit_core.model.sessions import Setting
 
 log = logging.getLogger(__name__)
 
-REPLY_SECONDS = 30.0  # for the whole handshake, and for each later request but a prompt
+REPLY_SECONDS = 30.0  # for each request after the handshake, but a prompt
 
 # A prompt is written at once and its reply goes to the listener inline, so `Connection`, which
 # counts from zero, never sees it.
@@ -44,21 +45,6 @@ _PROMPT_IDS_ABOVE = 1_000_000
 
 def _dump(model: BaseModel) -> Json:
     return model.model_dump(mode="json", by_alias=True, exclude_none=True, exclude_unset=True)
-
-
-_INITIALIZE = _dump(
-    schema.InitializeRequest(
-        protocol_version=1,
-        client_info=schema.Implementation(name="subagent-cockpit", version=__version__),
-        client_capabilities=schema.ClientCapabilities(
-            fs=schema.FileSystemCapabilities(read_text_file=False, write_text_file=False),
-            terminal=False,
-            elicitation=schema.ElicitationCapabilities(form=schema.ElicitationFormCapabilities()),
-            # Without this, adapters mix their warnings into the reply.
-            session=schema.ClientSessionCapabilities(notices=schema.NoticeCapabilities()),
-        ),
-    )
-)
 
 
 class _Transport:
@@ -106,7 +92,7 @@ class AcpAgent:
         self._version = ""
         self._project: Survey  # from `start` on
         self._confined: Confined  # likewise
-        self._handshake_seconds = REPLY_SECONDS
+        self._handshake_seconds = self._brief.subagent.start_timeout  # what is left of it
         self._preface = Preface()
         self._commands: TurnCommands | None = None
         self._before_prompts: frozenset[int] | None = None  # the pids that no turn started
@@ -166,7 +152,9 @@ class AcpAgent:
         self._channel = self._new_channel()
         self._channel.open()
         self._connect()
-        await self._handshake("initialize", _INITIALIZE)
+        await self._handshake("initialize", handshake.INITIALIZE)
+        handshake.require_protocol(self._vendor.hello, self.description)
+        refuse_namesake(self._vendor, found.acp_adapter)
 
     def parts(self) -> Mapping[str, object]:
         found = {
@@ -215,10 +203,14 @@ class AcpAgent:
 
     async def check_login(self) -> Check:
         logged_in = await self._vendor.logged_in()
+        if logged_in is None and dig(self.capabilities, "auth", "status") is not None:
+            with suppress(CockpitError):
+                status = await self._call("auth/status", {})
+                logged_in = handshake.LOGGED_IN.get(as_text(status.get("state")))
         details = {
             True: "it is logged in",
             False: self._vendor.not_logged_in("it has no key and no account").message,
-            None: f"only a model turn can tell. If one fails, {self._vendor.login}",
+            None: f"only a model turn can tell. If one fails, {self._vendor.how_to_log_in}",
         }
         return Check("login", logged_in, details[logged_in])
 
@@ -411,13 +403,17 @@ class AcpAgent:
             gone = self._gone or Failure(Code.SUBAGENT_EXITED, "The agent is not running.")
             raise gone.error() from None
         except TimeoutError:
-            raise CockpitError(Code.AGENT_ERROR, self._silence(method)) from None
+            raise CockpitError(
+                Code.AGENT_ERROR, self._silence(method, seconds is not None)
+            ) from None
 
-    def _silence(self, method: str) -> str:
+    def _silence(self, method: str, is_starting: bool) -> str:
         tail = self._child.stderr_tail() if self._child else ""
+        seconds = self._brief.subagent.start_timeout if is_starting else REPLY_SECONDS
+        slow = "If it is only slow, raise the subagent's `start_timeout`. " if is_starting else ""
         return (
-            f"{self._vendor.title} did not answer {method} within {REPLY_SECONDS:g} s. "
-            "`cockpit doctor` checks that it starts and speaks ACP."
+            f"{self._vendor.title} did not answer {method} within {seconds:g} s. "
+            f"{slow}`cockpit doctor` checks that it starts and speaks ACP."
         ) + (f" The end of its stderr:\n{tail}" if tail else "")
 
     async def _stop(self) -> None:

@@ -19,9 +19,7 @@ from cockpit_core.config.environment import overlay, require_references
 from cockpit_core.config.settings import Subagent
 from cockpit_core.config.text_files import write_atomically
 from cockpit_core.model.errors import CockpitError, Code
-from cockpit_core.model.loose import Json, as_dict, as_text
-
-VERSION_SECONDS = 10.0
+from cockpit_core.model.loose import Json, as_dict, as_text, dig
 
 _VERSION = re.compile(r"(?<![\d.])(\d{1,9})\.(\d{1,9})\.(\d{1,9})")
 _CACHE_SECONDS = 86400  # a version manager's shim stays the same when its program changes
@@ -70,9 +68,39 @@ def program_name(vendor: type[Vendor], subagent: Subagent) -> str:
 def find_acp_adapter(
     vendor: type[Vendor], env: Mapping[str, str], cwd: str, home: Path
 ) -> str | None:
-    name = vendor.package.rpartition("/")[2].partition("@")[0]
-    ours = home / "adapters" / "node_modules" / ".bin"
-    return (find_program(name, env, cwd) or shutil.which(name, path=ours)) if name else None
+    """From PATH, unless what is there looks like another program of its name; else our own."""
+    if not (name := _adapter_name(vendor)):
+        return None
+    found = find_program(name, env, cwd)
+    if found and not (vendor.namesake and _looks_like_namesake(found)):
+        return found
+    return shutil.which(name, path=home / "adapters" / "node_modules" / ".bin")
+
+
+def refuse_namesake(vendor: Vendor, acp_adapter: str) -> None:
+    """Behind a version manager's shim, only the handshake tells which program it is."""
+    if vendor.namesake and dig(vendor.hello, "agentInfo", "name") == vendor.namesake:
+        raise CockpitError(
+            Code.AGENT_NOT_FOUND,
+            f"{acp_adapter} is not {vendor.package.rpartition('@')[0]} but another program of "
+            "that name, which would ignore the subagent's settings. Take it off PATH, then run "
+            "`cockpit setup`.",
+        )
+
+
+def _adapter_name(vendor: type[Vendor]) -> str:
+    return vendor.package.rpartition("/")[2].partition("@")[0]
+
+
+def _looks_like_namesake(path: str) -> bool:
+    """Ours is a script. Zed's is a native program, or the script in npm that starts that."""
+    real = Path(os.path.realpath(path))
+    try:
+        with real.open("rb") as program:
+            is_native = program.read(2) != b"#!"
+    except OSError:
+        return False
+    return "@zed-industries" in real.parts or (is_native and real.name == os.path.basename(path))
 
 
 def require_program(vendor: type[Vendor], brief: Brief, env: Mapping[str, str]) -> str:
@@ -97,10 +125,11 @@ def require_acp_adapter(vendor: type[Vendor], brief: Brief, env: Mapping[str, st
         return ""
     if found := find_acp_adapter(vendor, env, brief.client_cwd, brief.home):
         return found
+    fix = f"Run `cockpit setup`, or: npm install -g --omit=optional {vendor.package}"
+    if other := find_program(_adapter_name(vendor), env, brief.client_cwd):
+        fix = f"{other} is another program of that name. Run `cockpit setup`; both can stay."
     raise CockpitError(
-        Code.AGENT_NOT_FOUND,
-        f"{vendor.title} needs its ACP adapter, which is not installed. Run `cockpit setup`, "
-        f"or: npm install -g --omit=optional {vendor.package}",
+        Code.AGENT_NOT_FOUND, f"{vendor.title} needs its ACP adapter, which is not installed. {fix}"
     )
 
 
@@ -120,7 +149,7 @@ async def require_version(
     asking = await asyncio.to_thread(
         enclosed, brief, Command((program, "--version"), brief.cwd, env)
     )
-    version = await _ask_version(vendor, program, asking.command)
+    version = await _ask_version(vendor, program, asking.command, brief.subagent.start_timeout)
     if version < minimum:
         raise CockpitError(
             Code.AGENT_VERSION_UNSUPPORTED,
@@ -135,11 +164,13 @@ def dotted(version: Version) -> str:
     return ".".join(map(str, version))
 
 
-async def _ask_version(vendor: type[Vendor], program: str, command: Command) -> Version:
+async def _ask_version(
+    vendor: type[Vendor], program: str, command: Command, seconds: float
+) -> Version:
     try:
-        printed, child = await run(command, VERSION_SECONDS)
+        printed, child = await run(command, seconds)
     except TimeoutError:
-        problem = f"did not finish within {VERSION_SECONDS:g} s."
+        problem = f"did not finish within {seconds:g} s, the subagent's `start_timeout`."
     else:
         if not child.exit_code and (version := _parse(printed)):
             return version

@@ -39,6 +39,8 @@ _SESSION_STATE = (
     "config_option_update",
     "current_mode_update",
     "plan",
+    "plan_removed",
+    "plan_update",
     "session_info_update",
     "usage_update",
 )

@@ -7,7 +7,7 @@ from typing import ClassVar, Literal
 
 import json5
 
-from cockpit_core.agents import conversations, instructions
+from cockpit_core.agents import conversations, handshake, instructions
 from cockpit_core.agents.channel import Channel, Receiver
 from cockpit_core.agents.child import Command
 from cockpit_core.agents.isolation import IsolatedHome
@@ -15,6 +15,7 @@ from cockpit_core.agents.lines import encode
 from cockpit_core.agents.port import Ask, Brief, Ending, Listener
 from cockpit_core.agents.shapes import AUTH_REQUIRED, text_block, text_of
 from cockpit_core.agents.state import State
+from cockpit_core.config.masking import launch_secrets, without
 from cockpit_core.config.settings import Subagent
 from cockpit_core.config.tool_scopes import name_and_scope, scope_rule
 from cockpit_core.model.calls import FINISHED
@@ -61,6 +62,7 @@ class Vendor:
     install: ClassVar[str] = ""
     login: ClassVar[str] = "run the agent by itself once and log in"
     package: ClassVar[str] = ""  # the npm name@version of its ACP adapter
+    namesake: ClassVar[str] = ""  # the `agentInfo.name` of another program with that file name
     features: ClassVar[frozenset[Feature]] = frozenset({"args", "mcp_servers"})
 
     # The first is what a policy switches to; the others ask at least as much.
@@ -308,8 +310,18 @@ class Vendor:
         return Failure(Code.AGENT_ERROR, f"{self.title} failed {method} with error {code}: {words}")
 
     def not_logged_in(self, words: str) -> Failure:
-        message = f"{self.title} is not logged in: {words.rstrip('. ')}. To log in, {self.login}."
+        how = self.how_to_log_in
+        message = f"{self.title} is not logged in: {words.rstrip('. ')}. To log in, {how}."
         return Failure(Code.AUTH_REQUIRED, message)
+
+    @property
+    def how_to_log_in(self) -> str:
+        """An agent that we do not know may have said how, in its handshake."""
+        if self.login != Vendor.login:
+            return self.login
+        hints = handshake.login_hints(self.hello, (self.subagent.path, *self.subagent.args))
+        hints = without(launch_secrets(self.subagent.args, {}), hints)
+        return f"{self.login}. It offers: {hints}" if hints else self.login
 
 
 def json_variable(env: Mapping[str, str], name: str) -> Json:

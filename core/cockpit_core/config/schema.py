@@ -37,6 +37,7 @@ PROFILE: Readers = {
     **POLICY,
     "only": values.rules,
     "tools": values.tools,
+    "start_timeout": values.time_limit,
     "stall_timeout": values.seconds,
     "turn_timeout": values.seconds,
     "nested_agents": values.flag,

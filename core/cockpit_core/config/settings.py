@@ -33,6 +33,7 @@ class Subagent(Struct, frozen=True, kw_only=True):
     deny: tuple[str, ...] = ()
     only: tuple[str, ...] = ()  # all that calls of these rules' kinds may do; with scoped `tools`
     tools: tuple[str, ...] | None = None
+    start_timeout: float = 30  # seconds for `--version`, and again for the whole handshake
     stall_timeout: float = 0  # seconds; 0 is never
     turn_timeout: float = 0
     nested_agents: bool = True

@@ -68,6 +68,7 @@ class AskedQuestion(Struct, frozen=True):
 class Plan(Struct, frozen=True):
     steps: tuple[PlanEntry, ...]
     removed: bool
+    prose: str = ""  # Markdown, in place of steps
 
 
 class TurnEnd(Struct, frozen=True):
@@ -166,6 +167,9 @@ def body_of(kind: str, data: Json) -> Body:
             return ProtocolError(text("method"), message, ends_turn)
         case "notice":
             return Notice(text("severity"), text("title"), text("description"), text("code"))
+        case "compaction" if text("status"):
+            said = text("error") or words_of(data.get("summary"))
+            return Other(kind, ": ".join(filter(None, (text("status"), said))), False)
         case "event" if text("event") == "config":
             return SettingChange(written(data.get("configId")), written(data.get("value")))
         case "event" if text("event") == "forward":
@@ -210,7 +214,7 @@ def _plan(data: Json) -> Plan:
         PlanEntry(*(as_text(entry.get(name)) for name in ("content", "priority", "status")))
         for entry in as_dicts(data.get("entries")) or as_dicts(dig(data, "plan", "entries"))
     )
-    return Plan(tuple(steps), bool(data.get("removed")))
+    return Plan(tuple(steps), bool(data.get("removed")), as_text(dig(data, "plan", "content")))
 
 
 def _turn_end(data: Json) -> TurnEnd:

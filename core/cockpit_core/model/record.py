@@ -21,6 +21,16 @@ class OpenTurn(Struct, frozen=True):
     started_at: int
 
 
+class TokenReports(Struct, frozen=True):
+    """An agent may report each call's tokens, a running total, or both. The larger sum counts."""
+
+    calls: int = 0  # the sum of every `token_usage`
+    gains: int = 0  # the sum of every rise in `cumulativeUsage`
+    total: int = 0  # the last `cumulativeUsage`
+    in_turn: int = 0  # of the running turn
+    ahead: int = 0  # counted from the last turn's response, and perhaps still to be reported
+
+
 class SessionRecord(Struct, kw_only=True, omit_defaults=True):
     key: int
     id: str = ""
@@ -61,6 +71,7 @@ class SessionRecord(Struct, kw_only=True, omit_defaults=True):
     tokens: int | None = None
     turn_tokens: int = 0  # an estimate for the running turn, whose tokens come only at its end
     unreported_tokens: int = 0  # such estimates for turns that ended with no count
+    token_reports: TokenReports = TokenReports()
     cost: Money | None = None
     turn_cost: Money | None = None  # reported during the running turn
     cost_counted: float = 0  # how much of the agent's running total is in `cost`

@@ -212,6 +212,7 @@ class SessionDetail(Struct, kw_only=True):
     pinned: tuple[str, ...] = ()  # ids of the options that callers cannot change
     options: tuple[ConfigOption, ...] = ()
     plan: tuple[PlanEntry, ...] = ()
+    plan_id: str = ""  # of the agent's plans, the list of steps that it last changed
     commands: tuple[SlashCommand, ...] = ()
     warnings: tuple[str, ...] = ()
     sandbox: Confinement | None = None

@@ -257,6 +257,8 @@ def _answer(name: str, value: object, field: Field | None) -> Answer:
 
 
 def _plan(plan: bodies.Plan) -> Entry:
+    if plan.prose and not plan.removed:
+        return Entry("message", "plan", text=plan.prose)
     steps = () if plan.removed else plan.steps
     done = sum(step.status == "completed" for step in steps)
     ahead = (s for status in ("in_progress", "pending") for s in steps if s.status == status)

@@ -57,6 +57,7 @@ _RAW_MESSAGES = (
     {"type": "system", "subtype": "api_retry"},
     {"type": "assistant"},
 )
+_PLAN_UPDATES = ("plan", "plan_update", "plan_removed")
 _FENCED = re.compile(r"(`{3,})\w*\n(.*)\n\1", re.DOTALL)
 _EXIT_CODE = re.compile(r"Exit code (\d{1,3})\b")
 _PROCESS_DIED = re.compile(r"process (exited|terminated)", re.IGNORECASE)
@@ -175,7 +176,7 @@ class Claude(Vendor):
         return f"{usual}; always asks for {in_words(always)}" if always else usual
 
     def update(self, update: Json) -> Json | None:
-        if self._refused_plans and update.get("sessionUpdate") == "plan":
+        if self._refused_plans and update.get("sessionUpdate") in _PLAN_UPDATES:
             self._refused_plans -= 1
             return None
         meta = update.get("_meta")

@@ -67,6 +67,7 @@ class Codex(Vendor):
     login = "run `codex login`"
     reports_cost = False
     package = "@agentclientprotocol/codex-acp@2.14.1"
+    namesake = "codex-acp"  # Zed's, which has a Codex built in and ignores what we set for it
     features = frozenset({"isolate", "mcp_servers", "nested_agents"})
     asking_modes = ("read-only",)
     command_variable = "CODEX_THREAD_ID"

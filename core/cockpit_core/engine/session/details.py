@@ -6,6 +6,7 @@ from msgspec.structs import replace
 
 from cockpit_core.engine.session.context import Context
 from cockpit_core.engine.session.events import DetailChanged, Outbox
+from cockpit_core.engine.session.fold import plan_id_of
 from cockpit_core.model.loose import Json, as_dicts, as_text, dig
 from cockpit_core.model.record import SessionRecord
 from cockpit_core.model.sessions import PlanEntry, SessionDetail, SlashCommand
@@ -39,8 +40,7 @@ class Details:
         """Take the agent's plan, slash commands or title. False for any other update."""
         match update.get("sessionUpdate"):
             case "plan" | "plan_update" | "plan_removed":
-                entries = as_dicts(update.get("entries") or dig(update, "plan", "entries"))
-                self.update(plan=tuple(map(_plan_entry, entries)))
+                self._hear_plan(update)
             case "available_commands_update":
                 commands = as_dicts(update.get("availableCommands"))
                 self.update(commands=tuple(map(_slash_command, commands)))
@@ -50,6 +50,16 @@ class Details:
             case _:
                 return False
         return True
+
+    def _hear_plan(self, update: Json) -> None:
+        """A plan in prose, or the removal of another one, leaves the steps as they are."""
+        plan_id = plan_id_of(update)
+        removes_other = (
+            update["sessionUpdate"] == "plan_removed" and plan_id != self.current.plan_id
+        )
+        if not removes_other and dig(update, "plan", "type") in (None, "items"):
+            entries = as_dicts(update.get("entries") or dig(update, "plan", "entries"))
+            self.update(plan=tuple(map(_plan_entry, entries)), plan_id=plan_id)
 
     def release(self) -> None:
         """Forget it, since the store has it."""

@@ -110,7 +110,7 @@ class CallAllowed(Event):
 class Spent(Event):
     """Cost as it is reported, and tokens as a turn ends. A turn whose cost came earlier has 0."""
 
-    row: int  # the turn's id; for a report of cost, a number below zero
+    row: int  # the turn's id; for a report of cost or of late tokens, a number below zero
     tokens: int | None
     cost: Money | None
     estimate: int = 0  # of the tokens, where the agent has given no count

@@ -27,6 +27,7 @@ _WHOLE = {
 }
 _NO_ITEM = {
     "usage_update",
+    "token_usage",
     "available_commands_update",
     "current_mode_update",
     "config_option_update",
@@ -70,6 +71,8 @@ class Fold:
             return self._tool(update, turn_id, self._call_for(update, name == "tool_call"))
         elif name in ("plan", "plan_update", "plan_removed"):
             self._plan(update, turn_id)
+        elif name == "compaction_update" and "compactionId" in update:
+            self._compaction(update, turn_id)
         elif name not in _NO_ITEM:
             self.transcript.add(_WHOLE.get(name, Kind.RAW), turn_id, update)
         return None
@@ -189,14 +192,25 @@ class Fold:
         return item
 
     def _plan(self, update: Json, turn_id: int | None) -> None:
-        plan_id = as_text(update.get("planId")) or as_text(dig(update, "plan", "planId"))
-        item = self.transcript.find(f"plan:{plan_id[:200]}")
+        item_id = f"plan:{plan_id_of(update)}"
+        item = self.transcript.find(item_id)
         if update["sessionUpdate"] == "plan_removed":
             update = (item.data if item else update) | {"removed": True}
         if item is None:
-            self.transcript.add(Kind.PLAN, turn_id, update, f"plan:{plan_id[:200]}")
+            self.transcript.add(Kind.PLAN, turn_id, update, item_id)
         elif item.data != update:
             self.transcript.rewrite(item, update)
+
+    def _compaction(self, update: Json, turn_id: int | None) -> None:
+        item_id = f"compaction:id:{as_text(update['compactionId'])[:200]}"
+        if item := self.transcript.find(item_id):
+            self.transcript.rewrite(item, item.data | update)
+        else:
+            self.transcript.add(Kind.COMPACTION, turn_id, update, item_id)
+
+
+def plan_id_of(update: Json) -> str:
+    return (as_text(update.get("planId")) or as_text(dig(update, "plan", "planId")))[:200]
 
 
 def _same_message(item: Item, kind: Kind, turn_id: int | None, update: Json) -> bool:

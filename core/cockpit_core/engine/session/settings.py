@@ -107,7 +107,8 @@ class Settings:
             message = f"The agent has no setting {name[:100]!r}. Its settings: {known}."
             raise CockpitError(Code.INVALID_OPTION, message)
         if option.type == "boolean":
-            return option, value in (True, "true")
+            # An adapter's switch was once a choice of "on" and "off", as stored sessions have it.
+            return option, value in (True, "true", "on")
         choices = [choice.value for choice in option.options]
         if value not in choices and value != option.current_value:
             listed = ", ".join(choices)

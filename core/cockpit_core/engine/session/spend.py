@@ -29,16 +29,24 @@ class Spend:
 
     def hear(self, update: Json, *, counts: bool = True) -> bool:
         """Take a usage update. False for any other. One from replayed history is not counted."""
-        if update.get("sessionUpdate") != "usage_update":
-            return False
-        record = self._record
+        record, name = self._record, update.get("sessionUpdate")
+        if name == "token_usage":
+            tokens = _tokens_in(as_dict(update.get("usage"))) if counts else None
+            self._count_tokens(calls=max(tokens or 0, 0))
+        if name != "usage_update":
+            return name == "token_usage"
+        if (total := _tokens_in(as_dict(update.get("cumulativeUsage")))) is not None and total >= 0:
+            last = record.token_reports.total
+            record.token_reports = replace(record.token_reports, total=total)
+            if counts:  # a total that fell has started again
+                self._count_tokens(gains=total - last if total >= last else total)
         before = record.usage.cost if record.usage else None
         used, size = as_int(update.get("used")), as_int(update.get("size"))
         reported = _money(as_dict(update.get("cost")))
         record.usage = Usage(used or 0, size or 0, reported or before)
         if reported and counts:
             self._count(reported)
-        if counts and record.open_turn:
+        if counts and record.open_turn and not record.token_reports.in_turn:
             # Unless its adapter knows better: a turn has cost at least what is in the context.
             added = as_int(update.get("call_tokens"))
             least = max(record.turn_tokens, used or 0)
@@ -53,7 +61,10 @@ class Spend:
         return (record.tokens or 0) + record.unreported_tokens + record.turn_tokens
 
     def count_turn(self, turn_id: int, usage: Json | None) -> TurnSpend:
-        record, tokens = self._record, _tokens_in(usage or {})
+        record, reports = self._record, self._record.token_reports
+        tokens = reports.in_turn or _tokens_in(usage or {})
+        ahead = (tokens or 0) - reports.in_turn
+        record.token_reports = replace(reports, in_turn=0, ahead=ahead)
         cost, record.turn_cost = record.turn_cost, None
         if tokens is not None:
             record.tokens = (record.tokens or 0) + tokens
@@ -68,6 +79,21 @@ class Spend:
         """A new agent process reports its cost from zero."""
         if usage := self._record.usage:
             self._record.cost_counted, self._record.usage = 0, replace(usage, cost=None)
+
+    def _count_tokens(self, *, calls: int = 0, gains: int = 0) -> None:
+        record, before = self._record, self._record.token_reports
+        now = replace(before, calls=before.calls + calls, gains=before.gains + gains)
+        new = max(now.calls, now.gains) - max(before.calls, before.gains)
+        if not record.open_turn:
+            now, new = replace(now, ahead=max(now.ahead - new, 0)), max(new - now.ahead, 0)
+        if new and record.open_turn:
+            now = replace(now, in_turn=now.in_turn + new)
+            record.turn_tokens = now.in_turn
+            self._outbox.append(UsageHeard())
+        elif new:
+            record.tokens = (record.tokens or 0) + new
+            self._outbox.append(Spent(-self._context.next_id("cost"), new, None))
+        record.token_reports = now
 
     def _count(self, total: Money) -> None:
         """At every report, since only the first after a restart shows that the total fell."""
@@ -88,7 +114,7 @@ def _added(before: Money | None, gain: Money) -> Money:
 
 
 def _tokens_in(usage: Json) -> int | None:
-    """A turn's total, from the usage in a prompt's response."""
+    """The total in one of ACP's usage objects."""
     parts = [as_int(usage.get(key)) for key in ("inputTokens", "outputTokens")]
     if (total := as_int(usage.get("totalTokens"))) is not None or parts == [None, None]:
         return total
