@@ -7,11 +7,12 @@ import tomllib
 import jsonschema
 import mcp
 import pytest
+from mcp.types.version import SUPPORTED_PROTOCOL_VERSIONS
 
 from cockpit_core import __version__
 from tests.mcp.stage import fails
 from tests.support.caller import DISCOVER_PROTOCOL
-from tests.support.lab import COCKPIT, RELAY, RpcError
+from tests.support.lab import COCKPIT, RELAY, RpcError, ToolError
 
 NAMES = [
     *("subagents", "sessions", "open", "prompt", "approve", "allow", "reject", "answer", "cancel"),
@@ -19,7 +20,6 @@ NAMES = [
     *("merge", "queue", "task", "digest"),
 ]
 BAD_CALLS = [
-    ("no_such_tool", {}),
     ("status", {}),
     ("status", {"session": None}),
     ("status", {"session": "s", "extra": 1}),
@@ -125,12 +125,18 @@ def test_the_official_client_validates_a_result_of_every_tool(stage, mode, tmp_p
     assert called == set(NAMES)
 
 
-def test_bad_arguments_are_a_protocol_error_that_says_how_to_call(stage):
+@pytest.mark.parametrize("protocol", SUPPORTED_PROTOCOL_VERSIONS)
+def test_bad_arguments_fail_as_the_protocol_asks_and_say_how_to_call(stage, protocol):
+    caller = stage.lab.caller(protocol=protocol)
+    is_older = protocol in ("2024-11-05", "2025-03-26", "2025-06-18")
+    kind, code = (RpcError, "-32602") if is_older else (ToolError, "INVALID_OPTION")
+    with pytest.raises(RpcError, match=r"^-32602: .*no_such_tool"):
+        caller.call("no_such_tool")
     for tool, arguments in BAD_CALLS:
-        with pytest.raises(RpcError, match=f"^-32602: .*{tool}"):
-            stage.caller.call(tool, **arguments)
-    with pytest.raises(RpcError, match=r"`text`.*prompt\(session, text, wait\?, goal\?\)"):
-        stage.caller.call("prompt", session="s")
+        with pytest.raises(kind, match=f"^{code}: .*{tool}"):
+            caller.call(tool, **arguments)
+    with pytest.raises(kind, match=r"`text`.*prompt\(session, text, wait\?, goal\?\)"):
+        caller.call("prompt", session="s")
 
 
 def test_null_counts_as_not_given(stage):

@@ -20,7 +20,9 @@ def test_the_real_servers_work_behind_two_small_tools(real):
     caller = real.caller("--router")
     for server in ("everything", "filesystem", "memory"):
         look_up(caller, server=server)  # waits for a slow start, which the catalog would not
-    assert catalog(caller).count("(") == 36
+    assert catalog(caller).count("(") == 36, (
+        "with get-roots-list, and without simulate-research-query, which needs a task"
+    )
     assert len(json.dumps({"tools": caller.tools()}, separators=(",", ":"))) <= 2300
 
     (found, *_) = json.loads(look_up(caller, query="rename a file"))
@@ -30,6 +32,9 @@ def test_the_real_servers_work_behind_two_small_tools(real):
     assert invoke(caller, "everything", "get-sum", a="1", b=2) == "The sum of 1 and 2 is 3."
     image = result_of(caller.start("invoke_tool", server="everything", tool="get-tiny-image"))
     assert "image" in [block["type"] for block in image["content"]]
+    links = caller.start("invoke_tool", server="everything", tool="get-resource-links")
+    uri = result_of(links)["content"][-1]["uri"]
+    assert caller.request("resources/read", {"uri": uri})["contents"][0]["uri"] == uri
     long = {"tool": "trigger-long-running-operation", "arguments": {"duration": 1, "steps": 4}}
     call = caller.start("invoke_tool", progress=True, server="everything", **long)
     result_of(call)
@@ -73,12 +78,16 @@ def test_a_subagents_routed_call_is_shown_and_ruled_by_its_real_name(real, adapt
     assert "mcp(files/move_*)" in real.run("audit").stdout
 
 
-def test_a_main_agent_calls_a_routed_tool(real):
-    save(real, files=FILESYSTEM)
+def test_a_main_agent_calls_a_routed_tool_that_reaches_its_roots(real):
+    save(real, files={"command": FILESYSTEM["command"]})
+    (added := real.root / "added").mkdir()
     servers = {"mcpServers": {"cockpit_router": {"command": str(RELAY)}}}
     options = ["--mcp-config", json.dumps(servers), "--allowedTools", "mcp__cockpit_router"]
-    prompt = script(write(VENDORS["claude"], "note.txt"), "Written.")
+    options += ["--add-dir", added]
+    # The server asks for its roots as it starts, and takes calls before it has them.
+    writes = [write(VENDORS["claude"], str(added / name)) for name in ("first.txt", "note.txt")]
+    prompt = script(*writes, "Written.")
     real.execute(
         TOOLS / "claude", "-p", prompt, "--permission-mode", "default", *options, timeout=PATIENCE
     )
-    assert (real.project / "note.txt").read_text() == "routed"
+    assert (added / "note.txt").read_text() == "routed"

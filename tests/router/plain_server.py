@@ -3,11 +3,13 @@
 Usage: plain_server.py LOG [HABIT...]. Each message that it gets is appended to LOG. The habits:
 hang (never answers), hang-if=FILE, die (exits at once, with words on stderr), noisy (prints to
 stdout), strict (exits on an unknown method), stubborn (outlives its stdin), modern (speaks only
-2026-07-28), many=N (N more tools).
+2026-07-28), many=N (N more tools), rich (asks for roots, links to resources, and has tools that
+no router can call).
 """
 
 import json
 import os
+import queue
 import subprocess
 import sys
 import threading
@@ -46,6 +48,16 @@ TOOLS += [
     for number in range(int(OPTIONS.get("many", 0)))
 ]
 
+if "rich" in HABITS:
+    TOOLS += [
+        tool("roots", "Tell the client's roots"),
+        tool("link", "Link to a resource"),
+        tool("as_task", "Run as a task") | {"execution": {"taskSupport": "required"}},
+        tool("for_app", "Redraw the app") | {"_meta": {"ui": {"visibility": ["app"]}}},
+    ]
+_offers = {}
+_replies = queue.SimpleQueue()
+
 
 def send(**message):
     if "modern" in HABITS and "result" in message:
@@ -68,6 +80,11 @@ def call(number, name, arguments, token):
     elif name == "whoami":
         facts = {"pid": os.getpid(), "cwd": os.getcwd(), "env": dict(os.environ)}
         result["structuredContent"] = facts
+    elif name == "roots" and "roots" in _offers:
+        send(id="roots", method="roots/list")
+        result["structuredContent"] = _replies.get()
+    elif name == "link":
+        result["content"] = [{"type": "resource_link", "name": "Note", "uri": "notes://1"}]
     elif name == "work":
         for step in range(1, 5 if token is not None else 0):
             progress = {"progressToken": token, "progress": step, "total": 4, "message": "busy"}
@@ -95,7 +112,10 @@ def answer(number, method, params):
         send(id=number, error={"code": -32601, "message": "There is no handshake any more"})
     elif method == "server/discover" and "modern" in HABITS:
         send(id=number, result={"supportedVersions": ["2026-07-28"], "capabilities": {"tools": {}}})
+    elif method == "resources/read":
+        send(id=number, result={"contents": [{"uri": params["uri"], "text": "Buy milk"}]})
     elif method == "initialize":
+        _offers.update(params["capabilities"])
         result = {
             "protocolVersion": params["protocolVersion"],
             "capabilities": {"tools": {"listChanged": True}},
@@ -123,7 +143,9 @@ def main():
     for line in sys.stdin:
         message = json.loads(line)
         note(**message)
-        if "id" in message and not hangs:
+        if "method" not in message:
+            _replies.put(message["result"])
+        elif "id" in message and not hangs:
             answer(message["id"], message["method"], message.get("params") or {})
     if "stubborn" in HABITS:
         time.sleep(600)

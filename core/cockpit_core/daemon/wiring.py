@@ -9,6 +9,7 @@ from cockpit_core.engine.engine import Engine
 from cockpit_core.engine.peers import Peer
 from cockpit_core.engine.routed import RoutedAccess
 from cockpit_core.mcp.lines import Lines
+from cockpit_core.mcp.roots import HostRoots
 from cockpit_core.mcp.routed import RoutedTools
 from cockpit_core.mcp.server import serve
 from cockpit_core.model.loose import Json, as_text
@@ -37,7 +38,7 @@ class Wiring:
             return
         alone, file = bool(options.get("router")), as_text(options.get("config"))
         asker = Asker(peer.env, peer.cwd, Path(peer.cwd, file) if file else None, drop_in=alone)
-        routed = RoutedTools(Routes(self._pool, asker), alone=alone)
+        routed = RoutedTools(Routes(self._pool, asker), alone=alone, roots=HostRoots())
         await serve(self._engine, peer, lines, routed, own_tools=not alone)
 
     async def close(self) -> None:

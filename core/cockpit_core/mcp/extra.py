@@ -3,7 +3,7 @@
 from typing import Any, Protocol
 
 from mcp.server.context import ServerRequestContext
-from mcp.types import CallToolRequestParams, CallToolResult, Tool
+from mcp.types import CallToolRequestParams, CallToolResult, ReadResourceResult, Resource, Tool
 
 Context = ServerRequestContext[Any, Any]
 
@@ -18,3 +18,14 @@ class ExtraTools(Protocol):
 
     async def changed(self) -> None:
         """Return once the list has changed."""
+
+    def roots_changed(self) -> None:
+        """The host has said so."""
+
+    @property
+    def gives_links(self) -> bool:
+        """Whether their results may link to resources."""
+
+    def resources(self) -> list[Resource]: ...
+
+    async def read(self, uri: str) -> ReadResourceResult: ...

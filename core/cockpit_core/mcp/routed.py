@@ -7,8 +7,10 @@ from mcp import types
 from mcp.types.version import MODERN_PROTOCOL_VERSIONS
 
 from cockpit_core.mcp.extra import Context
+from cockpit_core.mcp.roots import HostRoots
 from cockpit_core.model.errors import CockpitError, Code
 from cockpit_core.model.loose import Json
+from cockpit_core.model.text import one_line
 from cockpit_core.router.arguments import checked, from_json
 from cockpit_core.router.routes import Routes
 from cockpit_core.router.tools import ServerTool
@@ -37,6 +39,8 @@ _ARGUMENT_NAMES = ("arguments", "params", "parameters", "args", "input")
 _MOST_SCHEMAS = 5  # in one search result; later matches are only named
 _MOST_MATCHES = 30
 _SEARCH_BYTES = 30_000
+_MOST_LINKS = 1000
+_LINKS_SINCE = "2025-06-18"
 # Seconds for a server that has never been listed. A host that waits for the cockpit's own tools
 # must not be kept from them, and hears of the rest by `list_changed`.
 _PATIENCE_ALONE = 8.0
@@ -46,7 +50,9 @@ _PATIENCE_BESIDE = 0.0
 class RoutedTools:
     """With `alone` they are the connection's only tools, and are there even with no server."""
 
-    def __init__(self, routes: Routes, *, alone: bool) -> None:
+    def __init__(self, routes: Routes, *, alone: bool, roots: HostRoots | None = None) -> None:
+        self._roots = roots  # None for a subagent, whose word must not widen what a server reaches
+        self._links: dict[str, tuple[str, types.ResourceLink]] = {}  # by URI, each with its server
         self._routes = routes
         self._alone = alone
         self._told: str | None = None  # the catalog as the client last knew it
@@ -86,6 +92,9 @@ class RoutedTools:
         if not (self._alone or self._told or self._routes.has_servers):
             return None
         given = params.arguments or {}
+        if self._roots:
+            await self._roots.learn(ctx, params)
+            self._routes.set_roots(self._roots.uris)
         try:
             if params.name == "get_tool_schema":
                 return _text(await self._look_up(_checked(given, _LOOK_UP, params.name)))
@@ -95,10 +104,40 @@ class RoutedTools:
             result = await self._routes.invoke(server, tool, arguments, progress)
         except CockpitError as error:
             return _text(error.message, failed=True)
+        self._note_links(server, result)
+        if ctx.protocol_version < _LINKS_SINCE:
+            result.content = [_without_link(block) for block in result.content]
         older = ctx.protocol_version not in MODERN_PROTOCOL_VERSIONS
         if older and not isinstance(result.structured_content, dict | None):
             result.structured_content = {"result": result.structured_content}  # all they allow
         return result
+
+    def roots_changed(self) -> None:
+        if self._roots:
+            self._roots.forget()
+
+    @property
+    def gives_links(self) -> bool:
+        return self._alone or self._routes.has_servers
+
+    def resources(self) -> list[types.Resource]:
+        links = (link.model_dump(exclude={"type"}) for _, link in self._links.values())
+        return [types.Resource.model_validate(link) for link in links]
+
+    async def read(self, uri: str) -> types.ReadResourceResult:
+        """Only what a result has linked to, since no rule is asked about a resource."""
+        if uri not in self._links:
+            message = f"No recent result links to {one_line(uri, 200)}. Call its tool again."
+            raise CockpitError(Code.ITEM_NOT_FOUND, message)
+        return await self._routes.read(self._links[uri][0], uri)
+
+    def _note_links(self, server: str, result: types.CallToolResult) -> None:
+        for block in result.content:
+            if isinstance(block, types.ResourceLink):
+                self._links.pop(block.uri, None)
+                self._links[block.uri] = server, block
+        for oldest in list(self._links)[:-_MOST_LINKS]:
+            del self._links[oldest]
 
     def _catalog(self) -> str:
         if self._routes.has_servers:
@@ -119,6 +158,12 @@ class RoutedTools:
         if query:
             return _json(_matches(await self._routes.search(query, server)))
         return await self._routes.overview(server) if server else self._routes.summary()
+
+
+def _without_link(block: types.ContentBlock) -> types.ContentBlock:
+    if isinstance(block, types.ResourceLink):
+        return types.TextContent(text=f"Resource {block.name}: {block.uri}")
+    return block
 
 
 def _invocation(given: Json) -> tuple[str, str, Json]:

@@ -18,11 +18,11 @@ from cockpit_core.engine.engine import Engine
 from cockpit_core.engine.peers import Peer
 from cockpit_core.mcp import catalog
 from cockpit_core.mcp.calls import Calls, envelope, problem
-from cockpit_core.mcp.eliciting import Eliciting
+from cockpit_core.mcp.eliciting import Eliciting, InputNeeded
 from cockpit_core.mcp.extra import Context, ExtraTools
 from cockpit_core.mcp.lines import Lines
 from cockpit_core.mcp.sizes import ROOM, clip
-from cockpit_core.model.errors import CockpitError, EngineGoneError
+from cockpit_core.model.errors import CockpitError, Code, EngineGoneError
 from cockpit_core.model.loose import Json
 from cockpit_core.model.sessions import Role
 from cockpit_core.model.text import one_line
@@ -30,6 +30,8 @@ from cockpit_core.model.text import one_line
 log = logging.getLogger(__name__)
 
 _OWN_TOOLS = [types.Tool.model_validate(entry) for entry in catalog.listing()]
+# From this version on, bad arguments are a result, which the model sees and can act on.
+_BAD_ARGUMENTS_ARE_RESULTS = "2025-11-25"
 
 
 async def serve(
@@ -77,6 +79,16 @@ class _Connection:
         server.add_notification_handler(
             "notifications/cancelled", types.CancelledNotificationParams, self._cancelled
         )
+        server.add_notification_handler(
+            "notifications/roots/list_changed", types.NotificationParams, self._roots_changed
+        )
+        if self._extra and self._extra.gives_links:
+            listing, reading = partial(_resources, self._extra), partial(_read, self._extra)
+            server.add_request_handler("resources/list", types.PaginatedRequestParams, listing)
+            server.add_request_handler("resources/read", types.ReadResourceRequestParams, reading)
+            server.add_request_handler(
+                "resources/templates/list", types.PaginatedRequestParams, _no_templates
+            )
         options = server.create_initialization_options(
             NotificationOptions(tools_changed=self._extra is not None)
         )
@@ -113,6 +125,8 @@ class _Connection:
             with self._receipts.unrepeatable():
                 if self._extra and (result := await self._extra.call(ctx, params)) is not None:
                     return result
+        except InputNeeded as needed:
+            return needed.result
         except CockpitError as error:
             return envelope(clip(problem(error, params.name), ROOM))
         message = f"There is no tool called {one_line(params.name)!r}. tools/list has the names."
@@ -122,7 +136,10 @@ class _Connection:
         try:
             tool = catalog.parse(params.name, params.arguments or {})
         except ValueError as error:
-            raise MCPError(types.INVALID_PARAMS, one_line(str(error), 1000)) from None
+            message = one_line(str(error), 1000)
+            if ctx.protocol_version < _BAD_ARGUMENTS_ARE_RESULTS:
+                raise MCPError(types.INVALID_PARAMS, message) from None
+            return envelope(problem(CockpitError(Code.INVALID_OPTION, message), params.name))
 
         async def report(count: int, doing: str) -> None:
             await ctx.session.report_progress(count, message=doing)
@@ -135,6 +152,10 @@ class _Connection:
         self._lines.forget(params.request_id)
         self._calls.cancelled(str(params.request_id))
 
+    async def _roots_changed(self, *_: object) -> None:
+        if self._extra:
+            self._extra.roots_changed()
+
     async def _announce(self, extra: ExtraTools) -> None:
         while True:
             await extra.changed()
@@ -146,3 +167,21 @@ class _Connection:
         if not self._named and (client := ctx.session.client_params):
             self._named = True
             self._peer.name = one_line(client.client_info.name, 60) or self._peer.name
+
+
+async def _resources(extra: ExtraTools, *_: object) -> types.ListResourcesResult:
+    return types.ListResourcesResult(resources=extra.resources())
+
+
+async def _no_templates(*_: object) -> types.ListResourceTemplatesResult:
+    return types.ListResourceTemplatesResult(resource_templates=[])
+
+
+async def _read(
+    extra: ExtraTools, _: Context, params: types.ReadResourceRequestParams
+) -> types.ReadResourceResult:
+    try:
+        return await extra.read(params.uri)
+    except CockpitError as error:
+        code = types.INVALID_PARAMS if error.code is Code.ITEM_NOT_FOUND else types.INTERNAL_ERROR
+        raise MCPError(code, error.message) from None

@@ -3,9 +3,9 @@
 import asyncio
 import logging
 import math
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext, suppress
-from typing import Any
+from typing import Any, TypeVar
 
 import anyio
 import httpx2
@@ -30,9 +30,12 @@ from cockpit_core.router.failures import Kind, ServerError
 from cockpit_core.router.oauth import Logins
 from cockpit_core.router.stdio import Launches, ServerProcess
 from cockpit_core.router.targets import Route, Target
-from cockpit_core.router.tools import ServerTool
+from cockpit_core.router.tools import ServerTool, can_be_routed
+
+_Result = TypeVar("_Result", bound=types.Result)
 
 _MOST_PAGES = 1000
+_ROOTS_PAUSE = 0.2  # seconds; the filesystem server refuses a call until it has looked at them
 _RELIST_PAUSE = 0.1  # seconds; a server may announce a change each time that it is listed
 
 log = logging.getLogger(__name__)
@@ -63,6 +66,7 @@ class Link:
         self._status = 0  # of the last HTTP response that matters
         self._ended = False
         self._calls = 0
+        self._roots_given_at = -math.inf
         self._stale = asyncio.Event()
         self._scope = anyio.CancelScope()
         self.task: asyncio.Task[None] = asyncio.create_task(self._run(previous))
@@ -90,11 +94,24 @@ class Link:
     ) -> types.CallToolResult:
         assert self._client
         timeout = route.entry.settings.call_timeout or None
+        return await self._ask(
+            route, tool, self._client.call_tool(tool, arguments, timeout, progress)
+        )
+
+    async def read(self, route: Route, uri: str) -> types.ReadResourceResult:
+        assert self._client
+        with anyio.move_on_after(seconds := route.entry.settings.call_timeout or math.inf):
+            return await self._ask(route, "resources/read", self._client.read_resource(uri))
+        raise ServerError(
+            route, f"did not give a resource within its `callTimeout`, {seconds:g} s."
+        )
+
+    async def _ask(self, route: Route, name: str, request: Awaitable[_Result]) -> _Result:
         self._calls += 1
         try:
-            result = await self._client.call_tool(tool, arguments, timeout, progress)
+            result = await request
         except Exception as error:
-            raise self._call_failure(route, tool, error) from None
+            raise self._call_failure(route, name, error) from None
         finally:
             self._calls -= 1
             if self._ended:
@@ -154,6 +171,7 @@ class Link:
             cache=None,
             validate_tool_results=False,
             message_handler=self._notice,
+            list_roots_callback=None if self.route.target.roots is None else self._roots,
             client_info=types.Implementation(name="subagent-cockpit-router", version=__version__),
         )
         async with client, anyio.create_task_group() as tasks:
@@ -161,6 +179,7 @@ class Link:
                 raise ValueError(ITSELF)
             await self._list(client)
             self._scope.deadline = math.inf
+            await anyio.sleep_until(self._roots_given_at + _ROOTS_PAUSE)
             self._client = client
             self.settled.set()
             tasks.start_soon(self._listen, client)
@@ -212,7 +231,7 @@ class Link:
             if not page.next_cursor or page.next_cursor in cursors:
                 break
             cursors.append(page.next_cursor)
-        found = list(tools.values())
+        found = list(filter(can_be_routed, tools.values()))
         listed = msgspec.convert(found, tuple[ServerTool, ...])
         self._listed(Listing(listed, client.instructions or "", len(msgspec.json.encode(found))))
 
@@ -228,6 +247,11 @@ class Link:
                         async for _ in changes:
                             self._stale.set()
                 await anyio.sleep(5)
+
+    async def _roots(self, context: object) -> types.ListRootsResult:
+        self._roots_given_at = anyio.current_time()
+        roots = [{"uri": uri} for uri in self.route.target.roots or ()]
+        return types.ListRootsResult.model_validate({"roots": roots})
 
     async def _notice(self, message: object) -> None:
         if isinstance(message, types.ToolListChangedNotification):

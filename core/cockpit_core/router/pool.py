@@ -1,7 +1,7 @@
 """Every server that any client has asked for, and what they have in common."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -29,7 +29,7 @@ class Pool:
         self._cache = ListingCache(self._folder / "tools")
         self._launches = launches
         self._closed = False
-        self._servers: dict[tuple[str, str], Server] = {}
+        self._servers: dict[Hashable, Server] = {}
 
     @cached_property
     def logins(self) -> "Logins":

@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable, Iterable
 from contextlib import suppress
 
 from mcp.shared.dispatcher import ProgressFnT
-from mcp.types import CallToolResult
+from mcp.types import CallToolResult, ReadResourceResult
 
 from cockpit_core.config.values import nearest
 from cockpit_core.model.errors import CockpitError, Code
@@ -42,6 +42,9 @@ class Routes:
             self._last = routes
             self._pool.announce()  # to the other clients, as the file may have been edited by hand
         return {name: route for name, route in routes.items() if route.entry.settings.enabled}
+
+    def set_roots(self, uris: tuple[str, ...] | None) -> None:
+        self._sources.set_roots(uris)
 
     @property
     def has_servers(self) -> bool:
@@ -116,6 +119,11 @@ class Routes:
             if error.kind is not Kind.SESSION_LOST:
                 raise
         return await self._invoke(route, tool, arguments, progress)
+
+    async def read(self, server: str, uri: str) -> ReadResourceResult:
+        route = self._route(server)
+        async with self._pool.server(route).use(route) as link:
+            return await link.read(route, uri)
 
     async def _invoke(
         self, route: Route, name: str, arguments: Json, progress: ProgressFnT | None

@@ -39,6 +39,7 @@ class Sources:
         self._asker = asker
         self._their_home = compress_router.home(asker.env, asker.cwd)
         self._place = asker.file or (self._their_home if asker.drop_in else None)
+        self._roots: tuple[str, ...] | None = None
         self._stamps: Stamps | None = None
         self._entries: dict[Path | None, dict[str, Entry]] = {}
         self._routes: dict[str, Route] = {}
@@ -46,6 +47,10 @@ class Sources:
     @property
     def problem(self) -> CockpitError | None:
         return next(reversed(self.problems.values()), None)
+
+    def set_roots(self, uris: tuple[str, ...] | None) -> None:
+        if uris != self._roots:
+            self._roots, self._stamps = uris, None
 
     def routes(self, *, afresh: bool = False) -> dict[str, Route]:
         if afresh or self._stamps is None or self._stamps.changed():
@@ -78,7 +83,7 @@ class Sources:
             self._keep(None, self._saved.entries)
             files.append(None)
         self._routes = {
-            name: Route.of(entry, source, env, asker.cwd)
+            name: Route.of(entry, source, env, asker.cwd, self._roots)
             for source in files
             for name, entry in self._entries.get(source, {}).items()
             if asker.only is None or name in asker.only

@@ -5,8 +5,8 @@ import json
 import os
 import re
 import shlex
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -35,6 +35,7 @@ class Target:
     args: tuple[str, ...] = ()
     env: dict[str, str] = field(default_factory=dict)
     cwd: str = ""
+    roots: tuple[str, ...] | None = None  # URIs; None if it is offered none
     url: str = ""
     headers: dict[str, str] = field(default_factory=dict)
     oauth: OAuth = field(default_factory=OAuth)
@@ -49,9 +50,9 @@ class Target:
         return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:32]
 
     @property
-    def key(self) -> tuple[str, str]:
+    def key(self) -> Hashable:
         """Clients whose targets have the same key share one server."""
-        return self.fingerprint, self.cwd
+        return self.fingerprint, self.cwd, self.roots
 
     @cached_property
     def is_local(self) -> bool:
@@ -80,9 +81,20 @@ class Route:
     problem: str = ""  # why this client cannot use it; the target is then empty
 
     @classmethod
-    def of(cls, entry: Entry, file: Path | None, env: Mapping[str, str], cwd: str) -> "Route":
+    def of(
+        cls,
+        entry: Entry,
+        file: Path | None,
+        env: Mapping[str, str],
+        cwd: str,
+        roots: tuple[str, ...] | None = None,
+    ) -> "Route":
+        """For a client that names no `roots`, its directory is the only one."""
         try:
-            return cls(entry, file, _resolve(entry, env, cwd))
+            target = _resolve(entry, env, cwd)
+            if target.command and not (entry.settings.cwd or _names_a_folder(target)):
+                target = replace(target, roots=(Path(cwd).as_uri(),) if roots is None else roots)
+            return cls(entry, file, target)
         except (ValueError, CockpitError) as error:
             return cls(entry, file, Target(None), str(error).rstrip("."))
 
@@ -136,6 +148,16 @@ def _resolve(entry: Entry, env: Mapping[str, str], cwd: str) -> Target:
     if settings.url:
         _check_address(target)
     return target
+
+
+def _names_a_folder(target: Target) -> bool:
+    """The filesystem server drops the folders in its arguments for any roots that it is given."""
+    for word in filter(None, (argument.rpartition("=")[2] for argument in target.args)):
+        path = os.path.join(target.cwd, word)
+        is_absent = os.path.isabs(word) and not os.path.exists(path)  # or is in its container
+        if os.path.isdir(path) or (is_absent and not os.path.splitext(path)[1]):
+            return True
+    return False
 
 
 def _check_address(target: Target) -> None:
