@@ -42,9 +42,7 @@ class Client:
         self.said, self.asked = "", []
         prompt = [{"type": "text", "text": text}]
         reply = self.call("session/prompt", decide, sessionId=self.session, prompt=prompt)
-        response = schema.PromptResponse.model_validate(reply)
-        self.usage = response.usage
-        return response.stop_reason
+        return schema.PromptResponse.model_validate(reply).stop_reason
 
     def _take(self, message, decide):
         params = message["params"]
@@ -54,6 +52,8 @@ class Client:
                 self.said += update.content.text
             elif update.session_update == "usage_update":
                 self.cost = update.cost
+            elif update.session_update == "token_usage":
+                self.usage = update.usage
         elif message["method"] == "elicitation/create":
             schema.ElicitationSchema.model_validate(params["requestedSchema"])
             choice = {"choice": decide(params["message"])}

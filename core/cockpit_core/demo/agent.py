@@ -66,17 +66,17 @@ class DemoAgent:
         text = "\n".join(as_text(block.get("text")) for block in as_dicts(params.get("prompt")))
         script = _script_for(text, session)
         session.introduced, before, stop = True, session.tokens, "end_turn"
-        turn = self._turns[session.id] = asyncio.ensure_future(script(Stage(self._peer, session)))
+        stage = Stage(self._peer, session)
+        turn = self._turns[session.id] = asyncio.ensure_future(script(stage))
         try:
             await turn
         except asyncio.CancelledError:
             stop = "cancelled"
         finally:
             del self._turns[session.id]
-        if not (tokens := session.tokens - before):
-            return {"stopReason": stop}
-        usage = {"totalTokens": tokens, "inputTokens": tokens, "outputTokens": 0}
-        return {"stopReason": stop, "usage": usage}
+        if tokens := session.tokens - before:
+            stage.report_tokens(tokens)
+        return {"stopReason": stop}
 
     async def _cancel(self, params: Json) -> Json:
         if turn := self._turns.get(as_text(params.get("sessionId"))):

@@ -221,6 +221,10 @@ class Stage:
             usage["cost"] = {"amount": self.session.tokens * _DOLLARS_PER_TOKEN, "currency": "USD"}
         self._update("usage_update", **usage)
 
+    def report_tokens(self, tokens: int) -> None:
+        usage = {"totalTokens": tokens, "inputTokens": tokens, "outputTokens": 0}
+        self._update("token_usage", usage=usage)
+
     def _places(self, name: str) -> list[Json]:
         return [{"path": str(self.cwd / name)}]
 
