@@ -3,6 +3,8 @@
 import gc
 import sys
 
+from cockpit_core.client import login_shell
+
 
 def main() -> None:
     if sys.platform == "win32":
@@ -12,7 +14,9 @@ def main() -> None:
         from cockpit_core.client.relay import main as relay
 
         relay()
-    elif arguments == ["ls", "--summary"]:
+        return
+    login_shell.adopt_variables()
+    if arguments == ["ls", "--summary"]:
         from cockpit_cli.summary import print_summary
 
         print_summary()

@@ -15,7 +15,7 @@ import threading
 import time
 
 from cockpit_core import __version__
-from cockpit_core.client import dial, silence
+from cockpit_core.client import dial, login_shell, silence
 from cockpit_core.client.home import find_home, lock_path, socket_path
 
 TYPE_CHECKING = False
@@ -343,6 +343,7 @@ def _options(words: list[str]) -> dict[str, Any]:
 def main() -> None:
     if sys.platform == "win32":
         sys.exit("Subagent Cockpit needs Linux or macOS. On Windows, install it inside WSL.")
+    login_shell.adopt_variables()
     relay = Relay(find_home(), _options(sys.argv[1:]))
     for number in (signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, signal.default_int_handler)
