@@ -12,6 +12,7 @@ NOT_OFFERED = {
     *(f"terminal/{verb}" for verb in ("create", "output", "release", "wait_for_exit", "kill")),
 }
 NOTIFICATIONS = {"session/update", "elicitation/complete", "auth/status_update"}
+NOTIFICATIONS |= {"quota/status_update"}
 
 
 def option(name, kind):

@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 
 import psutil
 
-from cockpit_core.agents.process import members, sweep
+from cockpit_core.agents.process import forget_roots, members, note_root, sweep
 from cockpit_core.client.home import AGENT_VARIABLE
 from cockpit_core.config.masking import without
 from cockpit_core.keeper.pipes import (
@@ -58,6 +58,7 @@ class Program(ABC):
         self._secrets = command.secrets
         self._started = started
         self._known: set[psutil.Process] = set()
+        self._first_pid = 0
         self._tail = b""
         self._fault = ""
         self._exited = asyncio.Event()
@@ -85,6 +86,9 @@ class Program(ABC):
     async def family(self) -> set[psutil.Process]:
         """The program and everything that it has started."""
         return await members({self._launch_id}, self._known, self._started)
+
+    def is_first(self, process: psutil.Process) -> bool:
+        return process.pid == self._first_pid
 
     async def end(self, processes: Collection[psutil.Process]) -> None:
         """End these members of its family, and what they started."""
@@ -121,6 +125,7 @@ class Program(ABC):
             await self._exits_within(grace)
         await sweep({self._launch_id}, self._known, self._started)
         await self._exits_within(GRACE_SECONDS)
+        forget_roots(self._known)
         self._release()
 
     @abstractmethod
@@ -130,8 +135,10 @@ class Program(ABC):
     def _release(self) -> None: ...
 
     def _note_pid(self, pid: int) -> None:
+        self._first_pid = pid
         with suppress(psutil.Error):
-            self._known.add(psutil.Process(pid))
+            self._known.add(root := psutil.Process(pid))
+            note_root(root, self._launch_id)
 
     async def exited(self) -> None:
         await self._exited.wait()

@@ -51,6 +51,29 @@ class _Census:
 
 
 _census = _Census()
+# The first process of each launch. macOS hides the environment of many programs, its own shells
+# among them, so the launch id in it cannot be the only mark.
+_roots: dict[psutil.Process, str] = {}
+
+
+def note_root(process: psutil.Process, launch_id: str) -> None:
+    _roots[process] = launch_id
+
+
+def forget_roots(processes: Iterable[psutil.Process]) -> None:
+    for process in processes:
+        _roots.pop(process, None)
+
+
+def launch_of(lineage: Iterable[psutil.Process]) -> str | None:
+    """The launch whose first process is one of these, or leads the session of one."""
+    leaders = {root.pid: root for root in _roots}
+    for process in lineage:
+        with suppress(OSError):
+            root = process if process in _roots else leaders.get(os.getsid(process.pid))
+            if root and root.is_running():
+                return _roots[root]
+    return None
 
 
 def _processes() -> Iterator[psutil.Process]:

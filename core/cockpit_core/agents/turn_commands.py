@@ -44,7 +44,8 @@ class TurnCommands:
         return any(map(self._is_command, family))
 
     async def _end(self, agent: Program, new: set[int]) -> None:
-        family = await agent.family()
+        # Its own process leads a session too, and where its environment is hidden would count.
+        family = [process for process in await agent.family() if not agent.is_first(process)]
         await agent.end(await asyncio.to_thread(self._new_commands, family, new))
 
     def _new_commands(
@@ -57,7 +58,7 @@ class TurnCommands:
     def _is_command(self, process: psutil.Process) -> bool:
         try:
             env = process.environ()
-            # One that cleared its environment is told by the session that it was given.
+            # One whose environment is cleared, or hidden by macOS, is told by its own session.
             cleared = not env and os.getsid(process.pid) == process.pid
         except (psutil.Error, OSError):
             return False

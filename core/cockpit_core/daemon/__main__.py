@@ -8,15 +8,12 @@ import sys
 import time
 from contextlib import suppress
 
-from cockpit_core.client import dial, mounts, own_files
-from cockpit_core.client import home as paths
-from cockpit_core.keeper import starting
-
 
 def main(home: str, foreground: bool) -> int:
-    # Our starter called setsid. Once it has reaped us, nothing ties the engine to a client.
-    if not foreground and os.fork():
-        os._exit(0)
+    from cockpit_core.client import home as paths
+    from cockpit_core.client import mounts, own_files
+    from cockpit_core.keeper import starting
+
     _reset_process()
     if refusal := mounts.refusal(home):
         print(refusal)
@@ -59,6 +56,9 @@ def _reset_process() -> None:
 
 def _take_lock(home: str) -> int | None:
     """The descriptor stays open for life, so the lock goes only when the process does."""
+    from cockpit_core.client import dial, own_files
+    from cockpit_core.client import home as paths
+
     for _ in range(50):  # a client that looks at the lock holds it for an instant
         if not dial.is_running(home):
             with suppress(BlockingIOError):
@@ -68,7 +68,13 @@ def _take_lock(home: str) -> int | None:
 
 
 if __name__ == "__main__":
-    code = main(os.path.realpath(sys.argv[1]), "--foreground" in sys.argv[2:])
+    in_foreground = "--foreground" in sys.argv[2:]
+    if not in_foreground and os.getsid(0) == os.getpid():
+        # Our starter called setsid. Once it has reaped us, nothing ties the engine to a client.
+        # This is no plain fork, after which macOS aborts a process that uses its frameworks.
+        os.posix_spawn(sys.executable, [sys.executable, *sys.orig_argv[1:]], os.environ)
+        os._exit(0)
+    code = main(os.path.realpath(sys.argv[1]), in_foreground)
     with suppress(OSError):
         sys.stdout.flush()
     os._exit(code)  # a thread may still be importing, or waiting for git

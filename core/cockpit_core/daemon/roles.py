@@ -9,6 +9,7 @@ from pathlib import Path
 import psutil
 
 from cockpit_core.agents.keeper_link import KeeperLink
+from cockpit_core.agents.process import launch_of
 from cockpit_core.client.ancestry import launch_id_in, lineage
 from cockpit_core.client.home import AGENT_VARIABLE
 from cockpit_core.engine.peers import Peer
@@ -36,7 +37,7 @@ class Roles:
     def admit(self, pid: int, asked: str, env: dict[str, str], cwd: str) -> Peer:
         processes = lineage(pid)
         peer = Peer(Role.OBSERVER, "observer", env, cwd)
-        if launch_id := env.get(AGENT_VARIABLE) or launch_id_in(processes):
+        if launch_id := env.get(AGENT_VARIABLE) or launch_of(processes) or launch_id_in(processes):
             runner = self._runners.with_launch(launch_id)
             peer.role, peer.name = Role.AGENT, "subagent"
             peer.session = runner.session.key if runner else None
