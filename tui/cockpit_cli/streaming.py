@@ -208,7 +208,7 @@ async def with_whole_output(client: Client, result: TurnResult) -> TurnResult:
     if offset is None:
         return result
     while offset is not None:
-        page = await client.call(commands.Output(result.session, result.turn_id, offset))
+        page = await client.call(commands.Output(result.session, result.turn_id, offset, bulk=True))
         pages.append(page.output or "")
         offset = page.next_offset
     return replace(result, output="".join(pages), next_offset=None)

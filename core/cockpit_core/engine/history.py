@@ -2,6 +2,7 @@
 
 from collections.abc import AsyncIterator
 from functools import reduce
+from typing import NamedTuple
 
 from msgspec import convert
 from msgspec.structs import asdict, replace
@@ -19,11 +20,22 @@ from cockpit_core.store import queries
 from cockpit_core.store.database import Store
 from cockpit_core.store.records import Selection
 
+_BOOKMARKS = 32
+
+
+class _Place(NamedTuple):
+    """The start of one message of a reply."""
+
+    offset: int = 0
+    position: int = 0
+
 
 class History:
     def __init__(self, store: Store, runners: Runners) -> None:
         self._store = store
         self._runners = runners
+        # By session and turn, where the last page ended. Else each would read all before it.
+        self._bookmarks: dict[tuple[int, int], _Place] = {}
 
     async def items(self, session: Session, wanted: Selection) -> Page:
         transcript = session.transcript
@@ -45,10 +57,11 @@ class History:
         )
 
     async def of_turn(
-        self, session: Session, turn_id: int, kinds: tuple[Kind, ...]
+        self, session: Session, turn_id: int, kinds: tuple[Kind, ...], start: int = 0
     ) -> AsyncIterator[Item]:
         prompt = session.transcript.find(f"prompt:{turn_id}")
-        wanted = Selection(start=prompt.position if prompt else 0, kinds=kinds, turn_id=turn_id)
+        start = max(start, prompt.position if prompt else 0)
+        wanted = Selection(start=start, kinds=kinds, turn_id=turn_id)
         while True:
             page = await self.items(session, wanted)
             for item in page.items:
@@ -58,7 +71,11 @@ class History:
             wanted = replace(wanted, start=page.items[-1].position + 1)
 
     async def result(
-        self, session: Session, turn_id: int | None = None, offset: int = 0
+        self,
+        session: Session,
+        turn_id: int | None = None,
+        offset: int = 0,
+        length: int = OUTPUT_PAGE_CHARACTERS,
     ) -> TurnResult:
         """A finished turn, by default the last, once its end is on the disk."""
         last = session.record.last_turn
@@ -75,16 +92,12 @@ class History:
             )
             message = f"Turn {turn_id} of {session.id} {problem}. Leave it out to get the last."
             raise CockpitError(Code.ITEM_NOT_FOUND, message)
-        stop, seen, kept = offset + OUTPUT_PAGE_CHARACTERS, 0, []
         # A turn that only carried a rejection's reason goes on from the earlier ones.
         item = session.transcript.find(f"turn:{turn_id}")
         chain = [*(item.data.get("earlier_turns", ()) if item else ()), turn_id]
         ends = filter(None, (session.transcript.find(f"turn:{each}") for each in chain))
         files = reduce(TurnFiles.followed_by, (convert(each.data, TurnFiles) for each in ends))
-        async for text in self._reply(session, chain):
-            kept.append(text[max(0, offset - seen) : max(0, stop - seen)])
-            if (seen := seen + len(text)) > stop:
-                break
+        output, next_offset = await self._page_of_reply(session, chain, offset, length)
         verdicts = session.rounds.standing
         if item and (session.turn or not last or last.id != turn_id):  # its files have moved on
             verdicts = convert(item.data.get("verdicts", {}), Verdicts)
@@ -96,8 +109,8 @@ class History:
             reviews=verdicts.reviews,
             outcome=end.outcome,
             stop_reason=end.stop_reason,
-            output="".join(kept),
-            next_offset=stop if seen > stop else None,
+            output=output,
+            next_offset=next_offset,
             error=end.error,
             worktree=session.record.worktree,
             unsent=tuple(session.record.unsent) if last and last.id == turn_id else (),
@@ -119,15 +132,27 @@ class History:
         own = (each for each in items if "child_session" not in each.data)
         return "".join(("" if each.data.get("continues") else "\n\n") + each.text for each in own)
 
-    async def _reply(self, session: Session, turns: list[int]) -> AsyncIterator[str]:
-        started = False
+    async def _page_of_reply(
+        self, session: Session, turns: list[int], offset: int, length: int
+    ) -> tuple[str, int | None]:
+        """Its text, and the offset of the next page if there is one."""
+        key, stop, kept = (session.key, turns[-1]), offset + length, []
+        place = self._bookmarks.pop(key, _Place())
+        seen, start = place if place.offset <= offset else _Place()
         for turn_id in turns:
-            async for item in self.of_turn(session, turn_id, (Kind.MESSAGE,)):
-                if (text := item.text) and "child_session" not in item.data:
-                    if started and not item.data.get("continues"):
-                        yield "\n\n"
-                    yield text
-                    started = True
+            async for item in self.of_turn(session, turn_id, (Kind.MESSAGE,), start):
+                if not (text := item.text) or "child_session" in item.data:
+                    continue
+                if seen and not item.data.get("continues"):
+                    text = f"\n\n{text}"
+                kept.append(text[max(0, offset - seen) : stop - seen])
+                if seen + len(text) > stop:
+                    self._bookmarks[key] = _Place(seen, item.position)
+                    if len(self._bookmarks) > _BOOKMARKS:
+                        del self._bookmarks[next(iter(self._bookmarks))]
+                    return "".join(kept), stop
+                seen += len(text)
+        return "".join(kept), None
 
 
 def turn_end(session: Session, turn_id: int) -> TurnEnd | None:

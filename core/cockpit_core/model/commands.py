@@ -369,6 +369,7 @@ class Output(Query[TurnResult], frozen=True):
     session: str
     turn_id: int | None = None
     offset: int = 0
+    bulk: bool = False  # a page eight times as long, for a client that wants the whole reply
 
 
 class Snapshot(Query[results.Snapshots], frozen=True):

@@ -13,6 +13,7 @@ from cockpit_core.engine.session.session import Session
 from cockpit_core.model import commands, results
 from cockpit_core.model.errors import CockpitError, Code
 from cockpit_core.model.items import Item, LogLine
+from cockpit_core.model.limits import OUTPUT_PAGE_CHARACTERS
 from cockpit_core.model.record import SessionRecord
 from cockpit_core.model.requests import Decision, Request
 from cockpit_core.model.results import Page
@@ -125,7 +126,8 @@ async def spending(parts: Parts, _peer: Peer, command: commands.GetSpending) -> 
 async def output(parts: Parts, peer: Peer, command: commands.Output) -> results.TurnResult:
     session = parts.registry.find(peer, command.session)
     await terms.look_again(parts, peer, [session])
-    return await parts.history.result(session, command.turn_id, bounded(command.offset))
+    length = OUTPUT_PAGE_CHARACTERS * (8 if command.bulk else 1)
+    return await parts.history.result(session, command.turn_id, bounded(command.offset), length)
 
 
 def _status(parts: Parts, peer: Peer, session: Session) -> results.Status:
