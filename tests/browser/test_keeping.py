@@ -45,6 +45,7 @@ def test_the_landing_plan_follows_turns_checks_and_a_refusal(site, lab):
     page.get_by_label("Message").fill("My words")
     site.operator.call(commands.Prompt(ref, script({"write": "b.txt", "ask": False})))
     expect(page.locator("#head")).to_contain_text("done +2")
+    expect(page.locator("#land [aria-busy]")).to_have_count(0)  # no plan is on its way
     expect(page.locator("#land")).to_contain_text("2 files")
     expect(page.get_by_label("Message")).to_have_value("My words")
 
@@ -59,6 +60,21 @@ def test_the_landing_plan_follows_turns_checks_and_a_refusal(site, lab):
     site.operator.call(commands.RunCheck(ref))
     expect(page.locator("#land")).to_contain_text("failed")
     expect(page.get_by_label("Merge anyway")).not_to_be_checked()
+
+
+def test_a_diffstat_that_comes_late_leaves_the_landing_form_alone(site, lab):
+    lab.repository()
+    key = site.start(script({"write": "a.txt", "ask": False}), worktree=True)
+    until(lambda: site.operator.call(commands.GetStatus(f"#{key}")).summary.unmerged)
+    worktree = site.operator.call(commands.GetStatus(f"#{key}")).summary.worktree
+    (lab.root / worktree.path / "b.txt").write_text("by hand\n")
+    page = site.paired()
+    page.goto(f"{site.served.origin}/sessions/{key}/land")
+    page.get_by_label("Message").focus()
+    site.operator.call(commands.GetDiff(f"#{key}"))  # which measures its work again
+    expect(page.locator("#head")).to_contain_text("+2")
+    expect(page.locator("#land [aria-busy]")).to_have_count(0)
+    expect(page.get_by_label("Message")).to_be_focused()
 
 
 def test_the_focus_goes_from_a_decided_card_to_the_next_and_to_none_of_its_buttons(site):

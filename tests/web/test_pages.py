@@ -111,7 +111,8 @@ def test_a_page_that_comes_back_is_sent_the_parts_that_differ_and_no_others(site
     reader, home = site.served.reader(), f"/sessions/{key}"
     held = ",".join(re.findall(r'data-digest="(\w+)"', reader.get(home).body))
     site.operator.call(commands.Close())
-    until(lambda: "closed" in reader.text(home))
+    # Not the word "closed": the transcript, read from the engine, has it before the feed does.
+    until(lambda: re.search(r'<div id="now"[^>]*>\s*</div>', reader.get(home).body))
     with reader.events(f"{home}?has={held}") as events:
         parts = next(events)["parts"]
     assert parts["now"] == [0, "", 0] and "problems" not in parts

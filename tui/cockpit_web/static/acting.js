@@ -6,6 +6,7 @@ import { counts, disarm, startTaps } from "./taps.js";
 
 const KEY = "acting-key";
 const UNSURE = "No answer came, so this may or may not have been done. Check before you try again.";
+const answers = new WeakMap(); // the HTML that an element was made from
 
 async function post(address, values) {
   const headers = { "X-Cockpit-Key": localStorage.getItem(KEY) ?? "" };
@@ -15,6 +16,14 @@ async function post(address, values) {
   } catch {
     return { error: UNSURE };
   }
+}
+
+// The same answer again leaves the focus, the typing and a half-confirmed button as they are.
+function showAnswer(place, html) {
+  if (answers.get(place) === html) return;
+  const fresh = parse(html);
+  answers.set(fresh.firstElementChild, html);
+  steadily(() => place.replaceWith(fresh));
 }
 
 async function send(form, button) {
@@ -31,17 +40,18 @@ async function send(form, button) {
   form.setAttribute("aria-busy", "true");
   const outcome = await post(button?.getAttribute("formaction") ?? form.getAttribute("action"), values);
   if (!outcome.go) form.removeAttribute("aria-busy");
-  const answer = form.closest("[data-answer]");
+  const answer = form.closest("[data-answer]") ?? document.getElementById(form.dataset.for ?? "");
   if (outcome.error) {
     const again = answer?.querySelector("[data-again]"); // what it shows may be why this has failed
-    if (again && again !== form) send(again, null);
+    if (again && again !== form && answer.contains(form)) send(again, null);
     return complain(outcome.error);
   }
   for (const draft of forgetDrafts()) {
     if (!outcome.go && draft.matches("textarea")) steadily(() => (draft.value = ""));
   }
   if (outcome.key) localStorage.setItem(KEY, outcome.key);
-  if (outcome.html) steadily(() => (answer ?? form).replaceWith(parse(outcome.html)));
+  // A form that has gone was overtaken by a newer one.
+  if (outcome.html && form.isConnected) showAnswer(answer ?? form, outcome.html);
   if (outcome.go) {
     sayOnTheNextPage(outcome.said);
     location.replace(outcome.go);

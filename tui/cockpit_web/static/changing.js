@@ -12,7 +12,7 @@ export function parse(html) {
 }
 
 export function morph(old, fresh) {
-  if (old.isEqualNode(fresh)) return;
+  if (old.isEqualNode(fresh) || old.matches?.("[data-answer]")) return; // a form's answer fills that
   if (old.nodeType !== Node.ELEMENT_NODE) {
     if (fresh.data.startsWith(old.data)) old.appendData(fresh.data.slice(old.length));
     else old.data = fresh.data;
