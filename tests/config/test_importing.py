@@ -323,3 +323,30 @@ def test_a_config_that_cannot_be_added_to_is_not_touched(importer):
     with pytest.raises(CockpitError, match=r"\[subagents.NAME\]"):
         importer.one("a.md", REVIEWER)
     assert [path.name for path in importer.home.iterdir()] == ["config.toml"]
+
+
+def test_a_colon_may_be_part_of_a_tools_name(importer):
+    tools = "tools: Bash, mcp:github, docs:pdf:read\ndisallowedTools: Bash:rm"
+    found = importer.one("a.md", f"---\nname: a\n{tools}\n---\nx")
+    assert found.tools == ("Bash", "mcp:github", "docs:pdf:read")
+    assert "Cannot enforce disallowedTools Bash:rm" in importer.notes
+
+
+def test_a_folder_of_anything_gives_only_its_roles_and_says_why_not_the_rest(importer):
+    described = "---\nname: {}\ndescription: Helps.\n{}---\nText"
+    roles = {"plugin/agents/a.md": "---\nname: a\n---\nx", "b.md": described.format("b", "")}
+    others = {
+        "plugin/commands/c.md": described.format("c", "model: opus\n"),
+        "pdf/agents/d.md": described.format("d", ""),
+        "e.md": described.format("e", "argument-hint: FILE\n"),
+        "posts/f.md": described.format("f", "date: 2026-01-01\n"),
+        "people/g.md": "---\nname: Grace\n---\nHer life",
+        "shell.toml": '[theme]\nprompt = "$ "',
+    }
+    for name, text in (roles | others | {"pdf/SKILL.md": described.format("pdf", "")}).items():
+        importer.write(f"pack/{name}", text)
+    assert set(importer.run(importer.root / "pack")) == {"a", "b"}
+    skipped = {each.file.partition("pack/")[2]: each.reason for each in importer.plan.skipped}
+    assert set(skipped) == set(others)
+    assert all("give its own path" in reason for reason in skipped.values())
+    assert set(importer.run(importer.root / "pack/e.md")) == {"e"}

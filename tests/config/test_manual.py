@@ -36,9 +36,7 @@ def test_spelling_out_every_default_changes_nothing(load):
     assert not any(values.get(key) for key, value in table("Subagents").items() if not value)
 
 
-def test_the_example_loads_cleanly(home, load):
-    (home / "roles").mkdir()
-    (home / "roles" / "reviewer.md").write_text("Review.")
+def test_the_example_loads_cleanly(load):
     (example,) = re.findall(r"```toml\n(.*?)```", MANUAL, re.DOTALL)
     config = load(example)
     assert config.warnings == ()

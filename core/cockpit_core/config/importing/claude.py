@@ -112,5 +112,5 @@ def _disallow(role: Role, tool: str) -> None:
         role.extra["nested_agents"] = False
     elif name in _RULES:
         role.forbid(_RULES[name], origin)
-    elif role.tools is None or scope:
+    elif role.tools is None or scope or ":" in name:  # Bash:rm may have been meant as a scope
         role.cannot_enforce(origin)

@@ -18,6 +18,7 @@ T = TypeVar("T")
 
 _LONGEST_DESCRIPTION = 400  # the main agent reads every subagent's at once
 _EXAMPLES = re.compile(r"(?:\bExamples?(?: include)?:?\s*)?<example>|\n\s*(?:Examples?|Context):")
+_TOOL = re.compile(r"[\w*@][\w*./-]*(:+[\w*./-]+)*(\(.*\))?")  # colons as in plugin:tool
 _LOOKS = ("color", "hidden", "mode", "nicknamecandidates", "schema")  # how its own tool lists it
 _READING_TOOLS = {
     *("read", "readfile", "readmanyfiles", "notebookread", "ls", "list", "listdirectory"),
@@ -161,6 +162,6 @@ def tool_names(value: object) -> tuple[str, ...]:
     """A list, or one string with commas or spaces; `Agent(a, b)` stays whole."""
     entries = " ".join(values.texts(value))
     names = re.findall(r"""(?:\([^()]*\)|[^][\s,;"'“”‘’])+""", entries)
-    if odd := [name for name in names if not re.fullmatch(r"[\w*][\w*./-]*(\(.*\))?", name)]:
+    if odd := [name for name in names if not _TOOL.fullmatch(name)]:
         raise values.BadValueError(f'"{odd[0]}" is not the name of a tool. Write Read, Grep, ...')
     return tuple(dict.fromkeys(names))

@@ -7,6 +7,7 @@ from pathlib import Path
 from cockpit_core.config.importing import claude, codex, opencode
 from cockpit_core.config.importing.found import Finding, Role
 from cockpit_core.config.importing.front_matter import read_markdown
+from cockpit_core.config.importing.other_files import why_no_role
 from cockpit_core.config.text_files import FileError, tilde
 
 _OPENCODE_CONFIGS = ("opencode.json", "opencode.jsonc")
@@ -44,6 +45,7 @@ def search_usual_places(cwd: Path, env: Mapping[str, str]) -> list[Finding]:
 def search_paths(paths: Sequence[Path]) -> list[Finding]:
     """A path may be a role file, a project, a vendor's folder or any folder of role files."""
     candidates: list[Candidate] = []
+    others: list[FileError] = []
     for path in (Path(os.path.abspath(path)) for path in paths):
         if not path.is_dir():
             candidates.append((path, _vendor_of(path)))
@@ -52,9 +54,15 @@ def search_paths(paths: Sequence[Path]) -> list[Finding]:
         found = list(_in_project(path))
         if not found and vendor == path.name.lstrip("."):
             found = list(_in_vendor_folder(path, vendor))
-        candidates += found or [(file, _vendor_of(file)) for file in _walk(path)]
+        candidates += found
+        for file in () if found else _walk(path):
+            if other := why_no_role(file, path):
+                others.append(other)
+            else:
+                candidates.append((file, _vendor_of(file)))
     candidates.sort(key=lambda candidate: candidate[0].name != "config.toml")
-    return _read_all(candidates)
+    taken = dict(candidates)  # a file may have been given by its own path too
+    return _read_all(candidates) + [each for each in others if each.path not in taken]
 
 
 def _project(cwd: Path, home: Path) -> list[Path]:
