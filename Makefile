@@ -3,6 +3,8 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 READY := $(VENV)/.ready
 PINS ?= constraints.txt
+# One line for each package that pip fetches. Its errors go to stderr, past this.
+PROGRESS := awk '/^Collecting/ { print "  fetching", $$2; fflush() } /^Installing collected/ { print "  installing"; fflush() }'
 PYTEST := $(BIN)/pytest -q
 
 # Every test starts real processes, and each would compile the sources again.
@@ -61,6 +63,10 @@ clean:
 $(READY): pyproject.toml $(PINS)
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: make PYTHON=python3.12")'
 	@echo "Setting up $(VENV) (once, about a minute)"
-	@test -x $(BIN)/python || $(PYTHON) -m venv $(VENV)
-	@$(BIN)/python -m pip install --quiet -c $(PINS) -e '.[dev]'
-	@touch $@
+	@test -x $(BIN)/pip || $(PYTHON) -c 'import ensurepip, venv' 2>/dev/null || { \
+		echo "$(PYTHON) cannot make a virtual environment. On Debian or Ubuntu: sudo apt install" \
+			"$$($(PYTHON) -c 'import sys; print("python%d.%d-venv" % sys.version_info[:2])')" >&2; exit 1; }
+	@test -x $(BIN)/pip || $(PYTHON) -m venv $(VENV)
+	@rm -f $@
+	@($(BIN)/python -m pip install --disable-pip-version-check -c $(PINS) -e '.[dev]' && touch $@) | $(PROGRESS)
+	@test -e $@
