@@ -11,8 +11,12 @@ NOT_OFFERED = {
     *("fs/read_text_file", "fs/write_text_file", "mcp/message"),
     *(f"terminal/{verb}" for verb in ("create", "output", "release", "wait_for_exit", "kill")),
 }
-NOTIFICATIONS = {"session/update", "elicitation/complete", "auth/status_update"}
-NOTIFICATIONS |= {"quota/status_update"}
+NOTIFICATIONS = {
+    "session/update",
+    "elicitation/complete",
+    "auth/status_update",
+    "quota/status_update",
+}
 
 
 def option(name, kind):

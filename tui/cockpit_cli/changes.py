@@ -38,7 +38,7 @@ _turn_option = click.option(
     epilog=examples(
         "cockpit diff rate-limit --stat",
         "cockpit diff rate-limit --turn 2",
-        "cockpit diff coder | cockpit run reviewer",
+        "cockpit diff rate-limit | cockpit run reviewer",
     )
 )
 @session_argument

@@ -81,7 +81,9 @@ def show(session: str, follow: bool, last: int | None, verbose: bool, as_json: b
     connected(read)
 
 
-@click.command(epilog=examples("cockpit search 'token bucket'", "cockpit search TODO -s coder"))
+@click.command(
+    epilog=examples("cockpit search 'token bucket'", "cockpit search TODO -s rate-limit")
+)
 @click.argument("words", nargs=-1, required=True, metavar="TEXT")
 @click.option("-s", "--session", shell_complete=complete_session, help="Search only this one.")
 @click.option("-n", "--limit", type=click.IntRange(1, 10**6), metavar="N",
