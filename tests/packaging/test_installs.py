@@ -62,10 +62,26 @@ def test_the_wheel_holds_every_source_and_data_file_and_nothing_else(built):
     assert {"cockpit_themes/dark.toml", "cockpit_core/agents/vendors/pi_extension.js"} < expected
 
 
-@pytest.mark.parametrize("source", ["wheel", "sdist", "git"])
-def test_an_install_runs_the_demo_the_doctor_and_the_mcp_server(lab, uv, built, source):
-    tools, commands = lab.root / "tools", lab.root / "installed"
-    install(uv, built.get(source, f"git+{ROOT.as_uri()}"), tools, commands)
+# pipx installs with pip, which takes several times as long, so it gets only one source.
+@pytest.mark.parametrize(
+    ("installer", "source"), [("uv", "wheel"), ("uv", "sdist"), ("uv", "git"), ("pipx", "git")]
+)
+def test_an_install_runs_the_demo_the_mcp_server_the_page_the_sandbox_and_the_keeper(
+    lab, uv, built, installer, source
+):
+    # Where they go by default: in the home, which a sandbox mostly hides.
+    tools, commands = lab.user_home / ".local/share" / installer, lab.user_home / ".local/bin"
+    package = built.get(source, f"git+{ROOT.as_uri()}")
+    if installer == "uv":
+        install(uv, package, tools, commands)
+    else:
+        places = {
+            "PIPX_HOME": str(tools),
+            "PIPX_BIN_DIR": str(commands),
+            "PIPX_MAN_DIR": str(tools),
+        }
+        pipx = ["tool", "run", "--python", sys.executable, "pipx"]
+        run(*uv, *pipx, "install", "--backend", "pip", package, **places)
     cockpit = commands / "cockpit"
 
     terminal = lab.terminal("demo", command=[cockpit], env={PACE_VARIABLE: "0"})
@@ -86,6 +102,17 @@ def test_an_install_runs_the_demo_the_doctor_and_the_mcp_server(lab, uv, built, 
         page = served.reader().get("/")
         assert "Nothing waits for you" in page.body
         assert served.stranger().get("/static/any/icon-512.png").status == 200
+
+    lab.repository()
+    own = [str(lab.root / "agents/coder")]
+    agent = lab.scripted("coder", approvals="auto", network=[], writable=own)
+    steps = "gate; run touch made; run touch ~/outside"
+    turn = caller.start("open", subagent="coder", cwd=".", text=steps)
+    agent.reached()
+    lab.kill_engine()
+    agent.release()
+    assert (turn.result()["outcome"], len(agent.launches())) == ("done", 1)
+    assert (lab.project / "made").exists() and not (lab.user_home / "outside").exists()
 
 
 def test_an_upgrade_from_one_wheel_to_the_next_goes_on_with_a_turn(lab, uv, built):
