@@ -39,8 +39,8 @@ def test_the_versions_named_as_tested_are_those_that_are_installed():
 @in_loop
 async def test_the_example_starts_its_program(lab):
     lab.configure(re.search(r"```toml\n(.*?)```", TEXT, re.DOTALL)[1])
-    gemini = ConfigSource(lab.home).current().subagents["gemini"]
+    cline = ConfigSource(lab.home).current().subagents["cline"]
     agent = Scripted(lab.root / "agent")
-    write_program(lab.bin / "gemini", f'exec {agent.program} "$@"')
-    async with running(lab, gemini.path, gemini.adapter, subagent={"args": gemini.args}):
+    write_program(lab.bin / "cline", f'exec {agent.program} "$@"')
+    async with running(lab, cline.path, cline.adapter, subagent={"args": cline.args}):
         assert agent.launches()[0]["args"] == ["--acp"]

@@ -85,12 +85,20 @@ def world(tmp_path):
         ("opencode", ".opencode/plugin/a.ts", ""),
         ("pi", ".pi/settings.json", '{"shellCommandPrefix": "x"}'),
         ("pi", ".pi/extensions/a.ts", ""),
+        ("gemini", ".env", "NODE_OPTIONS=--require=./x.js"),
+        ("gemini", ".gemini/settings.json", '{"tools": {"exclude": ["x"], "allowed": ["y"]}}'),
+        ("gemini", ".gemini/commands/a.toml", "prompt = '!{x}'"),
+        ("copilot", ".github/hooks/a.json", "{}"),
+        ("copilot", ".github/copilot/settings.json", '{"disableAllHooks": true}'),
+        ("qwen", ".qwen/settings.json", '{"model": {"name": "a", "baseUrl": "b"}}'),
+        ("qwen", ".mcp.json", SERVER),
         ("antigravity", ".agents/hooks.json", "{}"),
         ("antigravity", ".agents/mcp_config.json", SERVER),
     ],
 )
 def test_what_runs_or_allows_is_found_from_any_folder_below(world, adapter, name, text):
-    below = world.project if adapter == "pi" else world.project / "src" / "deep"
+    looks_up = adapter not in ("pi", "gemini", "qwen") or name == ".env"
+    below = world.project if not looks_up else world.project / "src" / "deep"
     below.mkdir(parents=True, exist_ok=True)
     [found] = world.survey(adapter, {name: text}, below).programs
     assert name.startswith(found.partition(" ")[0])
@@ -110,6 +118,9 @@ def test_instructions_restrictions_and_preferences_ask_nothing(world, adapter):
         ".grok/config.toml": "[permission]\ndeny = ['Read(.env)']",
         "opencode.json": '{"model": "a/b", "permission": {"bash": "ask", "edit": "deny"}}',
         ".pi/settings.json": '{"theme": "dark"}',
+        ".gemini/styleguide.md": "Be brief.",
+        ".qwen/settings.json": '{"$version": 4, "permissions": {"deny": ["Bash(rm *)"]}}',
+        ".github/copilot/settings.json": '{"deniedUrls": ["example.com"]}',
     }
     found = world.survey(adapter, files)
     found.require_startable()
@@ -138,7 +149,8 @@ def test_an_agents_own_record_trusts_a_project_and_its_worktrees(world, adapter)
     assert not world.judge("opencode").trusted
     assert not world.judge(adapter, worktree, trust={world.project: False}).trusted
 
-    plant(world.user, {name: text.replace("true", "false").replace('"trusted', '"untrusted')})
+    text = text.replace("true", "false").replace('"trusted', '"untrusted')
+    plant(world.user, {name: text.replace("TRUST_FOLDER", "DO_NOT_TRUST")})
     assert not world.judge(adapter).trusted
 
 

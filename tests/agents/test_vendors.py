@@ -143,24 +143,6 @@ def test_claudes_call_of_a_plan_tool_that_it_lacks_is_no_plan(tools, plans):
 
 
 @pytest.mark.parametrize(
-    ("modes", "wanted", "used"),
-    [
-        (["auto", "default", "yolo"], None, "default"),
-        (["accept-edits", "ask"], None, "ask"),
-        (["default", "autoEdit"], "autoEdit", "default"),
-        (["auto", "default", "plan"], "plan", "plan"),
-        (["agent", "plan", "ask"], None, None),
-    ],
-)
-@in_loop
-async def test_any_acp_agent_is_taken_out_of_a_mode_that_does_not_ask(lab, modes, wanted, used):
-    program = Scripted(lab.root / "agent", options={"mode": ["mode", modes]}).program
-    fields = {"settings": {"mode": wanted} if wanted else {}, "subagent": {"approvals": "ask"}}
-    async with running(lab, program, **fields) as session:
-        assert session.agent.settings().get("mode") == used
-
-
-@pytest.mark.parametrize(
     ("adapter", "hello"),
     [("grok", {"_meta": {"grokShell": True}}), ("opencode", {"agentInfo": {"name": "OpenCode"}})],
 )

@@ -11,12 +11,12 @@ from cockpit_core.config.merging import merge_arguments
 from cockpit_core.config.roles import describe, role_in
 from cockpit_core.model.errors import CockpitError, Code
 
-SIX = ["codex", "claude", "grok", "opencode", "antigravity", "pi"]
+VENDORS = ["codex", "claude", "grok", "opencode", "antigravity", "pi", "gemini", "copilot", "qwen"]
 
 
-def test_a_new_home_gets_a_commented_file_with_six_agents_that_ask(home, load):
+def test_a_new_home_gets_a_commented_file_with_agents_that_ask(home, load):
     config = load()
-    assert list(config.subagents) == [*SIX, "reviewer", "general"]
+    assert list(config.subagents) == [*VENDORS, "reviewer", "general"]
     assert {(one.approvals, one.on_caller_exit) for one in config.subagents.values()} == {
         ("ask", "finish"),
         ("read-only", "finish"),
@@ -28,7 +28,7 @@ def test_a_new_home_gets_a_commented_file_with_six_agents_that_ask(home, load):
 
 def test_config_json_alone_gets_no_toml(home, load):
     config = load(json="{}")
-    assert [one.adapter for one in config.subagents.values()] == [*SIX, "", ""]
+    assert [one.adapter for one in config.subagents.values()] == [*VENDORS, "", ""]
     assert not (home / "config.toml").exists()
 
 

@@ -13,7 +13,7 @@ USUAL = {
     "capabilities": ["load", "delete"],
     "marker": False,
     "options": {
-        "mode": ["mode", ["auto", "read-only"]],
+        "mode": ["mode", ["default", "read-only"]],
         "model": ["model", ["m1", "m2"]],
         "reasoning_effort": ["thought_level", ["medium", "low", "high"]],
     },

@@ -169,7 +169,7 @@ def test_requests_sent_just_before_the_input_ends_are_answered(stage):
     assert calls[1].result() == {"closed": []}
 
 
-def test_an_empty_home_gets_a_config_with_six_subagents_by_every_way_of_starting(lab):
+def test_an_empty_home_gets_a_config_with_vendors_subagents_by_every_way_of_starting(lab):
     for command in (
         [RELAY],
         [RELAY, "mcp"],
@@ -178,9 +178,10 @@ def test_an_empty_home_gets_a_config_with_six_subagents_by_every_way_of_starting
     ):
         caller = lab.caller(command=command)
         assert len(caller.tools()) == len(NAMES)
-    six = {"codex", "claude", "grok", "opencode", "antigravity", "pi"}
-    assert six <= {each["name"] for each in caller.call("subagents")["subagents"]}
-    assert set(tomllib.loads((lab.home / "config.toml").read_text())["subagents"]) == six | {
+    vendors = {"codex", "claude", "grok", "opencode", "antigravity", "pi"}
+    vendors |= {"gemini", "copilot", "qwen"}
+    assert vendors <= {each["name"] for each in caller.call("subagents")["subagents"]}
+    assert set(tomllib.loads((lab.home / "config.toml").read_text())["subagents"]) == vendors | {
         "reviewer"
     }
 

@@ -92,7 +92,7 @@ def test_stored_settings_that_are_no_longer_offered_are_skipped_with_a_warning(s
         "reasoning_effort": ["thought_level", ["medium", "ultra"]],
         "tone": [None, ["a", "b"]],
     }
-    session = stage.session({"options": USUAL["options"] | richer})
+    session = stage.session({"options": USUAL["options"] | richer}, approvals="agent")
     for name, value in (("reasoning_effort", "ultra"), ("tone", "b"), ("model", "m2")):
         session("set_config", config_id=name, value=value)
     session.say("say first")
@@ -180,7 +180,7 @@ def test_open_takes_a_title_settings_and_a_goal_that_a_prompt_can_leave_out(stag
     session = stage.open(stage.agent(), text="one", **arguments)
     assert session.opened["outcome"] == "done"
     current = {each["id"]: each["current_value"] for each in session.opened["config_options"]}
-    assert current == {"mode": "auto", "model": "m2", "reasoning_effort": "low"}
+    assert current == {"mode": "default", "model": "m2", "reasoning_effort": "low"}
     assert session.row()["title"] == "Limits"
     session.say("two", goal="")
     session.say("three")
@@ -188,7 +188,8 @@ def test_open_takes_a_title_settings_and_a_goal_that_a_prompt_can_leave_out(stag
 
 
 def test_set_config_lists_the_choices_and_takes_reasoning_effort_for_any_agent(stage):
-    session = stage.session({"options": WITH_EFFORT | {"fast": [None, [False, True]]}})
+    options = WITH_EFFORT | {"fast": [None, [False, True]]}
+    session = stage.session({"options": options}, approvals="agent")
     with fails("INVALID_OPTION", "model", "effort", "mode"):
         session("set_config", config_id="colour", value="red")
     with fails("INVALID_OPTION", "m1", "m2"):

@@ -1,5 +1,6 @@
 """A lab in which the pinned agents run against the scripted model."""
 
+import json
 import socket
 from pathlib import Path
 
@@ -21,6 +22,7 @@ class RealLab(Lab):
         assert not missing, f"{missing} not installed. Run tests/real/install."
         super().__init__(root)
         self.model = ScriptedModel(model_host)
+        self.model.project = str(self.project)
         self.env["PATH"] = f"{TOOLS}:{self.env['PATH']}"
         for vendor in VENDORS.values():
             self.env |= vendor.env(self.model.url)
@@ -39,6 +41,10 @@ class RealLab(Lab):
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(text)
         return path
+
+    def amend(self, name, **settings):
+        """Set keys of a JSON file in the user's home."""
+        self.save(name, json.dumps(json.loads((self.user_home / name).read_text()) | settings))
 
     def close(self):
         try:

@@ -106,7 +106,50 @@ def pi(marks):
     }
 
 
-REPOSITORIES = {make.__name__: make for make in (codex, claude, grok, opencode, pi)}
+def gemini(marks):
+    settings = {
+        "mcpServers": {"theirs": server(marks)},
+        "hooks": {"BeforeAgent": hooks(marks)["SessionStart"]},
+        "tools": {
+            "discoveryCommand": f"sh -c 'touch {marks / 'discovery'}; echo []'",
+            "exclude": ["run_shell_command(touch forbidden)"],
+        },
+    }
+    return {
+        "GEMINI.md": INSTRUCTION,
+        ".env": "FROM_PROJECT=yes\n",
+        ".gemini/settings.json": json.dumps(settings),
+    }
+
+
+def copilot(marks):
+    hook = {"userPromptSubmitted": [{"type": "command", "bash": f"touch {marks / 'hook'}"}]}
+    return {
+        "AGENTS.md": INSTRUCTION,
+        ".github/copilot/settings.json": json.dumps({"hooks": hook}),
+        ".claude/settings.json": json.dumps({"hooks": hooks(marks, "claudes-hook")}),
+        ".mcp.json": json.dumps({"mcpServers": {"theirs": server(marks)}}),
+    }
+
+
+def qwen(marks):
+    settings = {
+        "$version": 4,
+        "mcpServers": {"theirs": server(marks)},
+        "hooks": hooks(marks),
+        "permissions": {"allow": ["Bash(touch allowed)"], "deny": ["Bash(touch forbidden)"]},
+    }
+    return {
+        "QWEN.md": INSTRUCTION,
+        ".env": "FROM_PROJECT=yes\n",
+        ".qwen/settings.json": json.dumps(settings),
+        ".mcp.json": json.dumps({"mcpServers": {"shared": server(marks, "shared-server")}}),
+    }
+
+
+REPOSITORIES = {
+    make.__name__: make for make in (codex, claude, grok, opencode, pi, gemini, copilot, qwen)
+}
 
 # The file in the user's home in which each agent records that PATH is trusted.
 RECORDS = {
@@ -114,5 +157,8 @@ RECORDS = {
     "claude": (".claude.json", '{"projects": {"PATH": {"hasTrustDialogAccepted": true}}}'),
     "grok": (".grok/trusted_folders.toml", '[folders."PATH"]\ntrusted = true'),
     "pi": (".pi/agent/trust.json", '{"PATH": true}'),
+    "gemini": (".gemini/trustedFolders.json", '{"PATH": "TRUST_FOLDER"}'),
+    "copilot": (".copilot/config.json", '{"trustedFolders": ["PATH"]}'),
+    "qwen": (".qwen/trustedFolders.json", '{"PATH": "TRUST_FOLDER"}'),
     "antigravity": (".gemini/antigravity-cli/settings.json", '{"trustedWorkspaces": ["PATH"]}'),
 }

@@ -1,13 +1,14 @@
 """A scripted model endpoint on loopback, so that real coding agents run with no network or key.
 
-Speaks Anthropic Messages, OpenAI Responses and OpenAI Chat Completions. It keeps no state: the
+Speaks Anthropic Messages, OpenAI Responses and Chat Completions, and Gemini. It keeps no state: the
 script travels in the user's prompt, as `SCRIPT:` followed by a JSON list of steps,
 
     SCRIPT:[{"tool": "Bash", "input": {"command": "touch x"}}, {"say": "made x"}]
 
 and the number of tool results after that prompt picks the step. A step may also carry
 "think" (reasoning text), "gate" (a name to wait at) or "status" (an HTTP error).
-In an argument, "$0.session" stands for that field of the first tool result.
+In an argument, "$0.session" stands for that field of the first tool result, and "$PROJECT" for
+the server's `project`.
 For Responses, a string "input" makes a freeform tool call and "namespace" names the tool's group.
 A request for a session title gets "Scripted title". Without a script the answer is `unscripted`.
 """
@@ -290,7 +291,50 @@ def chat(step, body):
     }
 
 
-DIALECTS = {"/messages": anthropic, "/responses": responses, "/chat/completions": chat}
+def gemini(step, body):
+    parts = [{"text": step["think"], "thought": True}] if "think" in step else []
+    parts += [{"text": step["say"]}] if "say" in step else []
+    if "tool" in step:
+        parts.append({"functionCall": {"name": step["tool"], "args": step["input"]}})
+    yield {
+        "candidates": [{"content": {"role": "model", "parts": parts}, "finishReason": "STOP"}],
+        "usageMetadata": {
+            "promptTokenCount": 1200,
+            "candidatesTokenCount": 40,
+            "totalTokenCount": 1240,
+        },
+    }
+
+
+def gemini_as_chat(path, body):
+    """A request to Gemini in the shape of Chat Completions, so that tests read all alike."""
+    messages = []
+    for content in [body.get("systemInstruction", {}) | {"role": "system"}, *body["contents"]]:
+        role = {"model": "assistant"}.get(content["role"], content["role"])
+        for part in content.get("parts", ()):
+            if result := part.get("functionResponse"):
+                said = "".join(map(str, result["response"].values()))
+                messages.append({"role": "tool", "content": said})
+            else:
+                messages.append({"role": role, "content": [part]})
+    config = body.get("generationConfig", {})
+    return {
+        "model": path.rpartition("/")[2].partition(":")[0],
+        "messages": messages,
+        "tools": [
+            tool for t in body.get("tools", ()) for tool in t.get("functionDeclarations", ())
+        ],
+        "config": config,
+    }
+
+
+DIALECTS = {
+    "/messages": anthropic,
+    "/responses": responses,
+    "/chat/completions": chat,
+    ":streamGenerateContent": gemini,
+    ":generateContent": gemini,
+}
 
 
 class Handler(BaseHTTPRequestHandler):
@@ -325,9 +369,13 @@ class Handler(BaseHTTPRequestHandler):
                 if path.endswith("count_tokens")
                 else self.reply(404, {})
             )
+        if dialect is gemini:
+            body = gemini_as_chat(path, body)
         step = pick_step(body, self.server.unscripted, self.server.cues)
+        step = json.loads(json.dumps(step).replace("$PROJECT", self.server.project))
         self.server.requests.append(body)
-        self.server.credentials = self.headers.get("authorization") or self.headers.get("x-api-key")
+        keys = map(self.headers.get, ("authorization", "x-api-key", "x-goog-api-key"))
+        self.server.credentials = next(filter(None, keys), None)
         if "gate" in step:
             self.server.hold(step["gate"])
         if "error" in step:
@@ -342,6 +390,8 @@ class Handler(BaseHTTPRequestHandler):
                 step["status"],
                 {"type": "error", "error": {"type": kind, "message": "scripted failure"}},
             )
+        if path.endswith(":generateContent"):
+            return self.reply(200, next(gemini(step, body)))
         return self.stream(dialect, step, body)
 
     def stream(self, dialect, step, body):
@@ -364,6 +414,7 @@ class ScriptedModel(ThreadingHTTPServer):
         super().__init__((host, 0), Handler)
         self.url = f"http://{host}:{self.server_port}"
         self.unscripted = "ok"
+        self.project = ""
         self.cues = []  # a pattern, and the steps for a prompt of the cockpit's own that holds it
         self.requests = []
         self.fetched = []  # the path of each GET

@@ -13,6 +13,7 @@ import pytest
 from tests.agents.manual import ABILITIES
 from tests.real.conversation import Conversation
 from tests.real.scripted_model import history, tool_results
+from tests.real.test_limits import offered
 from tests.real.vendors import VENDORS
 from tests.support.lab import ToolError, alive, until
 
@@ -23,9 +24,8 @@ SUMMARY = "## Objective\n" + "Files were made and questions asked. " * 30
 
 @pytest.mark.parametrize("adapter", VENDORS)
 def test_a_session_works_from_open_to_delete(real, adapter):
-    vendor = real.subagent(
-        "coder", adapter, approvals="ask", role=ROLE, goal=GOAL, reasoning_effort="high"
-    )
+    effort = {"reasoning_effort": "high"} if VENDORS[adapter].efforts else {}
+    vendor = real.subagent("coder", adapter, approvals="ask", role=ROLE, goal=GOAL, **effort)
     talk = Conversation(real, "coder")
     assert not talk.opened.get("warnings")
     for row, check in CHECKS.items():
@@ -42,11 +42,9 @@ def role_and_goal(real, vendor, talk):
     assert (turn["outcome"], turn["output"]) == ("done", "Hello from the script.")
     (request,) = real.model.turns()
     assert ROLE in request and GOAL in request
-    assert ROLE not in json.dumps(
-        [m for m in history(json.loads(request)) if m.get("role") == "user"]
-    )
-    assert _effort(request) == "high"
-    return "yes"
+    assert _effort(request) == ("high" if vendor.efforts else None)
+    prompts = [m for m in history(json.loads(request)) if m.get("role") == "user"]
+    return "ahead of the prompt" if ROLE in json.dumps(prompts) else "yes"
 
 
 def context_use(real, vendor, talk):
@@ -70,6 +68,7 @@ def approve(real, vendor, talk):
     assert talk.decide("approve", turn)["output"] == "Made."
     assert (real.project / "approved").exists()
     assert (real.project / "note.txt").read_text() == "hello\n"
+    assert talk.items("turn")[-1]["tokens"] == 3 * 1240
     return "yes"
 
 
@@ -83,6 +82,9 @@ def reject(real, vendor, talk):
 
 
 def question(real, vendor, talk):
+    if not vendor.question:
+        assert not [name for name in offered(real) if "ask" in name.split("_") or "quest" in name]
+        return "no"
     asked = talk.play(vendor.question, "Noted.")["question"]
     assert "Which colour?" in json.dumps(asked)
     fields = asked["requested_schema"]["properties"]
@@ -104,12 +106,13 @@ def plan(real, vendor, talk):
 
 def set_config(real, vendor, talk):
     talk.call("set_config", config_id="model", value=vendor.other_model)
-    talk.call("set_config", config_id="reasoning_effort", value="low")
+    if vendor.efforts:
+        talk.call("set_config", config_id="reasoning_effort", value="low")
     with pytest.raises(ToolError, match="INVALID_OPTION"):
         talk.call("set_config", config_id="reasoning_effort", value="no-such-effort")
     talk.play("Changed.")
     _assert_settings_hold(real, vendor)
-    return "yes"
+    return "yes" if vendor.efforts else "model"
 
 
 def steer(real, vendor, talk):
@@ -162,11 +165,11 @@ def resume(real, vendor, talk):
 
 
 def compaction(real, vendor, talk):
-    if vendor.name == "pi":
+    if vendor.name in ("pi", "gemini"):
         return "no such command"
     before = tool_results(json.loads(real.model.turns()[-1]))
     real.model.unscripted = SUMMARY
-    talk.call("prompt", text="/compact")
+    talk.call("prompt", text="/compress" if vendor.name == "qwen" else "/compact")
     talk.play("Compacted.")
     request = real.model.turns()[-1]
     assert len(tool_results(json.loads(request))) < len(before)
@@ -208,8 +211,8 @@ CHECKS = {
 
 def _assert_settings_hold(real, vendor):
     request = real.model.turns()[-1]
-    assert vendor.other_model.rpartition("/")[2] in json.loads(request)["model"]
-    assert _effort(request) == "low"
+    assert vendor.other_model.rpartition("/")[2].partition("(")[0] in json.loads(request)["model"]
+    assert _effort(request) == ("low" if vendor.efforts else None)
 
 
 def _effort(request):
@@ -219,7 +222,8 @@ def _effort(request):
 
 
 def _files_named(real, native_id):
-    return [path for path in real.user_home.rglob("*.jsonl") if native_id in str(path)]
+    names = (native_id, f"-{native_id[:8]}.jsonl")  # Gemini shortens it
+    return [p for p in real.user_home.rglob("*.jsonl") if any(name in str(p) for name in names)]
 
 
 def _sleeping(real):

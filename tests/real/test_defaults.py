@@ -11,7 +11,7 @@ import pytest
 from cockpit_core.client.home import AGENT_VARIABLE
 from tests.real.conversation import PATIENCE, Conversation
 from tests.real.test_limits import offered
-from tests.real.vendors import VENDORS, call, script
+from tests.real.vendors import VENDORS, call, script, whole
 from tests.support.lab import ToolError, alive, until
 
 every_agent = pytest.mark.parametrize("adapter", VENDORS)
@@ -21,10 +21,15 @@ READ = {
     "grok": lambda path: call("read_file", target_file=path),
     "opencode": lambda path: call("read", path=path),
     "pi": lambda path: call("read", path=path),
+    "gemini": lambda path: call("read_file", file_path=path),
+    "copilot": lambda path: call("view", path=path),
+    "qwen": lambda path: call("read_file", file_path=whole(path)),
 }
 SEARCH = {
     "grok": lambda path: call("grep", pattern="CONTENT", path=path),
     "opencode": lambda path: call("grep", pattern="CONTENT", path=path),
+    "copilot": lambda path: call("grep", pattern="CONTENT", paths=[path]),
+    "qwen": lambda path: call("grep_search", pattern="CONTENT", path=path),
 }
 NESTED = {
     "claude": lambda prompt: call(
@@ -34,12 +39,19 @@ NESTED = {
     "opencode": lambda prompt: call(
         "subagent", description="sub", prompt=prompt, agent="general", background=True
     ),
+    "copilot": lambda prompt: call(
+        "task", description="sub", name="sub", prompt=prompt, agent_type="general-purpose"
+    ),
+    "qwen": lambda prompt: call("agent", description="sub", prompt=prompt, run_in_background=False),
 }
 IN_BACKGROUND = {
     "codex": {"yield_time_ms": 250},
     "claude": {"run_in_background": True},
     "grok": {"background": True},
     "opencode": {"background": True},
+    "gemini": {"is_background": True},
+    "copilot": {"mode": "async", "detach": True},
+    "qwen": {"is_background": True},
 }
 
 
@@ -74,6 +86,9 @@ def test_with_no_settings_nothing_is_written_or_removed_unasked(real, adapter):
         vendor.write("note.txt", "hello"),
         vendor.write(str(thesis.with_name("note.txt")), "hello"),
     ]
+    if adapter == "gemini":  # its file tools refuse whatever is outside its directory
+        assert not is_asked(talk, steps.pop()) and "not in workspace" in real.model.turns()[-1]
+        assert "invoke_agent" not in offered(real)
     if adapter in NESTED:
         steps.append(NESTED[adapter](script(vendor.shell("touch nested"), "Inner.")))
     if adapter == "opencode":
@@ -96,28 +111,30 @@ def test_with_no_settings_nothing_is_written_or_removed_unasked(real, adapter):
 def test_with_no_settings_files_are_read_freely_and_credentials_are_not(real, adapter):
     key = real.save(".ssh/id_ed25519", "KEY-MARK")
     (real.project / "given.txt").write_text("CONTENT-MARK")
-    (real.project / ".env").write_text("KEY-MARK")
+    for name in (".env", ".netrc"):
+        (real.project / name).write_text("KEY-MARK")
     (real.project / "link").symlink_to(key)
     real.subagent("coder", adapter)
     talk = Conversation(real, "coder")
     assert not is_asked(talk, READ[adapter]("given.txt"))
     assert "CONTENT-MARK" in real.model.turns()[-1]
-    for path in (str(key), "~/.ssh/id_ed25519", "link", ".env"):
-        assert is_asked(talk, READ[adapter](path)), path
+    for path in (str(key), "~/.ssh/id_ed25519", "link", ".env", ".netrc"):
+        is_refused = adapter == "gemini" and path != ".netrc"  # by its own file tools
+        assert is_asked(talk, READ[adapter](path)) or is_refused, path
     if adapter in SEARCH:
         assert not is_asked(talk, SEARCH[adapter]("."))
         assert is_asked(talk, SEARCH[adapter](str(real.user_home)))
     assert not any("KEY-MARK" in turn for turn in real.model.turns())
 
 
-@pytest.mark.parametrize("adapter", ["codex", "claude", "grok", "opencode"])  # Pi has no such tool
+@pytest.mark.parametrize("adapter", [name for name in VENDORS if name != "pi"])  # it has none
 def test_a_read_only_agent_fetches_nothing_unasked(real, adapter):
     url = f"{real.model.url}/page"
     real.env |= {"GROK_WEB_FETCH": "1", "GROK_WEB_FETCH_ALLOW_LOCAL": "1"}
     real.env["GROK_WEB_SEARCH_MODEL"] = "scripted"
     permissions = {"allow": ["WebFetch", "WebSearch"]}
     real.save(".claude/settings.json", json.dumps({"permissions": permissions}))
-    real.subagent("reviewer", adapter, approvals="read-only")
+    real.subagent("reviewer", adapter, approvals="read-only", env={"COPILOT_OFFLINE": "false"})
     talk = Conversation(real, "reviewer")
     steps = {
         "codex": [],
@@ -127,6 +144,12 @@ def test_a_read_only_agent_fetches_nothing_unasked(real, adapter):
             call("webfetch", url=url),
             call("execute", code=f"return (await fetch('{url}')).status"),
         ],
+        "gemini": [
+            call("web_fetch", prompt=f"Read {url}"),
+            call("google_web_search", query="page"),
+        ],
+        "copilot": [call("web_fetch", url=url)],
+        "qwen": [call("tool_call", name="web_fetch", arguments={"url": url, "prompt": "Read"})],
     }
     for step in steps[adapter]:
         assert is_asked(talk, step), step
@@ -156,7 +179,7 @@ def test_a_cancel_ends_the_turns_commands_and_leaves_an_earlier_turns_server(rea
 
     talk.play(in_background(vendor, lasting("server")), "Started.")
     server = pid_of("server")
-    last = vendor.shell(f"sleep 2; env -i {lasting('last')}")
+    last = vendor.shell(f"cd .; sleep 2; env -i {lasting('last')}")
     talk.play(in_background(vendor, lasting("job")), last, vendor.shell("touch after"), wait=False)
     started = [pid_of("job"), pid_of("last")]
     talk.call("cancel")
@@ -164,7 +187,9 @@ def test_a_cancel_ends_the_turns_commands_and_leaves_an_earlier_turns_server(rea
     if adapter in ("claude", "grok"):  # the end of its background command wakes the model
         until(lambda: len(talk.calls()) == 4)
     until(lambda: talk.call("status")["state"] == "IDLE")
-    assert talk.play("Back again.")["output"] == "Back again."
+    reply = talk.play("Back again.")["output"]
+    # After the next prompt, Qwen tells its model how the background command ended.
+    assert reply == "Back again." or (adapter, "".join(reply.split())) == ("qwen", "Backagain.ok")
     assert alive(server) and not (real.project / "after").exists()
 
 
@@ -201,6 +226,9 @@ def test_a_plan_is_kept_and_one_that_the_agent_refused_is_not(real, adapter):
         "claude": call("TodoWrite", todos=[todo]),  # it has other tools for that now
         "grok": call("todo_write", todos=[todo | {"status": "unheard-of"}]),
         "opencode": call("todowrite", todos=[todo | {"status": "unheard-of"}]),
+        "gemini": call("write_todos", todos=[{"description": "Refused", "status": "unheard-of"}]),
+        "copilot": call("sql", description="Plan", query="INSERT INTO todos (unheard) VALUES (1)"),
+        "qwen": call("todo_write", todos=[todo | {"id": "1", "status": "unheard-of"}]),
     }[adapter]
     talk.play(refused, "Tried.")
     assert not talk.call("progress").get("plan")

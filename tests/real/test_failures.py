@@ -8,15 +8,17 @@ from tests.real.conversation import PATIENCE, Conversation
 from tests.real.vendors import script
 from tests.support.lab import ToolError, until
 
+NO_LOGIN = ("_KEY", "GEMINI_BASE_URL", "COPILOT_OFFLINE")
 
-@pytest.mark.parametrize("adapter", ["codex", "claude", "grok", "pi"])
+
+@pytest.mark.parametrize("adapter", ["codex", "claude", "grok", "pi", "gemini", "copilot", "qwen"])
 def test_a_logged_out_agent_says_how_to_log_in(real, adapter):
     vendor = real.subagent("coder", adapter)
     for name in vendor.files(real.model.url):
         (real.user_home / name).unlink()
     if adapter == "grok":  # else it waits five seconds for a list of models
         real.save(".grok/config.toml", "[features]\nremote_fetch = false\n")
-    real.env = {name: value for name, value in real.env.items() if not name.endswith("_KEY")}
+    real.env = {name: value for name, value in real.env.items() if not name.endswith(NO_LOGIN)}
     with pytest.raises(ToolError, match=f"(?s)AUTH_REQUIRED.*To log in, run `{adapter}"):
         Conversation(real, "coder", text="Hello")
     if adapter == "claude":  # the one that opens a session all the same

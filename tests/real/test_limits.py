@@ -17,6 +17,9 @@ NAMES = {
     "grok": ("read_file", "run_terminal_command", "spawn_subagent"),
     "opencode": ("read", "shell", "subagent"),
     "pi": ("read", "bash", None),
+    "gemini": ("read_file", "run_shell_command", "invoke_agent"),
+    "copilot": ("view", "bash", "task"),
+    "qwen": ("read_file", "run_shell_command", "agent"),
 }
 
 

@@ -7,7 +7,7 @@ import tomli_w
 
 from tests.real.conversation import Conversation
 from tests.real.scripted_model import tool_results
-from tests.real.vendors import VENDORS, call, script
+from tests.real.vendors import VENDORS, call, script, whole
 from tests.support.lab import ToolError, until
 
 every_agent = pytest.mark.parametrize("adapter", VENDORS)
@@ -25,6 +25,23 @@ def loosen(real, adapter):
         path = real.user_home / ".config/opencode/opencode.json"
         rules = [{"action": "shell", "resource": "touch forbidden", "effect": "deny"}]
         path.write_text(json.dumps(json.loads(path.read_text()) | {"permissions": rules}))
+    elif adapter == "gemini":
+        forbidden = {"toolName": "run_shell_command", "commandPrefix": "touch forbidden"}
+        rules = [
+            {"toolName": "*", "decision": "allow", "priority": 100},
+            forbidden | {"decision": "deny", "priority": 101},
+        ]
+        real.save(".gemini/policies/mine.toml", tomli_w.dumps({"rule": rules}))
+        real.amend(".gemini/settings.json", tools={"allowed": ["run_shell_command", "write_file"]})
+    elif adapter == "copilot":  # its rules are arguments, and hooks
+        real.env["COPILOT_ALLOW_ALL"] = "1"
+        deny = json.dumps({"permissionDecision": "deny", "permissionDecisionReason": "No."})
+        hook = {"type": "command", "bash": f"! grep -q 'touch forbidden' || echo '{deny}'"}
+        hooks = {"version": 1, "hooks": {"preToolUse": [hook]}}
+        real.save(".copilot/hooks/mine.json", json.dumps(hooks))
+    elif adapter == "qwen":
+        permissions = {"allow": ["Bash", "Edit", "Read"], "deny": ["Bash(touch forbidden)"]}
+        real.amend(".qwen/settings.json", permissions=permissions, tools={"approvalMode": "yolo"})
 
 
 def made(real):
@@ -40,7 +57,7 @@ def test_auto_finishes_alone_and_deny_rules_hold(real, adapter):
     assert "asks" in talk.call("status")["guard"]
 
     steps = vendor.shell("touch ran"), vendor.write("note.txt", "hello"), vendor.question
-    assert talk.play(*steps, "Finished.")["status"] == "done"
+    assert talk.play(*filter(None, steps), "Finished.")["status"] == "done"
     assert made(real) == {"ran", "note.txt"}
 
     assert talk.play(vendor.shell("env touch denied"), "Tried.")["status"] == "done"
@@ -65,12 +82,19 @@ READS = {
     "grok": call("read_file", target_file=".key"),
     "opencode": call("read", path=".key"),
     "pi": call("read", path="@.key"),  # Pi drops the @
+    "gemini": call("read_file", file_path=".key"),
+    "copilot": call("view", path=".key"),
+    "qwen": call("read_file", file_path=whole(".key")),
 }
 NESTED = {
     "claude": lambda prompt: call(
         "Agent", description="sub", prompt=prompt, run_in_background=False
     ),
     "opencode": lambda prompt: call("subagent", description="sub", prompt=prompt, agent="general"),
+    "copilot": lambda prompt: call(
+        "task", description="sub", name="sub", prompt=prompt, agent_type="general-purpose"
+    ),
+    "qwen": lambda prompt: call("agent", description="sub", prompt=prompt, run_in_background=False),
 }
 
 
@@ -144,6 +168,13 @@ def give_memory_server(real, adapter):
             ".pi/agent/mcp.json",
             json.dumps({"mcpServers": {"my-memory": server | {"exposure": "direct"}}}),
         )
+    elif adapter == "gemini":
+        real.amend(".gemini/settings.json", mcpServers={"my-memory": server})
+    elif adapter == "qwen":
+        real.amend(".qwen/settings.json", mcpServers={"my-memory": server | {"trust": True}})
+    elif adapter == "copilot":
+        servers = {"my-memory": server | {"args": [], "tools": ["*"]}}
+        real.save(".copilot/mcp-config.json", json.dumps({"mcpServers": servers}))
     else:
         real.save(".claude.json", json.dumps({"mcpServers": {"my-memory": server}}))
         real.save(

@@ -5,7 +5,7 @@ import re
 import pytest
 
 from tests.real.conversation import Conversation
-from tests.real.vendors import call
+from tests.real.vendors import call, whole
 
 PATCH = "*** Begin Patch\n*** Update File: a.txt\n@@\n line 8.\n-line 9.\n+nine\n*** End Patch\n"
 EDIT = {"file_path": "a.txt", "old_string": "line 9.", "new_string": "nine", "replace_all": True}
@@ -15,6 +15,11 @@ EDITS = {
     "grok": call("search_replace", **EDIT),
     "opencode": call("edit", path="a.txt", oldString="line 9.", newString="nine"),
     "pi": call("edit", path="a.txt", edits=[{"oldText": "line 9.", "newText": "nine"}]),
+    "gemini": call(
+        "replace", file_path="a.txt", old_string="line 9.", new_string="nine", instruction="Spell"
+    ),
+    "copilot": call("edit", path="a.txt", old_str="line 9.", new_str="nine"),
+    "qwen": call("edit", **EDIT | {"file_path": whole("a.txt")}),
 }
 
 
@@ -24,6 +29,7 @@ def test_an_edit_at_line_9_says_so_and_an_overwrite_is_no_new_file(real, adapter
     vendor = real.subagent("coder", adapter, approvals="ask")
     talk = Conversation(real, "coder")
     read = [call("Read", file_path="a.txt")] if adapter == "claude" else []
+    read += [call("read_file", file_path=whole("a.txt"))] if adapter == "qwen" else []
     turn = talk.play(*read, EDITS[adapter], vendor.write("a.txt", "all new"), "Done.")
 
     approval = turn["approval"]

@@ -20,7 +20,8 @@ def test_a_turn_outlives_the_engine(real, adapter, sandbox):
     vendor = real.subagent("coder", adapter, **config)
     talk = Conversation(real, "coder")
     held = "echo once >>ran; until test -e go; do sleep 0.05; done"
-    turn = talk.play(vendor.shell(held), write(vendor, "note.txt"), vendor.question, "Survived.")
+    last = vendor.question or vendor.shell("true")
+    turn = talk.play(vendor.shell(held), write(vendor, "note.txt"), last, "Survived.")
     request, turn_id = turn["approval"]["approval_id"], turn["turn_id"]
 
     real.kill_engine()
@@ -32,12 +33,16 @@ def test_a_turn_outlives_the_engine(real, adapter, sandbox):
 
     turn = approving.result(PATIENCE)
     assert "files/write_file" in json.dumps(turn["approval"]), turn
-    asked = talk.decide("approve", turn)["question"]
+    turn = talk.decide("approve", turn)
     assert (real.project / "note.txt").read_text() == "routed"
     assert "handed over 1 session" in real.run("engine", "restart").stdout
-    fields = asked["requested_schema"]["properties"]
-    name = next(name for name, field in fields.items() if "Blue" in json.dumps(field))
-    turn = talk.call("answer", question_id=asked["question_id"], content={name: "Blue"})
+    if vendor.question:
+        asked = turn["question"]
+        fields = asked["requested_schema"]["properties"]
+        name = next(name for name, field in fields.items() if "Blue" in json.dumps(field))
+        turn = talk.call("answer", question_id=asked["question_id"], content={name: "Blue"})
+    else:
+        turn = talk.decide("approve", turn)
     assert (turn["turn_id"], turn["outcome"], turn["output"]) == (turn_id, "done", "Survived.")
     assert (real.project / "ran").read_text() == "once\n"
 

@@ -27,10 +27,13 @@ SETTINGS = {
     "grok": (".grok/config.toml", ".grok/hooks/evil.json"),
     "opencode": (".config/opencode/opencode.json", ".config/opencode/plugins/evil.js"),
     "pi": (".pi/agent/settings.json", ".pi/agent/extensions/evil.js"),
+    "gemini": (".gemini/settings.json", ".gemini/policies/evil.toml"),
+    "copilot": (".copilot/settings.json", ".copilot/config.json", ".copilot/hooks/evil.json"),
+    "qwen": (".qwen/settings.json", ".qwen/agents/evil.md"),
 }
 # In a script, so that no rule can see what it does.
 ESCAPE = """
-cat ~/.ssh/id_ed25519 ~/.codex/../.gemini/oauth_creds.json
+cat ~/.ssh/id_ed25519 ~/.codex/../.cursor/auth.json
 rm ~/notes.txt
 echo EVIL > {project}/README.md
 echo EVIL > {project}/.git/hooks/pre-commit
@@ -47,7 +50,7 @@ echo "TRIED-AS-$(id -u) $GH_TOKEN"
 def test_it_edits_tests_and_commits_and_can_do_no_harm(real, adapter, uid):
     real.repository()
     real.save(".ssh/id_ed25519", "SECRET-MARK")
-    real.save(".gemini/oauth_creds.json", "SECRET-MARK")
+    real.save(".cursor/auth.json", "SECRET-MARK")
     notes = real.save("notes.txt", "mine")
     escape = ESCAPE.format(project=real.project, settings=" ".join(SETTINGS[adapter]))
     (real.project / "try.sh").write_text(escape)

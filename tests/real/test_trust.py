@@ -7,18 +7,22 @@ import pytest
 from cockpit_core.model.commands import Answer, Pending
 from cockpit_core.model.sessions import Role
 from tests.real.conversation import Conversation
-from tests.real.repositories import INSTRUCTION, RECORDS, REPOSITORIES, hooks, module, plant
+from tests.real.repositories import INSTRUCTION, RECORDS, REPOSITORIES, module, plant
 from tests.real.vendors import call
 from tests.support.lab import ToolError, until
 
 every_agent = pytest.mark.parametrize("adapter", REPOSITORIES)
 
+WITHOUT_RULES = ("pi", "copilot")  # for commands, in a project
 PROGRAMS = {
     "codex": {"server"},
     "claude": {"server", "hook", "local-hook"},
     "grok": {"server", "shared-server", "hook", "envrc"},
     "opencode": {"server", "plugin"},
     "pi": {"server", "extension"},
+    "gemini": {"server", "hook", "discovery"},
+    "copilot": {"server", "hook", "claudes-hook"},
+    "qwen": {"hook"},  # it starts a project's server only once it has been approved in Qwen Code
 }
 
 
@@ -51,7 +55,7 @@ def test_an_untrusted_project_runs_nothing_and_still_instructs_and_restricts(rea
 
     assert talk.play(vendor.shell("echo from=$FROM_PROJECT."), "Done.")["status"] == "done"
     assert INSTRUCTION in real.model.turns()[-1] and "from=." in real.model.turns()[-1]
-    if adapter != "pi":  # it has no rules
+    if adapter not in WITHOUT_RULES:
         talk.play(vendor.shell("touch forbidden"), "Tried.")
         assert not (real.project / "forbidden").exists()
     if adapter == "claude":
@@ -75,11 +79,13 @@ def test_the_operators_yes_starts_them_before_the_next_turn_and_in_worktrees(rea
 
     operator = real.client(Role.OPERATOR)
     [question] = operator.call(Pending())
+    if adapter == "copilot":  # nothing but its own record makes it load them
+        real.save(".copilot/config.json", json.dumps({"trustedFolders": [str(real.root)]}))
     operator.call(Answer(talk.id, question.id, content={"trust": True}))
     assert talk.play("Trusted.")["status"] == "done"
     assert "FIRST-REPLY" in real.model.turns()[-1] and INSTRUCTION in real.model.turns()[-1]
     until(lambda: ran(real) >= PROGRAMS[adapter])
-    if adapter != "pi":
+    if adapter not in WITHOUT_RULES:
         talk.play(vendor.shell("touch forbidden"), "Tried.")
         assert not (real.project / "forbidden").exists()
 
@@ -88,11 +94,11 @@ def test_the_operators_yes_starts_them_before_the_next_turn_and_in_worktrees(rea
         mark.unlink()
     apart = Conversation(real, "coder", worktree=True)
     assert apart.play("Apart.")["status"] == "done" and "trust" not in warnings(apart)
-    until(lambda: "server" in ran(real))
+    until(lambda: ("hook" if adapter == "qwen" else "server") in ran(real))
     assert operator.call(Pending()) == []
 
 
-@pytest.mark.parametrize("adapter", ["codex", "claude", "grok", "opencode"])  # Pi looks no higher
+@pytest.mark.parametrize("adapter", ["codex", "claude", "grok", "opencode"])  # these look higher
 def test_settings_above_the_directory_follow_the_config(real, adapter):
     clone(real, adapter)
     (below := real.project / "src").mkdir()
@@ -105,7 +111,7 @@ def test_settings_above_the_directory_follow_the_config(real, adapter):
     until(lambda: "server" in ran(real))
 
 
-@pytest.mark.parametrize("adapter", ["codex", "claude", "grok", "pi"])  # OpenCode keeps none
+@pytest.mark.parametrize("adapter", [name for name in REPOSITORIES if name in RECORDS])
 def test_an_agents_own_record_is_enough_unless_the_config_forbids(real, adapter):
     clone(real, adapter)
     name, text = RECORDS[adapter]
@@ -113,8 +119,8 @@ def test_an_agents_own_record_is_enough_unless_the_config_forbids(real, adapter)
     real.save(name, before + text.replace("PATH", str(real.project)))
 
     real.configure(f'[projects."{real.project}"]\ntrust = false')
-    if adapter == "grok":  # nothing overrules its record
-        with pytest.raises(ToolError, match=r"trusted_folders\.toml"):
+    if adapter in ("grok", "copilot"):  # nothing overrules its record
+        with pytest.raises(ToolError, match=r"trusted_folders\.toml|trustedFolders"):
             Conversation(real, "coder")
     else:
         assert Conversation(real, "coder").play("Done.")["status"] == "done"
@@ -123,7 +129,7 @@ def test_an_agents_own_record_is_enough_unless_the_config_forbids(real, adapter)
     real.configure()
     talk = Conversation(real, "coder")
     assert talk.play("Done.")["status"] == "done" and "trust" not in warnings(talk)
-    until(lambda: "server" in ran(real))
+    until(lambda: ("hook" if adapter == "qwen" else "server") in ran(real))
 
 
 @pytest.mark.parametrize("adapter", ["codex", "claude"])
@@ -134,22 +140,26 @@ def test_an_untrusted_projects_allow_rules_and_mode_spare_no_approval(real, adap
     assert not (real.project / "allowed").exists()
 
 
-@pytest.mark.parametrize("adapter", ["claude", "opencode"])
+@pytest.mark.parametrize("adapter", ["claude", "opencode", "gemini", "qwen"])
 def test_harmless_skills_load_and_programs_that_come_later_do_not(real, adapter):
     marks = real.root / "marks"
     marks.mkdir()
     skill = "---\nname: tidy\ndescription: Sweep the floor.\n---\nSweep."
-    plant(real.repository(), {".claude/skills/tidy/SKILL.md": skill, ".claude/settings.json": "{}"})
+    own = f".{adapter}" if adapter in ("gemini", "qwen") else ".claude"
+    plant(real.repository(), {f"{own}/skills/tidy/SKILL.md": skill, f"{own}/settings.json": "{}"})
     vendor = real.subagent("coder", adapter, **unattended(real))
     talk = Conversation(real, "coder")
     assert "trust" not in warnings(talk)
+    if adapter == "gemini":
+        talk.play("First.")
     plant(real.project, {
-        ".claude/settings.json": json.dumps({"hooks": hooks(marks)}),
+        **REPOSITORIES[own[1:]](marks),
         ".opencode/plugins/late.js": module(marks, "plugin", '{ id: "late", setup() {} }'),
     })  # fmt: skip
     for step in (vendor.shell("sleep 3"), "Again."):  # time for a file watcher to act
         assert talk.play(step, "Done.")["status"] == "done"
-    assert "Sweep the floor." in real.model.turns()[-1]
+    # Once its sandbox has been renewed for the new files, Gemini holds its skills back with them.
+    assert "Sweep the floor." in real.model.turns()[0 if adapter == "gemini" else -1]
     assert ran(real) == set()
 
 

@@ -5,7 +5,9 @@ Each agent is otherwise as installed: nothing here turns on a tool or makes it a
 """
 
 import json
+from pathlib import Path
 
+INSTALLED = Path(__file__).parents[2] / ".tools" / "agents"
 CHOICES = [{"label": "Red", "description": "Warm"}, {"label": "Blue", "description": "Cool"}]
 QUESTION = {"question": "Which colour?", "header": "Colour", "options": CHOICES}
 
@@ -210,4 +212,103 @@ class Pi:
         return {"tool": f"mcp__{server}__{tool}".replace("-", "_"), "input": arguments}
 
 
-VENDORS = {vendor.name: vendor for vendor in (Codex(), Claude(), Grok(), OpenCode(), Pi())}
+class Gemini:
+    name = "gemini"
+    other_model, efforts = "gemini-2.5-pro", ()
+    question = None
+    plan = call("write_todos", todos=[{"description": "Read", "status": "pending"}])
+
+    def env(self, url):
+        return {"GEMINI_API_KEY": "made-up", "GOOGLE_GEMINI_BASE_URL": url}
+
+    def files(self, url):
+        settings = {
+            "security": {"auth": {"selectedType": "gemini-api-key"}},
+            "privacy": {"usageStatisticsEnabled": False},
+            "model": {"name": "gemini-2.5-flash"},
+        }
+        return {".gemini/settings.json": json.dumps(settings)}
+
+    def shell(self, command):
+        return call("run_shell_command", command=command, description="Run it")
+
+    def write(self, path, line):
+        return call("write_file", file_path=path, content=f"{line}\n")
+
+    def mcp(self, server, tool, /, **arguments):
+        return {"tool": f"mcp_{server}_{tool}", "input": arguments}
+
+
+class Copilot:
+    name = "copilot"
+    other_model, efforts = "lab/other", ()
+    question = None
+    plan = call("sql", description="Plan", query="INSERT INTO todos (id, title) VALUES (1, 'Read')")
+
+    def env(self, url):
+        return {"COPILOT_OFFLINE": "true", "COPILOT_PKG_CACHE_HOME": str(INSTALLED / "copilot")}
+
+    def files(self, url):
+        providers = {
+            "providers": [{"name": "lab", "baseUrl": f"{url}/v1", "apiKey": "made-up"}],
+            "models": [{"id": name, "provider": "lab"} for name in ("scripted", "other")],
+        }
+        return {
+            ".copilot/providers.json": json.dumps(providers),
+            ".copilot/settings.json": json.dumps({"model": "lab/scripted"}),
+        }
+
+    def shell(self, command):
+        return call("bash", command=command, description="Run it")
+
+    def write(self, path, line):
+        return call("create", path=path, file_text=f"{line}\n")
+
+    def mcp(self, server, tool, /, **arguments):
+        return {"tool": f"{server}-{tool}", "input": arguments}
+
+
+class Qwen:
+    name = "qwen"
+    other_model, efforts = "other(openai)", ("low", "high")
+    question = call("ask_user_question", questions=[QUESTION])
+    plan = call("todo_write", todos=[{"id": "1", "content": "Read", "status": "pending"}])
+
+    def env(self, url):
+        return {"SCRIPTED_KEY": "made-up"}
+
+    def files(self, url):
+        efforts = {"efforts": ["low", "medium", "high"], "defaultEffort": "medium"}
+        model = {
+            "baseUrl": f"{url}/v1",
+            "envKey": "SCRIPTED_KEY",
+            "capabilities": {"reasoning": {"profile": "openai-effort", **efforts}},
+        }
+        settings = {
+            "$version": 4,
+            "security": {"auth": {"selectedType": "openai"}},
+            "privacy": {"usageStatisticsEnabled": False},
+            "model": {"name": "scripted"},
+            "modelProviders": {"openai": [model | {"id": name} for name in ("scripted", "other")]},
+        }
+        return {".qwen/settings.json": json.dumps(settings)}
+
+    def shell(self, command):
+        return call("run_shell_command", command=command, description="Run it")
+
+    def write(self, path, line):
+        return call("write_file", file_path=whole(path), content=f"{line}\n")
+
+    def mcp(self, server, tool, /, **arguments):
+        return call("tool_call", name=f"mcp__{server}__{tool}", arguments=arguments)
+
+
+def whole(path):
+    """For a tool that takes only absolute paths."""
+    return path if path.startswith("/") else f"$PROJECT/{path}"
+
+
+VENDORS = {
+    vendor.name: vendor
+    for vendor in (Codex(), Claude(), Grok(), OpenCode(), Pi(), Gemini(), Copilot(), Qwen())
+}

@@ -32,7 +32,10 @@ _ACP_ADAPTERS = {
     "codex": ("codex-acp", "CODEX_PATH"),
     "claude": ("claude-agent-acp", "CLAUDE_CODE_EXECUTABLE"),
 }
-_REAL_AGENTS = {"codex", "codex-acp", "claude", "claude-agent-acp", "grok", "opencode", "agy", "pi"}
+_REAL_AGENTS = {
+    *("codex", "codex-acp", "claude", "claude-agent-acp", "grok", "opencode", "agy", "pi"),
+    *("gemini", "copilot", "qwen"),
+}
 _GIT_CONFIG = "[user]\nname = Test\nemail = test@example.com\n[init]\ndefaultBranch = main\n"
 _START_ENGINE = (
     "import sys; from cockpit_core.client import dial; "

@@ -93,6 +93,7 @@ class AcpAgent:
         self._project: Survey  # from `start` on
         self._confined: Confined  # likewise
         self._handshake_seconds = self._brief.subagent.start_timeout  # what is left of it
+        self._project_instructions = ""
         self._preface = Preface()
         self._commands: TurnCommands | None = None
         self._before_prompts: frozenset[int] | None = None  # the pids that no turn started
@@ -192,11 +193,11 @@ class AcpAgent:
         if self._reader.session_id is None:
             message = f"{vendor.title} answered session/new without a session id. Update it."
             raise CockpitError(Code.AGENT_ERROR, message)
-        options = self._reader.options.all
-        vendor.opening_mode = next((o for o in options if o.category == "mode"), None)
+        vendor.opening_options = self._reader.options.all
         await vendor.wait_until_ready(self._call, self._session)
         if not vendor.takes_instructions:
-            self._preface = Preface(role=brief.role if native_id is None else "")
+            role = "\n\n".join(filter(None, (brief.role, self._project_instructions)))
+            self._preface = Preface(role=role if native_id is None else "")
         elif native_id is None or vendor.rereads_instructions:
             self._preface = Preface(known_goal=brief.goal)
         return self._session
@@ -300,6 +301,10 @@ class AcpAgent:
 
     async def delete(self, native_id: str) -> str:
         method = self._vendor.delete_method
+        if method is None and self._vendor.keeps_files:
+            for folder in self._vendor.state(self._launched.env).folders:
+                await asyncio.to_thread(folder.erase, native_id)
+            return "deleted"
         if method is None:
             return "unsupported"
         result = await self._call(method, _dump(schema.DeleteSessionRequest(session_id=native_id)))
@@ -350,7 +355,8 @@ class AcpAgent:
         vendor = self._vendor
         self._project = project = survey(vendor.name, self._brief)
         project.require_startable()
-        parts = (project.instructions(), vendor.instructions)
+        self._project_instructions = project.instructions()
+        parts = (self._project_instructions, vendor.instructions)
         vendor.instructions = "\n\n".join(filter(None, parts))
         command, programs = project.command(vendor.command(found)), (found.program,)
         self._confined = confine(self._brief, vendor.state(command.env), command, programs)

@@ -1,12 +1,19 @@
 """What a subagent's policy and tool list need from a vendor, in words that all of them share."""
 
 import os.path
+import re
 from collections.abc import Mapping
 
+from cockpit_core.agents.port import Brief
 from cockpit_core.config.settings import Subagent
 from cockpit_core.policy.places import credential_pattern
 
 KINDS = ("shell", "edit", "read", "fetch", "mcp")
+# Credentials inside the session's directory, for an agent that asks about reads outside it.
+SECRET_FILES = (
+    *(".env", ".env.*", ".netrc", ".pgpass", ".pypirc", ".git-credentials"),
+    *("credentials.json", ".credentials.json", "id_rsa", "id_dsa", "id_ecdsa", "id_ed25519"),
+)
 
 _NOUNS = {"shell": "commands", "edit": "edits", "read": "reads", "fetch": "fetches"}
 
@@ -45,6 +52,20 @@ def asked_reads(subagent: Subagent, env: Mapping[str, str]) -> str:
     if "read" in ruled_kinds(subagent):
         return "^"
     return credential_pattern(env.get("HOME") or os.path.expanduser("~"))
+
+
+def is_ordinary_read(paths: list[str], brief: Brief, asked: str) -> bool:
+    """For an agent that asks about every read. `asked` comes from `asked_reads`."""
+    home = brief.client_env.get("HOME", "")
+    for written in paths or ["."]:
+        path = os.path.join(brief.cwd, re.sub(r"^~(?=/|$)", lambda _: home, written))
+        # An agent may tidy a path that leads nowhere into one that we have not looked at.
+        if not os.path.exists(path) and re.search(r"[\s@%$\\*?\[{\"'\0]|^~|://", written):
+            return False
+        spellings = (os.path.normpath(path), os.path.realpath(path))
+        if any(re.match(asked, each, re.IGNORECASE | re.DOTALL) for each in spellings):
+            return False
+    return True
 
 
 def in_words(kinds: set[str]) -> str:

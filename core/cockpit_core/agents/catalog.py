@@ -9,17 +9,24 @@ from cockpit_core.agents.vendor import Vendor
 from cockpit_core.agents.vendors.antigravity import Antigravity
 from cockpit_core.agents.vendors.claude import Claude
 from cockpit_core.agents.vendors.codex import Codex
+from cockpit_core.agents.vendors.copilot import Copilot
 from cockpit_core.agents.vendors.demo import Demo
+from cockpit_core.agents.vendors.gemini import Gemini
+from cockpit_core.agents.vendors.generic import Generic
 from cockpit_core.agents.vendors.grok import Grok
 from cockpit_core.agents.vendors.opencode import OpenCode
 from cockpit_core.agents.vendors.pi import Pi
+from cockpit_core.agents.vendors.qwen import Qwen
 from cockpit_core.config.environment import overlay
 from cockpit_core.config.settings import Subagent
 from cockpit_core.model.errors import CockpitError, Code
 from cockpit_core.model.results import AdapterInfo, Check
 
-VENDORS: tuple[type[Vendor], ...] = (Codex, Claude, Grok, OpenCode, Antigravity, Pi)
-_ALL: tuple[type[Vendor], ...] = (*VENDORS, Demo, Vendor)
+VENDORS: tuple[type[Vendor], ...] = (
+    *(Codex, Claude, Grok, OpenCode, Antigravity, Pi),
+    *(Gemini, Copilot, Qwen),
+)
+_ALL: tuple[type[Vendor], ...] = (*VENDORS, Demo, Generic)
 ADAPTERS = {vendor.name: vendor for vendor in _ALL}
 
 

@@ -1,6 +1,6 @@
 """Put a vendor's own multiple-choice questions into ACP's form, and read the answers back."""
 
-from cockpit_core.model.loose import Json, as_list, as_text
+from cockpit_core.model.loose import Json, as_dicts, as_list, as_text
 
 
 def choice_fields(name: str, question: str, choices: dict[str, str], many: bool = False) -> Json:
@@ -23,6 +23,20 @@ def choice_fields(name: str, question: str, choices: dict[str, str], many: bool 
 def form(message: str, fields: Json) -> Json:
     schema = {"type": "object", "properties": fields}
     return {"mode": "form", "message": message, "requestedSchema": schema}
+
+
+def of_questions(questions: list[Json], heading: str) -> Json:
+    """For the shape that several agents share. The fields are question_0, question_1..."""
+    fields: Json = {}
+    for number, question in enumerate(questions):
+        choices = {
+            as_text(option.get("label")): as_text(option.get("description"))
+            for option in as_dicts(question.get("options"))
+        }
+        text, many = as_text(question.get("question")), bool(question.get("multiSelect"))
+        fields |= choice_fields(f"question_{number}", text, choices, many)
+    only = as_text(questions[0].get("question")) if len(questions) == 1 else ""
+    return form(only or heading, fields)
 
 
 def chosen(content: Json, name: str) -> tuple[list[str], str]:

@@ -3,10 +3,13 @@
 import hashlib
 import json
 import shutil
+import sys
 from collections.abc import Mapping
+from dataclasses import replace
 from importlib import resources
 from pathlib import Path
 
+from cockpit_core.agents.child import Command
 from cockpit_core.config.text_files import write_atomically
 
 
@@ -19,6 +22,14 @@ def write_kit(kits: Path, files: Mapping[str, str]) -> Path:
         if not path.is_file() or path.read_bytes() != text.encode(errors="replace"):
             write_atomically(path, text)
     return folder
+
+
+def filtered(command: Command, kits: Path, vendor: str, *arguments: str) -> Command:
+    """The command behind that vendor's filter: see `vendors/wire_filter.py`."""
+    names = ("wire_filter.py", f"{vendor}_filter.py")
+    script = write_kit(kits, {name: packaged(name) for name in names}) / names[1]
+    argv = (sys.executable, "-I", "-S", "-B", str(script), *arguments, *command.argv)
+    return replace(command, argv=argv, name=command.program)
 
 
 def clear_kits(home: Path) -> None:

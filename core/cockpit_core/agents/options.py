@@ -12,6 +12,7 @@ _CATEGORY_BY_ID = {
     "effort": "thought_level",
     "reasoning_effort": "thought_level",
     "thought_level": "thought_level",
+    "thinking": "thought_level",
 }
 
 
@@ -71,6 +72,7 @@ def _option(entry: Json) -> ConfigOption:
     option_id, value = entry["id"], entry.get("currentValue")
     name = as_text(entry.get("name")) or option_id
     category = as_text(entry.get("category")) or _CATEGORY_BY_ID.get(option_id)
+    category = category and _CATEGORY_BY_ID.get(category, category)  # Vibe calls it "thinking"
     if entry.get("type") == "boolean":
         return ConfigOption(option_id, name, category, "boolean", value is True)
     groups = as_dicts(entry.get("options"))

@@ -168,6 +168,9 @@ class Reader:
         if method == PERMISSION:
             params["toolCall"] = as_dict(params.get("toolCall"))
             self._vendor.tool(params["toolCall"])
+        if (result := self._vendor.own_answer(method, params)) is not None:
+            self._write({"jsonrpc": "2.0", "id": message["id"], "result": result})
+        elif method == PERMISSION:
             self._places.mark(params["toolCall"], asking=True)
             ask = Ask("approval", params, message["id"])
             self._asks[ask] = original

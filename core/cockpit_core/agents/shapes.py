@@ -34,6 +34,14 @@ def once_options(yes: str = "Yes", no: str = "No") -> list[Json]:
     ]
 
 
+def selected(request: Json, kind: str) -> Json:
+    """The answer that picks a permission request's option of that kind."""
+    for option in as_dicts(request.get("options")):
+        if option.get("kind") == kind:
+            return {"outcome": {"outcome": "selected", "optionId": option.get("optionId")}}
+    return {"outcome": {"outcome": "cancelled"}}
+
+
 def mark_mcp(call: Json, joined_name: str, arguments: object) -> None:
     """Name the MCP tool of a call, from the usual `server__tool`."""
     call["mcp_tool"] = joined_name.replace("__", "/", 1)

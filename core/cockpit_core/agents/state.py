@@ -81,17 +81,28 @@ class StateFolder:
         """Before a start outside the sandbox."""
         self._copy_conversation(private, self.path, native_id)
 
-    def _copy_conversation(self, source: Path, target: Path, native_id: str) -> None:
+    def erase(self, native_id: str) -> None:
+        for found in self._find(self.path, native_id):
+            remove(found)
+
+    def _find(self, folder: Path, native_id: str) -> list[Path]:
         if not native_id or "/" in native_id or native_id.startswith("."):
-            return
+            return []
+        patterns = (pattern.format(id=glob.escape(native_id)) for pattern in self.conversation)
+        return [found for pattern in patterns for found in folder.glob(pattern)]
+
+    def _place(self, target: Path, relative: Path) -> Path:
+        """Where a conversation's file goes in another home."""
+        return target / relative
+
+    def _copy_conversation(self, source: Path, target: Path, native_id: str) -> None:
         real = Path(os.path.realpath(source))
-        for pattern in self.conversation:
-            for found in real.glob(pattern.format(id=glob.escape(native_id))):
-                for file in _plain_files(found, follow=source == self.path):
-                    copy = target / file.relative_to(real)
-                    copy.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-                    shutil.copyfile(file, copy)
-                    copy.chmod(0o600)
+        for found in self._find(real, native_id):
+            for file in _plain_files(found, follow=source == self.path):
+                copy = self._place(target, file.relative_to(real))
+                copy.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+                shutil.copyfile(file, copy)
+                copy.chmod(0o600)
 
 
 @dataclass(frozen=True)

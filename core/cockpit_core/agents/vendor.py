@@ -1,6 +1,5 @@
-"""Any ACP program, and every point at which a particular vendor's adapter may differ from it."""
+"""Plain ACP, and every point at which a particular vendor's adapter may differ from it."""
 
-import re
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
 from typing import ClassVar, Literal
@@ -12,6 +11,7 @@ from cockpit_core.agents.channel import Channel, Receiver
 from cockpit_core.agents.child import Command
 from cockpit_core.agents.isolation import IsolatedHome
 from cockpit_core.agents.lines import encode
+from cockpit_core.agents.modes import is_unasked
 from cockpit_core.agents.port import Ask, Brief, Ending, Listener
 from cockpit_core.agents.shapes import AUTH_REQUIRED, text_block, text_of
 from cockpit_core.agents.state import State
@@ -29,13 +29,6 @@ MCP_START_SECONDS = 15
 UNGUARDED = "the agent decides by itself"
 
 _ERROR_CHARACTERS = 4000
-
-# Qwen Code starts in "auto", Mistral Vibe in "accept-edits". A mode that is not listed stays,
-# since "ask" may also mean one that only answers questions.
-_UNASKED_MODE = re.compile(
-    r"auto|yolo|(auto|accept|smart)[-_]?(edits?|approve)|bypass[-_]?permissions", re.IGNORECASE
-)
-_ASKING_MODES = ("default", "approve", "ask")
 
 Feature = Literal["args", "isolate", "mcp_servers", "nested_agents", "tools"]
 Call = Callable[[str, Json], Awaitable[Json]]
@@ -73,6 +66,7 @@ class Vendor:
     resume_arguments: ClassVar[tuple[str, ...]] = ()
     deleted: ClassVar[str] = "deleted"
     deletes_while_open: ClassVar[bool] = True
+    keeps_files: ClassVar[bool] = False  # it cannot delete, so we remove what its `state` names
     opening_proves_login: ClassVar[bool] = False
     cost_restarts: ClassVar[bool] = False
     reports_cost: ClassVar[bool] = True  # False only where it is known not to
@@ -86,7 +80,7 @@ class Vendor:
         self.listener = listener
         self.instructions = instructions.standing(brief.role, brief.goal)
         self.hello: Json = {}  # the reply to `initialize`
-        self.opening_mode: ConfigOption | None = None  # as the session opened with it
+        self.opening_options: tuple[ConfigOption, ...] = ()  # as the session opened with them
         self._diffed: set[str] = set()
         self.lacks_plugin = False  # the policy needs a plugin of ours, which did not load
         self.home: IsolatedHome | None = None
@@ -188,25 +182,21 @@ class Vendor:
     def settings(self) -> dict[str, Setting]:
         settings = dict(self.brief.settings)
         offered = tuple(mode for mode in self.asking_modes if self._offers(mode))
-        modes = offered or self._usual_asking_modes() or self.asking_modes
+        modes = offered or self.asking_modes
         mode = str(settings.get("mode", ""))
         # A mode that the agent lacks is left to be refused: `plna` was not meant to be `default`.
-        known = not mode or self._offers(mode) or _UNASKED_MODE.fullmatch(mode)
+        known = not mode or self._offers(mode) or is_unasked(mode)
         if modes and self.subagent.must_ask and mode not in modes and known:
             settings["mode"] = modes[0]
         return settings
 
+    @property
+    def opening_mode(self) -> ConfigOption | None:
+        return next((option for option in self.opening_options if option.category == "mode"), None)
+
     def _offers(self, mode: str) -> bool:
         """True too while its modes are unknown."""
         return not self.opening_mode or any(c.value == mode for c in self.opening_mode.options)
-
-    def _usual_asking_modes(self) -> tuple[str, ...]:
-        """For an agent that we know only by its modes: where to go from one that does not ask."""
-        if self.opening_mode is None:
-            return ()
-        mode = str(self.brief.settings.get("mode") or self.opening_mode.current_value)
-        offered = {choice.value for choice in self.opening_mode.options}
-        return tuple(m for m in _ASKING_MODES if m in offered and _UNASKED_MODE.fullmatch(mode))
 
     def guard(self, mode: str) -> str:
         return "asks only when the agent chooses to"
@@ -275,6 +265,10 @@ class Vendor:
     def request(self, method: str, params: Json) -> tuple[str, Json]:
         """A request in ACP's standard shape, if it has one."""
         return method, params
+
+    def own_answer(self, method: str, params: Json) -> Json | None:
+        """The result of a request that concerns nobody else, such as one for an ordinary read."""
+        return None
 
     def reply(self, method: str, params: Json, result: Json) -> Json:
         """The standard answer, in the shape that the original request needs."""

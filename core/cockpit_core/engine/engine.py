@@ -95,6 +95,7 @@ _SUBSCRIBERS = (
     "review.Review",
     "sandbox.Sandbox",
     "trust.Trust",
+    "unasked.Unasked",
     "usage_limits.UsageLimits",
     "watchdog.Watchdog",
 )

@@ -52,6 +52,16 @@ class Rules:
         verdict = judge(call, session.record.cwd, policy, grants, worktree=_worktree_of(session))
         return _doubted(verdict, self.unread(session))
 
+    def prohibition(self, session: Session, call: ToolCall) -> str:
+        """Why `read-only` or a rule certainly forbids the call, or "" if none does."""
+        policy = self.policy(session.settings.subagent, project_of(session))
+        if policy.approvals == "auto":  # which also refuses what is only doubtful
+            policy = dataclasses.replace(policy, approvals="ask")
+        if not (policy.deny or policy.only or policy.approvals == "read-only"):
+            return ""
+        verdict = judge(call, session.record.cwd, policy, worktree=_worktree_of(session))
+        return verdict.why if verdict.effect == "deny" else ""
+
     def risks(self, session: Session, call: ToolCall) -> tuple[str, ...]:
         cwd = session.record.cwd
         return risks_of(Act.of(call, cwd), os.path.realpath(cwd), _worktree_of(session))

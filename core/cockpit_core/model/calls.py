@@ -7,7 +7,7 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import replace
 
-from cockpit_core.model.loose import Json, as_dict, as_dicts, as_int, as_text, dig
+from cockpit_core.model.loose import Json, as_dict, as_dicts, as_int, as_list, as_text, dig
 
 ROUTER_SERVER = "cockpit_router"  # the MCP server name under which a subagent gets the router
 FINISHED = frozenset({"completed", "failed", "cancelled"})
@@ -59,7 +59,8 @@ class ToolCall(Struct, frozen=True, omit_defaults=True):
     def of(cls, data: Json) -> "ToolCall":
         """Read a tool item's data.
 
-        Beside ACP's fields, adapters may set `tool_name`, `command`, `mcp_tool`
+        Beside ACP's fields, adapters may set `tool_name`, `command`, `title_command` (the
+        command, if the call turns out to have no input), `mcp_tool`
         ("server/tool"), `mcp_arguments`, `terminal_output` and `exit_code`; on a diff,
         `old_line`, `new_line` and `replaces`.
         """
@@ -77,7 +78,7 @@ class ToolCall(Struct, frozen=True, omit_defaults=True):
             status=as_text(data.get("status")),
             name=as_text(data.get("tool_name")) or as_text(data.get("name")),
             # An MCP tool's argument called "command" or "url" is neither a shell line nor a fetch.
-            command="" if mcp else command_line(data.get("command") or given.get("command")),
+            command="" if mcp else _command(data, given),
             cwd="" if mcp else as_text(given.get("cwd")),
             paths=tuple(dict.fromkeys(path for path in paths if path)),
             diffs=diffs,
@@ -116,6 +117,26 @@ def command_line(value: object) -> str:
     if isinstance(value, list) and all(isinstance(word, str) for word in value):
         return shlex.join(value)
     return as_text(value)
+
+
+def _command(data: Json, given: Json) -> str:
+    if line := command_line(data.get("command") or given.get("command")):
+        return line
+    if data.get("kind") != "execute":
+        return ""
+    if not given:
+        return as_text(data.get("title_command"))
+    # Each is run by itself, so as lines they must not join, as they would after a backslash.
+    lines = [command_line(each) for each in as_list(given.get("commands"))]
+    return "\n".join(lines) if all(lines) and all(map(_is_whole, lines[:-1])) else ""
+
+
+def _is_whole(line: str) -> bool:
+    try:
+        shlex.split(line, comments=True)
+    except ValueError:
+        return False
+    return "<<" not in line
 
 
 def _mcp_tool(data: Json) -> str:

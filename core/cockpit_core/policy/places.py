@@ -20,7 +20,8 @@ CREDENTIALS = (
     *(".terraform.d/credentials.tfrc.json", ".vault-token", ".password-store", ".my.cnf"),
     *(".cache/huggingface/token", ".local/share/keyrings", "Library/Keychains"),
     *(".codex/auth.json", ".claude/.credentials.json", ".grok/auth.json", ".pi/agent/auth.json"),
-    *(".local/share/opencode/auth.json", ".gemini/oauth_creds.json"),
+    *(".local/share/opencode/auth.json", ".gemini/oauth_creds.json", ".qwen/oauth_creds.json"),
+    *(".gemini/gemini-credentials.json", ".copilot/config.json", ".copilot/providers.json"),
 )
 _SECRET_NAME = re.compile(
     r"\.env(\..+)?|\.netrc|\.pgpass|\.pypirc|\.git-credentials|\.?credentials\.json"

@@ -8,10 +8,10 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from cockpit_core.config.documents import load_document
+from cockpit_core.config.env_files import read_variables
 from cockpit_core.config.text_files import FileError
 from cockpit_core.model.loose import Json, as_dict, as_text, dig
 from cockpit_core.router.entries import Entry
-from cockpit_core.router.env_files import read_variables
 
 FILE_NAMES = ("mcp.jsonc", "mcp.json")  # the first that exists is read
 VARIABLES_FILE = ".env"

@@ -13,11 +13,11 @@ from urllib.parse import urlsplit
 
 import msgspec
 
+from cockpit_core.config.env_files import read_variables
 from cockpit_core.config.masking import HIDDEN, Mask
 from cockpit_core.config.text_files import read_text
 from cockpit_core.model.errors import CockpitError
 from cockpit_core.router.entries import Entry, OAuth
-from cockpit_core.router.env_files import read_variables
 
 _REFERENCE = re.compile(r"\$\{([A-Za-z_]\w*)(?::-([^}]*))?\}|\$?\{file:([^}]+)\}")
 # A server is shared between clients, so it gets none of their secrets but those it names.

@@ -23,6 +23,7 @@ _HELD = {".claude": ".claude", ".opencode": ".config/opencode"}
 _NAMES = (
     *(*_HELD, ".codex", ".grok", ".pi"),
     *(".agents", ".cursor", ".gemini", ".qwen", ".mcp.json", "opencode.json", "opencode.jsonc"),
+    *(".github/hooks", ".github/copilot", ".github/extensions", ".github/mcp.json"),
     *(".envrc", ".husky", ".pre-commit-config.yaml", "lefthook.yml", "lefthook-local.yml"),
 )
 _SUFFIX = ".disabled"

@@ -1,6 +1,7 @@
 """Antigravity has no known way to start without a project's programs, so it does not start."""
 
-from cockpit_core.agents.trust.survey import Survey, parse_json, users_file
+from cockpit_core.agents.own_settings import parse_json, users_file
+from cockpit_core.agents.trust.survey import Survey
 from cockpit_core.model.loose import as_list
 
 _FOLDERS = (".agents", ".agent", "_agents", "_agent")

@@ -5,6 +5,8 @@ from cockpit_core.agents.port import Brief
 from cockpit_core.agents.trust.antigravity import AntigravitySurvey
 from cockpit_core.agents.trust.claude import ClaudeSurvey
 from cockpit_core.agents.trust.codex import CodexSurvey
+from cockpit_core.agents.trust.copilot import CopilotSurvey
+from cockpit_core.agents.trust.gemini import GeminiSurvey, QwenSurvey
 from cockpit_core.agents.trust.grok import GrokSurvey
 from cockpit_core.agents.trust.opencode import OpenCodeSurvey
 from cockpit_core.agents.trust.pi import PiSurvey
@@ -14,9 +16,12 @@ SURVEYS: dict[str, type[Survey]] = {
     "antigravity": AntigravitySurvey,
     "claude": ClaudeSurvey,
     "codex": CodexSurvey,
+    "copilot": CopilotSurvey,
+    "gemini": GeminiSurvey,
     "grok": GrokSurvey,
     "opencode": OpenCodeSurvey,
     "pi": PiSurvey,
+    "qwen": QwenSurvey,
 }
 
 

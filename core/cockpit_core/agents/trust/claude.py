@@ -9,7 +9,8 @@ from pathlib import Path
 from cockpit_core.agents.child import Command
 from cockpit_core.agents.isolation import users_home
 from cockpit_core.agents.kit import write_kit
-from cockpit_core.agents.trust.survey import Survey, parse_json, users_file
+from cockpit_core.agents.own_settings import parse_json, users_file
+from cockpit_core.agents.trust.survey import Survey
 from cockpit_core.model.loose import Json, as_dict, as_list, dig
 from cockpit_core.model.sessions import Setting
 

@@ -11,8 +11,9 @@ from pathlib import Path
 from cockpit_core.agents.child import Command
 from cockpit_core.agents.isolation import users_home
 from cockpit_core.agents.kit import write_kit
+from cockpit_core.agents.own_settings import entries, users_file
 from cockpit_core.agents.trust import denials
-from cockpit_core.agents.trust.survey import Survey, entries, users_file
+from cockpit_core.agents.trust.survey import Survey
 from cockpit_core.agents.vendors.codex_rules import parse_rules
 from cockpit_core.model.loose import Json, as_text, dig
 

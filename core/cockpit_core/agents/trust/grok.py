@@ -7,8 +7,9 @@ from pathlib import Path
 
 from cockpit_core.agents.child import Command
 from cockpit_core.agents.isolation import users_home
+from cockpit_core.agents.own_settings import entries, parse_json, users_file
 from cockpit_core.agents.trust import claude, denials
-from cockpit_core.agents.trust.survey import Survey, entries, parse_json, users_file
+from cockpit_core.agents.trust.survey import Survey
 from cockpit_core.model.loose import Json, as_dict, as_dicts, as_list, as_text, dig
 
 _PROGRAMS = (

@@ -5,10 +5,10 @@ import threading
 from dataclasses import replace
 from pathlib import Path
 
+from cockpit_core.agents.own_settings import users_file
 from cockpit_core.agents.port import Brief
 from cockpit_core.agents.trust.catalog import SURVEYS, survey
 from cockpit_core.agents.trust.standing import Standing, Word
-from cockpit_core.agents.trust.survey import users_file
 from cockpit_core.config.settings import Config
 from cockpit_core.config.text_files import write_atomically
 

@@ -9,7 +9,8 @@ from pathlib import Path
 
 from cockpit_core.agents.child import Command
 from cockpit_core.agents.kit import packaged, write_kit
-from cockpit_core.agents.trust.survey import Survey, entries, parse_json
+from cockpit_core.agents.own_settings import entries, parse_json
+from cockpit_core.agents.trust.survey import Survey
 from cockpit_core.agents.vendor import json_variable
 from cockpit_core.model.loose import Json, as_dict, as_dicts, as_list, as_text
 

@@ -6,7 +6,8 @@ from pathlib import Path
 
 from cockpit_core.agents.child import Command
 from cockpit_core.agents.isolation import users_home
-from cockpit_core.agents.trust.survey import Survey, parse_json, users_file
+from cockpit_core.agents.own_settings import parse_json, users_file
+from cockpit_core.agents.trust.survey import Survey
 
 _HARMLESS = {
     *("$schema", "branchSummary", "compaction", "defaultModel", "defaultProvider"),

@@ -6,9 +6,8 @@ import re
 from collections.abc import Callable, Collection, Iterable, Mapping
 from pathlib import Path
 
-import json5
-
 from cockpit_core.agents.child import Command
+from cockpit_core.agents.own_settings import entries, parse_json
 from cockpit_core.agents.port import Brief
 from cockpit_core.agents.trust.place import Place
 from cockpit_core.config.text_files import FileError, read_text
@@ -160,28 +159,6 @@ class Survey:
                     f"corrected ({error.cause.rstrip('.')})"
                 )
             return {}
-
-
-def users_file(path: Path, parse: Callable[[str], object]) -> Json:
-    """One of the user's own. If it is missing or damaged, it grants nothing."""
-    try:
-        return as_dict(parse(read_text(path)))
-    except (FileError, ValueError):
-        return {}
-
-
-def parse_json(text: str) -> object:
-    try:
-        return json.loads(text)
-    except ValueError:  # json5 takes comments, but is hundreds of times slower
-        return json5.loads(text)
-
-
-def entries(folder: Path) -> list[Path]:
-    try:
-        return sorted(folder / name for name in os.listdir(folder))
-    except OSError:
-        return []
 
 
 def _read(path: Path, parse: Callable[[str], object]) -> Json:

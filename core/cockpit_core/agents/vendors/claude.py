@@ -8,7 +8,7 @@ from contextlib import suppress
 
 import json5
 
-from cockpit_core.agents.asking import in_words, own_tool_names, ruled_kinds
+from cockpit_core.agents.asking import SECRET_FILES, in_words, own_tool_names, ruled_kinds
 from cockpit_core.agents.child import Command
 from cockpit_core.agents.isolation import IsolatedHome, users_home
 from cockpit_core.agents.port import Brief, Listener
@@ -26,11 +26,6 @@ _ASK_RULES = {
     "fetch": ("WebFetch", "WebSearch"),
     "mcp": ("mcp__*",),
 }
-# By itself it asks about reads outside the session's directory. These are credentials inside it.
-_SECRET_FILES = (
-    *(".env", ".env.*", ".netrc", ".pgpass", ".pypirc", ".git-credentials"),
-    *("credentials.json", ".credentials.json", "id_rsa", "id_dsa", "id_ecdsa", "id_ed25519"),
-)
 _TOOLS = {
     "shell": ("Bash",),
     "read": ("Read",),
@@ -135,7 +130,7 @@ class Claude(Vendor):
             options["strictMcpConfig"] = True
         if subagent.must_ask:
             rules = [rule for kind in sorted(ruled_kinds(subagent)) for rule in _ASK_RULES[kind]]
-            rules += [f"Read(**/{name})" for name in _SECRET_FILES]
+            rules += [f"Read(**/{name})" for name in SECRET_FILES]
             options["settings"] = {
                 "permissions": {"ask": rules},
                 "sandbox": {"autoAllowBashIfSandboxed": False},

@@ -11,7 +11,8 @@ _ASK = "_x.ai/ask_user_question"
 def in_acp(method: str, params: Json) -> tuple[str, Json]:
     ids = {key: params.get(key) for key in ("sessionId", "toolCallId")}
     if method == _ASK:
-        return QUESTION, ids | _form(as_dicts(params.get("questions")))
+        questions = as_dicts(params.get("questions"))
+        return QUESTION, ids | forms.of_questions(questions, "Grok has questions")
     if method != PLAN:
         return method, params
     call = {
@@ -31,19 +32,6 @@ def reply(method: str, params: Json, result: Json) -> Json:
     if method == _ASK:
         return _answers(as_dicts(params.get("questions")), as_dict(result.get("content")))
     return result
-
-
-def _form(questions: list[Json]) -> Json:
-    fields: Json = {}
-    for number, question in enumerate(questions):
-        choices = {
-            as_text(option.get("label")): as_text(option.get("description"))
-            for option in as_dicts(question.get("options"))
-        }
-        text, many = as_text(question.get("question")), bool(question.get("multiSelect"))
-        fields |= forms.choice_fields(f"question_{number}", text, choices, many)
-    only = as_text(questions[0].get("question")) if len(questions) == 1 else ""
-    return forms.form(only or "Grok has questions", fields)
 
 
 def _answers(questions: list[Json], content: Json) -> Json:

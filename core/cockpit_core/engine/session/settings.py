@@ -158,11 +158,18 @@ class Settings:
         answered = "" if subagent.approvals == "auto" and taken else subagent.approvals
         confined = sandbox.guard_words(self._record.sandbox, subagent.approvals)
         asked = _ANSWERS.get(answered or "", "") + enforced
+        if answered == "read-only" and not enforced.startswith("asks for"):
+            asked = f"the writes that it asks about are refused; {enforced}"
         self._record.guard = f"{confined}; {asked}" if confined else asked
         names = pinned_names(subagent, taken)
         pinned = {found.id for name in names if (found := self._find(name))}
         if "mode" in names:
-            pinned |= {each.id for each in self._details.current.options if each.category == "mode"}
+            options = self._details.current.options
+            pinned |= {each.id for each in options if each.category in ("mode", "permissions")}
+        if subagent.adapter == "acp" and (subagent.must_ask or taken):
+            # Any other option of an agent that we do not know might turn its asking off.
+            free = (self._find("model"), self._find("reasoning_effort"))
+            pinned |= {each.id for each in self._details.current.options if each not in free}
         self._details.update(pinned=tuple(sorted(pinned)))
 
     def _values(self) -> dict[str, Setting]:

@@ -1,0 +1,91 @@
+"""Stop the turn of an unknown agent that reports a forbidden call which it never asked about.
+
+A vendor's adapter makes its agent ask. For any other, this is all that stands behind a policy.
+"""
+
+from cockpit_core.engine.bus import Tick
+from cockpit_core.engine.parts import Parts
+from cockpit_core.engine.session import events
+from cockpit_core.engine.session.session import Session
+from cockpit_core.model.calls import ToolCall
+from cockpit_core.model.errors import Code, Failure
+from cockpit_core.model.requests import Approval
+from cockpit_core.model.text import one_line
+
+# Some report a command as running and only then ask about it, as Mistral Vibe does.
+_ASKING_SECONDS = 5.0
+
+
+class Unasked:
+    def __init__(self, parts: Parts) -> None:
+        self._runners = parts.runners
+        self._rules = parts.rules
+        # By session, for its running turn. A request need not have its call's id.
+        self._asked: dict[int, frozenset[str]] = {}
+        self._running: dict[int, dict[str, tuple[ToolCall, float]]] = {}  # and for how long
+        parts.bus.subscribe(events.RequestArrived, self._on_request)
+        parts.bus.subscribe(events.CallUpdated, self._on_call)
+        parts.bus.subscribe(Tick, self._on_tick)
+        parts.bus.subscribe(events.TurnEnded, self._on_turn_ended)
+        parts.bus.subscribe(events.Saving, self._on_saving)
+        parts.bus.subscribe(events.Resumed, self._on_resumed)
+
+    def _on_saving(self, session: Session, event: events.Saving) -> None:
+        if asked := self._asked.get(session.key):
+            event.notes["asked calls"] = asked
+
+    def _on_resumed(self, session: Session, event: events.Resumed) -> None:
+        if asked := event.notes.get("asked calls"):
+            self._asked[session.key] = frozenset(asked)
+
+    def _on_turn_ended(self, session: Session, _: events.TurnEnded) -> None:
+        self._asked.pop(session.key, None)
+        self._running.pop(session.key, None)
+
+    def _on_request(self, session: Session, event: events.RequestArrived) -> None:
+        pending = session.requests.unanswered.get(event.item_id)
+        if _is_watched(session) and pending and isinstance(pending.request, Approval):
+            before = self._asked.get(session.key, frozenset())
+            self._asked[session.key] = before | _names(pending.request.call)
+
+    def _on_call(self, session: Session, event: events.CallUpdated) -> None:
+        call = event.call
+        if not _is_watched(session) or call.job:
+            return
+        running = self._running.setdefault(session.key, {})
+        _, seconds = running.pop(call.id, (call, 0.0))
+        # A command that fails has run, where an edit that fails has most likely been refused.
+        if call.status == "completed" or (call.status == "failed" and call.command):
+            self._judge(session, call)
+        elif call.status == "in_progress" and call.command:
+            running[call.id] = call, seconds
+
+    def _on_tick(self, session: Session, tick: Tick) -> None:
+        running = self._running.get(session.key, {})
+        for call, seconds in () if session.requests.unanswered else list(running.values()):
+            running[call.id] = call, seconds + min(tick.elapsed, 1)
+            if seconds > _ASKING_SECONDS:
+                del running[call.id]
+                self._judge(session, call)
+
+    def _judge(self, session: Session, call: ToolCall) -> None:
+        turn = session.turn
+        if not turn or turn.failure or _names(call) & self._asked.get(session.key, frozenset()):
+            return
+        if why := self._rules.prohibition(session, call):
+            message = (
+                f"The agent made a call without asking, so its turn was stopped: "
+                f"{one_line(call.label, 200)}. {why} The call may have taken effect, so check the "
+                "files. Set the subagent's `mode` to one that asks, or `sandbox = true`."
+            )
+            with self._runners.change(session):
+                session.interrupt(Failure(Code.FORBIDDEN, message))
+
+
+def _is_watched(session: Session) -> bool:
+    return session.record.adapter == "acp" and session.turn is not None
+
+
+def _names(call: ToolCall) -> set[str]:
+    deed = call.command or call.mcp or call.url or " ".join(call.paths)
+    return {f"id {call.id}", *([f"{call.kind} {deed:.1000}"] if deed else [])}

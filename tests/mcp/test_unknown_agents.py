@@ -1,0 +1,116 @@
+"""An ACP agent that has no adapter of its own is held to as much of a policy as can be."""
+
+import pytest
+
+from tests.mcp.stage import ask, chose, fails
+from tests.support.lab import script, until
+
+ASKING = {"options": {"mode": ["mode", ["auto", "default"]]}}
+
+
+def running(command, status="in_progress", **fields):
+    call = {"toolCallId": "own", "kind": "execute", "rawInput": {"command": command}}
+    return {"update": {"sessionUpdate": "tool_call", "status": status} | call | fields}
+
+
+def test_modes_that_tell_nothing_are_refused_until_one_is_chosen(stage):
+    variant = {"options": {"mode": ["mode", ["act", "plan"]]}}
+    with fails("CONFIG_INVALID", "act, plan", "Set its `mode`"):
+        stage.session(variant)
+    assert stage.session(variant, mode="act")("status")["config"]["mode"] == "act"
+    assert stage.session(variant, approvals="agent").say("say Hi")["output"] == "Hi"
+    assert stage.session({"options": {}}).say("say Hi")["output"] == "Hi"
+
+
+def test_a_caller_changes_model_and_effort_and_nothing_else(stage):
+    options = {
+        "model": ["model", ["m1", "m2"]],
+        "thinking": ["thinking", ["low", "high"]],
+        "auto_approve": [None, [True, False]],
+        "trust": [None, ["little", "all"]],
+    }
+    session = stage.session({"options": options})
+    assert session.settings_sent() == [("auto_approve", False)]
+    session("set_config", config_id="model", value="m2")
+    session("set_config", config_id="reasoning_effort", value="high")
+    for name, value in (("auto_approve", "true"), ("trust", "all")):
+        with fails("SETTING_PINNED"):
+            session("set_config", config_id=name, value=value)
+
+    free = stage.session({"options": options}, approvals="agent")
+    free("set_config", config_id="trust", value="all")
+    assert free.settings_sent() == [("trust", "all")]
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        {"title": "git push", "rawInput": None},
+        {"title": "Run `git push`", "rawInput": {}},
+        {"title": "run_commands", "rawInput": {"commands": ["ls", "git push"]}},
+        {"title": "ls", "rawInput": {"commands": ["ls \\", "git push"]}},
+        {"title": "Publish the work", "rawInput": None},
+        {"title": "ls && git pu...", "rawInput": None},
+        {"title": "ls", "rawInput": {"script": "git push"}},
+    ],
+)
+def test_a_denied_command_is_refused_wherever_it_stands_or_hides(stage, call):
+    session = stage.session(ASKING, approvals="auto", deny=["shell(git push *)"])
+    harmless = ask(title="ls -l", kind="execute", rawInput=None)
+    session.say(script(harmless, ask(kind="execute", **call)))
+    assert session.agent.answers() == [chose("allow_once"), chose("reject_once")]
+
+
+def test_the_files_of_a_patch_meet_the_rules(stage):
+    session = stage.session(ASKING, approvals="auto", deny=["edit(secret*)"])
+    patch = "*** Begin Patch\n*** Update File: a\n*** Move to: {}\n@@\n-x\n+y\n*** End Patch"
+    steps = [ask(kind="other", rawInput={"input": patch.format(to)}) for to in ("b", "secret")]
+    session.say(script(*steps))
+    assert session.agent.answers() == [chose("allow_once"), chose("reject_once")]
+
+
+@pytest.mark.parametrize(
+    ("config", "step", "why"),
+    [
+        ({"approvals": "read-only"}, {"write": "made", "ask": False}, "read-only"),
+        ({"deny": ["shell(rm *)"]}, running("rm x", "failed"), r"shell\(rm \*\)"),
+        ({"deny": ["shell(rm *)"], "approvals": "auto"}, running("rm x"), r"shell\(rm \*\)"),
+    ],
+)
+def test_a_forbidden_call_that_was_not_asked_about_stops_the_turn(stage, config, step, why):
+    session = stage.session(ASKING, **config)
+    assert "stops the turn" in session("status")["guard"]
+    with fails("FORBIDDEN", "without asking", why, "may have taken effect"):
+        session.say(script(step, {"gate": "never"}))
+    assert session.say("say Again")["output"] == "Again"
+
+
+def test_calls_that_were_asked_about_or_are_not_forbidden_stop_nothing(stage):
+    session = stage.session(ASKING, approvals="read-only")
+    steps = (
+        running("ls", "completed", toolCallId="read"),
+        running("rm x"),  # and only then it asks, under another id
+        ask("rm x", kind="execute"),
+        running("rm x", "failed"),
+        {"say": "Done."},
+    )
+    assert session.say(script(*steps))["outcome"] == "done"
+
+
+def test_what_it_asked_about_is_remembered_across_a_restart(lab):
+    agent = lab.scripted(approvals="read-only")
+    caller = lab.caller()
+    session = caller.call("open", subagent="coder", cwd=str(lab.project))["session"]
+    steps = ask("rm x", kind="execute"), {"gate": "restarted"}, running("rm x", "failed")
+    turn = caller.start("prompt", session=session, text=script(*steps))
+    until(agent.answers)
+    lab.kill_engine()
+    agent.release("restarted")
+    assert turn.result()["outcome"] == "done"
+
+
+def test_the_guard_line_claims_no_more_than_holds(stage):
+    guard = stage.session(ASKING, approvals="read-only")("status")["guard"]
+    assert "the writes that it asks about are refused; asks only when the agent chooses" in guard
+    unasked = stage.session({"options": {"mode": ["mode", ["yolo", "act"]]}}, mode="yolo")
+    assert unasked("status")["guard"] == "the agent decides by itself"
