@@ -32,7 +32,8 @@ test-agents: $(READY)
 	tests/real/run
 
 test-ssh: $(READY)
-	$(PYTEST) -n 2 tests/ssh
+	$(PYTEST) -n 2 tests/ssh --ignore tests/ssh/hosts
+	tests/real/run tests/ssh/hosts
 
 test-browser: $(READY)
 	$(PYTEST) -n 2 tests/browser

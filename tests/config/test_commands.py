@@ -6,7 +6,7 @@ import tomllib
 
 import pytest
 
-from cockpit_cli.hosts import DECIDING_TOOLS, WORKING_TOOLS
+from cockpit_cli.mcp_hosts import DECIDING_TOOLS, WORKING_TOOLS
 from tests.support.lab import RELAY
 from tests.support.scripted import write_program
 

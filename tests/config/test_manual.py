@@ -6,7 +6,7 @@ from pathlib import Path
 
 import msgspec
 
-from cockpit_cli.hosts import DECIDING_TOOLS, WORKING_TOOLS
+from cockpit_cli.mcp_hosts import DECIDING_TOOLS, WORKING_TOOLS
 from cockpit_core.config import schema
 from cockpit_core.config.starter import STARTER
 

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shlex
 import subprocess
 import sys
 import tarfile
@@ -15,6 +16,8 @@ from cockpit_core import __version__
 from cockpit_core.client import dial
 from cockpit_core.client.home import PROTOCOL
 from cockpit_core.demo.stage import PACE_VARIABLE
+from tests.support.machines import Machines
+from tests.support.scripted import write_program
 from tests.web.served import serving
 
 ROOT = Path(__file__).parents[2]
@@ -190,3 +193,22 @@ def test_a_home_that_version_0_4_wrote_opens_whole(lab, uv, built):
     assert "again" in cockpit("prompt", working, "say again")
     cockpit("merge", asked["session"])
     assert (lab.project / "made.txt").exists()
+
+
+def test_hosts_add_installs_this_version_on_a_host_that_lacks_it(uv, lab):
+    with Machines(lab) as machines:
+        box = machines.add("box")
+        lab.configure()
+        as_installer = shlex.join(f"{name}={value}" for name, value in INSTALLER_ENV.items())
+        places = f"UV_TOOL_DIR={box.root}/tools UV_TOOL_BIN_DIR={box.user_home}/.local/bin"
+        own_uv = f"{shlex.join(map(str, uv[:1] + uv[2:]))}"
+        write_program(
+            box.bin / "uv",
+            f'exec env {as_installer} {places} UV_PYTHON={sys.executable} {own_uv} "$@"',
+        )
+        (box.user_home / ".profile").write_text(f"PATH={box.bin}:/usr/bin:/bin")
+        done = lab.run("hosts", "add", "box", "--command", box.way, input="y\n", timeout=600)
+        assert "box is connected" in done.stdout, done.stderr
+        assert "hello" in lab.run("run", "coder", "--host", "box", "say hello").stdout
+        there = box.terminal(command=[box.user_home / ".local/bin/cockpit"])
+        there.wait_for("END-OF-TURN")

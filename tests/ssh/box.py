@@ -1,9 +1,11 @@
 """A lab behind a real sshd on loopback, with its own keys and config and the lab's HOME."""
 
-import getpass
 import os
+import pwd
 import subprocess
+import sys
 from contextlib import ExitStack, suppress
+from pathlib import Path
 
 import psutil
 
@@ -60,8 +62,11 @@ class Box:
         for name in ("host", "user"):
             self.make_key(name)
         (folder / "known_hosts").write_text(f"box {(folder / 'host.pub').read_text()}")
-        (folder / "config").write_text(_CLIENT.format(folder=folder, user=getpass.getuser()))
-        if os.geteuid() == 0:  # as root, sshd confines its unprivileged half to this folder
+        self._user, self._as_user = _real_user()
+        (folder / "config").write_text(_CLIENT.format(folder=folder, user=self._user))
+        if (
+            os.geteuid() == 0 and not self._as_user
+        ):  # as root, sshd confines its unprivileged half to this folder
             os.makedirs("/run/sshd", mode=0o755, exist_ok=True)
         self._opened = ExitStack()
         self._client = None
@@ -127,14 +132,26 @@ class Box:
             self.port = free_port()
             config = self.folder / "sshd_config"
             values = {"port": self.port, "folder": self.folder, "env": settings}
-            config.write_text(_SERVER.format(user=getpass.getuser(), **values))
+            config.write_text(_SERVER.format(user=self._user, **values))
             log.write_text("")
-            command = [program("sshd"), "-D", "-f", config, "-E", log]
+            command = [*self._as_user, program("sshd"), "-D", "-f", config, "-E", log]
             self._sshd = subprocess.Popen(command, env=env, stdin=subprocess.DEVNULL)
             until(lambda: "Server listening" in log.read_text() or self._sshd.poll() is not None)
             if self._sshd.poll() is None:
                 return
         raise RuntimeError(f"sshd does not start: {log.read_text()}")
+
+
+def _real_user():
+    """Its name, and what runs a program as that user where we only look like root.
+
+    That is so under tests/real/offline, and an sshd that believed it would fail to switch users.
+    """
+    mapped = Path("/proc/self/uid_map").read_text().split() if sys.platform == "linux" else []
+    if mapped[::2] != ["0", "1"] or not (outer := int(mapped[1])):
+        return pwd.getpwuid(os.geteuid()).pw_name, []
+    user = pwd.getpwuid(outer)
+    return user.pw_name, ["unshare", f"--map-user={outer}", f"--map-group={user.pw_gid}"]
 
 
 def _standard_only(report):

@@ -4,10 +4,11 @@ import os
 import re
 import select
 import sys
+from collections.abc import Callable
 
 import click
 
-from cockpit_cli.completion import complete_session
+from cockpit_cli.completion import complete_host, complete_session
 from cockpit_cli.printing import F, note, warn
 from cockpit_core.model.errors import CockpitError, Code
 from cockpit_core.model.limits import PROMPT_CHARACTERS
@@ -57,7 +58,17 @@ def read_prompt(words: tuple[str, ...]) -> str:
     return text
 
 
-def directory(cwd: str) -> str:
+def host_option(help: str) -> Callable[[F], F]:
+    return click.option(
+        "--host", metavar="HOST", multiple=True, shell_complete=complete_host, help=help,
+        callback=lambda _, __, names: ",".join(names),
+    )  # fmt: skip
+
+
+def directory(cwd: str, host: str = "") -> str:
+    """On another host, `~` is that host's, and the engine knows where box:/srv/app is."""
+    if re.match(r"[a-z0-9.-]+:[/~]", cwd) or (host and cwd.startswith("~")):
+        return cwd
     try:
         return os.path.abspath(os.path.expanduser(cwd))
     except FileNotFoundError:

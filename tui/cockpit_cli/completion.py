@@ -2,7 +2,7 @@
 
 import os
 from pathlib import Path
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 import click
 from click.shell_completion import CompletionItem, get_completion_class
@@ -10,10 +10,14 @@ from click.shell_completion import CompletionItem, get_completion_class
 from cockpit_cli.engine_call import connected
 from cockpit_cli.printing import examples, say
 from cockpit_core.client.home import find_home
-from cockpit_core.model.commands import Command, Pending, Sessions
+from cockpit_core.model.commands import Command, Pending, Sessions, Subagents
 from cockpit_core.model.errors import CockpitError
+from cockpit_core.model.hosts import LOCAL
 from cockpit_core.model.requests import Approval
 from cockpit_core.model.text import one_line
+
+if TYPE_CHECKING:
+    from cockpit_core.config.settings import Config
 
 T = TypeVar("T")
 
@@ -47,15 +51,26 @@ def complete_request(ctx: click.Context, _: click.Parameter, typed: str) -> list
     return _matching(offered, typed)
 
 
-def complete_subagent(_: click.Context, __: click.Parameter, typed: str) -> list[CompletionItem]:
+def complete_subagent(ctx: click.Context, _: click.Parameter, typed: str) -> list[CompletionItem]:
+    if (host := ctx.params.get("host")) in _config().hosts:
+        return _matching({each.name: each.description for each in _ask(Subagents(host))}, typed)
+    return _matching({name: each.description for name, each in _config().subagents.items()}, typed)
+
+
+def complete_host(_: click.Context, __: click.Parameter, typed: str) -> list[CompletionItem]:
+    ways = {name: each.way for name, each in _config().hosts.items()}
+    return _matching(ways | {LOCAL: "this machine"}, typed)
+
+
+def _config() -> "Config":
+    from cockpit_core.config.settings import Config
     from cockpit_core.config.source import ConfigSource
 
     home = find_home()
     try:
-        subagents = ConfigSource(Path(home)).current().subagents if os.path.isdir(home) else {}
+        return ConfigSource(Path(home)).current() if os.path.isdir(home) else Config()
     except (CockpitError, OSError):
-        return []
-    return _matching({name: each.description for name, each in subagents.items()}, typed)
+        return Config()
 
 
 def _ask(command: Command[list[T]]) -> list[T]:

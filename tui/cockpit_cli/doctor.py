@@ -17,7 +17,7 @@ from msgspec import Struct
 from cockpit_cli.doctor_logout import check_logout
 from cockpit_cli.engine_call import call, connected
 from cockpit_cli.failures import Exit
-from cockpit_cli.hosts import HOSTS, RELAY, Host
+from cockpit_cli.mcp_hosts import HOSTS, RELAY, Host
 from cockpit_cli.printing import Styled, examples, json_option, print_json, say
 from cockpit_cli.wording import count
 from cockpit_core import __version__
@@ -32,9 +32,11 @@ from cockpit_core.config.text_files import tilde
 from cockpit_core.config.values import nearest
 from cockpit_core.model.commands import CheckNotify, Probe, SandboxProblem, Subagents
 from cockpit_core.model.errors import CockpitError, Code
+from cockpit_core.model.hosts import ListHosts
 from cockpit_core.model.loose import as_text
 from cockpit_core.model.results import Check, SubagentInfo
 from cockpit_core.model.router import RouterServers
+from cockpit_core.model.text import one_line
 from cockpit_tui.keymap import Keymap, KeymapError
 
 State = Literal["ok", "failed", "warning", "unknown", "absent"]
@@ -88,7 +90,7 @@ def doctor(ctx: click.Context, names: tuple[str, ...], notify: bool, as_json: bo
         if notifying := _check_notify(config, send=notify):
             tell(notifying)
         if not notify:
-            tell([_check_sandbox(), *_check_router(config)])
+            tell([_check_sandbox(), *_check_router(config), *_check_machines(config)])
         if names or not notify:
             connected(lambda client: _check_subagents(client, config, names, tell))
     failed = len({finding.detail for finding in findings if finding.state == "failed"})
@@ -186,6 +188,25 @@ def _check_notify(config: Config, *, send: bool) -> list[Finding]:
     return [Finding(None, "notify", "failed", fix)] if send else []
 
 
+def _check_machines(config: Config) -> Iterator[Finding]:
+    for host in call(ListHosts(retry=True)) if config.hosts else ():
+        if host.trouble:
+            yield Finding(None, "hosts", "failed", f"{host.name}: {host.trouble}")
+            continue
+        try:
+            listed = call(Subagents(host.name))
+        except CockpitError as error:
+            yield Finding(None, "hosts", "failed", error.message)
+            continue
+        usable = ", ".join(each.name for each in listed if each.installed and not each.problem)
+        about = f"{host.name}: version {host.version}"
+        if usable:
+            yield Finding(None, "hosts", "ok", f"{about}, with {one_line(usable)}")
+        else:
+            fix = f"Run `cockpit doctor` on {host.name}."
+            yield Finding(None, "hosts", "failed", f"{about}, with no agent on its PATH. {fix}")
+
+
 def _check_sandbox() -> Finding:
     if problem := call(SandboxProblem()):
         detail = f"There is none, so `auto` and `read-only` rest on rules alone.\n{problem}"
@@ -247,7 +268,8 @@ async def _check_subagents(
         tell([Finding(name, "program", "absent", "not installed") for name in absent])
     if not groups:
         fix = "`cockpit setup` says how to get each, and `cockpit demo` needs none."
-        tell([Finding(None, "agents", "failed", f"No agent is installed.\n{fix}")])
+        state: State = "warning" if config.hosts else "failed"
+        tell([Finding(None, "agents", state, f"No agent is installed.\n{fix}")])
 
 
 def _sandbox_of(subagent: Subagent) -> object:

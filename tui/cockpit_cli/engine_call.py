@@ -14,9 +14,9 @@ R = TypeVar("R")
 _warn_once = cache(warn)  # a command may connect several times
 
 
-def call(command: Command[R], *, start: bool = True) -> R:
+def call(command: Command[R], *, start: bool = True, warns: bool = True) -> R:
     """Connect, starting the engine if need be, send one command and close."""
-    return connected(lambda client: client.call(command), start=start)
+    return connected(lambda client: client.call(command), start=start, warns=warns)
 
 
 def connected(
@@ -26,6 +26,8 @@ def connected(
 
     async def connect_and_work() -> R:
         async with await Client.connect(start=start) as client:
+            if warns:
+                client.on_warning = _warn_once
             if warns and client.warning:
                 _warn_once(client.warning)
             return await work(client)

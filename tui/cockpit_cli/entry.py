@@ -1,4 +1,4 @@
-"""The `cockpit` executable: the two commands that must start fastest skip the argument parser."""
+"""The `cockpit` executable: the commands that must start fastest skip the argument parser."""
 
 import gc
 import sys
@@ -14,6 +14,11 @@ def main() -> None:
         from cockpit_core.client.relay import main as relay
 
         relay()
+        return
+    if arguments == ["link"]:  # which a login shell has started
+        from cockpit_core.client.bridge import main as bridge
+
+        bridge()
         return
     login_shell.adopt_variables()
     if arguments == ["ls", "--summary"]:

@@ -3,6 +3,7 @@
 from collections.abc import AsyncIterator
 from typing import Protocol
 
+from cockpit_cli.printing import warn
 from cockpit_core.client.connection import Client
 from cockpit_core.model.commands import History, Watch
 from cockpit_core.model.errors import CockpitError, Code, EngineGoneError
@@ -61,15 +62,18 @@ class Follower:
                 caught_up = True
             self.is_reading = False
             self._note(changes)
-            if caught_up:
+            if caught_up or self.summary.stale:
                 yield
         raise EngineGoneError
 
     def _note(self, changes: Changes) -> None:
         key = self.summary.key
         found = next((each for each in changes.sessions if each.key == key), None)
-        if key in changes.removed or (changes.reset and found is None):
+        if key in changes.removed or (changes.reset and found is None and not self.summary.host):
             raise CockpitError(Code.SESSION_NOT_FOUND, f"{self.summary.name} has been deleted.")
+        if found and found.stale != self.summary.stale:
+            news = "is out of date. The turn goes on there" if found.stale else "is back"
+            warn(f"{found.host} {news}.")
         self.summary = found or self.summary
         if changes.reset:
             self.requests.clear()

@@ -1,203 +1,239 @@
-"""The MCP hosts that `cockpit setup` connects: their files, and the settings that each needs."""
+"""`cockpit hosts`: add, list and remove the other machines that this cockpit supervises."""
 
+import json
 import os
-import re
-import shutil
-import sys
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+import shlex
+import subprocess
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any
 
-from cockpit_core.client.home import HOME_VARIABLE
-from cockpit_core.config.editing import Key, Revision, read_data
+import click
+from msgspec.structs import asdict, replace
+
+from cockpit_cli.engine_call import call
+from cockpit_cli.failures import Exit
+from cockpit_cli.host_install import install_script
+from cockpit_cli.printing import Styled, examples, json_option, note, print_json, print_table, say
+from cockpit_cli.setup_consent import Consent
+from cockpit_core import __version__
+from cockpit_core.client import ways_in
+from cockpit_core.client.bridge import MARK
+from cockpit_core.client.home import PROTOCOL, find_home, make_home
+from cockpit_core.config import values
+from cockpit_core.config.editing import Revision, read_data
+from cockpit_core.config.source import JSON_FILE, TOML_FILE, ConfigSource
+from cockpit_core.config.text_files import tilde
+from cockpit_core.model.commands import Sessions
 from cockpit_core.model.errors import CockpitError, Code
-from cockpit_core.model.loose import as_dict, as_float, as_list, as_text, dig
+from cockpit_core.model.hosts import Host, ListHosts, name_problem, no_such_host
+from cockpit_core.model.loose import as_dict, as_int, as_text, dig
+from cockpit_core.model.sessions import State
+from cockpit_core.model.text import one_line
 
-SERVER = "subagent-cockpit"
-RELAY = "subagent-cockpit-mcp"
+_REACHED, _NO_PROJECT = "subagent-cockpit-has-a-shell", "subagent-cockpit-lacks-the-project"
 
-WORKING_TOOLS = (
-    *("subagents", "sessions", "open", "prompt", "wait", "cancel", "close"),
-    *("status", "progress", "output", "snapshot", "item", "digest"),
+
+@click.group(
+    invoke_without_command=True,
+    epilog=examples("cockpit hosts add box ann@box --project /srv/app", "cockpit hosts"),
 )
-# Whoever has these can let a subagent act, change its mode, land its work or destroy it.
-DECIDING_TOOLS = (
-    "approve",
-    "allow",
-    "reject",
-    "answer",
-    "set_config",
-    "delete",
-    "merge",
-    "queue",
-    "task",
-)
-
-_CALL_SECONDS = 86400  # a call may wait for the operator, and progress extends no host's timeout
-_START_MILLISECONDS = 10000
-# Codex gives a server little but HOME and PATH, and the agents get what the server gets.
-_PASSED_VARIABLES = (
-    *("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_BASE_URL", "CLAUDE_CODE_OAUTH_TOKEN"),
-    *("OPENAI_API_KEY", "OPENAI_BASE_URL", "XAI_API_KEY", "GEMINI_API_KEY", "OPENROUTER_API_KEY"),
-    *("CLAUDE_CONFIG_DIR", "CODEX_HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME", "SSH_AUTH_SOCK"),
-    *("HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "http_proxy", "https_proxy", "no_proxy"),
-    *("NODE_EXTRA_CA_CERTS", "SSL_CERT_FILE"),
-)
+@json_option
+@click.pass_context
+def hosts(ctx: click.Context, as_json: bool) -> None:
+    """Add, list and remove other machines. With no command, list them."""
+    if not ctx.invoked_subcommand:
+        ctx.invoke(list_hosts, as_json=as_json)
 
 
-@dataclass(frozen=True)
-class Registration:
-    """What a host is to be told."""
-
-    command: str
-    home: str
-    variables: Sequence[str]  # those that the config refers to
-    approved: Sequence[str]  # the tools that need not be asked about
-
-
-class Host:
-    name: ClassVar[str]
-    title: ClassVar[str]
-    programs: ClassVar[tuple[str, ...]]
-    servers_key: ClassVar[str] = "mcpServers"
-    pre_approves: ClassVar[bool] = True
-
-    def __init__(self, env: Mapping[str, str]) -> None:
-        self._env = env
-        self._home = Path(env.get("HOME") or Path.home())
-
-    @property
-    def servers_file(self) -> Path:
-        raise NotImplementedError
-
-    def is_installed(self) -> bool:
-        found = any(shutil.which(name, path=self._env.get("PATH")) for name in self.programs)
-        return found or os.path.exists(self.servers_file)
-
-    def entry(self) -> tuple[str, dict[str, Any]]:
-        """Our server's name here and its settings. It may have been added under another name."""
-        servers = as_dict(read_data(self.servers_file).get(self.servers_key))
-        ours = (name for name, entry in servers.items() if _runs_us(as_dict(entry)))
-        name = SERVER if SERVER in servers else next(ours, SERVER)
-        return name, as_dict(servers.get(name))
-
-    def home_of(self, entry: dict[str, Any]) -> str:
-        """The cockpit home that the server would use, as a host may pass it no variable."""
-        named = as_text(dig(entry, "env", HOME_VARIABLE))
-        return os.path.realpath(os.path.expanduser(named or self._home / ".subagent-cockpit"))
-
-    def revisions(self, registration: Registration) -> list[Revision]:
-        """Raises CockpitError for a file that cannot be read or safely changed."""
-        return [Revision(self.servers_file, self._server_settings(registration))]
-
-    def _server_settings(self, registration: Registration, **more: object) -> dict[Key, Any]:
-        name, entry = self.entry()
-        if "url" in entry:
-            message = f'{self.servers_file} has another server named "{name}". Rename that one.'
-            raise CockpitError(Code.CONFIG_INVALID, message)
-        own: dict[str, object] = {"command": registration.command}
-        if entry.get("args") and not as_text(entry.get("command")).endswith(RELAY):
-            own["args"] = []  # they were for npx or the like
-        settings: dict[Key, Any] = {
-            (self.servers_key, name, key): value for key, value in (own | more).items()
-        }
-        if entry.get("enabled") is False:
-            settings[self.servers_key, name, "enabled"] = True
-        if self.home_of(entry) != registration.home:
-            settings[self.servers_key, name, "env", HOME_VARIABLE] = registration.home
-        return settings
-
-
-class ClaudeCode(Host):
-    name, title, programs = "claude", "Claude Code", ("claude",)
-
-    @property
-    def servers_file(self) -> Path:
-        return Path(self._env.get("CLAUDE_CONFIG_DIR") or self._home) / ".claude.json"
-
-    def revisions(self, registration: Registration) -> list[Revision]:
-        name, entry = self.entry()
-        timeout = _at_least(entry.get("timeout"), _CALL_SECONDS * 1000)
-        settings = self._server_settings(registration, type="stdio", timeout=timeout)
-        revisions = [Revision(self.servers_file, settings)]
-        if registration.approved:
-            path = Path(self._env.get("CLAUDE_CONFIG_DIR") or self._home / ".claude")
-            path /= "settings.json"
-            server = re.sub(r"[^A-Za-z0-9_-]", "_", name)
-            rules = (f"mcp__{server}__{tool}" for tool in registration.approved)
-            allow = _joined(dig(read_data(path), "permissions", "allow"), rules)
-            revisions.append(Revision(path, {("permissions", "allow"): allow}))
-        return revisions
-
-
-class Codex(Host):
-    name, title, programs = "codex", "Codex", ("codex",)
-    servers_key = "mcp_servers"
-
-    @property
-    def servers_file(self) -> Path:
-        return Path(self._env.get("CODEX_HOME") or self._home / ".codex") / "config.toml"
-
-    def revisions(self, registration: Registration) -> list[Revision]:
-        name, entry = self.entry()
-        data = read_data(self.servers_file)
-        # A subagent on Codex needs the keys of the user's own providers, as Codex itself does.
-        providers = as_dict(data.get("model_providers")).values()
-        keys = filter(None, (as_text(dig(provider, "env_key")) for provider in providers))
-        variables = (*_PASSED_VARIABLES, *keys, *registration.variables)
-        settings = self._server_settings(
-            registration,
-            tool_timeout_sec=_at_least(entry.get("tool_timeout_sec"), _CALL_SECONDS),
-            env_vars=_joined(entry.get("env_vars"), variables),
+@hosts.command("list", epilog=examples("cockpit hosts list --json"))
+@json_option
+def list_hosts(as_json: bool) -> None:
+    """List the hosts, and whether each is connected."""
+    _configured()  # the engine hides a broken file behind the last good one
+    states = call(ListHosts())
+    if as_json:
+        print_json([asdict(each) | {"connected": not each.trouble} for each in states])
+        return
+    if not states:
+        note("There are no hosts. Add one: cockpit hosts add box ann@box")
+        return
+    open_on = [s.host for s in call(Sessions(), warns=False) if s.state is not State.CLOSED]
+    rows = [
+        (
+            Styled(each.name, "bold"),
+            Styled("out of date", "error") if each.trouble else Styled("connected", "good"),
+            each.version or "-",
+            "?" if each.trouble else str(open_on.count(each.name)),
+            each.way,
         )
-        for tool in registration.approved:
-            if dig(entry, "tools", tool, "approval_mode") is None:
-                settings[self.servers_key, name, "tools", tool, "approval_mode"] = "approve"
-        # Codex 0.177 hardly waits for a server, so its first turn would lack our tools. With
-        # `required = true` it would wait, but refuse to start once the cockpit is uninstalled.
-        if not entry.get("required"):
-            grace = "mcp_optional_startup_grace_ms"
-            settings[(grace,)] = _at_least(data.get(grace), _START_MILLISECONDS)
-        return [Revision(self.servers_file, settings)]
+        for each in states
+    ]
+    headers = ("host", "state", "version", "open", "way in")
+    print_table(headers, rows, right=["open"], shrink=["way in"])
+    for each in states:
+        if each.trouble:
+            note(Styled(f"{each.name}: ", "error"), each.trouble)
 
 
-class Cursor(Host):
-    name, title, programs = "cursor", "Cursor", ("cursor", "cursor-agent")
-    pre_approves = False
+@hosts.command(
+    epilog=examples(
+        "cockpit hosts add box ann@box",
+        'cockpit hosts add dev --command "docker exec -i dev"',
+        "cockpit hosts add box --project '~/src/app'    # where this project is on box",
+    )
+)
+@click.argument("name")
+@click.argument("destination", required=False)
+@click.option("--ssh", hidden=True)
+@click.option("--command", metavar="LINE", help="Another way in than ssh. It must pass on stdin.")
+@click.option("--project", metavar="PATH", help="Where the current project is on that host.")
+@click.option("--path", metavar="PATH", help="Where `cockpit` is there, if not on the PATH.")
+@click.option("-y", "--yes", is_flag=True, help="Install Subagent Cockpit there without asking.")
+def add(
+    name: str,
+    destination: str | None,
+    ssh: str | None,
+    command: str | None,
+    project: str | None,
+    path: str | None,
+    yes: bool,
+) -> None:
+    """Add a host, or check and change one. DESTINATION is what ssh takes, by default NAME.
 
-    @property
-    def servers_file(self) -> Path:
-        return self._home / ".cursor" / "mcp.json"
-
-    def is_installed(self) -> bool:
-        return super().is_installed() or os.path.isdir(self.servers_file.parent)
-
-
-HOSTS = {host.name: host for host in (ClaudeCode, Codex, Cursor)}
-
-
-def relay_command() -> str:
-    """The relay of this very installation, by its full path, as a host's PATH may be short."""
-    folders = (os.path.dirname(os.path.abspath(sys.argv[0])), os.path.dirname(sys.executable))
-    found = shutil.which(RELAY, path=os.pathsep.join(folders)) or shutil.which(RELAY)
-    if found is None:
-        message = f"{RELAY} is not installed beside `cockpit`. Install the package again."
-        raise CockpitError(Code.INTERNAL_ERROR, message)
-    return os.path.abspath(found)
-
-
-def _runs_us(entry: dict[str, Any]) -> bool:
-    words = [as_text(word) for word in (entry.get("command"), *as_list(entry.get("args")))]
-    programs = [os.path.basename(word).partition("@")[0] for word in words]
-    ours = RELAY in programs or programs[:2] == ["cockpit", "mcp"]
-    return ours and "--router" not in words and programs[0] not in ("ssh", "docker")
-
-
-def _at_least(present: object, wanted: int) -> object:
-    return present if (as_float(present) or 0) >= wanted else wanted
+    It looks for `cockpit` there, and offers to install it. ssh asks its own questions.
+    """
+    if (destination or ssh) and command:
+        raise click.UsageError("Give either a DESTINATION or --command.")
+    if "@" in name and not (destination or ssh or command):
+        destination, name = name, name.rpartition("@")[2].partition(".")[0].lower()
+    host = _wanted(name, destination or ssh, command, path)
+    settings: dict[tuple[str, ...], Any] = {
+        ("hosts", name, "ssh"): host.ssh or None,
+        ("hosts", name, "command"): list(host.command) or None,
+        ("hosts", name, "path"): host.path or None,
+    }
+    if project is not None:
+        here = _project_here()
+        settings["hosts", name, "projects", tilde(here)] = _read(
+            values.far_folders, {here: project}
+        )[here]
+    revision = Revision(_file_with(name), settings)
+    _see_to_cockpit(host, Consent(yes, dry_run=False), project)
+    revision.apply()
+    state = next((each for each in call(ListHosts(retry=True)) if each.name == name), None)
+    if state is None or state.trouble:
+        why = state.trouble if state else "See `cockpit doctor`."
+        if host.ssh and "Permission denied" in why:
+            why = f"It needs a key that takes no typing: `ssh-copy-id {host.ssh}`, and ssh-add."
+        raise CockpitError(Code.HOST_UNREACHABLE, f"{name} is saved, but has no link yet. {why}")
+    say(f"{name} is connected. Try: cockpit run --host {name} SUBAGENT TEXT")
 
 
-def _joined(present: object, wanted: Iterable[str]) -> list[Any]:
-    entries = present if isinstance(present, list) else [present] if present else []
-    return entries + [entry for entry in dict.fromkeys(wanted) if entry not in entries]
+@hosts.command(epilog=examples("cockpit hosts remove box"))
+@click.argument("name")
+def remove(name: str) -> None:
+    """Forget a host. Its engine, its sessions and their work stay as they are."""
+    if name not in (known := _configured()):
+        raise no_such_host(name, known)
+    for file in _files_with(name):
+        Revision(file, {("hosts", name): None}).apply()
+    call(ListHosts())  # at which the engine ends its link
+    say(f"Removed {name}. Its sessions go on there.")
+
+
+def _configured() -> dict[str, Host]:
+    make_home(home := find_home())
+    return ConfigSource(Path(home)).current().hosts
+
+
+def _files_with(name: str) -> list[Path]:
+    files = (Path(find_home(), each) for each in (TOML_FILE, JSON_FILE))
+    return [file for file in files if dig(read_data(file), "hosts", name) is not None]
+
+
+def _file_with(name: str) -> Path:
+    return next(iter(_files_with(name)), Path(find_home(), TOML_FILE))
+
+
+def _wanted(name: str, destination: str | None, command: str | None, path: str | None) -> Host:
+    if problem := name_problem(name):
+        raise click.UsageError(f"{name!r} cannot be a host's name: {problem}")
+    host = _configured().get(name) or Host(name=name, ssh=name)
+    if destination:
+        host = replace(host, ssh=_read(values.destination, destination), command=())
+    elif command is not None:
+        if not (words := _read(values.arguments, command)):
+            raise click.UsageError('--command is empty. Give one such as "docker exec -i dev".')
+        host = replace(host, ssh="", command=words)
+    return host if path is None else replace(host, path=path)
+
+
+def _read(reader: Any, value: object) -> Any:
+    try:
+        return reader(value)
+    except values.BadValueError as error:
+        raise click.UsageError(str(error)) from None
+
+
+def _project_here() -> str:
+    here = Path.cwd()
+    return str(next((each for each in (here, *here.parents) if (each / ".git").exists()), here))
+
+
+def _see_to_cockpit(host: Host, consent: Consent, project: str | None) -> None:
+    if (lack := _lack(host, project)) is None:
+        return
+    note(lack)
+    if host.path or not consent.confirm(f"Install {__version__} on {host.name}?", default=True):
+        note("Nothing was saved. Install it there, or say where it is with --path.")
+        raise click.exceptions.Exit(Exit.FAILED)
+    note(f"Installing on {host.name}, which takes a minute.")
+    _run(host, install_script())
+    if lack := _lack(host, project):
+        raise CockpitError(Code.HOST_UNREACHABLE, f"{lack} The lines above say why.")
+
+
+def _lack(host: Host, project: str | None) -> str | None:
+    """Why Subagent Cockpit must be installed there, if it must."""
+    script = ways_in.cockpit_there(host, "link")
+    if project:
+        script = f"test -d {ways_in.quoted_path(project)} || echo {_NO_PROJECT}; {script}"
+    printed = _run(
+        host, ways_in.as_logged_in(f"echo; echo {_REACHED}; exec 2>&1 </dev/null; {script}")
+    )
+    if _REACHED not in printed:
+        message = f"`{host.way}` does not reach a shell, so nothing was saved. Mend that first."
+        raise CockpitError(Code.HOST_UNREACHABLE, message)
+    if _NO_PROJECT in printed:
+        quoted = " Put ~ in quotes, or this machine's shell expands it."
+        hint = quoted if project and project.startswith(os.path.expanduser("~")) else ""
+        raise CockpitError(Code.INVALID_OPTION, f"{host.name} has no directory {project}.{hint}")
+    if ways_in.MISSING in printed:
+        return f"{host.name} has no `{host.path or 'cockpit'}` on its login shell's PATH."
+    far = _announced(printed)
+    version, protocol = one_line(as_text(far.get("version")), 40), as_int(far.get("protocol")) or 0
+    if protocol > PROTOCOL:
+        message = f"{host.name} runs version {version}. Upgrade Subagent Cockpit on this machine."
+        raise CockpitError(Code.HOST_UNREACHABLE, message)
+    return None if protocol == PROTOCOL else f"The `cockpit` on {host.name} is too old for a link."
+
+
+def _announced(printed: str) -> dict[str, Any]:
+    try:
+        return as_dict(json.loads(printed.partition(MARK.decode())[2].partition("\n")[0]))
+    except ValueError:
+        return {}
+
+
+def _run(host: Host, script: str) -> str:
+    """What it prints on stderr is shown as text. ssh asks its questions on the terminal itself."""
+    command = ways_in.shell_on(host, may_ask=True)
+    env = ways_in.environment(os.environ)
+    try:
+        done = subprocess.run(command, input=script.encode(), capture_output=True, env=env)
+    except OSError as error:
+        message = f"Cannot run {shlex.quote(command[0])}: {error.strerror}."
+        raise CockpitError(Code.HOST_UNREACHABLE, message) from None
+    if said := done.stderr.decode(errors="replace").strip():
+        note(Styled(said[-4000:], "dim"))
+    return done.stdout.decode(errors="replace")

@@ -18,12 +18,12 @@ from cockpit_core.views import landing as view
 @click.command(epilog=examples('cd "$(cockpit path rate-limit)"'))
 @session_argument
 def path(session: str) -> None:
-    """Print the directory in which a session works."""
+    """Print the directory in which a session works. Another host's has its name ahead of it."""
     found = call(commands.GetStatus(session)).summary
     if found.cleared or (found.task and found.task.worktree and not found.worktree):
         why = "has had its worktree removed" if found.cleared else "has not started"
         raise CockpitError(Code.INVALID_STATE, f"Session {found.id} {why}, so it has no directory.")
-    say(found.cwd)
+    say(found.on_host(found.cwd))
 
 
 @click.command(epilog=examples("cockpit bring rate-limit", "cockpit bring fix .env --always"))
@@ -47,12 +47,14 @@ def bring(session: str, paths: tuple[str, ...], always: bool) -> None:
         "cockpit merge rate-limit",
         'cockpit merge rate-limit --squash -m "Limit requests per client"',
         "cockpit merge rate-limit --pr",
+        "cockpit merge box:rate-limit --here",
     )
 )
 @session_argument
 @click.option("--squash", is_flag=True, help="Make one commit of all the work.")
 @click.option("-m", "--message", metavar="TEXT", help="The commit's, or the pull request's.")
 @click.option("--pr", is_flag=True, help="Push the branch and open a pull request instead.")
+@click.option("--here", is_flag=True, help="Land another host's work in this machine's checkout.")
 @click.option("-f", "--force", is_flag=True, help="Although a check or review failed or is stale.")
 @click.option("--no-verify", is_flag=True, help="Skip the commit hooks, as git's option does.")
 @click.option("--remove", is_flag=True, help="Then close the session and remove its worktree.")
@@ -62,6 +64,7 @@ def merge(
     squash: bool,
     message: str | None,
     pr: bool,
+    here: bool,
     force: bool,
     no_verify: bool,
     remove: bool,
@@ -77,7 +80,7 @@ def merge(
     if message is not None and not message.strip():
         raise click.UsageError("The message is empty. Leave out -m to get the usual one.")
     how: How = "pr" if pr else "squash" if squash else "merge"
-    merged = call(commands.Merge(session, not no_verify, how, message, force))
+    merged = call(commands.Merge(session, not no_verify, how, message, force, here=here))
     if as_json:
         print_json(merged)
     else:

@@ -2,8 +2,10 @@
 
 import itertools
 import os
+import re
 import shutil
 import sys
+from pathlib import Path
 
 import click
 
@@ -24,6 +26,7 @@ from cockpit_cli.printing import (
 from cockpit_core.client import dial
 from cockpit_core.client.connection import Client
 from cockpit_core.client.home import find_home
+from cockpit_core.config.source import ConfigSource
 from cockpit_core.model.commands import GetSpending, Sessions
 from cockpit_core.model.results import Spending
 from cockpit_core.model.sessions import SessionSummary, State
@@ -118,7 +121,7 @@ def print_sessions(sessions: list[SessionSummary], stored: list[SessionSummary])
 
 def short_ids(stored: list[SessionSummary]) -> dict[int, str]:
     """By key, the start of each id that tells it from the others."""
-    lengths = {session.id: len(session.adapter) + 1 + _ID_LETTERS for session in stored}
+    lengths = {s.id: len(s.on_host(s.adapter)) + 1 + _ID_LETTERS for s in stored}
     for pair in itertools.pairwise(sorted(lengths)):
         shared = len(shared_start(pair))
         for name in pair:
@@ -135,6 +138,11 @@ async def _read(client: Client) -> tuple[list[SessionSummary], Spending | None]:
 
 
 def _is_here(session: SessionSummary) -> bool:
+    if session.host:
+        host = ConfigSource(Path(find_home())).current().hosts.get(session.host)
+        there = host and host.there(os.getcwd())
+        pattern = re.escape(f"{there}/").replace(r"\~", ".*", 1)
+        return bool(there and re.match(pattern, f"{session.repository or session.cwd}/"))
     here = os.path.join(os.getcwd(), "")
     places = [session.cwd, session.worktree.repository] if session.worktree else [session.cwd]
     return any(os.path.join(os.path.realpath(place), "").startswith(here) for place in places)

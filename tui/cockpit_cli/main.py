@@ -72,6 +72,7 @@ SECTIONS = {
     "Set up and keep up": (
         Entry("subagents", "subagents", "List subagents, or import role files"),
         Entry("setup", "setup", "Install ACP adapters and connect an MCP host"),
+        Entry("hosts", "hosts", "Add, list and remove other machines"),
         Entry("doctor", "doctor", "Check the installation and say how to fix it"),
         Entry("router", "router", "Manage the MCP servers behind the router"),
         Entry("prune", "sessions", "Delete old closed sessions"),

@@ -16,7 +16,11 @@ from cockpit_core.views import checks, figures
 
 def introduce(session: SessionSummary) -> None:
     tree = session.worktree
-    place = f"on branch {tree.branch}" if tree else f"in {figures.short_path(session.cwd)}"
+    place = (
+        f"on branch {tree.branch}"
+        if tree
+        else f"in {session.cwd if session.host else figures.short_path(session.cwd)}"
+    )
     about = f"· {wording.handle(session)} · {place}"
     note(Styled(one_line(session.subagent), "bold"), " ", Styled(one_line(about, 4096), "dim"))
 

@@ -14,7 +14,7 @@ import click
 from cockpit_cli import setup_adapters
 from cockpit_cli.engine_call import call
 from cockpit_cli.failures import Exit, complain
-from cockpit_cli.hosts import (
+from cockpit_cli.mcp_hosts import (
     DECIDING_TOOLS,
     HOSTS,
     WORKING_TOOLS,

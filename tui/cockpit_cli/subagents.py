@@ -24,6 +24,7 @@ from cockpit_core.client.home import find_home
 from cockpit_core.config.source import TOML_FILE, ConfigSource
 from cockpit_core.config.text_files import tilde
 from cockpit_core.model.commands import Subagents
+from cockpit_core.model.hosts import qualified
 from cockpit_core.model.results import SubagentInfo
 from cockpit_core.model.text import one_line
 
@@ -41,23 +42,28 @@ _SHOWN_SETTINGS = ("model", "reasoning_effort", "tools", "approvals", "deny", "o
 @json_option
 @click.pass_context
 def subagents(ctx: click.Context, as_json: bool) -> None:
-    """List the subagents that the config defines, and whether each can be opened."""
+    """List the subagents of this machine and of each host, and whether each can be opened."""
     if ctx.invoked_subcommand:
         return
     # Read here too, since the engine hides a broken file behind the last good one.
     config = ConfigSource(Path(find_home())).current()
-    listed = call(Subagents())
+    listed = call(Subagents(everywhere=True))
     if as_json:
         print_json(listed)
     else:
         rows = [
-            (Styled(info.name, "bold"), info.adapter or "-", _state(info), info.description)
+            (
+                Styled(qualified(info.host, info.name), "bold"),
+                info.adapter or "-",
+                _state(info),
+                info.description,
+            )
             for info in listed
         ]
         print_table(("name", "adapter", "state", "description"), rows, shrink=["description"])
         for info in listed:
             if info.problem:
-                note(Styled(f"{info.name}: ", "error"), info.problem.message)
+                note(Styled(f"{qualified(info.host, info.name)}: ", "error"), info.problem.message)
     for warning in config.warnings:
         warn(warning)
 

@@ -28,7 +28,7 @@ def counts() -> dict[str, int]:
             raise dial.DialError(why or "The keeper is starting a new engine. Ask again.")
         time.sleep(0.05)
     counted = {name: status.get(name, 0) for name in ("need_you", "working", "failed", "done")}
-    return counted | ({"waiting": status["waiting"]} if status.get("waiting") else {})
+    return counted | {name: status[name] for name in ("waiting", "out_of_date") if status.get(name)}
 
 
 def summary_line(counted: dict[str, int]) -> str:
@@ -36,4 +36,5 @@ def summary_line(counted: dict[str, int]) -> str:
     words = {"need_you": need_you} | {
         name: name for name in ("working", "waiting", "failed", "done")
     }
+    words["out_of_date"] = f"host{'' if counted.get('out_of_date') == 1 else 's'} out of date"
     return ", ".join(f"{counted[n]} {words[n]}" for n in words if counted.get(n)) or "idle"

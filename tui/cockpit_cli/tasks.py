@@ -10,7 +10,7 @@ import click
 from msgspec.structs import asdict
 
 from cockpit_cli import wording
-from cockpit_cli.arguments import directory, duration, read_stdin, session_argument
+from cockpit_cli.arguments import directory, duration, host_option, read_stdin, session_argument
 from cockpit_cli.completion import complete_subagent
 from cockpit_cli.digests import print_digest
 from cockpit_cli.engine_call import call, connected
@@ -39,9 +39,10 @@ from cockpit_core.views.tasks import line_of
 @click.argument("subagent", shell_complete=complete_subagent)
 @click.argument("file", type=click.Path(dir_okay=False, allow_dash=True))
 @click.option("-p", "--parallel", type=click.IntRange(1, 1000), metavar="N",
-              help="How many work at once. By default `limits.working`, or 4.")  # fmt: skip
+              help="How many at once on each host. By default `limits.working`, or 4.")  # fmt: skip
 @click.option("-C", "--cwd", type=click.Path(file_okay=False), default=".",
               help="The project. By default here.")  # fmt: skip
+@host_option("Only on these, as in box,local. By default on all that have the project.")
 @click.option("--from", "base", metavar="BRANCH", help="Start from this branch.")
 @click.option("-n", "--dry-run", is_flag=True, help="Only print the tasks, as they were read.")
 @terms_options
@@ -51,6 +52,7 @@ def queue(
     file: str,
     parallel: int | None,
     cwd: str,
+    host: str,
     base: str | None,
     dry_run: bool,
     terms: Terms,
@@ -72,7 +74,7 @@ def queue(
         print_json(found.tasks) if as_json else say_lines(numbered)
         return
     first, *rivals = map(str.strip, subagent.split(","))
-    opening = commands.Open(first, directory(cwd), base=base, terms=terms)
+    opening = commands.Open(first, directory(cwd, host), base=base, terms=terms, host=host)
     made = call(commands.Queue(opening, tuple(found.tasks), tuple(rivals), parallel))
     if as_json:
         print_json(made)

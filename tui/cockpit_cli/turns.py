@@ -12,6 +12,7 @@ from cockpit_cli import wording
 from cockpit_cli.arguments import (
     directory,
     duration,
+    host_option,
     read_prompt,
     session_argument,
     sessions_argument,
@@ -86,6 +87,7 @@ def _turn_options(command: Callable[..., None]) -> Callable[..., None]:
 @click.argument("words", nargs=-1, metavar="[TEXT]")
 @click.option("-C", "--cwd", type=click.Path(file_okay=False), default=".",
               help="Where the agent works. By default here.")  # fmt: skip
+@host_option("On this other machine, in the project's folder there.")
 @click.option("-w", "--worktree/--no-worktree", default=None,
               help="Work on a branch of its own, in a git worktree.")  # fmt: skip
 @click.option(
@@ -102,6 +104,7 @@ def run(
     subagent: str,
     words: tuple[str, ...],
     cwd: str,
+    host: str,
     worktree: bool | None,
     base: str | None,
     title: str | None,
@@ -122,7 +125,7 @@ def run(
     first, *rivals = map(str.strip, subagent.split(","))
     opening = commands.Open(
         first,
-        directory(cwd),
+        directory(cwd, host),
         text=read_prompt(words),
         title=title,
         goal=goal,
@@ -133,6 +136,7 @@ def run(
         base=base,
         terms=terms,
         wait=False,
+        host=host,
     )
     if rivals:
         if worktree is False:
@@ -190,7 +194,7 @@ def prompt(
 @click.argument("words", nargs=-1, metavar="[NOTE]")
 @click.option("--to", metavar="SESSION", shell_complete=complete_session, help="To this session.")
 @click.option("--new", metavar="SUBAGENT", shell_complete=complete_subagent,
-              help="To a new session of this subagent.")  # fmt: skip
+              help="To a new session of this subagent, or of box:SUBAGENT.")  # fmt: skip
 @click.option("--diff", is_flag=True, help="Send its diff instead of its last reply.")
 @_turn_options
 def forward(

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from cockpit_core.model.feed import Changes, Settled
 from cockpit_core.model.requests import Request
 from cockpit_core.model.results import Spend
-from cockpit_core.model.sessions import SessionDetail, SessionSummary, State
+from cockpit_core.model.sessions import HostState, SessionDetail, SessionSummary, State
 from cockpit_core.model.text import one_line
 from cockpit_core.views.rows import row_of
 
@@ -30,6 +30,7 @@ class Mirror:
         self.details: dict[int, SessionDetail] = {}
         self.requests: dict[str, Request] = {}  # oldest first
         self.problems: list[str] = []
+        self.hosts: list[HostState] = []
         self.spent_today = Spend()
 
     def apply(self, changes: Changes) -> News:
@@ -37,7 +38,7 @@ class Mirror:
         removed = changes.removed
         if changes.reset:
             removed = list(self.sessions.keys() - {session.key for session in changes.sessions})
-            self.requests, self.problems, self.loaded = {}, [], True
+            self.requests, self.problems, self.hosts, self.loaded = {}, [], [], True
         for session in changes.sessions:
             before = self.sessions.get(session.key)
             self.sessions[session.key] = session
@@ -61,6 +62,8 @@ class Mirror:
         news.asked = [request for request in news.asked if request.id in self.requests]
         if changes.problems is not None:
             self.problems = changes.problems
+        if changes.hosts is not None:
+            self.hosts = changes.hosts
         return news
 
     def by_id(self, session_id: str) -> SessionSummary | None:
@@ -115,8 +118,13 @@ def short_name(session: SessionSummary, limit: int = 80) -> str:
 
 
 def full_name(session: SessionSummary, limit: int = 32) -> str:
-    return f"{one_line(session.subagent, 24)} / {short_name(session, limit)}"
+    return f"{session.on_host(one_line(session.subagent, 24))} / {short_name(session, limit)}"
 
 
 def placed_name(session: SessionSummary, limit: int = 32) -> str:
-    return f"{full_name(session, limit)} · {one_line(row_of(session).place, 60)}"
+    return f"{full_name(session, limit)} · {one_line(place_beside_name(session), 60)}"
+
+
+def place_beside_name(session: SessionSummary) -> str:
+    """The full name has the host already."""
+    return row_of(session).place.removeprefix(session.on_host(""))

@@ -1,6 +1,7 @@
 """What a device's forms do. Each becomes a command that the engine runs in the device's name."""
 
 import asyncio
+import re
 from collections.abc import Awaitable, Callable
 from typing import Any, TypeVar, get_args
 from urllib.parse import parse_qsl
@@ -134,7 +135,7 @@ async def cancel(act: Act) -> Outcome:
 
 
 async def start(act: Act) -> Outcome:
-    if not (cwd := act.text("cwd")).startswith(("/", "~")):
+    if not re.match(r"([a-z0-9.-]+:)?[/~]", cwd := act.text("cwd")):
         raise CockpitError(Code.INVALID_OPTION, "Give the directory in full, from / or from ~.")
     text, worktree = act.text("text") or None, bool(act.text("worktree"))
     opening = commands.Open(act.text("subagent"), cwd, text=text, worktree=worktree, wait=False)

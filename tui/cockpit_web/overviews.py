@@ -5,8 +5,10 @@ from collections.abc import Iterable
 from functools import partial
 
 from markupsafe import Markup
+from msgspec.structs import replace
 
 from cockpit_core.model import commands
+from cockpit_core.model.hosts import qualified
 from cockpit_core.model.requests import Request
 from cockpit_core.model.results import Hit
 from cockpit_core.views import addresses, tasks
@@ -60,7 +62,16 @@ async def digest(visit: Visit) -> Page:
         return draw("overviews.digest", lines, spending.today)
 
     stamp = [
-        (each.key, each.state, each.busy, each.activity, each.work, each.verdicts, each.last_turn)
+        (
+            each.key,
+            each.stale,
+            each.state,
+            each.busy,
+            each.activity,
+            each.work,
+            each.verdicts,
+            each.last_turn,
+        )
         for each in visit.mirror.sessions.values()
     ]
     return Page("Digest", {"digest": await visit.kept("digest", stamp, make, 2)})
@@ -86,10 +97,11 @@ async def search(visit: Visit) -> Page:
 async def new(visit: Visit) -> Page:
     if visit.streams:
         return Page("New session", {})
-    subagents = await visit.link.read(commands.Subagents())
+    subagents = await visit.link.read(commands.Subagents(everywhere=True))
+    subagents = [replace(each, name=qualified(each.host, each.name)) for each in subagents]
     latest_first = sorted(visit.mirror.sessions.values(), key=lambda each: -each.last_at)
-    places = dict.fromkeys(each.repository or each.cwd for each in latest_first)
-    usual = latest_first[0].subagent if latest_first else ""
+    places = dict.fromkeys(each.project for each in latest_first)
+    usual = latest_first[0].on_host(latest_first[0].subagent) if latest_first else ""
     form = draw("overviews.new", subagents, usual, list(places)[:_MOST_ROWS], visit.device)
     return Page("New session", {"new": form})
 

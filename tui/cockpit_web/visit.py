@@ -74,7 +74,7 @@ Builder = Callable[[Visit], Awaitable[Page]]
 
 
 def whole_number(text: str) -> int | None:
-    return int(text) if text.isascii() and text.isdigit() and len(text) < 16 else None
+    return int(text) if text.isascii() and text.isdigit() and len(text) < 17 else None
 
 
 def shell_parts(visit: Visit) -> dict[str, Markup]:

@@ -52,6 +52,7 @@ class Client:
         self._changes: asyncio.Queue[Changes | None] = asyncio.Queue()
         # Told why the engine is silent, and "" once it is not. With it, calls never give up.
         self.on_silence: Callable[[str], None] | None = None
+        self.on_warning: Callable[[str], object] = lambda _: None  # of what a result may lack
         self._verdict = ""  # why we have given up on a silent engine
         self._silence = silence.Silence()
         self._reading = asyncio.create_task(self._read())
@@ -189,6 +190,8 @@ class Client:
             del self._sent[message.id]
             if isinstance(message, wire.Reply):
                 reply.set_result(message.result)
+                for warning in message.warnings:
+                    self.on_warning(warning)
             else:
                 reply.set_exception(message.failure.error())
 

@@ -10,7 +10,7 @@ SET_UP_MARK = "set-up"  # a file in the home, once `cockpit setup` has connected
 HOME_VARIABLE = "SUBAGENT_COCKPIT_HOME"
 AGENT_VARIABLE = "SUBAGENT_COCKPIT_AGENT"
 DOOR = "/run/subagent-cockpit"  # the home in a sandbox: only a socket, which leads to the router
-PROTOCOL = 2  # raise it when a command, a result or the feed changes shape
+PROTOCOL = 3  # raise it when a command, a result or the feed changes shape
 # Raise it when the keeper's messages change shape, or an attribute that is carried to the next
 # engine changes its name or meaning. An upgrade across that needs `engine restart`, and ends turns.
 KEEPING = 1

@@ -11,6 +11,7 @@ from cockpit_core.config.roles import read_role_file, restrictions_in, role_path
 from cockpit_core.config.safety_keys import RESTRICTING_KEYS, find_restriction, is_stray, matters
 from cockpit_core.config.spans import KeyPath, Span
 from cockpit_core.config.text_files import FileError, Stamps, read_text
+from cockpit_core.model.hosts import Host, name_problem
 
 
 @dataclass
@@ -40,6 +41,7 @@ class Layer:
         self.keys: dict[str, tuple[str, ...]] = {}
         self.profiles: dict[str, Table] = {}
         self.projects: dict[str, Table] = {}  # by absolute path
+        self.hosts: dict[str, Host] = {}
         self.subagents: dict[str, Table] | None = None
         self._read_top()
         if self.settings.faults:
@@ -59,6 +61,8 @@ class Layer:
                 self._read_keys(at, value)
             elif name == "projects":
                 self._read_projects(at, value)
+            elif name == "hosts":
+                self._read_hosts(at, value)
             elif name == "profiles":
                 self.profiles = self._read_named(at, value, schema.PROFILE)
             else:
@@ -84,6 +88,19 @@ class Layer:
             table.values["written"] = written
             self.projects[path] = table
             self.settings.faults += table.faults
+
+    def _read_hosts(self, at: KeyPath, value: object) -> None:
+        for name, table in self._read_named(at, value, schema.HOST).items():
+            host = Host(name=name, **table.values)
+            cause = name_problem(name)
+            if bool(host.ssh) == bool(host.command):
+                cause = cause or 'give it one way in: ssh = "ann@box", or else a `command`.'
+            elif any(other.first_key == host.first_key for other in self.hosts.values()):
+                cause = cause or "this name cannot be told from another host's. Change it."
+            self.settings.faults += table.faults
+            if cause:
+                self.settings.faults.append(self._document.error((*at, name), cause))
+            self.hosts[name] = host
 
     def _read_named(self, at: KeyPath, value: object, readers: schema.Readers) -> dict[str, Table]:
         tables = {}

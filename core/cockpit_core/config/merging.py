@@ -77,6 +77,7 @@ def merge(layers: Sequence[Layer], adapters: Collection[str]) -> Config:
         projects={
             path: Project(path=path, **_with_terms(it.values)) for path, it in projects.items()
         },
+        hosts={name: host for layer in layers for name, host in layer.hosts.items()},
         warnings=tuple(warning for layer in layers for warning in layer.warnings),
     )
 

@@ -70,6 +70,13 @@ PROJECT: Readers = {
     **CHECKS,
 }
 
+HOST: Readers = {
+    "ssh": values.destination,
+    "command": values.arguments,
+    "path": values.text,
+    "projects": values.far_folders,
+}
+
 _LOG: Readers = {"max_message_count": values.count, "truncate_message_size": values.count}
 
 SECTIONS: dict[str, Readers] = {
@@ -97,4 +104,4 @@ SECTIONS: dict[str, Readers] = {
 }
 
 # Tables whose keys are names that the person chooses.
-NAMED = ("subagents", "profiles", "projects", "keys")
+NAMED = ("subagents", "profiles", "projects", "hosts", "keys")

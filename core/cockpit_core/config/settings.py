@@ -7,6 +7,7 @@ from typing import Any, Literal
 from msgspec import Struct
 
 from cockpit_core.model.errors import Failure
+from cockpit_core.model.hosts import Host
 from cockpit_core.model.tasks import Terms
 
 # The time limits of a session that nobody watches, unless it sets its own.
@@ -105,6 +106,7 @@ class Config(Struct, frozen=True, kw_only=True):
     notify: Notify = Notify()
     eliciting_hosts: tuple[str, ...] | None = None  # by their own names; None for those we know
     projects: dict[str, Project] = {}  # by path
+    hosts: dict[str, Host] = {}
     warnings: tuple[str, ...] = ()  # each names its file, line and key
 
     def project(self, directory: str | Path) -> Project:

@@ -2,6 +2,7 @@
 
 import difflib
 import math
+import os
 import re
 import shlex
 import unicodedata
@@ -221,6 +222,25 @@ def hosts(value: object) -> tuple[str, ...]:
         if not match or host.startswith(".") or not 0 < int(match[1] or 1) < 2**16:
             raise BadValueError(f"{expected}, found {_shown(host)}.")
     return found
+
+
+def destination(value: object) -> str:
+    if (found := text(value)) and not re.fullmatch(r"[^\s\x00-\x1f-][^\s\x00-\x1f]*", found):
+        raise BadValueError(
+            'expected what ssh takes for a destination, such as "ann@box" or "ssh://box:2222", '
+            f"found {_shown(value)}. Options belong in ~/.ssh/config, or in `command`."
+        )
+    return found
+
+
+def far_folders(value: object) -> dict[str, str]:
+    expected = 'expected full paths here and there, such as { "~/src/app" = "/srv/app" }.'
+    if not isinstance(value, dict):
+        raise BadValueError(expected)
+    for here, there in value.items():
+        if not all(isinstance(p, str) and re.match(r"/|~(/|$)", text(p)) for p in (here, there)):
+            raise BadValueError(expected, here)
+    return {os.path.expanduser(text(here)): os.path.normpath(text(value[here])) for here in value}
 
 
 def tools(value: object) -> tuple[str, ...]:

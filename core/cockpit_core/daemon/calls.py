@@ -17,7 +17,7 @@ from cockpit_core.model.errors import CockpitError, Code, Failure
 logger = logging.getLogger(__name__)
 
 _decode = msgspec.json.Decoder(wire.ToEngine).decode
-_FRAME = 1 / 30  # the least time between two pushes
+FRAME = 1 / 30  # the least time between two pushes
 _MOST_CALLS = 256  # in flight on one connection; past that it is not read
 
 
@@ -32,7 +32,7 @@ class Connection:
         self._engine = engine
         self._peer = peer
         self._writer = writer
-        self._loaded = loaded  # some commands get their handler only then
+        self._loaded = loaded
         self._calls: dict[int, asyncio.Task[None]] = {}
         self._pushing: asyncio.Task[None] | None = None
         self._taken = asyncio.Event()
@@ -65,15 +65,14 @@ class Connection:
 
     async def _answer(self, call: wire.Call) -> None:
         try:
-            command = await self._command(call)
+            command = await read_command(self._engine, call.command, call.arguments, self._loaded)
             result = await self._engine.call(self._peer, command, f"{call.id}#0")
-            self._send(wire.Reply(call.id, msgspec.Raw(msgspec.json.encode(result))))
+            encoded = msgspec.Raw(msgspec.json.encode(result))
+            self._send(wire.Reply(call.id, encoded, self._peer.take_warnings()))
         except CockpitError as error:
             self._refuse(call, error.failure)
         except Exception as error:
-            logger.exception("The result of %s cannot be sent", call.command)
-            message = f"{type(error).__name__}: {error}. `cockpit engine log` has the details."
-            self._refuse(call, Failure(Code.INTERNAL_ERROR, message))
+            self._refuse(call, unexpected(call.command, error))
         else:
             if isinstance(command, Watch) and self._pushing is None:
                 self._pushing = asyncio.create_task(self._push())
@@ -81,23 +80,6 @@ class Connection:
     def _refuse(self, call: wire.Call, failure: Failure) -> None:
         message = failure.message.encode(errors="replace").decode()  # it may quote a path
         self._send(wire.Refusal(call.id, Failure(failure.code, message)))
-
-    async def _command(self, call: wire.Call) -> Command[Any]:
-        if (kind := self._kind(call.command)) is None:
-            await self._loaded()
-            kind = self._kind(call.command)
-        problem = f"The engine has no command {call.command[:100]!r}"
-        try:
-            if kind is not None:
-                command: Command[Any] = msgspec.json.decode(call.arguments, type=kind)
-                return command
-        except (msgspec.DecodeError, RecursionError, ValueError) as error:
-            problem = f"The engine cannot read this {call.command}: {error}"
-        advice = "If you have upgraded, run `cockpit engine restart`."
-        raise CockpitError(Code.INVALID_OPTION, f"{problem}. {advice}")
-
-    def _kind(self, name: str) -> type[Command[Any]] | None:
-        return next((kind for kind in self._engine.handlers if kind.__name__ == name), None)
 
     async def _push(self) -> None:
         feed = self._engine.feeds.by_peer[self._peer]
@@ -107,7 +89,7 @@ class Connection:
                 await self._engine.parts.journal.hurried()
                 self._taken.clear()
                 self._send(wire.Push(changes))
-                await feed.pause(_FRAME)
+                await feed.pause(FRAME)
                 await self._taken.wait()
                 await self._writer.drain()
         except Exception as error:
@@ -118,3 +100,31 @@ class Connection:
     def _send(self, message: wire.ToClient) -> None:
         if not self._writer.is_closing():
             self._writer.write(msgspec.json.encode(message) + b"\n")
+
+
+def unexpected(command: str, error: Exception) -> Failure:
+    logger.error("The result of %s cannot be sent", command, exc_info=error)
+    message = f"{type(error).__name__}: {error}. `cockpit engine log` has the details."
+    return CockpitError(Code.INTERNAL_ERROR, message).failure
+
+
+async def read_command(
+    engine: Engine, name: str, arguments: msgspec.Raw, loaded: Callable[[], Awaitable[object]]
+) -> Command[Any]:
+    """Some commands get their handler only once `loaded` returns."""
+
+    def find() -> type[Command[Any]] | None:
+        return next((kind for kind in engine.handlers if kind.__name__ == name), None)
+
+    if (kind := find()) is None:
+        await loaded()
+        kind = find()
+    problem = f"The engine has no command {name[:100]!r}"
+    try:
+        if kind is not None:
+            command: Command[Any] = msgspec.json.decode(arguments, type=kind)
+            return command
+    except (msgspec.DecodeError, RecursionError, ValueError) as error:
+        problem = f"The engine cannot read this {name}: {error}"
+    advice = "If you have upgraded, run `cockpit engine restart`."
+    raise CockpitError(Code.INVALID_OPTION, f"{problem}. {advice}")

@@ -25,9 +25,11 @@ from cockpit_core.mcp.lines import Lines
 from cockpit_core.model.errors import CockpitError, Code
 from cockpit_core.model.loose import Json, as_dict, as_text
 from cockpit_core.model.sessions import Role, State, has_failed
+from cockpit_core.model.text import one_line
 from cockpit_core.router.saved import SavedServers
 
 if TYPE_CHECKING:
+    from cockpit_core.daemon.guests import Guest
     from cockpit_core.daemon.wiring import Wiring
 
 logger = logging.getLogger(__name__)
@@ -45,6 +47,7 @@ class Server:
         self.peers: set[Peer] = set()
         self.last_seen = time.monotonic()
         self._writers: set[asyncio.StreamWriter] = set()
+        self._guests: dict[str, Guest] = {}
         self._engine = engine
         self._wiring = wiring
         self._departure = departure
@@ -70,6 +73,8 @@ class Server:
 
     async def close(self) -> None:
         """Hang up before the lock is free, so that nobody sends to an engine that has stopped."""
+        for guest in self._guests.values():
+            guest.say_stopped()
         await asyncio.sleep(0.02)  # for the last replies of the calls that the stop ended
         for writer in self._writers:
             writer.transport.abort()
@@ -113,6 +118,10 @@ class Server:
         env = {k: v for k, v in as_dict(hello.get("env")).items() if isinstance(v, str)}
         cwd = as_text(hello.get("cwd")) or "/"
         peer = self._roles.admit(pid, as_text(hello.get("role")), env, cwd)
+        if near := as_dict(hello.get("link")):
+            await self._serve_link(peer, near, reader, writer, reply)
+            return
+        self._engine.client_came(peer)
         peer.client, again = as_text(hello.get("token")), hello.get("again")
         peer.again = frozenset(map(str, again)) if isinstance(again, list) else None
         receipts = self._engine.parts.receipts
@@ -132,6 +141,34 @@ class Server:
             self._roles.forget(peer)
             await self._engine.peer_left(peer)
             self.peers.discard(peer)
+            self.last_seen = time.monotonic()
+
+    async def _serve_link(
+        self,
+        bridge: Peer,
+        near: Json,
+        reader: asyncio.StreamReader,
+        writer: asyncio.StreamWriter,
+        reply: Callable[..., None],
+    ) -> None:
+        from cockpit_core.daemon.guests import Guest
+
+        if bridge.role is Role.AGENT:
+            reply(
+                error={"code": Code.RECURSION_DENIED, "message": "A subagent cannot make a link."}
+            )
+            return
+        bridge.via = one_line(as_text(near.get("from")), 60) or "another machine"
+        if (name := as_text(near.get("guest"))) not in self._guests:
+            self._guests[name] = Guest(self._engine, self._wiring)
+        guest, parts = self._guests[name], self._engine.parts
+        reply(visit=guest.visit, server_id=parts.server_id, home=bridge.env.get("HOME", ""))
+        self._engine.lend_environment(Peer(Role.SCRIPT, "", bridge.env, bridge.cwd))
+        self.peers.add(bridge)
+        try:
+            await guest.serve(bridge, reader, writer)
+        finally:
+            self.peers.discard(bridge)
             self.last_seen = time.monotonic()
 
     async def _serve_mcp(self, peer: Peer, options: Json, lines: Lines) -> None:
@@ -186,21 +223,28 @@ class Server:
             has_failed(record.error, record.last_turn) or record.verdicts.status == "failed"
             for record in unread
         )
+        mirrors = self._engine.parts.mirrors
+        far = list(mirrors.current_sessions())
+        states += [row.state for row in far]
+        far_unread = [row for row in far if row.unread]
+        far_failed = sum(row.failed for row in far_unread)
         return {
             "started_at": self._started_at,
             "keeper": self._engine.parts.keeper.pid,
-            "open_sessions": len(states),
+            "open_sessions": len(sessions.open),
             "stored_sessions": len(sessions),
             "clients": len(self.peers),
             "need_you": states.count(State.ASKING) + states.count(State.QUESTIONING),
             "working": states.count(State.RUNNING) + states.count(State.OPENING),
             "waiting": sum(
                 not s.is_open and not s.record.checking for s in sessions.unattended.values()
-            ),
-            "failed": failed,
-            "done": len(unread) - failed,
+            )
+            + sum(bool(row.due) and row.state is State.CLOSED for row in far),
+            "failed": failed + far_failed,
+            "done": len(unread) - failed + len(far_unread) - far_failed,
+            "out_of_date": sum(bool(mirror.state.trouble) for mirror in mirrors),
             "tasks": len(asyncio.all_tasks()),
-            "problems": self._engine.parts.problems(),
+            "problems": self._engine.parts.problems() + mirrors.problems(),
             "damage": (store.damage.message if store.damage else store.notice) or None,
         }
 

@@ -160,7 +160,8 @@ class _Life:
         while True:
             await asyncio.sleep(1)
             registry = self._engine.parts.registry
-            if server.peers or registry.open or registry.unattended:
+            far = self._engine.parts.mirrors.current_sessions()  # which it may have to notify of
+            if server.peers or registry.open or registry.unattended or any(s.busy for s in far):
                 server.last_seen = time.monotonic()
             if not self._foreground and time.monotonic() - server.last_seen > LINGER:
                 self._departure.stop("no client and no open session for five minutes")

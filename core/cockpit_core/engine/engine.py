@@ -9,7 +9,7 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from cockpit_core.engine import recovery
 from cockpit_core.engine.bus import Tick
@@ -41,12 +41,16 @@ from cockpit_core.engine.parts import Parts
 from cockpit_core.engine.peers import Peer
 from cockpit_core.engine.receipts import key_of
 from cockpit_core.engine.subscribers.feed import Feeds
-from cockpit_core.model import descriptors
+from cockpit_core.model import commands, descriptors
 from cockpit_core.model.commands import Command
 from cockpit_core.model.errors import CockpitError, Code, EngineGoneError, Failure
-from cockpit_core.model.results import TurnFailedError
+from cockpit_core.model.hosts import LOCAL, Host, no_such_host
+from cockpit_core.model.results import TurnFailedError, TurnResult
 from cockpit_core.model.sessions import Role
 from cockpit_core.model.sizes import check_command
+
+if TYPE_CHECKING:
+    from cockpit_core.engine.hosts.routing import Router
 
 logger = logging.getLogger(__name__)
 
@@ -108,6 +112,9 @@ class Engine:
     def __init__(self, home: Path, agent_factory: Callable[[], Awaitable[AgentFactory]]) -> None:
         self.parts = parts = Parts(home, agent_factory)
         self.feeds = Feeds(parts)
+        self._router: Router | None = None
+        self._router_tried = False
+        self._hosts: dict[str, Host] = {}
         self.handlers: dict[type[Any], Handler] = {}
         for module in _COMMANDS:
             self.handlers |= {kind: partial(run, parts) for kind, run in module.HANDLERS.items()}
@@ -174,6 +181,8 @@ class Engine:
     async def stop(self) -> None:
         parts = self.parts
         self.refuse_new_sessions()
+        for link in self._router.fleet if self._router else ():
+            link.ping(leaving=True)
         parts.keeper.send(("stopping",))
         for session in list(parts.registry.open.values()):
             parts.runners.of(session).close("shutdown")
@@ -200,18 +209,17 @@ class Engine:
             raise CockpitError(Code.FORBIDDEN, "This view only reads. Run `cockpit` to act.")
         if not (peer.acts is None or command.reads or isinstance(command, peer.acts)):
             raise CockpitError(Code.FORBIDDEN, "A paired device cannot do that. Use `cockpit`.")
+        if command.between_hosts and not peer.via:
+            raise CockpitError(Code.FORBIDDEN, "Only another machine's engine can ask for that.")
         check_command(command)
         self.parts.callers.add(peer)
         self.lend_environment(peer)
         try:
-            run = partial(self.handlers[type(command)], peer, command)
-            result: R
-            if command.reads:
-                result = await run()
-                await self.parts.journal.hurried()
-            else:
-                key = key_of(peer, call or uuid.uuid4().hex)
-                result = await repeats.once(self.parts, peer, command, key, run)
+            router = None if peer.via or peer.role is Role.AGENT else self._router_now()
+            if router is None:
+                _check_is_local(command)
+            run = router.call if router else self._call_here
+            result: R = await run(peer, command, call or uuid.uuid4().hex)
         except Exception as error:
             is_short = descriptors.is_cause_of(error) or descriptors.none_is_free()
             if is_short and not isinstance(error, TurnFailedError):
@@ -224,6 +232,15 @@ class Engine:
             raise CockpitError(Code.INTERNAL_ERROR, message) from error
         return result
 
+    def hand_back(self, peer: Peer, turn: TurnResult) -> None:
+        """The client had stopped listening when this result went out."""
+        link = self._router.fleet.holder(turn.session) if self._router else None
+        (link or self.parts.waits).hand_back(peer, turn)
+
+    def client_came(self, peer: Peer) -> None:
+        if router := self._router_now():
+            router.fleet.client_came(peer)
+
     def caller_came(self, peer: Peer, token: str) -> None:
         waiting.recognise(self.parts, peer, token)
         self.lend_environment(peer)
@@ -234,10 +251,33 @@ class Engine:
 
     async def peer_left(self, peer: Peer) -> None:
         peer.gone = True
-        self.feeds.by_peer.pop(peer, None)
+        self.feeds.leave(peer)
         if peer.role is Role.CALLER and not self.stopping:
             self.parts.callers.take_actions(peer)  # nobody is left to tell
+            for link in self._router.fleet if self._router and not peer.via else ():
+                link.ping()  # which names the callers that are left
             await closing.caller_left(self.parts, peer)
+
+    async def _call_here(self, peer: Peer, command: Command[Any], call: str) -> Any:
+        run = partial(self.handlers[type(command)], peer, command)
+        if not command.reads:
+            return await repeats.once(self.parts, peer, command, key_of(peer, call), run)
+        result = await run()
+        await self.parts.journal.hurried()
+        return result
+
+    def _router_now(self) -> "Router | None":
+        """None of the code for other machines is loaded until the config names one."""
+        with suppress(CockpitError):
+            hosts = self.parts.config.current().hosts
+            if hosts != self._hosts and not self.stopping:
+                if self._router is None:
+                    from cockpit_core.engine.hosts.routing import Router
+
+                    self._router = Router(self.parts, self._call_here)
+                self._hosts = hosts
+                self._router.fleet.configure(hosts)
+        return self._router if self._hosts else None
 
     async def _give_up_on_absent_callers(self) -> None:
         absent = self.parts.callers.absent
@@ -253,6 +293,15 @@ class Engine:
             for session in list(sessions.values()):
                 self.parts.bus.publish(session, Tick(now, now - before))
             before = now
+            if self.feeds.by_peer or not self._router_tried:  # else the next client's call looks
+                self._router_tried = True
+                self._router_now()
+
+
+def _check_is_local(command: Command[Any]) -> None:
+    opening = command.opening if isinstance(command, commands.Queue) else command
+    if (host := getattr(opening, "host", "")) not in ("", LOCAL):
+        raise no_such_host(host, {})
 
 
 def _subscriber(name: str) -> Callable[[Parts], object]:

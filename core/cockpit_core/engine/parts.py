@@ -18,6 +18,7 @@ from cockpit_core.engine.jobs import Jobs
 from cockpit_core.engine.journal import KEEPER_COUNTER, Journal
 from cockpit_core.engine.keeping import Keeping
 from cockpit_core.engine.launches import AgentFactory, Launches
+from cockpit_core.engine.mirrors import Mirrors
 from cockpit_core.engine.peers import Callers
 from cockpit_core.engine.projects import Projects
 from cockpit_core.engine.receipts import Receipts
@@ -57,6 +58,7 @@ class Parts:
         self.counters = Counters(stored)
         self.keeper = keeper = KeeperLink(str(home), stored.get(KEEPER_COUNTER, 0))
         self.callers = Callers(keeper)
+        self.mirrors = Mirrors()
         self.npm_folders = NpmFolders(home, store.look_up(queries.imports))
         self.registry = registry = Registry(bus, store, self.counters, self.npm_folders)
         self.journal = journal = Journal(bus, store, self.counters, config, keeper)

@@ -37,6 +37,8 @@ class Peer:
     acted_at: int = 0  # when a person last pressed a key there
     # A caller's MCP host. It is "" if there is none, or if another MCP host started it.
     host: Literal["", "at a terminal", "elsewhere"] = ""
+    via: str = ""  # the machine that it is a client of, if it has come over a link
+    warnings: list[str] = field(default_factory=list)  # for its next result
     gone: bool = False  # its connection has ended
     acts: tuple[type, ...] | None = None  # of a paired device: its only commands beside queries
     actions: deque[OperatorAction] = field(default_factory=lambda: deque(maxlen=100))
@@ -50,6 +52,14 @@ class Peer:
     def prompt(self, text: str, forwarded_from: str = "") -> Prompt:
         origin, call = str(self.role), running_call.get()
         return Prompt(text, origin, self.name, self.watching, forwarded_from, call=call)
+
+    def warn(self, text: str) -> None:
+        if text not in self.warnings:
+            self.warnings.append(text)
+
+    def take_warnings(self) -> tuple[str, ...]:
+        taken, self.warnings = tuple(self.warnings), []
+        return taken
 
     def must_be_operator(self, act: str) -> None:
         if self.role is not Role.OPERATOR:
@@ -96,6 +106,10 @@ class Callers:
             self._keeper.note(_SUBJECT + caller.id, None)
             self._keeper.hurry()
         return taken
+
+    def own(self) -> list[Peer]:
+        """Those that are connected to this machine."""
+        return [peer for peer in self._by_id.values() if peer.token and not (peer.gone or peer.via)]
 
     def name_of(self, owner: str) -> str:
         if owner in ("", OPERATOR):

@@ -83,6 +83,10 @@ class Receipts:
                 del self._inherited[key]
                 self._keeper.note(_CALL + key, None)
 
+    def has(self, key: str) -> bool:
+        """Whether an earlier engine began this call."""
+        return key in self._inherited
+
     def begin(self, key: str) -> Receipt:
         """The last engine's receipt for this call, or a blank one."""
         receipt = Receipt()

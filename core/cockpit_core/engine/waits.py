@@ -19,6 +19,7 @@ from cockpit_core.engine.session import events
 from cockpit_core.engine.session.requests import Pending
 from cockpit_core.engine.session.session import Session
 from cockpit_core.engine.session.turns import Prompt, Turn
+from cockpit_core.engine.waking import Signal
 from cockpit_core.model import commands
 from cockpit_core.model.errors import CockpitError, Code, Failure
 from cockpit_core.model.loose import as_int
@@ -47,7 +48,7 @@ class Waits:
         self._history = history
         self._parked: Counter[tuple[int, Peer]] = Counter()  # calls for one session's result
         self._waiters: Counter[int] = Counter()  # those, and the calls of `wait` that cover it
-        self._change: asyncio.Event | None = None
+        self._change = Signal()
         bus.subscribe(events.Changed, self._wake)
         bus.subscribe(WaitersChanged, self._wake)
 
@@ -67,11 +68,7 @@ class Waits:
             yield
 
     async def until(self, condition: Callable[[], bool], patience: float | None = None) -> bool:
-        with suppress(TimeoutError):
-            async with asyncio.timeout(patience):
-                while not condition():
-                    await self._next_change()
-        return condition()
+        return await self._change.until(condition, patience)
 
     async def follow(self, peer: Peer, session: Session, turn: Turn) -> TurnResult:
         """The turn's oldest approval, else its oldest question, else its end."""
@@ -189,7 +186,7 @@ class Waits:
                 with suppress(TimeoutError):
                     pause = min(window, left)
                     async with asyncio.timeout(None if pause == math.inf else pause):
-                        await self._next_change()
+                        await self._change.next()
         return result
 
     def hand_back(self, peer: Peer, result: TurnResult) -> None:
@@ -211,13 +208,7 @@ class Waits:
         return True
 
     def _wake(self, _session: Session, _event: events.Event) -> None:
-        if change := self._change:
-            self._change = None
-            change.set()
-
-    async def _next_change(self) -> None:
-        self._change = self._change or asyncio.Event()
-        await self._change.wait()
+        self._change.set()
 
     @contextmanager
     def _covering(self, sessions: list[Session]) -> Iterator[None]:

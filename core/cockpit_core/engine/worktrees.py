@@ -19,6 +19,7 @@ from cockpit_core.engine.session.session import Session
 from cockpit_core.engine.tasks import Tasks, ended
 from cockpit_core.model.changes import Merged
 from cockpit_core.model.errors import CockpitError
+from cockpit_core.model.hosts import PackedWork
 from cockpit_core.model.landing import PullRequest
 from cockpit_core.model.record import SessionRecord
 from cockpit_core.model.sessions import Worktree
@@ -76,6 +77,17 @@ class Worktrees:
         await self._launches.swept()  # which may be ending the last engine's merge
         async with self._as_launch(site.env) as marked:
             return await self._workspace.merge(replace(site, env=marked), order)
+
+    async def pack(self, site: Site, order: Order) -> PackedWork:
+        async with self._as_launch(site.env) as marked:
+            return await self._workspace.pack(replace(site, env=marked), order)
+
+    async def receive(
+        self, host: str, work: PackedWork, places: list[str], env: Mapping[str, str], order: Order
+    ) -> Merged:
+        await self._launches.swept()
+        async with self._as_launch(env) as marked:
+            return await self._workspace.receive(host, work, places, marked, order)
 
     def drop_note(self, session: Session) -> None:
         with suppress(OSError):

@@ -19,7 +19,7 @@ Goal = Annotated[str, Meta(description='Repeated with each prompt; "" omits it')
 
 
 class Open(Tool[shapes.Opened], frozen=True):
-    """Start a session with a subagent and, with `text`, give it a task in the same call. Returns
+    """Start a session with a subagent and, with `text`, give it a task. Returns
     `session` (the id for other tools) and the turn's `status`: `done` (the reply is `output`),
     `approval_needed` (call approve, allow or reject), `question_needed` (call answer) or
     `running` (call wait). For parallel work use wait=false.
@@ -27,11 +27,11 @@ class Open(Tool[shapes.Opened], frozen=True):
 
     name = "open"
     subagent: Annotated[str, Meta(description="From the subagents tool")]
-    cwd: Annotated[str, Meta(description="Absolute directory to work in")]
+    cwd: Annotated[str, Meta(description="Absolute directory")]
     session: Annotated[str, Meta(description="Reconnect this one instead")] | None = None
     reuse: Annotated[
         bool,
-        Meta(description="Continue a free session of this subagent and cwd"),
+        Meta(description="Continue a free one of this subagent and cwd"),
     ] = False
     role: Annotated[str, Meta(description="Replaces its role text")] | None = None
     text: Annotated[str, Meta(description="The task. It sees none of your context")] | None = None
@@ -50,6 +50,7 @@ class Open(Tool[shapes.Opened], frozen=True):
     rounds: Annotated[int, Meta(description="Most turns to pass; default 3")] | None = None
     max_cost: float | None = None
     max_tokens: int | None = None
+    host: str = ""
     wait: Waits = True
 
     async def run(self, send: Send) -> shapes.Opened:
@@ -119,9 +120,7 @@ class Allow(Tool[shapes.Turn], frozen=True):
 
 
 class Reject(Tool[shapes.Turn], frozen=True):
-    """Refuse what a subagent asked to do. It may try another way or end its turn. Then blocks as
-    prompt does.
-    """
+    """Refuse a subagent's request. It may try another way. Then blocks as prompt does."""
 
     name = "reject"
     session: str

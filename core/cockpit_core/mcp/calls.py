@@ -88,6 +88,8 @@ class Calls:
             shape = clip(shape, ROOM)
         if broken := self._engine.parts.broken_config():
             shape.config_problem = prefix(broken, min(WHOLE - weight(shape), ACTION) // 2)
+        if warnings := self._peer.take_warnings():
+            shape.host_problem = prefix(" ".join(warnings), min(WHOLE - weight(shape), ACTION) // 2)
         self._untold += map(present.action, self._engine.parts.callers.take_actions(self._peer))
         if self._untold:
             shape.operator_actions = delivery.actions = take(self._untold, WHOLE - weight(shape))
@@ -113,7 +115,7 @@ class Calls:
     def _put_back(self, delivery: _Delivery) -> None:
         self._untold[:0] = delivery.actions
         if delivery.turn:
-            self._engine.parts.waits.hand_back(self._peer, delivery.turn)
+            self._engine.hand_back(self._peer, delivery.turn)
 
     async def _beat(self, session: str | None, report: Report) -> None:
         clock = asyncio.get_running_loop().time
@@ -123,10 +125,11 @@ class Calls:
             while doing == said and clock() - said_at < _LONGEST_SILENCE:
                 await asyncio.sleep(_TICK)
                 with suppress(CockpitError):  # the call itself reports a session that has gone
-                    doing = (
-                        one_line(self._engine.parts.summaries.doing(self._peer, session))
-                        or "Working"
-                    )
+                    parts = self._engine.parts
+                    far = (s for s in parts.mirrors.current_sessions() if s.id == session)
+                    doing = next((f"{row.subagent}: {row.activity}" for row in far), "")
+                    doing = one_line(doing or parts.summaries.doing(self._peer, session))
+                    doing = doing or "Working"
             said, said_at = doing, clock()
             await report(count, doing or "Working")
 

@@ -23,6 +23,7 @@ runs one. For parallel work, open each with wait=false, then call `wait` once pe
 - On `approval_needed` read it, then `approve` or `reject`. On `question_needed`, `answer`. On \
 `running`, or if a call times out, `wait`: the turn goes on and nothing is lost.
 - Only the person can approve an `operator_only` request: tell them its `risks`, then `wait`.
+- To use a subagent with a `host`, give `open` that too. `merge` with `here` brings its work home.
 - A person may be watching. `operator_actions` in a result says what they did to your sessions.
 - `more: true` means there is another page: pass `next_offset` as `offset` (for a reply, to \
 `output`). `close` sessions that you are done with."""

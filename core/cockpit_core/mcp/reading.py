@@ -22,7 +22,7 @@ class Subagents(Tool[shapes.Subagents], frozen=True):
     offset: Offset = 0
 
     async def run(self, send: Send) -> shapes.Subagents:
-        listed = (await send(commands.Subagents()))[self.offset :]
+        listed = (await send(commands.Subagents(everywhere=True)))[self.offset :]
         rows = (
             shapes.Subagent(
                 name=each.name,
@@ -31,6 +31,7 @@ class Subagents(Tool[shapes.Subagents], frozen=True):
                 profile=each.profile,
                 installed=each.installed,
                 problem=each.problem,
+                host=each.host or None,
             )
             for each in listed
         )

@@ -26,6 +26,7 @@ class OperatorAction(Shape, kw_only=True):
 class Result(Shape, kw_only=True):
     operator_actions: list[OperatorAction] | None = None
     config_problem: str | None = None
+    host_problem: str | None = None
 
 
 class Page(Result, kw_only=True):
@@ -136,6 +137,7 @@ class Subagent(Shape, kw_only=True):
     profile: str
     installed: bool
     problem: Failure | None = None
+    host: str | None = None
 
 
 class Subagents(Page, kw_only=True):

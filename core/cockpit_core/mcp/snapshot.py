@@ -10,10 +10,12 @@ from cockpit_core.mcp.sizes import ROOM, clip, take, weight
 from cockpit_core.mcp.tool import Offset, Send, Tool
 from cockpit_core.model import commands, results
 from cockpit_core.model.errors import CockpitError, Code
+from cockpit_core.model.hosts import KEYS
 from cockpit_core.model.items import Kind
 
 # An offset names a session and a position in it, so it stays true while transcripts grow.
 _POSITIONS = 10**9
+_PLACES = 2**22 - 3  # a prime, twice which times the positions is still a safe number in JSON
 _MOST_ITEMS = 200  # more than fit on a page
 _HEADING = ROOM * 3 // 5  # what a session may take before its items
 
@@ -46,8 +48,10 @@ class Snapshot(Tool[shapes.Snapshot], frozen=True):
         page = shapes.Snapshot(
             server_id=overview.server_id, seq=overview.seq, reset=overview.reset, sessions=[]
         )
+        query = replace(query, since=None) if overview.reset else query
         summaries = (each.status.summary for each in overview.sessions)
-        for key, session in sorted((s.key, s.id) for s in summaries if s.id and s.key >= first_key):
+        places = sorted((_place(each.key), each.id) for each in summaries if each.id)
+        for key, session in (place for place in places if place[0] >= first_key):
             position = start if key == first_key else 0
             try:
                 found = await send(replace(query, session=session, start=position))
@@ -115,3 +119,8 @@ class Snapshot(Tool[shapes.Snapshot], frozen=True):
         requests_left = present.list_requests(shape, found.status, present.ROW)
         shape.truncated = requests_left or len(shape.notifications) < len(found.notifications)
         return clip(shape, _HEADING)
+
+
+def _place(key: int) -> int:
+    """Another host's keys are too large for an offset."""
+    return key if key < KEYS else _PLACES + key % _PLACES

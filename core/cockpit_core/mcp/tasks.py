@@ -9,6 +9,7 @@ from cockpit_core.mcp.sizes import ROOM, take
 from cockpit_core.mcp.tool import Offset, Send, Tool
 from cockpit_core.model import commands
 from cockpit_core.model.errors import CockpitError, Code
+from cockpit_core.model.landing import How
 from cockpit_core.model.tasks import Terms
 from cockpit_core.views.tasks import line_of
 
@@ -67,11 +68,11 @@ class Merge(Tool[shapes.Merged], frozen=True):
     session: str
     squash: bool = False
     message: str | None = None
+    here: bool = False
 
     async def run(self, send: Send) -> shapes.Merged:
-        command = commands.Merge(
-            self.session, how="squash" if self.squash else "merge", message=self.message
-        )
+        how: How = "squash" if self.squash else "merge"
+        command = commands.Merge(self.session, how=how, message=self.message, here=self.here)
         merged = await send(command)
         return shapes.Merged(
             branch=merged.branch, commit=merged.commit, files=merged.files, output=merged.output

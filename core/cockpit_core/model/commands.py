@@ -1,8 +1,9 @@
 """The table of commands: everything that MCP, the cockpit and the command line can ask for.
 
 A `session` is a public id or a summary's `ref`. Anyone but a caller may also give a unique
-prefix of the id, or a title. With `wait`, a command returns at the next request or at the end of
-the turn; cancelling the call ends only the waiting.
+prefix of the id, or a title. One of another host has `HOST:` ahead of it, and so has a request.
+With `wait`, a command returns at the next request or at the end of the turn; cancelling the call
+ends only the waiting.
 """
 
 from typing import Any, ClassVar, Generic, Literal, TypeVar, get_args
@@ -29,6 +30,7 @@ class Command(Struct, Generic[R], frozen=True, omit_defaults=True, forbid_unknow
 
     reads: ClassVar[bool] = False  # an observer may send it
     for_agents: ClassVar[bool] = False  # so may a process that a session has started
+    between_hosts: ClassVar[bool] = False  # no client may
 
     @classmethod
     def result_type(cls) -> Any:
@@ -61,6 +63,7 @@ class Open(Command[results.Opened], frozen=True):
     bring: tuple[str, ...] = ()  # ignored files to copy into that worktree
     terms: Terms = Terms()
     wait: bool = True
+    host: str = ""  # a queue may name several, with commas
 
 
 class Queue(Command[list[SessionSummary]], frozen=True):
@@ -120,6 +123,7 @@ class AlwaysCopy(Command[None], frozen=True):
 
     cwd: str
     paths: tuple[str, ...]
+    host: str = ""
 
 
 class Revive(Command[None], frozen=True):
@@ -293,6 +297,7 @@ class Merge(Command[Merged], frozen=True):
     message: str | None = None  # by default, the one that `PlanLanding` suggests
     force: bool = False  # although its check or a review has failed, or is stale
     tree: str | None = None  # from `PlanLanding`: land just those files, or nothing
+    here: bool = False  # another host's work goes into this machine's checkout instead of its own
 
 
 class PlanLanding(Command[LandingPlan], frozen=True):
@@ -334,7 +339,8 @@ class Undo(Command[Undone], frozen=True):
 
 
 class Subagents(Query[list[results.SubagentInfo]], frozen=True):
-    pass
+    host: str = ""
+    everywhere: bool = False
 
 
 class Adapters(Query[list[results.AdapterInfo]], frozen=True):
@@ -481,6 +487,7 @@ class GetLacking(Query[Lacking], frozen=True):
     """Nothing once the project says what to copy."""
 
     cwd: str
+    host: str = ""
 
 
 class GetDigest(Query[results.Digest], frozen=True):

@@ -31,6 +31,7 @@ class Code(StrEnum):
     LIMIT_EXCEEDED = "LIMIT_EXCEEDED"
     BUDGET_EXCEEDED = "BUDGET_EXCEEDED"
     SETUP_FAILED = "SETUP_FAILED"
+    HOST_UNREACHABLE = "HOST_UNREACHABLE"
 
 
 class Failure(Struct, frozen=True):

@@ -4,7 +4,7 @@ from msgspec import Struct
 
 from cockpit_core.model.items import Item
 from cockpit_core.model.requests import Request
-from cockpit_core.model.sessions import SessionDetail, SessionSummary
+from cockpit_core.model.sessions import HostState, SessionDetail, SessionSummary
 
 
 class Append(Struct, frozen=True):
@@ -40,3 +40,4 @@ class Changes(Struct, frozen=True, kw_only=True, omit_defaults=True):
     details: list[SessionDetail] = []  # of watched sessions
     transcripts: list[TranscriptChange] = []  # of watched sessions
     problems: list[str] | None = None  # the whole list when it changes: the disk, the config
+    hosts: list[HostState] | None = None  # the same

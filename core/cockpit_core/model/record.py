@@ -81,6 +81,7 @@ class SessionRecord(Struct, kw_only=True, omit_defaults=True):
     set_up: Literal["", "due", "running"] = ""
     port: int | None = None
     landed: str = ""  # a sentence on where its work last went
+    landed_away: tuple[str, str] | None = None  # the commit and tree that another machine took
     cleared: bool = False  # its worktree was removed after that, and only a prompt makes it again
     repository: str = ""
     branch: str = ""

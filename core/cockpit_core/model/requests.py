@@ -86,8 +86,11 @@ class RuleEntry(Struct, frozen=True):
     common: bool = False  # in the config, and listed for each of the other subagents too
     project: str = ""  # a saved allow may hold in this one alone
     cautious: bool = False  # it passes nothing risky, and nothing that names a path elsewhere
+    host: str = ""  # the machine on which it holds, if not this one
 
     @property
     def shown(self) -> "RuleEntry":
         """Equal for all the entries of a common rule, which a person should see once."""
-        return RuleEntry(self.effect, self.text, self.source) if self.common else self
+        if not self.common:
+            return self
+        return RuleEntry(self.effect, self.text, self.source, host=self.host)

@@ -153,6 +153,7 @@ class SubagentInfo(Struct, frozen=True, kw_only=True):
     builtin: bool = False
     worktree: bool = False
     problem: Failure | None = None  # why it cannot be opened
+    host: str = ""
 
 
 class AdapterInfo(Struct, frozen=True, kw_only=True):

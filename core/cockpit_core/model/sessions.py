@@ -15,6 +15,7 @@ from cockpit_core.model.tasks import Task, Waiting
 Setting = str | bool
 
 PORT_VARIABLE = "COCKPIT_PORT"
+CONNECTING = "It has not been reached yet."
 
 
 class State(StrEnum):
@@ -124,6 +125,8 @@ class SessionSummary(Struct, frozen=True, kw_only=True, omit_defaults=True):
 
     key: int  # the store's own, there from the first moment
     id: str  # the public id; "" while a new agent starts
+    host: str = ""  # the machine that it and its paths are on, if not this one
+    stale: bool = False  # that host is away, and this is the last that was heard
     subagent: str
     adapter: str
     cwd: str
@@ -195,9 +198,32 @@ class SessionSummary(Struct, frozen=True, kw_only=True, omit_defaults=True):
         return Verdicts(check=self.check, reviews=self.reviews)
 
     @property
+    def project(self) -> str:
+        """Its checkout, or its directory outside git, as in /srv/app or box:/srv/app."""
+        return self.on_host(self.repository or self.cwd)
+
+    def on_host(self, name: str) -> str:
+        return f"{self.host}:{name}" if self.host else name
+
+    @property
     def ref(self) -> str:
         """How to name this session in a command, also before it has an id."""
         return f"#{self.key}"
+
+
+class HostState(Struct, frozen=True, kw_only=True):
+    name: str
+    way: str  # the command that reaches it
+    trouble: str = ""  # why it is out of date, in whole sentences; "" while it is connected
+    version: str = ""
+
+    @property
+    def problem(self) -> str:
+        return f"{self.name} is out of date. {self.trouble}" if self.trouble else ""
+
+    @property
+    def is_connecting(self) -> bool:
+        return self.trouble == CONNECTING
 
 
 class SessionDetail(Struct, kw_only=True):

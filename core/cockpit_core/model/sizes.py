@@ -35,7 +35,7 @@ def characters(value: Any) -> int:
 def check_command(command: Struct) -> None:
     """No argument of any command may hold more than a prompt may."""
     for name, value in asdict(command).items():
-        if name == "opening":
+        if name == "opening" and value:
             check_command(value)
             continue
         for each in value if name == "tasks" else [value]:

@@ -29,6 +29,11 @@ class Task(Struct, frozen=True, kw_only=True, omit_defaults=True):
     parallel: int | None = None  # how many of that queue may work at once
     race: int | None = None  # the key of the first session that was given the same task
     worktree: bool = False  # it gets one when it first starts
+    # These four are set when its queue feeds several hosts.
+    source: str = ""  # names that queue on all of them
+    hosts: tuple[str, ...] = ()  # those that may take it, while it waits where it was queued
+    offered_to: str = ""  # the one that may have taken it already
+    alias: str = ""  # on the host that took it: the id that it was queued under
 
 
 class Waiting(Struct, frozen=True, kw_only=True, omit_defaults=True):

@@ -25,6 +25,7 @@ class Taken(Struct, frozen=True, tag="taken"):
 class Reply(Struct, frozen=True, tag="reply"):
     id: int
     result: Raw
+    warnings: tuple[str, ...] = ()  # of what the result may lack, such as a host that is away
 
 
 class Refusal(Struct, frozen=True, tag="refusal"):

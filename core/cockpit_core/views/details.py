@@ -42,6 +42,7 @@ def _session(summary: SessionSummary, detail: SessionDetail, source: str) -> Fac
         ("State", summary.state.lower() + closed),
         ("Subagent", summary.subagent),
         ("Agent", f"{detail.agent} ({summary.adapter})" if detail.agent else summary.adapter),
+        ("Host", summary.host + (", out of date" if summary.stale else "")),
         ("Directory", summary.cwd),
         ("Project", "" if summary.worktree else summary.repository),
         ("Branch", "" if summary.worktree else summary.branch),

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 
 from cockpit_core.model.sessions import SessionSummary, State
 from cockpit_core.views.figures import short_path
-from cockpit_core.views.rows import project_name
+from cockpit_core.views.rows import row_of
 
 _STATES = ("needs you", "failed", "working", "waiting", "done", "unmerged", "idle", "closed")
 
@@ -30,7 +30,7 @@ def _caller(session: SessionSummary) -> str:
 # The first is the default.
 GROUPINGS: dict[str, Callable[[SessionSummary], str]] = {
     "subagent": lambda session: session.subagent,
-    "project": lambda session: session.repository or session.cwd,
+    "project": lambda session: session.project,
     "state": _state,
     "caller": _caller,
 }
@@ -46,13 +46,13 @@ def subjects_of(sessions: Iterable[SessionSummary]) -> dict[int, SessionSummary]
     by_worktree: dict[str, SessionSummary] = {}
     found: dict[int, SessionSummary] = {}
     for session in sorted(sessions, key=lambda each: each.key):
-        source = by_id.get(session.forwarded_from)
+        source, cwd = by_id.get(session.forwarded_from), session.on_host(session.cwd)
         if session.worktree:
-            by_worktree[session.worktree.path] = session
+            by_worktree[session.on_host(session.worktree.path)] = session
         elif subject := (
             by_id.get(session.reviewing)
-            or (source if source and source.cwd == session.cwd else None)
-            or _holder(by_worktree, session.cwd)
+            or (source if source and source.on_host(source.cwd) == cwd else None)
+            or _holder(by_worktree, cwd)
         ):
             found[session.key] = found.get(subject.key, subject)
         if session.id:
@@ -77,7 +77,7 @@ def grouped(
     if by == "state":
         return {name: groups[name] for name in _STATES if name in groups}
     if by == "project":  # two of one name are told apart by their paths
-        names = [project_name(path) for path in groups]
+        names = [row_of(group[0]).project for group in groups.values()]
         return {
             name if names.count(name) == 1 else short_path(path): group
             for name, (path, group) in zip(names, groups.items(), strict=True)

@@ -184,7 +184,11 @@ def _attachments(body: bodies.Prompt | bodies.Message) -> tuple[str, ...]:
 
 
 def _prompt(prompt: bodies.Prompt) -> Entry:
-    facts = [prompt.origin] if prompt.by and prompt.origin not in ("", prompt.by) else []
+    facts = (
+        [prompt.origin]
+        if prompt.by and prompt.origin not in ("", prompt.by.split(" from ")[0])
+        else []
+    )
     if prompt.origin == "rule":  # the engine's own prompts, such as the reason for a rejection
         facts = ["passed on by the cockpit"]
     if prompt.steering:

@@ -40,9 +40,10 @@ def standing(plan: LandingPlan) -> list[tuple[str, Tone]]:
     return lines
 
 
-def ways(plan: LandingPlan) -> list[Way]:
+def ways(plan: LandingPlan, host: str = "") -> list[Way]:
     """What can be done with the work as it stands, the most advisable first."""
     status, base = plan.verdicts.status, exact_line(plan.base)
+    there = f"{base} on {host}" if host else base
     anyway = "" if status == "passed" else " anyway"
     found = []
     if plan.conflicts:
@@ -50,8 +51,11 @@ def ways(plan: LandingPlan) -> list[Way]:
     elif anyway:
         found.append(Way("check", "Check it now"))
     if not plan.conflicts:
-        found.append(Way("merge", f"Merge{anyway}", f"into {base}, keeping its commits"))
-        found.append(Way("squash", f"Squash{anyway}", f"into one commit on {base}"))
+        found.append(Way("merge", f"Merge{anyway}", f"into {there}, keeping its commits"))
+        found.append(Way("squash", f"Squash{anyway}", f"into one commit on {there}"))
+    if host:
+        found.append(Way("merge here", f"Merge here{anyway}", "into this machine's checkout"))
+        found.append(Way("squash here", f"Squash here{anyway}", "into one commit in that checkout"))
     if plan.remote:
         pull = plan.pull_request
         does = f"update #{pull.number}" if pull and pull.state == "open" else "open one"

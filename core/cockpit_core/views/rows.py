@@ -20,7 +20,7 @@ class Mark(NamedTuple):
 
 
 class Row(NamedTuple):
-    project: str  # the name of its repository, or of its directory outside git
+    project: str  # the name of its repository, or of its directory outside git, after its host
     branch: str  # "" outside git, or on no branch
     marks: tuple[Mark, ...]
 
@@ -65,7 +65,8 @@ def standing_of(session: SessionSummary) -> Standing:
 
 def row_of(session: SessionSummary) -> Row:
     marks = tuple(mark for find in _MARKS if (mark := find(session)))
-    return Row(project_name(session.repository or session.cwd), exact_line(session.branch), marks)
+    project = session.on_host(project_name(session.repository or session.cwd))
+    return Row(project, exact_line(session.branch), marks)
 
 
 def failure_word(session: SessionSummary) -> str:
@@ -88,6 +89,10 @@ def diffstat(session: SessionSummary) -> Mark | None:
     lines = f"+{work.added} −{work.removed}"
     size = lines if work.added or work.removed else plural(work.files, "file")
     return Mark(size if work.known else f"{size} or more", "dim")
+
+
+def _stale(session: SessionSummary) -> Mark | None:
+    return Mark("out of date", "warning") if session.stale else None
 
 
 def _merged(session: SessionSummary) -> Mark | None:
@@ -126,6 +131,7 @@ def _held(session: SessionSummary) -> Mark | None:
 
 # In the order shown. A face that is short of room keeps errors and warnings, and then the first.
 _MARKS: tuple[Callable[[SessionSummary], Mark | None], ...] = (
+    _stale,
     diffstat,
     _merged,
     _verdict,

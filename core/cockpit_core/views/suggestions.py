@@ -45,5 +45,6 @@ def holders(suggestion: Suggestion) -> str:
 
 def scope(entry: RuleEntry, everyone: str) -> str:
     place = f" in {short_path(entry.project)}" if entry.project else ""
+    host = f" on {entry.host}" if entry.host else ""
     caution = " (cautious)" if entry.cautious else ""
-    return exact_line(f"{entry.subagent or everyone}{place}{caution}")
+    return exact_line(f"{entry.subagent or everyone}{place}{host}{caution}")

@@ -49,7 +49,9 @@ def line_of(entry: DigestEntry) -> Line:
     section, outcome, tone = _standing(session)
     size, error = diffstat(session), session.error
     sentence = entry.last_sentence
-    if session.busy:
+    if session.stale:
+        sentence = f"{session.host} is out of date, so this may have changed."
+    elif session.busy:
         sentence = "" if session.activity == outcome else session.activity
     elif error:
         sentence = one_line(error.message, 200)

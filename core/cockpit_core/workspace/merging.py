@@ -6,14 +6,16 @@ hook runs. Then the real commits are made, and only then does the original branc
 
 import shlex
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import Protocol
 
 from msgspec.structs import replace
 
 from cockpit_core.model.changes import Merged
+from cockpit_core.model.hosts import PACK_BYTES, PackedWork
 from cockpit_core.model.landing import FileStat, LandingPlan, PullRequest
 from cockpit_core.model.sessions import Worktree
 from cockpit_core.model.text import readable
@@ -21,7 +23,7 @@ from cockpit_core.views.landing import unpushed_note
 from cockpit_core.workspace import remotes
 from cockpit_core.workspace.commits import Committer
 from cockpit_core.workspace.comparison import compare
-from cockpit_core.workspace.git import Git, GitError, listed
+from cockpit_core.workspace.git import Git, GitError, listed, terminated
 from cockpit_core.workspace.history import History
 from cockpit_core.workspace.landed import fork_of, has_work
 from cockpit_core.workspace.landing import Landing, StuckError
@@ -45,6 +47,17 @@ class Order:
     verify: bool = True
     tree: str | None = None  # the files that they were shown
     objection: Callable[[str], str] = lambda _: ""  # why files with this id must not land
+    on_conflict: str = ""  # what to do then, if the work has no worktree here
+
+
+class Work(Protocol):
+    """Where the work comes from: a worktree's `Source`, or another machine."""
+
+    def stage(self, target: Target) -> Staged: ...
+
+    def committed(
+        self, staged: Staged, message: str, signed_from: Target | None
+    ) -> AbstractContextManager[str]: ...
 
 
 @dataclass(frozen=True)
@@ -64,13 +77,14 @@ class Merge:
         session: str,
         scratch: Path,
         order: Order,
+        source: Work | None = None,
     ) -> None:
         self._stores, self._worktree, self._order = stores, worktree, order
         scratch /= "commit"  # which hooks may write, unlike the rest of a landing's folder
         scratch.mkdir(exist_ok=True)
         self._committer = Committer(repository, scratch, order.verify)
         self._git = self._committer.git
-        self._source = Source(stores, self._committer, worktree, scratch)
+        self._source = source or Source(stores, self._committer, worktree, scratch)
         self._store = Store.open(stores, self._git)
         self._history = History(self._store.folder, session)
         self._steps = self._history.steps()
@@ -163,6 +177,34 @@ class Merge:
         merged = Merged(readable(target.name), work, files, output, pushed, tuple(notes))
         return Pushed(merged, readable(message), files_id, route)
 
+    def pack(self) -> PackedWork:
+        """Commit the work, and pack the commits that the original branch lacks. They stay."""
+        git = self._git
+        with _all_or_nothing():
+            target = self._target
+            staged = self._source.stage(target)
+            self._admit(staged)
+            message = self._message(staged, for_all=True)
+            with self._source.committed(
+                staged, self._message(staged, for_all=False), target
+            ) as work:
+                files_id = self._admit_commit(staged, work)
+                fork = git("merge-base", target.tip, work)
+                if fork == work:  # it has been merged on this machine
+                    fork = self._worktree.base_commit
+                pack = _packed(git.within(staged.folder), work, fork)
+        return PackedWork(
+            commit=work,
+            tree=files_id,
+            fork=fork,
+            base=readable(target.name),
+            branch=readable(self._worktree.branch),
+            repository=readable(self._worktree.repository),
+            message=readable(message),
+            pack=pack,
+            output=self._committer.output,
+        )
+
     @cached_property
     def _target(self) -> Target:
         return Target.of(self._git, self._worktree)
@@ -245,10 +287,12 @@ class Merge:
             return tree
         target = self._target
         command = shlex.join(["git", "merge", target.branch or target.tip[:12]])
-        raise GitError(
-            f"The work conflicts with {target.name} in {listed(conflicts, 100)}. "
+        advice = self._order.on_conflict or (
             f"Have the session commit, run `{command}` in {self._worktree.path} and resolve the "
             "conflicts; then merge again."
+        )
+        raise GitError(
+            f"The work conflicts with {target.name} in {listed(conflicts, 100)}. {advice}"
         )
 
     def _message(self, staged: Staged, *, for_all: bool) -> str:
@@ -280,6 +324,20 @@ def _all_or_nothing() -> Iterator[None]:
         raise GitError(f"{first} {_UNCHANGED}{line_break}{printed}") from None
     except OSError as error:
         raise GitError(f"Cannot merge: {error}. {_UNCHANGED}") from None
+
+
+def _packed(git: Git, work: str, fork: str) -> bytes:
+    advice = "Land it with --pr, or merge it on its host and pull."
+    changed = git.records(
+        "diff", "--name-only", "--no-renames", "--diff-filter=d", fork, work, "--"
+    )
+    found = git.records("check-attr", "--stdin", "filter", given=terminated(changed))
+    if large := [path for path, kind in zip(found[::3], found[2::3], strict=True) if kind == "lfs"]:
+        raise GitError(f"Git LFS keeps {listed(large, 5)}, whose contents cannot come. {advice}")
+    pack = git.data("pack-objects", "--quiet", "--revs", "--stdout", given=f"{work}\n^{fork}\n")
+    if len(pack) > PACK_BYTES:
+        raise GitError(f"The work is over {PACK_BYTES >> 20} MiB, too large to bring. {advice}")
+    return pack
 
 
 def _stats(git: Git, *sides: str) -> list[FileStat]:

@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from cockpit_core.model.changes import Merged, SessionDiff, Undone
+from cockpit_core.model.hosts import PackedWork
 from cockpit_core.model.landing import Feedback, LandingPlan, PullRequest
 from cockpit_core.model.sessions import Lacking, Worktree
 from cockpit_core.workspace import (
@@ -22,6 +23,7 @@ from cockpit_core.workspace import (
     diffs,
     landing,
     leftovers,
+    parcels,
     pull_requests,
     undo,
     upkeep,
@@ -267,6 +269,23 @@ class Workspace:
 
     async def push(self, site: Site, order: Order, before: PullRequest | None) -> Pushed:
         return await self._with_merge(site, order, lambda merge: merge.push(before))
+
+    async def pack(self, site: Site, order: Order) -> PackedWork:
+        return await self._with_merge(site, order, Merge.pack)
+
+    async def receive(
+        self, host: str, work: PackedWork, places: list[str], env: Mapping[str, str], order: Order
+    ) -> Merged:
+        """Merge another machine's work into the first of `places` that it fits."""
+        git = await self._run(
+            places[0], "read", lambda: parcels.checkout_for(host, work, places, env)
+        )
+
+        def merge() -> Merged:
+            with self._landing(folder_for(self._stores, git.folder), git.env) as begun:
+                return parcels.land(self._stores, git, host, work, order, begun)
+
+        return await self._run(git.folder, "change", merge)
 
     async def open_pull_request(
         self, site: Site, pushed: Pushed, pull: PullRequest, checked: str

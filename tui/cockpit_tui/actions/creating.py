@@ -18,12 +18,14 @@ from cockpit_core.model.commands import (
     Subagents,
 )
 from cockpit_core.model.errors import CockpitError, Code
+from cockpit_core.model.hosts import LOCAL
 from cockpit_core.model.results import SubagentInfo
 from cockpit_core.model.sessions import Lacking, SessionSummary
 from cockpit_core.model.text import one_line
 from cockpit_core.views.figures import plural, short_path
 from cockpit_core.views.task_lists import read_list
 from cockpit_tui.actions.base import Actions
+from cockpit_tui.actions.hosts import ask_for_host
 from cockpit_tui.cockpit import Cockpit
 from cockpit_tui.drafts import FIRST_PROMPT
 from cockpit_tui.screens.choices import Alternative, ChoiceField, ManyField, SeveralField
@@ -57,10 +59,14 @@ class Creating(Actions):
             self._expected.remove(session.subagent)
         return expected
 
-    def directory(self) -> str:
-        """Where the selected session works, else where the cockpit was started."""
-        if session := self.main.session:
-            return session.worktree.repository if session.worktree else session.cwd
+    def directory(self, host: str | None = None) -> str:
+        """Where the selected session works, else where the cockpit was started.
+
+        A folder of another host has that host's name ahead of it, and only suits that host.
+        """
+        session = self.main.session
+        if session and (host is None or session.host in ("", host)):
+            return session.on_host(session.worktree.repository if session.worktree else session.cwd)
         return self.cockpit.link.cwd
 
     async def open(self, command: Open | Queue) -> None:
@@ -87,7 +93,8 @@ class Creating(Actions):
 
         async def offer_settings(subagent: str) -> None:
             """Only a running agent can list its settings, so an earlier session's stand in."""
-            earlier = [s for s in cockpit.mirror.sessions.values() if s.subagent == subagent]
+            alike = (s for s in cockpit.mirror.sessions.values() if s.subagent == subagent)
+            earlier = [each for each in alike if (each.host or LOCAL) == (host or LOCAL)]
             for session in sorted(earlier, key=lambda each: -each.active_at)[:5]:
                 with suppress(CockpitError):
                     detail = (await cockpit.link.call(GetStatus(session.ref))).detail
@@ -95,11 +102,13 @@ class Creating(Actions):
                         form.offer(subagent, detail)
                         return
 
-        fields = await self._who_and_where()
-        form = NewSession(self.subagents, fields, cockpit.drafts, look_up, self._refused)
+        if (host := await ask_for_host(cockpit)) is None:
+            return
+        subagents, fields = await self._who_and_where(host)
+        form = NewSession(subagents, fields, cockpit.drafts, look_up, self._refused)
         if not (values := await cockpit.ask(form)):
             return
-        opening, rivals = opening_of(values), values["subagent"][1:]
+        opening, rivals = replace(opening_of(values), host=host), values["subagent"][1:]
         if "other" in values["worktree"]:
             branch = TextField("", note="local or remote")
             if not (
@@ -115,7 +124,9 @@ class Creating(Actions):
 
     async def action_queue(self) -> None:
         cockpit = self.cockpit
-        subagent, directory = await self._who_and_where()
+        if (host := await ask_for_host(cockpit, any_with_room=True)) is None:
+            return
+        _, (subagent, directory) = await self._who_and_where(host)
         note = "a line or a bullet each; paste a list, or name its file"
         tasks = TextField("Tasks", self._list, lines=True, note=note)
         fields = {"subagent": subagent, "cwd": directory, "tasks": tasks}
@@ -123,10 +134,12 @@ class Creating(Actions):
         self._list = tasks.editor.text
         if not values:
             return
-        file = Path(values["cwd"], os.path.expanduser(values["tasks"]))
+        near = values["cwd"] if os.path.isdir(values["cwd"]) else cockpit.link.cwd
+        file = Path(near, os.path.expanduser(values["tasks"]))
         found = read_list(read_text(file) if os.path.isfile(file) else values["tasks"])
         first, *rivals = values["subagent"]
-        if opening := await self._with_ignored_files(Open(first, values["cwd"], worktree=True)):
+        wanted = Open(first, values["cwd"], worktree=True, host=host)
+        if opening := await self._with_ignored_files(wanted):
             made = await cockpit.link.call(Queue(opening, tuple(found.tasks), tuple(rivals)))
             self._list = ""
             digest = f"{cockpit.keymap.key('digest')} sums them up."
@@ -135,33 +148,46 @@ class Creating(Actions):
 
     async def action_bring(self) -> None:
         session, link = self.session(), self.cockpit.link
-        project = session.worktree.repository if session.worktree else session.cwd
+        project = self.directory()
         files = (await link.call(GetLacking(project))).files
         if not files or (files := await self._ask_to_bring(project, files) or ()):
             copied = await link.call(Bring(session.ref, files))
             self.cockpit.say(f"Copied {plural(len(copied), 'ignored file')} into its worktree.")
 
-    async def _who_and_where(self) -> tuple[SeveralField, DirectoryField]:
-        link = self.cockpit.link
-        if not await self.read_subagents():
+    async def _who_and_where(
+        self, host: str
+    ) -> tuple[dict[str, SubagentInfo], tuple[SeveralField, DirectoryField]]:
+        link, far = self.cockpit.link, "" if host == LOCAL else host
+        if far:
+            subagents = {each.name: each for each in await link.call(Subagents(far))}
+        else:
+            subagents = await self.read_subagents()
+        if not subagents:
             message = f"No subagent is set up. Add one to {link.home / 'config.toml'}."
             raise CockpitError(Code.SUBAGENT_NOT_FOUND, message)
         subagent = SeveralField(
-            "Subagent", subagent_alternatives(self.subagents), note="tick several for a race"
+            "Subagent", subagent_alternatives(subagents), note="tick several for a race"
         )
         subagent.choose(self._last and self._last.subagent)
-        return subagent, DirectoryField("Directory", short_path(self.directory()), link.cwd)
+        where = DirectoryField("Directory", short_path(self.directory(far)), link.cwd, far)
+        return subagents, (subagent, where)
 
     async def _with_ignored_files(self, opening: Open) -> Open | None:
         """None if the operator has gone back."""
         lacking = Lacking()
         if opening.worktree:
             with suppress(CockpitError):  # opening it says what is wrong
-                lacking = await self.cockpit.link.call(GetLacking(opening.cwd))
-        files = await self._ask_to_bring(opening.cwd, lacking.files) if lacking.files else ()
+                lacking = await self.cockpit.link.call(GetLacking(opening.cwd, opening.host))
+        files = (
+            await self._ask_to_bring(opening.cwd, lacking.files, opening.host)
+            if lacking.files
+            else ()
+        )
         return None if files is None else replace(opening, bring=files)
 
-    async def _ask_to_bring(self, cwd: str, files: tuple[str, ...]) -> tuple[str, ...] | None:
+    async def _ask_to_bring(
+        self, cwd: str, files: tuple[str, ...], host: str = ""
+    ) -> tuple[str, ...] | None:
         ticked = ManyField("Files", [Alternative(each, each) for each in files], files, read=tuple)
         answers = [
             Alternative("once", "Copy them this time"),
@@ -175,7 +201,7 @@ class Creating(Actions):
             return None
         wanted: tuple[str, ...] = values["files"] if values["answer"] in ("once", "always") else ()
         if values["answer"] in ("always", "never"):
-            await self.cockpit.link.call(AlwaysCopy(cwd, wanted))
+            await self.cockpit.link.call(AlwaysCopy(cwd, wanted, host))
         return wanted
 
     async def _open_from_form(self, command: Open, rivals: tuple[str, ...]) -> None:

@@ -34,7 +34,7 @@ class Landing(Actions):
         if not (plan.file_count or plan.conflicts):
             await self._offer_to_clear(session, f"It has nothing that {plan.base} lacks.")
             return
-        ways = [Alternative(*way) for way in landing.ways(plan)]
+        ways = [Alternative(*way) for way in landing.ways(plan, session.host)]
         usual = "pr" if plan.pull_request else self._how
         how = ChoiceField("", ways, None if ways[0].value in _NEED_NO_MESSAGE else usual)
         message = TextField(
@@ -59,13 +59,15 @@ class Landing(Actions):
             await self.cockpit.perform("check", session)
         else:
             self._how = values["how"]
-            is_usual = self._how == "merge" and values["message"] == plan.message.strip()
+            way, _, here = values["how"].partition(" ")
+            is_usual = way == "merge" and values["message"] == plan.message.strip()
             command = commands.Merge(
                 session.ref,
-                how=values["how"],
+                how=way,
                 message=None if is_usual else values["message"],
                 force=plan.verdicts.status != "passed",
                 tree=plan.tree,
+                here=bool(here),
             )
             self.cockpit.say("Pushing…" if self._how == "pr" else "Merging…")
             self.cockpit.spawn(self._land(session, command))

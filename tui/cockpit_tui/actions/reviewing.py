@@ -3,6 +3,7 @@
 import os
 import shlex
 import subprocess
+import sys
 from contextlib import suppress
 
 from rich.text import Text
@@ -15,6 +16,7 @@ from cockpit_core.model.text import exact_line
 from cockpit_core.views import review as view
 from cockpit_core.views.figures import plural, short_path
 from cockpit_tui.actions.base import Actions
+from cockpit_tui.actions.hosts import run_there
 from cockpit_tui.mirror import full_name, placed_name
 from cockpit_tui.render.diffs import counts
 from cockpit_tui.reviewing import Reviewing
@@ -52,16 +54,22 @@ class Reviews(Actions):
 
     def action_shell(self) -> None:
         session = self.session()
-        if not os.path.isdir(session.cwd) or (
-            session.task and session.task.worktree and not session.worktree
-        ):
+        is_gone = session.cleared if session.host else not os.path.isdir(session.cwd)
+        if is_gone or (session.task and session.task.worktree and not session.worktree):
             raise CockpitError(Code.INVALID_STATE, "It has no directory just now.")
-        env = {**self.cockpit.env, **({PORT_VARIABLE: str(session.port)} if session.port else {})}
+        port = f"export {PORT_VARIABLE}={session.port}; " if session.port else ""
+        place = session.on_host(session.cwd) if session.host else short_path(session.cwd)
         with self.cockpit.lend_terminal():
-            print(
-                f"{exact_line(short_path(session.cwd))}: exit returns to the cockpit.", flush=True
+            hint = f"{exact_line(place)}: exit returns to the cockpit."
+            print(hint, file=sys.__stdout__, flush=True)  # Textual keeps what goes to sys.stdout
+            self._run(session, session.cwd, f'{port}exec "${{SHELL:-/bin/sh}}" -i')
+
+    def _run(self, session: SessionSummary, folder: str, line: str) -> int:
+        if session.host:
+            return run_there(
+                self.cockpit, session.host, f"cd -- {shlex.quote(folder)} && {{ {line}; }}"
             )
-            subprocess.call('exec "${SHELL:-/bin/sh}"', shell=True, cwd=session.cwd, env=env)
+        return subprocess.call(line, shell=True, cwd=folder, env=self.cockpit.env)
 
     async def _serve(self, wanted: str, session: SessionSummary, state: Reviewing) -> None:
         scope: Scope | None = None
@@ -76,7 +84,7 @@ class Reviews(Actions):
         elif wanted == "scope":
             scope = await self._pick_scope(state)
         elif wanted == "edit":
-            self._edit(state)
+            self._edit(session, state)
             scope = state.sheet.scope
         if scope is not None:
             state.take(await self.cockpit.link.call(review.GetReview(session.ref, scope)))
@@ -120,19 +128,22 @@ class Reviews(Actions):
         ]
         return await self.cockpit.ask(Picker("Show", rows, verb="show", start=sheet.scope))
 
-    def _edit(self, state: Reviewing) -> None:
+    def _edit(self, session: SessionSummary, state: Reviewing) -> None:
         if (diff := state.diff) is None:
             return
         env, root = self.cockpit.env, state.sheet.root
         path, line = os.path.join(root, diff.change.path), diff.line_near(state.cursor)
-        if not os.path.isfile(path):
+        if diff.change.status == "deleted" if session.host else not os.path.isfile(path):
             raise CockpitError(Code.INVALID_STATE, "That file is not there to edit.")
         editor = env.get("VISUAL") or env.get("EDITOR") or "vi"
         name = os.path.basename(editor.partition(" ")[0])
         words = [f"{path}:{line}"] if name in (*_GOTO, *_COLON) else [f"+{line}", path]
         command = f"{editor} {'--goto ' if name in _GOTO else ''}{shlex.join(words)}"
+        if session.host:  # with that host's own editor
+            editor = f"The editor on {session.host}"
+            command = f"${{VISUAL:-${{EDITOR:-vi}}}} {shlex.join([f'+{line}', path])}"
         with self.cockpit.lend_terminal():
-            code = subprocess.call(command, shell=True, cwd=root, env=env)
+            code = self._run(session, root, command)
         if code == 127:
             raise CockpitError(
                 Code.INVALID_STATE, f"{editor} was not found. $EDITOR names the editor."

@@ -46,6 +46,10 @@ class Header(Pane):
             (len(mirror.done()) - failed, "done", look.success + clicking("next")),
         )
         parts = [Text(f"{number} {words}", style) for number, words, style in counts if number]
+        if away := [each for each in mirror.hosts if each.trouble]:
+            words = "connecting" if all(each.is_connecting for each in away) else "out of date"
+            tone = look.muted if words == "connecting" else look.warning
+            parts.append(Text(f"{figures.plural(len(away), 'host')} {words}", tone))
         if not parts:
             words = "all quiet" if mirror.sessions else "no sessions yet"
             parts = [Text("Subagent Cockpit", look.strong), Text(words, look.muted)]

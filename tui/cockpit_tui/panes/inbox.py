@@ -9,8 +9,7 @@ from cockpit_core.model.requests import Approval, Request
 from cockpit_core.model.text import one_line, visible
 from cockpit_core.views import figures
 from cockpit_core.views.requests import identical, needs_operator
-from cockpit_core.views.rows import row_of
-from cockpit_tui.mirror import full_name, short_name
+from cockpit_tui.mirror import full_name, place_beside_name, short_name
 from cockpit_tui.panes.canvas import flowed, hint
 from cockpit_tui.panes.frame import Frame
 from cockpit_tui.panes.request_body import RequestBody
@@ -137,14 +136,14 @@ class Inbox(Frame):
         if selected and selected.key != session.key:
             place += ", for another session" if self.app.size.width >= 100 else ", elsewhere"
         room = self.app.size.width - len(kind + place + waiting) - 16
-        where = Text(row_of(session).place, look.secondary)
+        where = Text(place_beside_name(session), look.secondary)
         name = Text(full_name(session, 48), look.strong)
         where.truncate(max(room - name.cell_len, room * 2 // 5, 8), overflow="ellipsis")
         if room < 26:  # the name and the age come first
             where, room = Text(), room + 3
         room -= where.cell_len
         if name.cell_len > room:  # the subagent keeps at most half, and the age stays in view
-            subagent = one_line(session.subagent, max(room // 2, 8))
+            subagent = session.on_host(one_line(session.subagent, max(room // 2, 8)))
             name.plain = f"{subagent} / {short_name(session, 48)}"
             name.truncate(max(room, 16), overflow="ellipsis")
         return Text.assemble(

@@ -100,7 +100,7 @@ def _places(session: SessionSummary, by: str, reviews: bool) -> list[str]:
     """Ways to say what the heading and the row above do not, from the fullest to the shortest."""
     row, subagent = row_of(session), one_line(session.subagent, 24)
     if reviews:
-        return [subagent]
+        return [session.on_host(subagent)]
     own = row.branch.removeprefix("cockpit/")
     if by == "project":
         return [f"{subagent} · {each}" for each in (row.branch, own) if each] + [own or subagent]
@@ -111,8 +111,10 @@ def _places(session: SessionSummary, by: str, reviews: bool) -> list[str]:
 def _fitting(ways: list[str], width: int) -> str:
     if found := next((way for way in ways if cell_len(way) <= width), ""):
         return found
-    project, _, branch = ways[-1].partition(":")
-    if branch and width - 5 < cell_len(project) <= width:  # a stub of the branch says nothing
+    project, _, branch = ways[-1].rpartition(":")
+    if (
+        project and branch and width - 5 < cell_len(project) <= width
+    ):  # a stub of the branch says nothing
         return project
     return set_cell_size(ways[-1], max(width - 1, 0)) + glyphs.ELLIPSIS
 

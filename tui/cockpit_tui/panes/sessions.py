@@ -189,7 +189,7 @@ class SessionsPane(Pane, can_focus=True):
             return True
         state = standing(session, self.look)[2]
         row = row_of(session)
-        known = (session.subagent, session.name, session.id, session.cwd, session.repository)
+        known = (session.subagent, session.name, session.id, session.cwd, session.project)
         words = " ".join((*known, row.place, state, *(mark.text for mark in row.marks))).casefold()
         return all(word in words for word in self.filter.casefold().split())
 

@@ -122,8 +122,10 @@ class TextField(Field):
 
 
 class DirectoryField(TextField):
-    def __init__(self, title: str, text: str, cwd: str) -> None:
-        super().__init__(title, text, read=self._directory)
+    def __init__(self, title: str, text: str, cwd: str, host: str = "") -> None:
+        """With a `host`, the engine finds the folder there, and says if there is none."""
+        note = f"the project here, or {host}:PATH" if host else ""
+        super().__init__(title, text, read=str.strip if host else self._directory, note=note)
         self._cwd = cwd
         self._found: list[str] = []
         self._below = Sketch(self._draw_found)

@@ -33,6 +33,15 @@ async def prune(parts: Parts, peer: Peer, command: commands.Prune) -> Pruned:
     return await parts.tasks.finish(_prune(parts, peer, command))
 
 
+async def drop_moved(parts: Parts, peer: Peer, session: Session) -> None:
+    """A task that another host has taken."""
+    _set_deleting(parts, session, True)
+    try:
+        await _erase(parts, peer, session)
+    finally:
+        _set_deleting(parts, session, False)
+
+
 async def _delete(parts: Parts, peer: Peer, session: Session, force: bool) -> Deleted:
     try:
         if not force:
@@ -107,6 +116,8 @@ async def check_merged(parts: Parts, peer: Peer, session: Session, safe: str = "
         return
     if (pull := session.record.pull_request) and pull.state == "merged":
         safe = pull.commit
+    elif away := session.record.landed_away:
+        safe = safe or away[0]
     for other in open_in(parts, session):
         raise CockpitError(
             Code.INVALID_STATE,

@@ -1,5 +1,9 @@
 """Land a worktree's work as a merge, a squash or a pull request, and clear the worktree away."""
 
+from collections.abc import AsyncIterator, Coroutine
+from contextlib import asynccontextmanager
+from typing import Any, TypeVar
+
 from msgspec.structs import replace
 
 from cockpit_core.engine.changes import WorkMerged, site_of
@@ -8,7 +12,7 @@ from cockpit_core.engine.parts import Parts
 from cockpit_core.engine.peers import Peer
 from cockpit_core.engine.session.session import Session
 from cockpit_core.engine.tasks import ended
-from cockpit_core.model import commands
+from cockpit_core.model import commands, hosts
 from cockpit_core.model.changes import Merged
 from cockpit_core.model.errors import CockpitError, Code
 from cockpit_core.model.landing import LandingPlan
@@ -17,6 +21,9 @@ from cockpit_core.model.text import one_line
 from cockpit_core.views import checks
 from cockpit_core.views import landing as view
 from cockpit_core.workspace.merging import Order
+from cockpit_core.workspace.workspace import Site
+
+R = TypeVar("R")
 
 
 async def plan(parts: Parts, peer: Peer, command: commands.PlanLanding) -> LandingPlan:
@@ -30,12 +37,11 @@ async def plan(parts: Parts, peer: Peer, command: commands.PlanLanding) -> Landi
     return replace(found, verdicts=record.verdicts.on(found.tree), pull_request=record.pull_request)
 
 
-async def merge(parts: Parts, peer: Peer, command: commands.Merge) -> Merged:
+def _order(parts: Parts, peer: Peer, command: commands.Merge) -> tuple[Session, Worktree, Order]:
     session = parts.registry.find_to_act(peer, command.session)
     if peer.role is Role.CALLER:
         _check_caller(peer, session, command)
-    worktree = _worktree_to_land(parts, session)
-    runner, record = parts.runners.of(session), session.record
+    worktree, record = _worktree_to_land(parts, session), session.record
 
     def objection(tree: str) -> str:
         if command.force or not (obstacle := checks.obstacle(record.verdicts.on(tree))):
@@ -52,19 +58,20 @@ async def merge(parts: Parts, peer: Peer, command: commands.Merge) -> Merged:
         tree=command.tree,
         objection=objection,
     )
+    return session, worktree, order
+
+
+async def merge(parts: Parts, peer: Peer, command: commands.Merge) -> Merged:
+    session, worktree, order = _order(parts, peer, command)
+    runner = parts.runners.of(session)
 
     async def bring() -> Merged:
-        await parts.sandboxes.choose(runner.change(), peer.env)
-        await parts.sandboxes.tidy(runner.change(), peer.env)
-        site = site_of(session, peer.env)
-        async with runner.lease, parts.changes.undisturbed(session, worktree.path):
+        async with _committing(parts, peer, session, worktree) as site:
             if command.how == "pr":
                 merged = await _pull_request(parts, peer, session, order)
             else:
                 merged = await parts.worktrees.merge(site, order)
                 parts.changes.note_written(session, worktree.repository, merged.files)
-        await parts.sandboxes.tidy(runner.change(), peer.env)
-        parts.bus.publish(session, WorkMerged())
         if merged.commit:
             text = f"Merged into {merged.branch} as {merged.commit[:10]}"
             text = view.outcome(merged) if merged.pull_request else text
@@ -73,8 +80,45 @@ async def merge(parts: Parts, peer: Peer, command: commands.Merge) -> Merged:
             await files.announce(parts, peer, session, "merge", text)
         return merged
 
+    return await _finish(parts, peer, session, bring())
+
+
+async def pack(parts: Parts, peer: Peer, command: hosts.PackWork) -> hosts.PackedWork:
+    session, worktree, order = _order(parts, peer, command.merge)
+
+    async def commit() -> hosts.PackedWork:
+        async with _committing(parts, peer, session, worktree) as site:
+            return await parts.worktrees.pack(site, order)
+
+    return await _finish(parts, peer, session, commit())
+
+
+async def note_landed(parts: Parts, peer: Peer, command: hosts.NoteLanded) -> None:
+    session, text = parts.registry.find(peer, command.session), f"{command.text} on {peer.via}"
+    with parts.runners.change(session):
+        session.set_landed(text, away=(command.commit, command.tree))
+    parts.bus.publish(session, WorkMerged())
+    await files.announce(parts, peer, session, "merge", text)
+    await parts.changes.measured([session], patience=10)
+
+
+@asynccontextmanager
+async def _committing(
+    parts: Parts, peer: Peer, session: Session, worktree: Worktree
+) -> AsyncIterator[Site]:
+    runner = parts.runners.of(session)
+    await parts.sandboxes.choose(runner.change(), peer.env)
+    await parts.sandboxes.tidy(runner.change(), peer.env)
+    site = site_of(session, peer.env)
+    async with runner.lease, parts.changes.undisturbed(session, worktree.path):
+        yield site
+    await parts.sandboxes.tidy(runner.change(), peer.env)
+    parts.bus.publish(session, WorkMerged())
+
+
+async def _finish(parts: Parts, peer: Peer, session: Session, work: Coroutine[Any, Any, R]) -> R:
     try:
-        return await parts.tasks.finish(bring())
+        return await parts.tasks.finish(work)
     except CockpitError:
         await terms.look_again(parts, peer, [session])
         raise
@@ -86,7 +130,8 @@ async def remove_worktree(parts: Parts, peer: Peer, command: commands.RemoveWork
     pull = session.record.pull_request
 
     async def remove() -> None:
-        safe, site = pull.commit if pull else "", site_of(session, peer.env)
+        site = site_of(session, peer.env)
+        safe = pull.commit if pull else (session.record.landed_away or ("",))[0]
         if not await parts.workspace.leftovers(worktree, site.env, safe, site.session):
             resting = [each for each in deletion.open_in(parts, session) if not each.is_busy]
             await ended(*(parts.runners.of(each).close("closed") for each in resting))
@@ -155,4 +200,6 @@ HANDLERS = {
     commands.PlanLanding: plan,
     commands.Merge: merge,
     commands.RemoveWorktree: remove_worktree,
+    hosts.PackWork: pack,
+    hosts.NoteLanded: note_landed,
 }

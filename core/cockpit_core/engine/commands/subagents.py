@@ -14,7 +14,9 @@ from cockpit_core.engine.parts import Parts
 from cockpit_core.engine.peers import Peer
 from cockpit_core.model import commands
 from cockpit_core.model.errors import CockpitError
+from cockpit_core.model.hosts import ListHosts
 from cockpit_core.model.results import AdapterInfo, Check, SubagentInfo
+from cockpit_core.model.sessions import HostState
 from cockpit_core.sandbox import support
 
 
@@ -66,6 +68,11 @@ async def probe(parts: Parts, peer: Peer, command: commands.Probe) -> list[Check
         await parts.sandboxes.free(folder)
 
 
+async def no_hosts(_parts: Parts, _peer: Peer, _: ListHosts) -> list[HostState]:
+    """With any in the config, `hosts/routing.py` answers instead."""
+    return []
+
+
 async def sandbox_problem(parts: Parts, peer: Peer, _: commands.SandboxProblem) -> str:
     try:
         await asyncio.to_thread(support.bubblewrap, peer.env)
@@ -97,4 +104,5 @@ HANDLERS = {
     commands.Adapters: adapters,
     commands.Probe: probe,
     commands.SandboxProblem: sandbox_problem,
+    ListHosts: no_hosts,
 }

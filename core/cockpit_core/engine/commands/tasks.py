@@ -1,22 +1,26 @@
 """Queue tasks and races, reorder those that wait, keep a race's winner, and sum them all up."""
 
 import asyncio
+import uuid
 
 from msgspec.structs import replace
 
 from cockpit_core.agents import catalog
+from cockpit_core.config.settings import Subagent
 from cockpit_core.engine import clock
 from cockpit_core.engine.commands import deletion, opening, prompts, terms
 from cockpit_core.engine.parts import Parts
 from cockpit_core.engine.peers import Peer
 from cockpit_core.engine.projects import reports_cost
 from cockpit_core.engine.session.session import Session
+from cockpit_core.engine.subagents import check_directory
 from cockpit_core.model import commands
 from cockpit_core.model.errors import CockpitError, Code
+from cockpit_core.model.hosts import LOCAL
 from cockpit_core.model.record import SessionRecord
 from cockpit_core.model.results import Digest, DigestEntry
 from cockpit_core.model.sessions import Role, SessionSummary
-from cockpit_core.model.tasks import Task
+from cockpit_core.model.tasks import Task, Terms
 from cockpit_core.model.text import one_line
 from cockpit_core.views import tasks as view
 
@@ -34,30 +38,46 @@ async def queue(parts: Parts, peer: Peer, command: commands.Queue) -> list[Sessi
     opening.check_waiting_room(parts, len(texts) * len(names))
     for text in texts:
         prompts.check_prompt(text)
-    subagents = [opening.checked(parts, peer, replace(template, subagent=name)) for name in names]
-    for subagent in subagents:
-        if not catalog.is_installed(subagent, peer.env, peer.cwd):
-            message = f"The agent of {subagent.name} is not installed. See `cockpit doctor`."
-            raise CockpitError(Code.AGENT_NOT_FOUND, message)
-    cwd = opening.directory(peer, template.cwd)
-    # The user may have switched branches by the time that a task starts.
-    base = await parts.workspace.check_start(cwd, peer.env, template.base)
+    hosts = () if template.host in ("", LOCAL) else tuple(template.host.split())
+    only_waits = bool(hosts) and LOCAL not in hosts  # so the host that takes it judges its terms
+    if only_waits:
+        subagents, base = [Subagent(name=template.subagent, adapter="task")], template.base or ""
+    else:
+        subagents, base = await check_queue(parts, peer, template, names)
+    source, wanted = uuid.uuid4().hex if hosts else "", replace(template, base=base)
+    wanted = replace(wanted, terms=Terms()) if only_waits else wanted
     opening.check_waiting_room(parts, len(texts) * len(names))
     parallel = command.parallel or (len(names) if command.rivals and len(texts) == 1 else None)
     made: list[Session] = []
     for text in texts:
         title = template.title or one_line(text.strip().partition("\n")[0], 60)
         rivals = [
-            opening.add(parts, peer, each, replace(template, title=title, base=base), approves=True)
+            opening.add(parts, peer, each, replace(wanted, title=title), approves=True)
             for each in subagents
         ]
         made += rivals
         race = rivals[0].key if command.rivals else None
         for session in rivals:
             task = Task(queue=made[0].key, parallel=parallel, race=race, worktree=True)
-            opening.make_wait(parts, peer, session, task, text)
-    await parts.tasks.finish(_store(parts, made))
+            if only_waits:
+                with parts.runners.change(session):
+                    session.rounds.agree(template.terms, "")
+            opening.make_wait(parts, peer, session, replace(task, source=source, hosts=hosts), text)
+    await parts.tasks.finish(store(parts, made))
     return await parts.summaries.of_all(made, peer)
+
+
+async def check_queue(
+    parts: Parts, peer: Peer, template: commands.Open, names: tuple[str, ...]
+) -> tuple[list[Subagent], str]:
+    """The subagents, and the branch to start from: the user may have switched by then."""
+    subagents = [opening.checked(parts, peer, replace(template, subagent=name)) for name in names]
+    for subagent in subagents:
+        if not catalog.is_installed(subagent, peer.env, peer.cwd):
+            message = f"The agent of {subagent.name} is not installed. See `cockpit doctor`."
+            raise CockpitError(Code.AGENT_NOT_FOUND, message)
+    check_directory(cwd := opening.directory(peer, template.cwd))
+    return subagents, await parts.workspace.check_start(cwd, peer.env, template.base)
 
 
 async def queued_with(parts: Parts, peer: Peer, session: Session) -> list[SessionSummary]:
@@ -135,7 +155,7 @@ async def digest(parts: Parts, peer: Peer, command: commands.GetDigest) -> Diges
     )
 
 
-async def _store(parts: Parts, made: list[Session]) -> None:
+async def store(parts: Parts, made: list[Session]) -> None:
     try:
         await parts.journal.commit()
     except CockpitError as error:

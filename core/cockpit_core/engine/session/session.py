@@ -140,8 +140,8 @@ class Session:
     def set_port(self, port: int) -> None:
         self.record.port = port
 
-    def set_landed(self, sentence: str) -> None:
-        self.record.landed = sentence
+    def set_landed(self, sentence: str, away: tuple[str, str] | None = None) -> None:
+        self.record.landed, self.record.landed_away = sentence, away or self.record.landed_away
 
     def set_cleared(self, cleared: bool) -> None:
         self.record.cleared = cleared

@@ -3,8 +3,8 @@
 import asyncio
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import partial
 
+from cockpit_core.engine.mirrors import Backlog
 from cockpit_core.engine.parts import Parts
 from cockpit_core.engine.peers import Peer
 from cockpit_core.engine.session import events
@@ -13,6 +13,7 @@ from cockpit_core.engine.session.transcript import added_text
 from cockpit_core.engine.waits import WaitersChanged
 from cockpit_core.model import commands
 from cockpit_core.model.feed import Append, Changes, Settled, TranscriptChange
+from cockpit_core.model.hosts import KEYS
 from cockpit_core.model.items import Item
 from cockpit_core.model.requests import Request
 from cockpit_core.store.records import Selection
@@ -36,7 +37,7 @@ class Feed:
         self._history = parts.history
         self._summaries = parts.summaries
         self._counters = parts.counters
-        self._problems_now = parts.problems
+        self._parts = parts
         self._peer = peer
         self._due = asyncio.Event()
         self._urgent = asyncio.Event()
@@ -50,12 +51,19 @@ class Feed:
         self._known_requests: set[str] = set()
         self._settled: list[Settled] = []
         self._problems: list[str] | None = None
+        # Another engine is told of this machine alone, so two that are each other's host get on.
+        self.far = None if peer.via else Backlog(parts.mirrors, peer, self._wake)
 
     def watch(self, keys: tuple[int, ...]) -> None:
+        if self.far:
+            self.far.watch({key for key in keys if key >= KEYS})
+        keys = tuple(key for key in keys if key < KEYS)
         fresh = set(keys) - self._cursors.keys()
         self._cursors = {key: self._cursors.get(key) or _Cursor() for key in keys}
         self._transcripts |= fresh
         self._details |= fresh
+        if self._peer.via:  # its clients cannot tell from a first push that one is missing
+            self._removed.update(key for key in fresh if not self._registry.get(key))
         self._due.set()
 
     def session_changed(self, key: int) -> None:
@@ -79,8 +87,7 @@ class Feed:
 
     def request_changed(self, request: Request) -> None:
         self._requests[request.id] = request
-        self._urgent.set()
-        self._due.set()
+        self._wake(urgent=True)
 
     def request_settled(self, settled: Settled) -> None:
         self._requests.pop(settled.id, None)
@@ -123,7 +130,15 @@ class Feed:
         )
         self._sessions, self._removed, self._details = set(), set(), set()
         self._requests, self._settled, self._problems = {}, [], problems
-        return changes
+        return self.far.added_to(changes) if self.far else changes
+
+    def _wake(self, urgent: bool) -> None:
+        self._due.set()
+        if urgent:
+            self._urgent.set()
+
+    def _problems_now(self) -> list[str]:
+        return self._parts.problems() + (self._parts.mirrors.problems() if self.far else [])
 
     async def _something_changed(self) -> None:
         while not self._due.is_set():
@@ -175,7 +190,7 @@ class Feeds:
     def __init__(self, parts: Parts) -> None:
         self.by_peer: dict[Peer, Feed] = {}
         self.handlers = {commands.Watch: self._watch}
-        self._new_feed = partial(Feed, parts)
+        self._parts = parts
         parts.bus.subscribe(events.Streamed, self._on_streamed)
         for kind in (
             events.Changed,
@@ -187,10 +202,17 @@ class Feeds:
         ):
             parts.bus.subscribe(kind, self._on_event)
 
-    async def _watch(self, peer: Peer, command: commands.Watch) -> None:
+    def of(self, peer: Peer) -> Feed:
         if peer not in self.by_peer:
-            self.by_peer[peer], peer.watching = self._new_feed(peer), True
-        self.by_peer[peer].watch(command.sessions)
+            self.by_peer[peer], peer.watching = Feed(self._parts, peer), True
+        return self.by_peer[peer]
+
+    def leave(self, peer: Peer) -> None:
+        if (feed := self.by_peer.pop(peer, None)) and feed.far:
+            self._parts.mirrors.follow(feed.far, following=False)
+
+    async def _watch(self, peer: Peer, command: commands.Watch) -> None:
+        self.of(peer).watch(command.sessions)
 
     def _on_streamed(self, session: Session, _: events.Streamed) -> None:
         for feed in self.by_peer.values():

@@ -15,17 +15,18 @@ from cockpit_core.engine.session import events
 from cockpit_core.engine.session.session import Session
 from cockpit_core.model import commands, devices
 from cockpit_core.model.errors import CockpitError, Code
+from cockpit_core.model.feed import Changes
 from cockpit_core.model.notices import Event, Notice
 from cockpit_core.model.requests import Request
 from cockpit_core.model.results import Check
-from cockpit_core.model.sessions import Role
+from cockpit_core.model.sessions import Role, SessionSummary
 from cockpit_core.model.text import one_line
 from cockpit_core.notify.command import run_command
 from cockpit_core.notify.ledger import Ledger
 from cockpit_core.notify.posting import post
 from cockpit_core.views import notices
 from cockpit_core.views.addresses import page_url
-from cockpit_core.views.rows import project_name
+from cockpit_core.views.rows import row_of
 
 logger = logging.getLogger(__name__)
 
@@ -61,6 +62,7 @@ class Notifications:
         parts.bus.subscribe(events.RequestShown, self._on_shown)
         parts.bus.subscribe(events.TurnEnded, self._on_turn_ended)
         parts.bus.subscribe(events.Changed, self._on_changed)
+        parts.mirrors.listeners.append(self._on_far_changes)
 
     async def run(self) -> None:
         self._parts.tasks.keep_running(self._push())
@@ -91,7 +93,19 @@ class Notifications:
 
     def _note_request(self, session: Session, request: Request) -> None:
         if self._ledger.is_new(request.id):
-            self._note(session, request.id, *notices.of_request(request), request.id)
+            self._note(self._row(session), request.id, *notices.of_request(request), request.id)
+
+    def _on_far_changes(self, changes: Changes, before: dict[int, SessionSummary]) -> None:
+        for request in changes.requests:
+            if (row := self._parts.mirrors.session(request.session)) and self._ledger.is_new(
+                request.id
+            ):
+                self._note(row, request.id, *notices.of_request(request), request.id)
+        for row in changes.sessions:
+            was = before.get(row.key)
+            is_same = was is not None and not was.busy and was.last_turn == row.last_turn
+            if row.last_turn and not (is_same or row.busy or row.reviewing):
+                self._note_ending(row, f"{row.host}:turn_{row.last_turn.id}")
 
     def _note_endings(self) -> None:
         for session in list(self._ending):
@@ -101,27 +115,32 @@ class Notifications:
             self._ending.discard(session)
             if session.removed or record.reviewing or record.last_turn is None:
                 continue
-            key = f"turn_{record.last_turn.id}"
-            ending = notices.of_ending(self._parts.summaries.of(session, _NOBODY))
-            if self._ledger.is_new(key) and ending:
-                self._note(session, key, *ending)
+            self._note_ending(self._row(session), f"turn_{record.last_turn.id}")
 
-    def _note(self, session: Session, key: str, event: Event, text: str, request: str = "") -> None:
-        record = session.record
+    def _note_ending(self, session: SessionSummary, key: str) -> None:
+        if self._ledger.is_new(key) and (ending := notices.of_ending(session)):
+            self._note(session, key, *ending)
+
+    def _row(self, session: Session) -> SessionSummary:
+        self._lent = self._parts.environments.of(session) or self._lent
+        return self._parts.summaries.of(session, _NOBODY)
+
+    def _note(
+        self, session: SessionSummary, key: str, event: Event, text: str, request: str = ""
+    ) -> None:
         notice = Notice(
             key=key,
             event=event,
             at=clock.now(),
             session=session.key,
             session_id=session.id,
-            subagent=record.subagent,
-            project=project_name(record.project),
+            subagent=session.subagent,
+            project=row_of(session).project,
             request=request,
             title=one_line(session.name),
             text=one_line(text, 1000),
         )
         self._fresh.append(notice)
-        self._lent = self._parts.environments.of(session) or self._lent
         self._news.set()
 
     # Sending
@@ -176,11 +195,13 @@ class Notifications:
         """An open cockpit marks a result as read with nobody there, so that alone is no proof."""
         if notice.request:
             return notice.request in waiting
-        session = self._parts.registry.get(notice.session)
-        return session is not None and (session.record.unread or self._last_act < notice.at)
+        here = self._parts.registry.get(notice.session)
+        session = here.record if here else self._parts.mirrors.session(notice.session)
+        return session is not None and (session.unread or self._last_act < notice.at)
 
     def _waiting(self) -> set[str]:
-        return {request.id for request in self._parts.summaries.requests()}
+        parts = self._parts
+        return {each.id for each in (*parts.summaries.requests(), *parts.mirrors.requests())}
 
     def _is_held_back(self) -> bool:
         since = clock.now() - self._config().notify.hold_back * 1000

@@ -146,4 +146,5 @@ def _work_in(diff: SessionDiff, record: SessionRecord) -> Work:
         return work
     pull = record.pull_request
     pulled = pull is not None and pull.state == "merged" and pull.tree == diff.tree
-    return replace(work, state="merged" if diff.merged_into or pulled else "unmerged")
+    away = record.landed_away is not None and record.landed_away[1] == diff.tree
+    return replace(work, state="merged" if diff.merged_into or pulled or away else "unmerged")

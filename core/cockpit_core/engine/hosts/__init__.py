@@ -1,0 +1,1 @@
+"""Other machines, as the engine that has them in its config sees them."""
