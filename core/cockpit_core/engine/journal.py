@@ -21,6 +21,7 @@ from cockpit_core.engine.session.transcript import added_text
 from cockpit_core.engine.tasks import ended
 from cockpit_core.model.errors import CockpitError
 from cockpit_core.model.items import Direction, Item
+from cockpit_core.model.requests import Decision
 from cockpit_core.model.sessions import Money
 from cockpit_core.store.database import Store
 from cockpit_core.store.records import (
@@ -111,6 +112,24 @@ class Journal:
     def add(self, row: Row) -> None:
         self._rows.append(row)
         self._due.set()
+
+    def add_ruling(
+        self, session: Session, shown: str, by: str, *, refused: bool = False, reason: str = ""
+    ) -> None:
+        """Audit what a rule has decided, with no request from the agent."""
+        decision = Decision(
+            at=clock.now(),
+            request="",
+            type="approval",
+            session=session.id,
+            subagent=session.record.subagent,
+            shown=shown,
+            resolution="deny" if refused else "auto",
+            decider="rule",
+            by=by,
+            reason=reason,
+        )
+        self.add(DecisionRow(decision))
 
     async def commit(
         self, row: Row | None = None, *, final: bool = False, sync: bool = True

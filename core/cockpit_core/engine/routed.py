@@ -3,15 +3,12 @@
 import json
 from collections.abc import Mapping
 
-from cockpit_core.engine import clock
 from cockpit_core.engine.parts import Parts
 from cockpit_core.engine.peers import Peer
 from cockpit_core.model.calls import ToolCall
 from cockpit_core.model.errors import CockpitError, Code
 from cockpit_core.model.loose import Json
-from cockpit_core.model.requests import Decision
 from cockpit_core.model.results import Explanation
-from cockpit_core.store.records import DecisionRow
 from cockpit_core.views.requests import bounded
 
 _LONGEST_SHOWN = 4000
@@ -52,18 +49,7 @@ class RoutedAccess:
         if verdict.effect != "deny":
             return
         reason = f"Refused by the rule {verdict.rule}: {verdict.why}"
-        refusal = Decision(
-            at=clock.now(),
-            request="",
-            type="approval",
-            session=session.id,
-            subagent=session.record.subagent,
-            shown=bounded(f"{name} {json.dumps(arguments, ensure_ascii=False)}", _LONGEST_SHOWN),
-            resolution="deny",
-            decider="rule",
-            by=verdict.rule,
-            reason=reason,
-        )
-        self._journal.add(DecisionRow(refusal))
+        shown = bounded(f"{name} {json.dumps(arguments, ensure_ascii=False)}", _LONGEST_SHOWN)
+        self._journal.add_ruling(session, shown, verdict.rule, refused=True, reason=reason)
         await self._journal.try_commit()
         raise CockpitError(Code.FORBIDDEN, reason)

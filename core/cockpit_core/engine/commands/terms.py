@@ -5,7 +5,6 @@ from collections.abc import Iterable
 from contextlib import suppress
 
 from cockpit_core.config.settings import Subagent
-from cockpit_core.engine import clock
 from cockpit_core.engine.changes import site_of
 from cockpit_core.engine.parts import Parts
 from cockpit_core.engine.peers import Peer
@@ -14,12 +13,10 @@ from cockpit_core.engine.session.session import Session
 from cockpit_core.model import commands, limits
 from cockpit_core.model.calls import ToolCall
 from cockpit_core.model.errors import CockpitError, Code
-from cockpit_core.model.requests import Decision
 from cockpit_core.model.results import Explanation
 from cockpit_core.model.sessions import Role
 from cockpit_core.model.tasks import Terms
 from cockpit_core.model.text import one_line
-from cockpit_core.store.records import DecisionRow
 
 _LONGEST_CHECK = 10_000  # characters
 
@@ -95,18 +92,8 @@ def judge_check(parts: Parts, session: Session) -> None:
     if not (record.check_leave or verdict.effect == "allow"):
         message = f"The check `{one_line(record.terms.check, 200)}` has not been approved."
         raise CockpitError(Code.FORBIDDEN, f"{message} The session asks at its next prompt.")
-    decision = Decision(
-        at=clock.now(),
-        request="",
-        type="approval",
-        session=session.id,
-        subagent=record.subagent,
-        shown=f"$ {record.terms.check}\nin {record.cwd}",
-        resolution="auto",
-        decider="rule",
-        by=f"check, approved by {record.check_leave or verdict.rule}",
-    )
-    parts.journal.add(DecisionRow(decision))
+    by = f"check, approved by {record.check_leave or verdict.rule}"
+    parts.journal.add_ruling(session, f"$ {record.terms.check}\nin {record.cwd}", by)
 
 
 def check_at_rest(session: Session, verb: str) -> None:

@@ -2,17 +2,14 @@
 
 import os
 
-from cockpit_core.engine import clock
 from cockpit_core.engine.parts import Parts
 from cockpit_core.engine.peers import Peer
 from cockpit_core.engine.session import events, messages
 from cockpit_core.engine.session.session import Session
 from cockpit_core.model import commands
 from cockpit_core.model.calls import FINISHED, ToolCall
-from cockpit_core.model.requests import Decision
 from cockpit_core.policy.addresses import read_address
 from cockpit_core.sandbox.explanations import explain
-from cockpit_core.store.records import DecisionRow
 
 _MOST_WARNINGS = 20
 _USUAL_PORTS = {"http": 80, "https": 443}
@@ -50,19 +47,8 @@ class Sandbox:
                 rule, refusal = verdict.rule, ""
             elif session.turn and session.turn.sent and not session.settings.unattended:
                 return "" if await self._is_approved(session, url) else unlisted
-        decision = Decision(
-            at=clock.now(),
-            request="",
-            type="approval",
-            session=session.id,
-            subagent=session.record.subagent,
-            shown=f"connect to {url}",
-            resolution="deny" if refusal else "auto",
-            decider="rule",
-            by=rule,
-            reason=refusal,
-        )
-        parts.journal.add(DecisionRow(decision))
+        shown = f"connect to {url}"
+        parts.journal.add_ruling(session, shown, rule, refused=bool(refusal), reason=refusal)
         if refusal:
             self._tell(session, refusal)
         await parts.journal.commit()
