@@ -67,7 +67,7 @@ def test_c_starts_a_session_on_a_host_and_the_shell_key_opens_a_shell_there(lab,
     cockpit.wait_for("box:project")
 
     cockpit.send("!")
-    cockpit.wait_for("exit returns to the cockpit")
+    cockpit.wait_for("no line end")
     cockpit.send("echo $FAR > made; exit" + ENTER)
     cockpit.wait_for("END-OF-TURN")
     until(lambda: (far.project / "made").exists())

@@ -15,7 +15,7 @@ def main() -> None:
 
         relay()
         return
-    if arguments == ["link"]:  # which a login shell has started
+    if arguments == ["link"]:
         from cockpit_core.client.bridge import main as bridge
 
         bridge()

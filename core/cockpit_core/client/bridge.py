@@ -8,7 +8,7 @@ import threading
 from contextlib import suppress
 
 from cockpit_core import __version__
-from cockpit_core.client import dial
+from cockpit_core.client import dial, login_shell
 from cockpit_core.client.home import PROTOCOL, find_home
 
 MARK = b"subagent-cockpit-link "  # begins the first line that is ours, and not a shell's greeting
@@ -23,6 +23,7 @@ def main() -> None:
         if not (more := os.read(0, 4096)):
             return
         line += more
+    login_shell.adopt_variables(is_link=True)
     try:
         near = json.loads(line)
         hello = dial.hello("observer") | {"link": near}

@@ -17,9 +17,9 @@ _REPORT = f"import json, os; print('{_MARK}', json.dumps(dict(os.environ)))"
 _ITS_OWN = ("_", "COLUMNS", "GPG_TTY", "LINES", "OLDPWD", "PS1", "PWD", "SHLVL", "TERM")
 
 
-def adopt_variables() -> None:
+def adopt_variables(*, is_link: bool = False) -> None:
     """What the command was given stays as it is, but for PATH, which gains the login's folders."""
-    if not _was_run_by_ssh():
+    if not (os.environ.get("SHELL") if is_link else _was_run_by_ssh()):
         return
     # Version managers often set themselves up only in an interactive shell. One whose start-up
     # file hands over to tmux or another shell never runs our command, so the plain way is next.

@@ -62,7 +62,8 @@ class Reviews(Actions):
         with self.cockpit.lend_terminal():
             hint = f"{exact_line(place)}: exit returns to the cockpit."
             print(hint, file=sys.__stdout__, flush=True)  # Textual keeps what goes to sys.stdout
-            self._run(session, session.cwd, f'{port}exec "${{SHELL:-/bin/sh}}" -i')
+            prompting = " -i" if session.host else ""  # its way in may bring no terminal
+            self._run(session, session.cwd, f'{port}exec "${{SHELL:-/bin/sh}}"{prompting}')
 
     def _run(self, session: SessionSummary, folder: str, line: str) -> int:
         if session.host:
