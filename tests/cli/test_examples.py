@@ -27,8 +27,8 @@ READING = ("ls", "digest", "show", "diff", "path", "search", "export", "pending"
 ACTING = ("run", "prompt", "forward", "wait", "queue", "cancel", "set", "check", "bring")
 SPOILING = ("undo", "merge", "handover", "close", "delete", "prune")
 DECIDING = ("approve", "allow", "reject")
-# They never end, or need a forge, a terminal or a scene of their own.
-NOT_HERE = re.compile(r" -f\b|--pr\b|--option|^(gh|tmux) |codex,claude")
+# They never end, or need a forge, a host, a terminal or a scene of their own.
+NOT_HERE = re.compile(r" -f\b|--pr\b|--option| box:|^(gh|tmux) |codex,claude")
 TITLES = ("rate-limit", "review", "fix", "failed-idea")
 
 

@@ -33,7 +33,7 @@ def test_diff_undo_and_merge_act_on_the_sessions_own_host(lab, box, work):
     work("second.txt")
     assert "+far" in lab.run("diff", "box:work").stdout
     assert lab.run("undo", "box:work", "--yes").returncode == 0
-    assert lab.run("merge", "box:work").returncode == 0
+    assert "into box:main" in lab.run("merge", "box:work").stdout
     assert sorted(each.name for each in box.project.glob("*.txt")) == ["far.txt"]
     assert not list(lab.project.glob("*.txt"))
 

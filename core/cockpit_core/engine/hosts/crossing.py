@@ -68,7 +68,8 @@ def _same_project(
 async def merge(fleet: Fleet, peer: Peer, command: commands.Merge, call: str) -> Merged:
     link = fleet.holder(command.session)
     if link is None or not command.here:
-        return await fleet.on(link, peer, replace(command, here=False), call)
+        merged = await fleet.on(link, peer, replace(command, here=False), call)
+        return replace(merged, branch=link.names.named(merged.branch)) if link else merged
     if command.how == "pr":
         message = "A pull request is opened from the session's own host. Leave out --here."
         raise CockpitError(Code.INVALID_OPTION, message)
