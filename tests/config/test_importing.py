@@ -223,9 +223,9 @@ def test_the_usual_places_are_searched_and_the_project_wins(importer):
         "reviewer-codex": ("codex", "Own it."),
         "old": ("codex", "You are an elder."),
         "oc": ("opencode", "From a file."),
-        "g": ("acp", "Hello."),
+        "g": ("gemini", "Hello."),
     }
-    assert (found["reviewer-codex"].description, found["g"].path) == ("Declared.", "gemini")
+    assert found["reviewer-codex"].description == "Declared."
     (shadowed,) = importer.plan.skipped
     assert shadowed.file.endswith("user/.claude/agents/r.md")
     assert importer.run() == {}

@@ -16,7 +16,7 @@ _DENYING = ("disallowedTools", "disabledTools", "deniedTools", "excludeTools", "
 _EDITING = ("edit", "write", "multiedit")
 _RULES = {"bash": "shell(*)", "webfetch": "fetch(*)", "read": "read(**)"}
 _GEMINI_TOOLS = {"read_file", "write_file", "grep_search", "run_shell_command", "list_directory"}
-# Gemini CLI takes no list of tools over ACP, so a rule stands in for each that is missing.
+# A rule stands in for each tool that is missing, as `tools` cannot hold Gemini CLI's scopes.
 _GEMINI_DENIALS = {
     "shell(*)": ("run_shell_command",),
     "edit(**)": ("write_file", "replace"),
@@ -55,8 +55,7 @@ def read_claude(path: Path, fields: Fields, body: str) -> Role:
 
 
 def read_gemini(path: Path, fields: Fields, body: str) -> Role:
-    role = _read(path, fields, body, "acp")
-    role.extra |= {"path": "gemini", "args": ["--acp"]}
+    role = _read(path, fields, body, "gemini")
     if role.tools is not None:
         role.notes.clear()
         _deny_missing_tools(role, [name_and_scope(tool) for tool in role.tools])
