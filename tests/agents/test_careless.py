@@ -34,7 +34,7 @@ JUNK = [
     {"a": []},
 ]
 TRACES = {name: read_trace(name) for name in NAMES}
-VENDORS = ["codex", "claude", "grok", "opencode", "pi"]
+VENDORS = ["codex", "claude", "grok", "opencode", "pi", "gemini", "copilot", "qwen"]
 
 
 def places(value):

@@ -176,7 +176,7 @@ class Copilot(Vendor):
         call_id = as_text(call.get("toolCallId"))
         call |= self._calls.get(call_id, {}) | call
         if "tool_name" in call and "rawInput" in call and not _is_own_edit_request(call):
-            copilot_calls.describe(call, call["tool_name"])
+            copilot_calls.describe(call, as_text(call["tool_name"]))
             if "mcp_tool" in call:
                 call["mcp_arguments"] = call["rawInput"]
         if as_text(call.get("status")) in FINISHED:
@@ -211,12 +211,8 @@ class Copilot(Vendor):
         words = as_text(data.get("message"))
         self._remarks.append(f"{_REMARKS[kind]}: {words}")
         if kind == "session.error" and not nested:
-            status = as_int(data.get("statusCode"))
-            self._error = Failure(
-                Code.AGENT_ERROR,
-                f"{self.title} failed with error {status or 'text'}: {words:.4000}",
-            )
-            if status == 401 or data.get("errorType") == "authentication":
+            self._error = Failure(Code.AGENT_ERROR, f"{self.title} failed: {words:.4000}")
+            if data.get("statusCode") == 401 or data.get("errorType") == "authentication":
                 self._error = self.not_logged_in(f"{words:.4000}")
         elif data.get("infoType") not in ("file_created", "cancellation"):
             self.listener.on_update(notice("info" if kind == "session.info" else "warning", words))

@@ -125,6 +125,9 @@ class Gate(CopilotFilter):
         return True
 
     def from_cockpit(self, message: Json) -> bool:
+        if message.get("method") == "session/prompt":
+            with self._changed:  # a call that a cancel cut off must not be taken for its repeat
+                self._started.clear()
         if "method" in message or message.get("id") not in self._asking:
             return super().from_cockpit(message)
         call_id, hook = self._asking.pop(message["id"])

@@ -142,7 +142,7 @@ class Gemini(Vendor):
             update["content"]["text"] = _REPLAYED_CALL.sub("", text)
         elif kind == "agent_thought_chunk" and (retry := _RETRY.fullmatch(text)):
             return retrying(retry[1])
-        elif update.get("status") in FINISHED:
+        elif as_text(update.get("status")) in FINISHED:
             plan = self._plans.pop(as_text(update.get("toolCallId")), None)
             if plan is not None and update["status"] == "completed":
                 self.listener.on_update({"sessionUpdate": "plan", "entries": plan})

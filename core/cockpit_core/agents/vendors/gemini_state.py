@@ -18,6 +18,7 @@ from cockpit_core.model.text import one_line
 CONVERSATION = ("tmp/*/chats/session-*-{id:.8}*.json*",)
 CONTEXT = "<session_context>"  # how the message begins that it puts first, in the user's name
 
+_BESIDE = ("tmp/*/{id}", "tmp/*/chats/{id}", "tmp/*/tool-outputs/session-{id}")
 _MARKER = ".project_root"  # holds the project's path
 
 
@@ -30,6 +31,10 @@ class GeminiFolder(StateFolder):
     """The name may differ between the user's home and a sandbox, so the marker is what counts."""
 
     project: str = ""
+
+    def erase(self, native_id: str) -> None:
+        super().erase(native_id)
+        StateFolder(self.path, conversation=_BESIDE).erase(native_id)
 
     def _find(self, folder: Path, native_id: str) -> list[Path]:
         """A file's name has only the start of the id, and its first line has all of it."""
