@@ -82,3 +82,15 @@ def test_a_host_that_cannot_take_the_tasks_says_so_before_any_is_queued(machines
     assert machines.data("ls") == []
     done = lab.run("queue", "coder", "-", input="say hi")
     assert done.returncode == 0 and "No task goes to box" in done.stderr
+
+
+def test_a_prompt_that_was_queued_behind_a_task_moves_with_it(machines, box):
+    lab = machines.near
+    machines.share_repository(box, other := machines.add("other"))
+    machines.connected()
+    last = queue(machines, 3, "gate", "--host", "box,other", "--parallel", "1")[-1]
+    box.coder.reached()
+    other.coder.reached()
+    assert lab.run("prompt", last, "say and-then", "--no-wait").returncode == 0
+    box.coder.release()
+    until(lambda: box.coder.prompts()[1:] == ["gate; say task-2", "say and-then"])

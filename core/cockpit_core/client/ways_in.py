@@ -17,7 +17,10 @@ _VARIABLES = (
 )
 # No agent, display or port is forwarded, whatever the user's ssh config does for a login.
 _SSH = ("-a", "-x", "-o", "ClearAllForwardings=yes", "-o", "RemoteCommand=none")
-_UNATTENDED = ("-C", "-o", "BatchMode=yes", "-o", "ConnectTimeout=15", "-o", "ControlMaster=no")
+_UNATTENDED = (
+    *("-C", "-o", "BatchMode=yes", "-o", "ControlMaster=no"),
+    *("-o", "ConnectTimeout=15", "-o", "ServerAliveInterval=30"),  # so that no orphan lingers
+)
 
 
 def environment(env: Mapping[str, str]) -> dict[str, str]:

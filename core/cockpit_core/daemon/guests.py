@@ -117,10 +117,10 @@ class Guest:
         if role is Role.OPERATOR and bridge.note:
             role = Role.SCRIPT
         peer = self._callers.get(sender.token) if role is Role.CALLER else None
-        peer = peer or Peer(role, "", via=bridge.via, client=sender.client)
+        peer = peer or Peer(role, "", via=bridge.via)
         peer.name = f"{one_line(sender.name, 80)} from {bridge.via}"
         peer.env, peer.cwd, peer.watching = bridge.env, bridge.cwd, sender.watching
-        peer.note = sender.note or bridge.note
+        peer.note, peer.client = sender.note or bridge.note, sender.client
         if role is Role.CALLER and sender.token not in self._callers:
             self._callers[sender.token] = peer
             self._engine.caller_came(peer, sender.token)

@@ -181,11 +181,11 @@ class Engine:
     async def stop(self) -> None:
         parts = self.parts
         self.refuse_new_sessions()
-        for link in self._router.fleet if self._router else ():
-            link.ping(leaving=True)
         parts.keeper.send(("stopping",))
         for session in list(parts.registry.open.values()):
             parts.runners.of(session).close("shutdown")
+        if self._router:
+            await self._router.fleet.leave()
         await parts.tasks.stop(_STOP_PATIENCE)
         with suppress(CockpitError):
             await parts.journal.commit(final=True)

@@ -106,9 +106,7 @@ class Feeder:
     def _waiting_for(self, host: str | None) -> Iterator[Session]:
         for session in list(self._parts.registry.unattended.values()):
             record, task = session.record, session.record.task
-            is_fresh = not (
-                record.turn_count or record.worktree or record.queued or session.is_open
-            )
+            is_fresh = not (record.turn_count or record.worktree or session.is_open)
             if not (task and task.hosts and record.due and is_fresh) or session.deleting:
                 continue
             if host is None or (host in task.hosts and task.offered_to in ("", host)):
@@ -163,14 +161,23 @@ class Feeder:
         except CockpitError as error:
             taken = None
             self._refusals[name, task.source] = time.time() + _AFTER_REFUSAL, error.message
+            if error.code is Code.INTERNAL_ERROR:  # as when its engine dies: it may have the task
+                raise
         if taken is None:
             self._note_offer(session, "")
             return False
         if record.due is None:  # someone has cancelled it meanwhile
-            await link.call(peer, commands.Cancel(link.names.own(taken.id)), uuid.uuid4().hex)
+            await self._fleet.on(link, peer, commands.Cancel(taken.id), uuid.uuid4().hex)
             return True
         self._fleet.moved |= dict.fromkeys((session.id, f"#{session.key}"), taken.id)
         self._waiting.work_began(name)
+        for prompt in list(session.turns.queue):  # written while the offer was on its way
+            later = commands.Prompt(taken.id, prompt.text, wait=False)
+            await self._fleet.on(
+                link, Peer(Role(prompt.origin), prompt.by), later, uuid.uuid4().hex
+            )
+            with parts.runners.change(session):
+                session.turns.take_back(prompt)
         await parts.tasks.finish(deletion.drop_moved(parts, peer, session))
         return True
 

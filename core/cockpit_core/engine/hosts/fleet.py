@@ -46,7 +46,6 @@ class Fleet:
             if wanted and (wanted.first_key, wanted.path) == (link.host.first_key, link.host.path):
                 link.host = wanted
                 continue
-            link.ping(leaving=True)
             self._running.pop(self.links.pop(link.host.name)).cancel()
             self.parts.mirrors.remove(link.host.first_key)
         for name in [name for name in hosts if name not in self.links]:
@@ -61,6 +60,12 @@ class Fleet:
             result: R = await self._here(peer, command, call)
             return result
         return await link.call(peer, link.names.outward(command, self.resolved), call)
+
+    async def leave(self) -> None:
+        """Tell each host that this machine's callers have gone."""
+        with suppress(TimeoutError):
+            async with asyncio.timeout(1):
+                await asyncio.gather(*(link.leave() for link in self))
 
     # Names
 

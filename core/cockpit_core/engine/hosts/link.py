@@ -216,7 +216,7 @@ class Link:
     def _in_doubt(self) -> HostAwayError:
         return HostAwayError(
             f"The link to {self.host.name} broke before its answer came, so this may or may not "
-            "have been done. It will not be done later. Look once the host is back: a turn that "
+            "have been done. It will not be sent again. Look once the host is back: a turn that "
             "began goes on, and `wait` gets its result.",
             in_doubt=True,
         )
@@ -252,6 +252,10 @@ class Link:
 
     def retry(self) -> None:
         self._retry.set()
+
+    async def leave(self) -> None:
+        number = self.ping(leaving=True)
+        await self.changed.until(lambda: self._pong.number >= number or not self.answers)
 
     def ping(self, *, leaving: bool = False) -> int:
         callers, whole = ([], True) if leaving else self._near.roll()

@@ -32,6 +32,7 @@ class Queue:
         self.handlers = {OfferTask: self._take}
         self._parts = parts
         self._changed = asyncio.Event()
+        self._taking = asyncio.Lock()
         parts.bus.subscribe(events.Changed, self._on_changed)
         parts.bus.subscribe(Tick, self._close_if_finished)
 
@@ -92,6 +93,10 @@ class Queue:
                     )
 
     async def _take(self, peer: Peer, offer: OfferTask) -> SessionSummary | None:
+        async with self._taking:  # a repeated offer must find what the first has made
+            return await self._take_alone(peer, offer)
+
+    async def _take_alone(self, peer: Peer, offer: OfferTask) -> SessionSummary | None:
         parts, wanted = self._parts, offer.opening
         taken = parts.registry.all_where(lambda it: bool(it.task and it.task.alias == offer.alias))
         if offer.again and (session := next(taken, None)):
