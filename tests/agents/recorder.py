@@ -31,6 +31,7 @@ class Recorder:
         self.turn = None
         self.lines, self.asks, self.withdrawn, self.endings, self.replayed = [], [], [], [], []
         self.exits, self.working, self.options, self.usage = [], [], (), None
+        self.conversations = []
         self._turns = itertools.count(1)
 
     def items(self, *kinds):
@@ -86,6 +87,9 @@ class Recorder:
             self.fold.cut_off_calls()
         self.on_item(Kind.TURN, {"ending": ending, "context": self.usage})
         self.turn = None
+
+    def on_conversation(self, native_id):
+        self.conversations.append(native_id)
 
     def on_working(self, working):
         self.working.append(working)

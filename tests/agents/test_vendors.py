@@ -93,6 +93,15 @@ def test_claudes_retries_are_shown():
     assert [item.data["description"] for item in wire.recorder.items()] == ["rate_limit"]
 
 
+def test_claude_is_followed_into_a_conversation_that_it_begins_by_itself():
+    wire = Wire("claude").open()
+    for name in (first := "s", "next", "next", "--option"):
+        message = {"type": "system", "subtype": "init", "session_id": name}
+        params = {"sessionId": first, "message": message}
+        wire.hear({"method": "_claude/sdkMessage", "params": params})
+    assert wire.recorder.conversations == ["next"]
+
+
 def test_what_a_vendor_can_apply_only_in_part_is_a_warning():
     subagent = {"tools": ("Agent(a)",), "args": ("-v",)}
     assert "`args` has no effect" in vendor("codex", subagent=subagent).warnings()[0]

@@ -6,9 +6,11 @@
 The prompt says what to do: see scripted_script.py. In DIR it keeps its sessions, so that
 another process can load or resume them, its gates, and two logs: `launches.jsonl` (pid,
 arguments, cwd, environment) and `received.jsonl` (each message from the client, with `pid`).
+With `--resume ID` it stands in for a vendor's own interface: see `converse`.
 Without DIR, load and resume accept any id. DIR/variant.json, read at each use, may hold:
 
-capabilities  Those to advertise, of load, resume, close, delete and steer (default: all but steer).
+capabilities  Those to advertise, of load, resume, close, delete, steer, list and fork (default:
+              the first four).
 options       {id: [category, [values]]}; the first value is current, and booleans make a switch.
 session_id    The id of every new session.
 version       What --version prints.
@@ -23,6 +25,7 @@ before        {moment: script}. A moment is a method (initialize, new, load, res
               that is not logged in, and `{"new": "say early"}` speaks ahead of its reply.
 """
 
+import itertools
 import json
 import os
 import re
@@ -30,6 +33,7 @@ import signal
 import sys
 import threading
 import time
+from datetime import UTC, datetime
 from pathlib import Path
 
 from scripted_script import parse_script
@@ -182,6 +186,47 @@ class Agent:
             self.wire.update(params["sessionId"], kind, content=text_block(text))
         return result
 
+    def on_list(self, _):
+        files = {file: json.loads(file.read_text()) for file in self.folder.glob("session-*.json")}
+        entries = [
+            {
+                "sessionId": session["id"],
+                "cwd": session["cwd"],
+                "title": session["replay"][0][1],
+                "updatedAt": datetime.fromtimestamp(file.stat().st_mtime, UTC).isoformat(),
+            }
+            for file, session in files.items()
+            if session["replay"]
+        ]
+        return {"sessions": entries}
+
+    def on_fork(self, params):
+        self.on_resume(params)
+        copy = self.find(params) | {"id": os.urandom(16).hex(), "cwd": params["cwd"]}
+        self.sessions[copy["id"]] = copy
+        self.save(copy)
+        return {"sessionId": copy["id"]}
+
+    def converse(self, session_id):
+        """On a terminal: `!COMMAND`, `/clear`, `/quit CODE`, or a prompt. The id `new` is none."""
+        if session_id != "new":
+            self.on_resume({"sessionId": session_id})
+        session = self.sessions.get(session_id)
+        for number in itertools.count(1):
+            line = input(f"vendor {number}> ")
+            if line.startswith("/quit"):
+                sys.exit(int(line[5:] or 0))
+            elif line.startswith("!"):
+                os.system(line[1:])
+            elif line == "/clear":
+                session = None
+            else:
+                session = session or self.create(os.urandom(16).hex(), os.getcwd())
+                self.sessions[session["id"]] = session
+                session["replay"].append(["user_message_chunk", line])
+                session["replay"].append(["agent_message_chunk", f"Heard {line}."])
+                self.save(session)
+
     def on_cancel(self, params):
         if turn := self.turns.get(params["sessionId"]):
             turn.cancelled.set()
@@ -271,6 +316,8 @@ def main(arguments):
     if "exit" in agent.variant("before"):
         signal.signal(signal.SIGTERM, signal.SIG_IGN)
     agent.log("launches", {"args": arguments, "cwd": os.getcwd(), "env": dict(os.environ)})
+    if arguments[:1] == ["--resume"]:
+        agent.converse(arguments[1])
     agent.before("start")
     for line in sys.stdin.buffer:
         try:

@@ -45,6 +45,21 @@ def sessions_argument(command: F) -> F:
     return argument(command)
 
 
+def add_dir_option(command: F) -> F:
+    """`--add-dir`, passed as `folders`."""
+    option = click.option(
+        "--add-dir",
+        "folders",
+        multiple=True,
+        type=click.Path(file_okay=False),
+        callback=lambda _, __, given: tuple(
+            f if f.startswith("~/") else directory(f) for f in given
+        ),
+        help="A further folder to work in. Repeat it for more.",
+    )
+    return option(command)
+
+
 def read_prompt(words: tuple[str, ...]) -> str:
     """The words, followed by whatever is piped in."""
     typed = " ".join(word for word in words if word != "-")

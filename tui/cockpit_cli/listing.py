@@ -88,7 +88,9 @@ def ls(
     sessions = [
         session
         for session in stored
-        if not (only_open and session.state is State.CLOSED and not session.busy)
+        if not (
+            only_open and session.state is State.CLOSED and not (session.busy or session.is_away)
+        )
         and (not here or _is_here(session))
     ]
     if as_json:
@@ -152,7 +154,7 @@ def _recent(sessions: list[SessionSummary]) -> list[SessionSummary]:
     closed = [
         each.key
         for each in sessions
-        if each.state is State.CLOSED and not (each.unmerged or each.busy)
+        if each.state is State.CLOSED and not (each.unmerged or each.busy or each.is_away)
     ]
     old = set(closed[_CLOSED_ON_A_TERMINAL:])
     return [session for session in sessions if session.key not in old]

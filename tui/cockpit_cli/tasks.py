@@ -10,7 +10,14 @@ import click
 from msgspec.structs import asdict
 
 from cockpit_cli import wording
-from cockpit_cli.arguments import directory, duration, host_option, read_stdin, session_argument
+from cockpit_cli.arguments import (
+    add_dir_option,
+    directory,
+    duration,
+    host_option,
+    read_stdin,
+    session_argument,
+)
 from cockpit_cli.completion import complete_subagent
 from cockpit_cli.digests import print_digest
 from cockpit_cli.engine_call import call, connected
@@ -45,6 +52,7 @@ from cockpit_core.views.tasks import line_of
 @host_option("Only on these, as in box,local. By default on all that have the project.")
 @click.option("--from", "base", metavar="BRANCH", help="Start from this branch.")
 @click.option("-n", "--dry-run", is_flag=True, help="Only print the tasks, as they were read.")
+@add_dir_option
 @terms_options
 @json_option
 def queue(
@@ -55,6 +63,7 @@ def queue(
     host: str,
     base: str | None,
     dry_run: bool,
+    folders: tuple[str, ...],
     terms: Terms,
     as_json: bool,
 ) -> None:
@@ -74,7 +83,9 @@ def queue(
         print_json(found.tasks) if as_json else say_lines(numbered)
         return
     first, *rivals = map(str.strip, subagent.split(","))
-    opening = commands.Open(first, directory(cwd, host), base=base, terms=terms, host=host)
+    opening = commands.Open(
+        first, directory(cwd, host), base=base, terms=terms, host=host, folders=folders
+    )
     made = call(commands.Queue(opening, tuple(found.tasks), tuple(rivals), parallel))
     if as_json:
         print_json(made)

@@ -10,6 +10,7 @@ import click
 
 from cockpit_cli import wording
 from cockpit_cli.arguments import (
+    add_dir_option,
     directory,
     duration,
     host_option,
@@ -93,6 +94,7 @@ def _turn_options(command: Callable[..., None]) -> Callable[..., None]:
 @click.option(
     "--from", "base", metavar="BRANCH", help="In a worktree that starts from this branch."
 )
+@add_dir_option
 @click.option("--title", help="A name for the session, which commands accept for its id.")
 @click.option("--goal", help="A standing goal, sent with every prompt.")
 @click.option("-m", "--model", help="Instead of the subagent's model.")
@@ -107,6 +109,7 @@ def run(
     host: str,
     worktree: bool | None,
     base: str | None,
+    folders: tuple[str, ...],
     title: str | None,
     goal: str | None,
     model: str | None,
@@ -134,6 +137,7 @@ def run(
         mode=mode,
         worktree=worktree,
         base=base,
+        folders=folders,
         terms=terms,
         wait=False,
         host=host,

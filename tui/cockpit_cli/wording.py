@@ -63,6 +63,8 @@ def state(session: SessionSummary) -> Styled:
             return Styled("cancelling" if session.cancelling else "working", "accent")
     if session.busy:
         return Styled(session.activity if session.due else "checking", "dim")
+    if session.is_away:
+        return Styled("in a terminal", "accent")
     if session.failed:
         return Styled(failure_word(session), "error")
     if session.state is State.CLOSED and not (

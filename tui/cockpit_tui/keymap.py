@@ -102,10 +102,13 @@ ACTIONS = (
         ("keep", "K", "Keep this session of a race, and delete the others"),
         ("shell", "!", "Open a shell in the session's directory"),
         ("handover", "H", "Hand the session over to another subagent"),
+        ("resume", "E", "Continue it in the vendor's own program; quit that to return"),
+        ("fork", "O", "Fork the session: the same context and files, in a new worktree"),
         ("earlier", "<", "Move the waiting task up the queue"),
         ("later", ">", "Move the waiting task down the queue"),
         ("first", "^", "Move it to the front, or end its wait for a usage limit"),
         ("rename", "N", "Rename the session"),
+        ("adopt", "", "Adopt a session that was started outside the cockpit"),
         ("terms", "", "Set the session's check, reviewers and budget"),
         ("bring", "", "Copy ignored files, such as .env, into its worktree"),
         ("take_approvals", "", "Take the session's approvals, or give them back"),
@@ -144,7 +147,7 @@ ACTIONS = (
 # The palette has these too, so their keys give way to the user's own instead of being an error.
 _GIVE_WAY = (
     *("review", "digest", "compare", "regroup", "queue", "undo", "check", "merge", "feedback"),
-    *("keep", "shell", "handover", "earlier", "later", "first", "together"),
+    *("keep", "shell", "handover", "earlier", "later", "first", "together", "resume", "fork"),
 )
 _LABELS = {
     "enter": "Enter",

@@ -16,6 +16,7 @@ from cockpit_core.agents import handshake
 from cockpit_core.agents.channel import Channel
 from cockpit_core.agents.child import Command, Program
 from cockpit_core.agents.confining import Confined, confine
+from cockpit_core.agents.conversations import is_plain_id
 from cockpit_core.agents.installation import dotted, locate, refuse_namesake
 from cockpit_core.agents.instructions import Preface
 from cockpit_core.agents.keeper_link import KeeperLink
@@ -23,16 +24,18 @@ from cockpit_core.agents.login_sync import LoginSync
 from cockpit_core.agents.port import Ask
 from cockpit_core.agents.reader import Reader
 from cockpit_core.agents.shapes import begins_tool_call
-from cockpit_core.agents.trust.catalog import survey
+from cockpit_core.agents.trust.catalog import harmless_folders, survey
 from cockpit_core.agents.trust.survey import Survey
 from cockpit_core.agents.turn_commands import TurnCommands
 from cockpit_core.agents.vendor import Installation, Vendor
 from cockpit_core.config.masking import launch_secrets, without
+from cockpit_core.model.conversations import Conversation, Origin
 from cockpit_core.model.errors import CockpitError, Code, Failure
 from cockpit_core.model.loose import Json, as_dict, as_text, dig
 from cockpit_core.model.requests import Action, Option
 from cockpit_core.model.results import Check
 from cockpit_core.model.sessions import Setting
+from cockpit_core.policy.paths import is_usable
 
 log = logging.getLogger(__name__)
 
@@ -181,15 +184,12 @@ class AcpAgent:
         self._channel.resume()
         self._connect()
 
-    async def begin(self, native_id: str | None) -> str:
-        vendor, brief = self._vendor, self._brief
-        params = _dump(schema.NewSessionRequest(cwd=brief.cwd, mcp_servers=[]))
-        params |= {"mcpServers": list(brief.mcp_servers), **vendor.session_fields()}
-        params = self._project.session_fields(params)
+    async def begin(self, native_id: str | None, *, replay: bool = False) -> str:
+        vendor, brief, params = self._vendor, self._brief, self._session_fields()
         if native_id is None:
             await self._handshake("session/new", params)
         else:
-            await self._handshake(self._revival_method(), params | {"sessionId": native_id})
+            await self._reopen(params | {"sessionId": native_id}, replay)
         if self._reader.session_id is None:
             message = f"{vendor.title} answered session/new without a session id. Update it."
             raise CockpitError(Code.AGENT_ERROR, message)
@@ -201,6 +201,15 @@ class AcpAgent:
         elif native_id is None or vendor.rereads_instructions:
             self._preface = Preface(known_goal=brief.goal)
         return self._session
+
+    async def conversations(self, cwd: str) -> list[Conversation] | None:
+        if (listed := await self._vendor.conversations(self._call, cwd)) is None:
+            return None
+        usable = (each for each in listed if is_plain_id(each.id) and is_usable(each.cwd))
+        return sorted(usable, key=lambda each: each.updated_at, reverse=True)
+
+    async def fork(self, origin: Origin) -> str:
+        return await self._vendor.fork(self._call, origin, self._session_fields())
 
     async def check_login(self) -> Check:
         logged_in = await self._vendor.logged_in()
@@ -357,6 +366,7 @@ class AcpAgent:
         project.require_startable()
         self._project_instructions = project.instructions()
         parts = (self._project_instructions, vendor.instructions)
+        vendor.folders = harmless_folders(vendor.name, self._brief)
         vendor.instructions = "\n\n".join(filter(None, parts))
         command, programs = project.command(vendor.command(found)), (found.program,)
         self._confined = confine(self._brief, vendor.state(command.env), command, programs)
@@ -383,11 +393,24 @@ class AcpAgent:
         if self._channel and not self._gone:
             self._channel.send(message)
 
-    def _revival_method(self) -> str:
-        if self._vendor.offers("resume"):
-            return "session/resume"
-        if self.capabilities.get("loadSession"):
-            return "session/load"
+    def _session_fields(self) -> Json:
+        vendor, brief = self._vendor, self._brief
+        params = _dump(schema.NewSessionRequest(cwd=brief.cwd, mcp_servers=[]))
+        params |= {"mcpServers": list(brief.mcp_servers), **vendor.session_fields()}
+        if vendor.folders and vendor.offers("additionalDirectories"):
+            params["additionalDirectories"] = list(vendor.folders)
+        return self._project.session_fields(params)
+
+    async def _reopen(self, params: Json, replay: bool) -> None:
+        """An agent may advertise a method that it lacks, and then the other is tried."""
+        methods = ["session/resume"] if self._vendor.offers("resume") else []
+        methods += ["session/load"] if self.capabilities.get("loadSession") else []
+        for method in reversed(methods) if replay else methods:
+            try:
+                return await self._handshake(method, params)
+            except CockpitError as error:
+                if error.code is not Code.RESUME_NOT_SUPPORTED:
+                    raise
         message = f"{self.description} cannot reopen a session. Open a new one."
         raise CockpitError(Code.RESUME_NOT_SUPPORTED, message)
 

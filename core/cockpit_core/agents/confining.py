@@ -47,10 +47,12 @@ def confine(brief: Brief, state: State, command: Command, programs: tuple[str, .
     confinement = brief.confinement
     if confinement is None or confinement.only_hides:
         _leave(brief, state)
+        _copy_origin(brief, state)
         return enclosed(brief, command)
     private = _private_folders(brief, state)
     for folder, ours in private:
-        folder.renew(ours, brief.native_id)
+        folder.renew(ours, brief.origin.native_id if brief.origin else brief.native_id)
+    _copy_origin(brief, state)
     env = {**command.env, **state.env}
     text = "\n".join(folder.text() for folder in state.folders)
     named = (path for path in paths_in(text, env.get("HOME", "")) if os.access(path, os.X_OK))
@@ -98,6 +100,22 @@ def _leave(brief: Brief, state: State) -> None:
         if ours.exists():
             folder.take_out(ours, brief.native_id)
             remove(ours)
+
+
+def folders_in_use(brief: Brief, state: State) -> list[Path]:
+    """Where the agent's folders really are, as seen from outside its sandbox."""
+    if brief.confinement is None or brief.confinement.only_hides:
+        return [folder.path for folder in state.folders]
+    return [ours for _, ours in _private_folders(brief, state)]
+
+
+def _copy_origin(brief: Brief, state: State) -> None:
+    """The conversation that a fork is to copy may be in another session's sandbox."""
+    if origin := brief.origin:
+        sources = _private_folders(replace(brief, private=origin.private), state)
+        for (folder, theirs), ours in zip(sources, folders_in_use(brief, state), strict=False):
+            if theirs.exists():
+                replace(folder, path=ours).take_out(theirs, origin.native_id)
 
 
 def _private_folders(brief: Brief, state: State) -> list[tuple[StateFolder, Path]]:

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Literal, Protocol
 
 from cockpit_core.config.settings import Subagent
+from cockpit_core.model.conversations import Conversation, Origin
 from cockpit_core.model.errors import Failure
 from cockpit_core.model.items import Direction, Kind
 from cockpit_core.model.loose import Json
@@ -35,6 +36,8 @@ class Brief:
     confinement: Confinement | None = None
     private: str = ""  # the folder of its sandbox, also if only an earlier launch had one
     native_id: str = ""  # of the conversation that it will go on with
+    origin: Origin | None = None  # the session whose conversation it is to copy first
+    folders: tuple[str, ...] = ()  # in which it works beside `cwd`
 
     @property
     def kits(self) -> Path:
@@ -106,6 +109,9 @@ class Listener(Protocol):
 
     def on_options(self, options: tuple[ConfigOption, ...]) -> None: ...
 
+    def on_conversation(self, native_id: str) -> None:
+        """The agent has begun another conversation, and a revival must open that one."""
+
     def on_ending(self, ending: Ending) -> None:
         """The reply to `prompt`, exactly once, unless the agent exits first."""
 
@@ -146,8 +152,14 @@ class Agent(Protocol):
     async def start(self) -> None:
         """Check the version, spawn and initialize."""
 
-    async def begin(self, native_id: str | None) -> str:
-        """Create a session, or resume or load that one. Returns its native id."""
+    async def begin(self, native_id: str | None, *, replay: bool = False) -> str:
+        """Create a session, or reopen that one, with a `replay` if it can. Returns its id."""
+
+    async def conversations(self, cwd: str) -> list[Conversation] | None:
+        """The newest first: at least those of `cwd`, or all for "". None if it has no list."""
+
+    async def fork(self, origin: Origin) -> str:
+        """Before `begin`: the id of a copy of that conversation, or "" if it can make none."""
 
     def parts(self) -> Mapping[str, object]:
         """By name, the objects whose attributes are all of its state, once it has begun."""

@@ -13,6 +13,7 @@ from cockpit_core.agents.shapes import (
     METHOD_NOT_FOUND,
     PERMISSION,
     QUESTION,
+    REOPENING,
 )
 from cockpit_core.agents.vendor import Vendor
 from cockpit_core.model.errors import Code, Failure
@@ -25,8 +26,7 @@ UNSHOWN = frozenset(
     {"auth/status_update", "_auth/status_update", "quota/status_update", "elicitation/complete"}
 )
 
-_REOPENING = ("session/resume", "session/load")
-_OPENING = ("session/new", *_REOPENING)
+_OPENING = ("session/new", *REOPENING)
 _SETTING = {
     "session/set_config_option": ("", "value"),
     "session/set_mode": ("mode", "modeId"),
@@ -87,7 +87,7 @@ class Reader:
             return
         # A prompt may be long, and its reply needs nothing of it.
         self._sent[message["id"]] = _Request(method, {} if method == "session/prompt" else params)
-        if method in _REOPENING:  # some agents replay on resume too, though none should
+        if method in REOPENING:  # some agents replay on resume too, though none should
             self._replaying = True
         elif method == "session/prompt":
             self._vendor.prompted(params)
@@ -216,7 +216,7 @@ class Reader:
             if error is None:
                 self._raw("in", message)
             return
-        if request.method in _REOPENING:
+        if request.method in REOPENING:
             self._replaying = False
         result = as_dict(message.get("result"))
         if request.method == "session/prompt":

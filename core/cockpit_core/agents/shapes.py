@@ -10,6 +10,7 @@ METHOD_NOT_FOUND = -32601
 INVALID_PARAMS = -32602
 INTERNAL_ERROR = -32603
 
+REOPENING = ("session/resume", "session/load")
 PERMISSION = "session/request_permission"
 QUESTION = "elicitation/create"
 

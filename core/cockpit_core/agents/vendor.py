@@ -1,5 +1,6 @@
 """Plain ACP, and every point at which a particular vendor's adapter may differ from it."""
 
+import re
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
 from typing import ClassVar, Literal
@@ -13,7 +14,13 @@ from cockpit_core.agents.isolation import IsolatedHome
 from cockpit_core.agents.lines import encode
 from cockpit_core.agents.modes import is_unasked
 from cockpit_core.agents.port import Ask, Brief, Ending, Listener
-from cockpit_core.agents.shapes import AUTH_REQUIRED, text_block, text_of
+from cockpit_core.agents.shapes import (
+    AUTH_REQUIRED,
+    METHOD_NOT_FOUND,
+    REOPENING,
+    text_block,
+    text_of,
+)
 from cockpit_core.agents.state import State
 from cockpit_core.config.masking import launch_secrets, without
 from cockpit_core.config.settings import Subagent
@@ -29,6 +36,11 @@ MCP_START_SECONDS = 15
 UNGUARDED = "the agent decides by itself"
 
 _ERROR_CHARACTERS = 4000
+_UNSUPPORTED = re.compile(
+    r"(load|resum)\w*\b[^.]{0,30}\b(not |un)(supported|implemented)|not (yet )?implemented"
+    r"|not support (session[ /])?(load|resum)|^(not |un)supported\W*$",
+    re.IGNORECASE,
+)
 
 Feature = Literal["args", "isolate", "mcp_servers", "nested_agents", "tools"]
 Call = Callable[[str, Json], Awaitable[Json]]
@@ -69,6 +81,7 @@ class Vendor:
     keeps_files: ClassVar[bool] = False  # it cannot delete, so we remove what its `state` names
     opening_proves_login: ClassVar[bool] = False
     cost_restarts: ClassVar[bool] = False
+    fork_keeps_cost: ClassVar[bool] = False  # a copy reports the original's cost as its own
     reports_cost: ClassVar[bool] = True  # False only where it is known not to
     # Whether a revived session's model sees changed instructions at once.
     rereads_instructions: ClassVar[bool] = False
@@ -83,6 +96,7 @@ class Vendor:
         self.opening_options: tuple[ConfigOption, ...] = ()  # as the session opened with them
         self._diffed: set[str] = set()
         self.lacks_plugin = False  # the policy needs a plugin of ours, which did not load
+        self.folders: tuple[str, ...] = ()  # those of the brief's that it may take for its own
         self.home: IsolatedHome | None = None
 
     # Launching
@@ -300,6 +314,10 @@ class Vendor:
         words = words[:_ERROR_CHARACTERS]
         if error.get("code") == AUTH_REQUIRED:
             return self.not_logged_in(words)
+        if method in REOPENING and (
+            error.get("code") == METHOD_NOT_FOUND or _UNSUPPORTED.search(words)
+        ):
+            return Failure(Code.RESUME_NOT_SUPPORTED, f"{self.title} refused {method}: {words}")
         code = str(error.get("code"))[:20]
         return Failure(Code.AGENT_ERROR, f"{self.title} failed {method} with error {code}: {words}")
 

@@ -14,11 +14,13 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from cockpit_core.engine import recovery
 from cockpit_core.engine.bus import Tick
 from cockpit_core.engine.commands import (
+    adopting,
     bringing,
     closing,
     decisions,
     deletion,
     files,
+    forking,
     handover,
     landing,
     opening,
@@ -37,6 +39,7 @@ from cockpit_core.engine.commands import (
     waiting,
 )
 from cockpit_core.engine.launches import AgentFactory
+from cockpit_core.engine.outings import Outings
 from cockpit_core.engine.parts import Parts
 from cockpit_core.engine.peers import Peer
 from cockpit_core.engine.receipts import key_of
@@ -59,11 +62,13 @@ Handler = Callable[[Peer, Any], Awaitable[Any]]
 
 # Each has a table of `HANDLERS`.
 _COMMANDS = (
+    adopting,
     bringing,
     closing,
     decisions,
     deletion,
     files,
+    forking,
     handover,
     landing,
     opening,
@@ -115,10 +120,12 @@ class Engine:
         self._router: Router | None = None
         self._router_tried = False
         self._hosts: dict[str, Host] = {}
+        self._outings = Outings(parts)
         self.handlers: dict[type[Any], Handler] = {}
         for module in _COMMANDS:
             self.handlers |= {kind: partial(run, parts) for kind, run in module.HANDLERS.items()}
-        self._subscribers = [self.feeds, *(_subscriber(name)(parts) for name in _SUBSCRIBERS)]
+        self._subscribers = [self.feeds, self._outings]
+        self._subscribers += [_subscriber(name)(parts) for name in _SUBSCRIBERS]
         for subscriber in self._subscribers:
             self.handlers |= getattr(subscriber, "handlers", {})
 
@@ -261,6 +268,7 @@ class Engine:
     async def _call_here(self, peer: Peer, command: Command[Any], call: str) -> Any:
         run = partial(self.handlers[type(command)], peer, command)
         if not command.reads:
+            await self._outings.settle(peer, getattr(command, "session", None))
             return await repeats.once(self.parts, peer, command, key_of(peer, call), run)
         result = await run()
         await self.parts.journal.hurried()

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from cockpit_core.agents.port import Ask, Brief, Ending
 from cockpit_core.agents.usage_limits import limit_in
+from cockpit_core.engine.continuing import Continuing
 from cockpit_core.engine.gate import Gate
 from cockpit_core.engine.journal import Journal
 from cockpit_core.engine.launches import AgentFactory, decline
@@ -39,25 +40,18 @@ class Launch:
         self._longest_line = longest_line
         self._on_exit = on_exit
         self._keeps_replay = gate.session.transcript.count == 0
+        self._replay: list[Json] = []  # while the transcript lacks some of it
         self._current = True
         self._begun = False
         self._secrets = Secrets()  # that it has been given, and may repeat
         self._answering: list[str] = []  # those of the answer that is being written
         self.agent = create(brief, self)
 
-    async def start(self, unused_id: Callable[[str, str], str]) -> None:
+    async def start(self, continuing: Continuing, unused_id: Callable[[str, str], str]) -> None:
         """Bring the agent to where it can take a prompt."""
         agent, record = self.agent, self._session.record
         await agent.start()
-        try:
-            native_id = await agent.begin(record.native_id if record.prompted else None)
-        except CockpitError as error:
-            if record.answered or not record.prompted or error.code is not Code.AGENT_ERROR:
-                raise
-            # Its only prompts failed or never arrived, so the agent has nothing to resume.
-            native_id = await agent.begin(None)
-            with self._gate as session:
-                session.turns.set_prompted(False)
+        native_id = await continuing.begin(agent, self._gate, self._replay)
         with self._gate as session:
             session.agent_began(record.id, native_id)
             if agent.cost_restarts:
@@ -130,7 +124,9 @@ class Launch:
     def on_replay(self, update: Json) -> None:
         if self._current:
             with self._gate as session:
-                messages.replay(session, update, keep=self._keeps_replay)
+                is_behind = session.record.unheard_since is not None
+                self._replay += [update] if is_behind else []
+                messages.replay(session, update, keep=self._keeps_replay and not is_behind)
 
     def on_ask(self, ask: Ask) -> None:
         if self._current:
@@ -155,6 +151,11 @@ class Launch:
             with self._gate as session:
                 session.settings.offer(options, starting=session.phase == "opening")
                 session.settings.describe(self.agent.guard())
+
+    def on_conversation(self, native_id: str) -> None:
+        if self._current and self._session.record.native_id:
+            with self._gate as session:
+                session.go_on_in(native_id)
 
     def on_ending(self, ending: Ending) -> None:
         if self._current:

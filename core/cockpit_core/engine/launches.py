@@ -64,7 +64,7 @@ class Launches:
         """An agent that is started only to be checked, or to delete a session."""
         create = await self.agent_factory()
         launch_id = await self.register()
-        listener = _IgnoringListener()
+        listener = IgnoringListener()
         listener.agent = agent = create(replace(brief, launch_id=launch_id), listener)
         try:
             await agent.start()
@@ -83,7 +83,7 @@ def decline(agent: Agent, ask: Ask) -> None:
         agent.answer(ask, "cancel", {})
 
 
-class _IgnoringListener:
+class IgnoringListener:
     agent: Agent
 
     def on_ask(self, ask: Ask) -> None:
@@ -95,6 +95,7 @@ class _IgnoringListener:
     def on_withdrawn(self, ask: Ask) -> None: ...
     def on_item(self, kind: Kind, data: Json) -> None: ...
     def on_options(self, options: tuple[ConfigOption, ...]) -> None: ...
+    def on_conversation(self, native_id: str) -> None: ...
     def on_ending(self, ending: Ending) -> None: ...
     def on_working(self, working: bool) -> None: ...
     def on_halted(self) -> None: ...

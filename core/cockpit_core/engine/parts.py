@@ -12,6 +12,7 @@ from cockpit_core.engine.allowances import Allowances
 from cockpit_core.engine.bus import Bus
 from cockpit_core.engine.changes import Changes
 from cockpit_core.engine.clock import Counters
+from cockpit_core.engine.continuing import Continuing
 from cockpit_core.engine.environments import Environments
 from cockpit_core.engine.history import History
 from cockpit_core.engine.jobs import Jobs
@@ -74,6 +75,7 @@ class Parts:
         self.projects = projects = Projects(config)
         self.set_up = SetUp(registry, projects, self.sandboxes, workspace)
         self.allowances = Allowances(bus, store, config, registry, projects)
+        self.continuing = Continuing(store, registry)
         self.runners = runners = Runners(
             Services(
                 bus=bus,
@@ -88,6 +90,7 @@ class Parts:
                 worktrees=self.worktrees,
                 set_up=self.set_up,
                 changes=self.changes,
+                continuing=self.continuing,
             )
         )
         self.rulings = Rulings(bus, runners, self.subagents, self.rules)

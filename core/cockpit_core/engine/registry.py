@@ -126,6 +126,12 @@ class Registry:
         if session.deleting or session.removed:
             message = f"Session {session.id} is deleted, or being deleted. Open a new one."
             raise CockpitError(Code.SESSION_NOT_FOUND, message)
+        if away := session.record.away:
+            raise CockpitError(
+                Code.SESSION_IN_USE,
+                f"Session {session.id} is open in {session.record.adapter}'s own program, on the "
+                f"operator's terminal (pid {away.pid}). It comes back when that program ends.",
+            )
         owner = session.ownership.owner
         if peer.role is Role.CALLER and owner not in ("", peer.as_owner):
             holder = "the operator" if owner == OPERATOR else "another caller"

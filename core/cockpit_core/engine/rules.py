@@ -49,7 +49,8 @@ class Rules:
             for grant, maker in session.requests.grants.items()
             if maker is Role.OPERATOR or not settings.operator_approves
         ]
-        verdict = judge(call, session.record.cwd, policy, grants, worktree=_worktree_of(session))
+        cwd, folders = session.record.cwd, session.record.folders
+        verdict = judge(call, cwd, policy, grants, worktree=_worktree_of(session), folders=folders)
         return _doubted(verdict, self.unread(session))
 
     def prohibition(self, session: Session, call: ToolCall) -> str:
@@ -63,8 +64,8 @@ class Rules:
         return verdict.why if verdict.effect == "deny" else ""
 
     def risks(self, session: Session, call: ToolCall) -> tuple[str, ...]:
-        cwd = session.record.cwd
-        return risks_of(Act.of(call, cwd), os.path.realpath(cwd), _worktree_of(session))
+        cwd, folders = session.record.cwd, session.record.folders
+        return risks_of(Act.of(call, cwd), os.path.realpath(cwd), _worktree_of(session), folders)
 
     def verdict_for(self, subagent: Subagent, call: ToolCall, cwd: str) -> Explanation:
         policy = self.policy(subagent, place_of(cwd)[0] or cwd)
@@ -75,7 +76,10 @@ class Rules:
         own = self.policy(session.settings.subagent, project_of(session))
         policy = Policy("ask", own.allow, cautious=own.cautious)
         grants = [*session.requests.grants, grant]
-        return judge(call, session.record.cwd, policy, grants).effect == "allow"
+        return (
+            judge(call, session.record.cwd, policy, grants, folders=session.record.folders).effect
+            == "allow"
+        )
 
     def in_force(self, session: Session) -> Subagent:
         """The config with what has been added outside it, as an adapter needs it at launch."""

@@ -15,6 +15,7 @@ from cockpit_core.config.source import ConfigSource
 from cockpit_core.engine import clock
 from cockpit_core.engine.bus import Bus
 from cockpit_core.engine.changes import Changes
+from cockpit_core.engine.continuing import Continuing
 from cockpit_core.engine.gate import Gate
 from cockpit_core.engine.journal import Journal
 from cockpit_core.engine.launch import Launch
@@ -30,6 +31,7 @@ from cockpit_core.engine.set_up import SetUp, with_port
 from cockpit_core.engine.subagents import Subagents, check_directory
 from cockpit_core.engine.tasks import Tasks, ended
 from cockpit_core.engine.worktrees import Worktrees, is_gone
+from cockpit_core.model.conversations import is_clear
 from cockpit_core.model.errors import CockpitError, Code, Failure
 from cockpit_core.model.loose import Json
 from cockpit_core.model.requests import Action, Decision
@@ -55,6 +57,7 @@ class Services:
     worktrees: Worktrees
     set_up: SetUp
     changes: Changes
+    continuing: Continuing
 
 
 @dataclass
@@ -125,7 +128,8 @@ class Runner:
         if session.state is not State.IDLE or self.launch is None or not owner:
             return
         brief = self.launch.brief
-        if self._services.subagents.is_outdated(session, brief) or is_gone(session) or self._moved:
+        is_stale = is_gone(session) or self._moved or not session.record.native_id
+        if self._services.subagents.is_outdated(session, brief) or is_stale:
             self.close("idle", keep_queue=True)
             self.start(_client_of(brief), session.settings.subagent, owner, None, worktree=False)
 
@@ -210,9 +214,9 @@ class Runner:
         with self._gate:
             session.opened()
 
-    async def _launch(self, client: Peer) -> None:
+    async def settle_confinement(self, client: Peer) -> None:
+        """Before its agent starts: whether its project is trusted, and which sandbox it gets."""
         services = self._services
-        create = await services.launches.agent_factory()
         subagents, session = services.subagents, self.session
         await services.sandboxes.tidy(self._gate, client.env)
         plain = subagents.brief(client, session.settings.subagent, session.record.cwd)
@@ -224,11 +228,16 @@ class Runner:
         if confinement and confinement.branch and not confinement.read_only:
             assert session.record.worktree
             await services.worktrees.pack_history(session.record.worktree, client.env)
+
+    async def _launch(self, client: Peer) -> None:
+        services = self._services
+        create = await services.launches.agent_factory()
+        await self.settle_confinement(client)
         launch_id = await services.launches.register()
         brief = services.subagents.brief_session(client, self.session, launch_id)
         keeper = services.keeper if services.keeper.is_attached else None
         launch = self.new_launch(replace(brief, keeper=keeper), create)
-        await launch.start(services.registry.unused_id)
+        await launch.start(services.continuing, services.registry.unused_id)
 
     def new_launch(self, brief: Brief, create: AgentFactory) -> Launch:
         services, longest_line = self._services, Config().log_message_bytes
@@ -313,7 +322,8 @@ class Runner:
 
     def _advance(self) -> None:
         session = self.session
-        if session.is_busy and session.turns.last:  # a new agent has had no turn yet
+        was_cleared = not session.record.native_id
+        if (session.is_busy or was_cleared) and session.turns.last:  # a new agent has had no turn
             self.restart_if_outdated()
         if session.state is State.IDLE and session.record.due and not session.deleting:
             with self._gate:
@@ -350,6 +360,9 @@ class Runner:
     async def _send_prompt(self, turn: Turn, text: str, goal: str) -> None:
         session = self.session
         with self._gate:
+            if session.turn is turn and is_clear(text):
+                session.clear()
+                return
             if session.turn is turn:
                 session.turns.set_prompted(True)
         try:

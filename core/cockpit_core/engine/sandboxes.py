@@ -54,7 +54,7 @@ class Sandboxes:
             base = worktree.base_branch and f"refs/heads/{worktree.base_branch}"
             found = replace(found, worktree=worktree.path, branch=worktree.branch)
             found = replace(found, base=base or worktree.base_commit)
-        return replace(found, session=record.key)
+        return replace(found, session=record.key, folders=record.folders)
 
     def wanted_at(self, subagent: Subagent, cwd: str, name: str) -> Confinement | None:
         if subagent.sandbox is False:
@@ -105,7 +105,8 @@ class Sandboxes:
         if (subagent := self._subagent(session)) is None:
             return record.sandbox
         wanted = self.wanted(subagent, record)
-        chosen = await self.possible(subagent, wanted, env, was=record.sandbox is not None)
+        was = record.origin.sandbox if record.origin else record.sandbox
+        chosen = await self.possible(subagent, wanted, env, was=was is not None)
         if chosen != record.sandbox:
             await self.tidy(gate, env)
             with gate:
@@ -137,14 +138,15 @@ class Sandboxes:
         session, confinement = gate.session, gate.session.record.sandbox
         if confinement is None or confinement.only_hides:
             return
-        sandbox, is_over = Sandbox(confinement, env), not session.is_open
+        sandbox, is_over = Sandbox(confinement, env), not (session.is_open or session.record.away)
         try:
             moved = await asyncio.to_thread(sandbox.disable_plants, is_over=is_over)
         except (OSError, CockpitError) as error:
             logger.warning("The sandbox of %s was not tidied: %s", session.name, error)
             return
-        if is_over and not confinement.worktree and not self._is_shared(confinement):
-            plants.release_names(confinement.directory)
+        for folder in _users_folders(confinement) if is_over else ():
+            if not self._is_shared(folder):
+                plants.release_names(folder)
         if moved and not session.removed:
             old, new = (os.path.relpath(path, confinement.directory) for path in moved[0])
             more = f" and {len(moved) - 1:,} more" if moved[1:] else ""
@@ -161,10 +163,10 @@ class Sandboxes:
     async def accept_settings(self, session: Session, env: Mapping[str, str]) -> bool:
         """While nothing of a session's runs, what appears in the user's checkout is the user's."""
         confinement = session.record.sandbox
-        if confinement is None or confinement.only_hides or confinement.worktree:
+        if confinement is None or confinement.only_hides or not _users_folders(confinement):
             return False
         with suppress(OSError):
-            return await asyncio.to_thread(Sandbox(confinement, env).accept_settings)
+            return await asyncio.to_thread(Sandbox(confinement, env).accept_settings, own=False)
         return False
 
     async def free(self, folder: Path) -> None:
@@ -184,16 +186,22 @@ class Sandboxes:
             return replace(found, approvals=approvals, deny=tuple(dict.fromkeys(deny)))
         return None
 
-    def _is_shared(self, confinement: Confinement) -> bool:
+    def _is_shared(self, folder: str) -> bool:
         others = (session.record.sandbox for session in self._registry.open.values())
-        return any(other and other.directory == confinement.directory for other in others)
+        return any(other and folder in _users_folders(other) for other in others)
+
+
+def _users_folders(confinement: Confinement) -> tuple[str, ...]:
+    """Those in which it works, less its own worktree."""
+    return (*(() if confinement.worktree else (confinement.directory,)), *confinement.folders)
 
 
 def for_git(record: SessionRecord, env: Mapping[str, str]) -> dict[str, str]:
     """The environment for the engine's own git, wherever it may meet the session's files."""
-    if record.sandbox is None or record.sandbox.only_hides:
+    confinement = record.sandbox or (record.origin.sandbox if record.origin else None)
+    if confinement is None or confinement.only_hides:
         return dict(env)
-    return {**env, CONFINEMENT_VARIABLE: msgspec.json.encode(record.sandbox).decode()}
+    return {**env, CONFINEMENT_VARIABLE: msgspec.json.encode(confinement).decode()}
 
 
 def _setting_name(path: str) -> str:

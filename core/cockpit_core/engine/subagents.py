@@ -105,7 +105,8 @@ class Subagents:
             self.brief(peer, subagent, session.record.cwd),
             launch_id=launch_id,
             trusted=session.settings.standing.trusted,
-            role=session.record.role,
+            folders=session.record.folders,
+            role=_with_folders(session.record),
             goal=session.detail.goal,
             settings=session.settings.wanted(subagent),
         )
@@ -120,6 +121,7 @@ class Subagents:
             confinement=confinement,
             private=str(self._home / "sandboxes" / record.folder_name),
             native_id=record.native_id,
+            origin=record.origin,
             mcp_servers=servers or brief.mcp_servers,
         )
 
@@ -146,6 +148,12 @@ class Subagents:
             "args": ["-P", "-m", "cockpit_core.client.relay", "--router"],
             "env": [{"name": HOME_VARIABLE, "value": home}],
         }
+
+
+def _with_folders(record: SessionRecord) -> str:
+    """Its role. Few agents have another way to be told of further folders."""
+    more = f"Beside your directory, you may work in: {', '.join(record.folders)}"
+    return f"{record.role}\n\n{more}".strip() if record.folders else record.role
 
 
 def _sandbox_keys(subagent: Subagent) -> object:

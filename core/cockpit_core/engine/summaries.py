@@ -39,6 +39,7 @@ class Summaries:
             subagent=record.subagent,
             adapter=record.adapter,
             cwd=record.cwd,
+            folders=record.folders,
             state=session.state,
             name=session.name,
             title=record.title or record.agent_title,

@@ -124,9 +124,15 @@ class Worktrees:
         await self._launches.swept()  # which may be freeing the very same name
         name = record.title or record.first_prompt or record.subagent
         async with self._as_launch(env) as marked:
-            worktree, cwd, warnings = await self._workspace.create_worktree(
-                record.cwd, self._folder, name, marked, announce, record.base
-            )
+            if origin := record.origin:
+                making = self._workspace.fork_worktree(
+                    origin, self._folder, name, for_git(record, marked), announce
+                )
+            else:
+                making = self._workspace.create_worktree(
+                    record.cwd, self._folder, name, marked, announce, record.base
+                )
+            worktree, cwd, warnings = await making
         with gate:
             session.move_into(worktree, cwd)
             session.details.warn(*warnings)

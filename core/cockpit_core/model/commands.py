@@ -64,6 +64,7 @@ class Open(Command[results.Opened], frozen=True):
     terms: Terms = Terms()
     wait: bool = True
     host: str = ""  # a queue may name several, with commas
+    folders: tuple[str, ...] = ()  # more in which it may work, beside `cwd`
 
 
 class Queue(Command[list[SessionSummary]], frozen=True):

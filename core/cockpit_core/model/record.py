@@ -8,6 +8,7 @@ from typing import Literal
 from msgspec import Struct
 
 from cockpit_core.model.checks import Verdicts
+from cockpit_core.model.conversations import Away, Origin
 from cockpit_core.model.errors import Failure
 from cockpit_core.model.landing import PullRequest
 from cockpit_core.model.sandbox import Confinement
@@ -106,6 +107,12 @@ class SessionRecord(Struct, kw_only=True, omit_defaults=True):
     first_snapshot: str | None = None  # its files at first, if it began before checkpoints did
     forwarded_from: str = ""
     approver: str = ""  # as its subagent had it when the session last closed
+    folders: tuple[str, ...] = ()  # real paths in which it works beside `cwd`
+    former_ids: tuple[str, ...] = ()  # native ids of the conversations that it has cleared
+    context_from: int = 0  # the position of the first item that its present conversation holds
+    origin: Origin | None = None  # of a fork, until its agent has begun
+    away: Away | None = None
+    unheard_since: int | None = None  # when it left for its vendor's program; 0 if it began there
     imported: bool = False  # from a folder of subagent-cockpit-mcp
 
     @property

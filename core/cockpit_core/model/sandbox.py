@@ -13,6 +13,7 @@ class Confinement(Struct, frozen=True, kw_only=True, omit_defaults=True):
     name: str  # of the folder under `sandboxes/` that holds its private files
     session: int = 0  # its key
     directory: str
+    folders: tuple[str, ...] = ()  # real paths, which are opened and guarded as `directory` is
     worktree: str = ""
     branch: str = ""
     base: str = ""  # the branch, or else the commit, that the worktree started from

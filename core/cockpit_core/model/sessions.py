@@ -130,6 +130,7 @@ class SessionSummary(Struct, frozen=True, kw_only=True, omit_defaults=True):
     subagent: str
     adapter: str
     cwd: str
+    folders: tuple[str, ...] = ()  # more in which it works
     state: State
     name: str  # the given title, else the agent's, else the first prompt, else the id
     title: str = ""
@@ -151,7 +152,8 @@ class SessionSummary(Struct, frozen=True, kw_only=True, omit_defaults=True):
     turn_started_at: int | None = None
     last_turn: TurnEnd | None = None
     error: Failure | None = None  # why the last turn or start failed
-    # closed, idle, shutdown, exited, interrupted, failed, forced, waiting, finished or handover
+    # closed, idle, shutdown, exited, interrupted, failed, forced, waiting, finished, handover or
+    # away, which is while it is open in its vendor's own program
     closed_reason: str = ""
     requests: tuple[str, ...] = ()  # ids of the pending ones, oldest first
     queued: tuple[str, ...] = ()  # prompts that wait for the turn to end
@@ -188,6 +190,10 @@ class SessionSummary(Struct, frozen=True, kw_only=True, omit_defaults=True):
         merged = self.work is not None and self.work.state == "merged"
         failing = self.verdicts.status == "failed" and not merged
         return failing or has_failed(self.error, self.last_turn)
+
+    @property
+    def is_away(self) -> bool:
+        return self.closed_reason == "away"
 
     @property
     def unmerged(self) -> bool:

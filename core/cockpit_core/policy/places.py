@@ -35,8 +35,9 @@ _SYSTEM = ("/etc", "/private/etc", "/usr", "/bin", "/sbin", "/boot", "/dev", "/o
 class Places:
     """As seen from one session. Every path given to it is real and absolute."""
 
-    def __init__(self, root: str, worktree: str) -> None:
+    def __init__(self, root: str, worktree: str, folders: tuple[str, ...] = ()) -> None:
         self.root = root
+        self.folders = folders  # in which it works beside its own
         self.worktree = os.path.realpath(worktree) if worktree else ""
         self.home = os.path.realpath(os.path.expanduser("~"))
 
@@ -45,15 +46,16 @@ class Places:
         return next(checkouts_around(self.root), None)
 
     def is_inside(self, path: str) -> bool:
-        return is_within(path, self.worktree or self.root)
+        return any(is_within(path, own) for own in (self.worktree or self.root, *self.folders))
 
     def is_disposable(self, path: str) -> bool:
         """Whether no work of the user's can be there: in the session's worktree, or scratch."""
-        return (bool(self.worktree) and self.is_inside(path)) or self.is_scratch(path)
+        return (bool(self.worktree) and is_within(path, self.worktree)) or self.is_scratch(path)
 
     def is_scratch(self, path: str) -> bool:
         """In a temporary folder, but not in the part of it where the home or the project is."""
         lived_in = [self.home, self.root, self.checkout.store if self.checkout else self.root]
+        lived_in += self.folders
         for folder in {tempfile.gettempdir(), "/tmp", "/var/tmp", "/dev/shm"}:
             folder = os.path.realpath(folder)
             if path != folder and is_within(path, folder):

@@ -80,9 +80,10 @@ def named_paths(act: Act, *, programs: bool = False) -> Iterator[str]:
             folders = [*folders[-3:], absolute(texts[0], folders[-1])]
 
 
-def stays_inside(act: Act, root: str, resolve: Resolve) -> bool:
-    """Whether it runs in the session's directory and names nothing outside it."""
+def stays_inside(act: Act, root: str, resolve: Resolve, folders: tuple[str, ...] = ()) -> bool:
+    """Whether it runs in the session's directory or `folders`, and names nothing outside them."""
     return all(
-        is_usable(path) and (is_stream(path) or is_within(resolve(path), root))
+        is_usable(path)
+        and (is_stream(path) or any(is_within(resolve(path), own) for own in (root, *folders)))
         for path in (act.folder, *named_paths(act))
     )

@@ -36,12 +36,14 @@ _PATH_IN_TEXT = re.compile(r"""(?:~|\$\{?HOME\}?)?/[^\s'"(),:;]+""")
 _KEEP_SECRETS = frozenset({"ssh", "ssh-add", "ssh-keygen", "sftp", "git", "kubectl", "helm"})
 
 
-def risks_of(act: Act, root: str, worktree: str = "", *, guess: bool = True) -> tuple[str, ...]:
+def risks_of(
+    act: Act, root: str, worktree: str = "", folders: tuple[str, ...] = (), *, guess: bool = True
+) -> tuple[str, ...]:
     """Plain sentences; none for an ordinary call. `root` is the session's real directory.
 
     With `guess`, a program that we do not know is taken to act on what its arguments name.
     """
-    places = Places(root, worktree)
+    places = Places(root, worktree, folders)
     found = list(_of_tool(act, places))
     if act.script and is_usable(act.folder):
         found += _ScriptRisks(act.script, act.folder, places).all(guess)
@@ -81,7 +83,10 @@ def _of_removal(path: str, places: Places) -> Iterator[str]:
         yield f"It deletes or moves {places.shown(real)}, {_OUTSIDE}."
     elif is_within(places.home, places.root):
         yield f"It deletes or moves {places.shown(real)}, and the session is in your home folder."
-    elif whole == places.root or (is_within(real, f"{places.root}/.git") and ".lock" not in name):
+    elif any(
+        is_within(top, whole) or (is_within(real, f"{top}/.git") and ".lock" not in name)
+        for top in (places.root, *places.folders)
+    ):
         yield f"It deletes {places.shown(real)}, and any uncommitted work or history there."
 
 

@@ -37,10 +37,12 @@ def judge(
     resolve: Resolve = os.path.realpath,
     *,
     worktree: str = "",
+    folders: tuple[str, ...] = (),
 ) -> Explanation:
     """`why` is written for the agent as much as for the operator, and names the rule.
 
-    `worktree` is the checkout that was made for this session, if it has one.
+    `worktree` is the checkout that was made for this session, if it has one. `folders` are
+    the real paths of those that it was given beside `cwd`.
     """
     act, root = Act.of(call, cwd), resolve(cwd)
     found = None
@@ -57,7 +59,7 @@ def judge(
     read_only = _read_only(act) if policy.approvals == "read-only" else None
     if read_only and read_only.effect == "deny":
         return read_only
-    risks = risks_of(act, root, worktree)
+    risks = risks_of(act, root, worktree, folders)
     if read_only and not (found or risks or act.extras):
         return read_only
     grants = [grant for grant in grants if grant.by_operator or not risks]
@@ -70,7 +72,11 @@ def judge(
 
     covered = cover(act, rulebook(policy.allow, root, denying=False), resolve)
     patterns = tuple(grant.text for grant in grants if grant.is_pattern)
-    if policy.cautious and not (covered.rules or risks) and stays_inside(act, root, resolve):
+    if (
+        policy.cautious
+        and not (covered.rules or risks)
+        and stays_inside(act, root, resolve, folders)
+    ):
         patterns += policy.cautious
     if patterns and not covered.rules:
         covered = cover(act, rulebook(policy.allow + patterns, root, denying=False), resolve)

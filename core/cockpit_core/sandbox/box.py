@@ -55,7 +55,11 @@ class Sandbox:
     def denied(self) -> list[denials.Denied]:
         kinds = ("read",) if self._at.terms.only_hides else ("read", "edit")
         rules = denials.path_rules(self._at.terms.deny, kinds)
-        return denials.find(rules, self._at.directory, self._at.home) if rules else []
+        found = denials.find(rules, self._at.directory, self._at.home) if rules else []
+        if floating := [rule for rule in rules if rule.floating]:
+            for place in self._at.added:
+                found += denials.find(floating, place.directory, place.home)
+        return list(dict.fromkeys(found))
 
     def disable_plants(self, *, is_over: bool) -> list[Moved]:
         """Once it `is_over`, nothing runs inside any more, and new files are the user's again."""
@@ -64,16 +68,25 @@ class Sandbox:
             moved = at.watch.take_back(at.repository, at.terms.base, at.folder / "disabled")
         else:
             moved = at.watch.rename_new(at.repository)
-        if is_over:
-            at.watch.end()
+        for place in at.added:
+            moved += place.watch.rename_new(place.repository)
+        for place in (at, *at.added) if is_over else ():
+            place.watch.end()
         return moved
 
-    def accept_settings(self) -> bool:
-        """Nothing of the agent's can have changed them. Returns whether any are new."""
-        appeared = self._at.watch.appeared()
-        if appeared or self._at.terms.worktree:
-            self._at.watch.accept(by_content=bool(self._at.terms.worktree))
-        return bool(appeared)
+    def accept_settings(self, *, own: bool = True) -> bool:
+        """Nothing of the agent's can have changed them. Returns whether any are new.
+
+        Without `own`, those of its own worktree stay watched.
+        """
+        are_new = False
+        for place in (self._at, *self._at.added):
+            if place.terms.worktree and own:
+                place.watch.accept(by_content=True)
+            elif not place.terms.worktree and place.watch.appeared():
+                place.watch.accept(by_content=False)
+                are_new = True
+        return are_new
 
     def has_gaps(self, enclosure: Enclosure) -> bool:
         """A mount ends when its file is replaced from outside, and covers no file made since."""

@@ -7,6 +7,8 @@ from collections.abc import Mapping
 from functools import cached_property
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from cockpit_core.model.errors import CockpitError, Code
 from cockpit_core.model.sandbox import Confinement
 from cockpit_core.policy.paths import is_within
@@ -31,11 +33,19 @@ class Locations:
         self.granted = list(map(os.path.realpath, (*self.writable, *self.readable)))
 
     @cached_property
+    def added(self) -> list["Locations"]:
+        """Each further folder, as if a session with no worktree worked there."""
+        plain = replace(self.terms, worktree="", branch="", base="", folders=())
+        others = (f for f in self.terms.folders if f != self.top and os.path.realpath(f) == f)
+        return [Locations(replace(plain, directory=folder), self.env) for folder in others]
+
+    @cached_property
     def reach(self) -> list[str]:
         """The folders that this agent, or another in its project, may have written."""
         found = Repository(self.top, {})
         folders = (self.directory, found.top, found.main, *self.writable)
-        return [os.path.realpath(folder) for folder in folders if folder]
+        more = [folder for other in self.added for folder in other.reach]
+        return [*(os.path.realpath(folder) for folder in folders if folder), *more]
 
     @cached_property
     def repository(self) -> Repository:
@@ -56,7 +66,15 @@ class Locations:
 
     def check_grants(self) -> None:
         """An agent could make a link of a path in a folder that it writes, and aim it anywhere."""
-        own = [f for f in (self.top, *self.writable) if not is_within(self.home, f)]
+        for folder in self.terms.folders:
+            if os.path.realpath(folder) != folder:
+                message = f"The added folder {folder} now leads elsewhere, through a link."
+                raise CockpitError(Code.INVALID_STATE, f"{message} Put the folder back.")
+        own = [
+            f
+            for f in (self.top, *self.terms.folders, *self.writable)
+            if not is_within(self.home, f)
+        ]
         for path in (*self.writable, *self.readable):
             real = os.path.realpath(path)
             for folder in (f for f in own if is_within(path, f) and path != f):

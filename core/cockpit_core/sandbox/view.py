@@ -52,7 +52,8 @@ class View:
         self._show()
         self.warnings = self._open()
         self._hide()
-        self._guard()
+        for place in (*at.added, at):
+            self._guard(place)
 
     def _empty(self) -> None:
         at, mounts, needs = self._at, self.mounts, self._needs
@@ -99,7 +100,8 @@ class View:
         started = (sys.executable, *needs.programs)
         installed = programs.installations(started, at.env.get("PATH", ""), at.home, is_sound)
         ours = (sys.prefix, sys.base_prefix, PACKAGES, *filter(is_sound, sys.path))
-        wanted = (*_FROM_RUN, *ours, *named, *installed, *at.repository.needed())
+        needed = (path for place in (at, *at.added) for path in place.repository.needed())
+        wanted = (*_FROM_RUN, *ours, *named, *installed, *needed)
         for path in filter(os.path.isabs, dict.fromkeys(wanted)):
             real = os.path.realpath(path)
             is_wide = real in shared or is_within(at.terms.home, real)
@@ -107,7 +109,7 @@ class View:
                 mounts.show(path)
         spelled = at.terms.directory if not at.terms.worktree else at.directory
         own = (*needs.readable, os.path.join(at.home, ".agents/skills"))
-        for path in (spelled, *own, *at.readable):
+        for path in (spelled, *at.terms.folders, *own, *at.readable):
             mounts.show(path)
         # Skills, for one, are often linked from elsewhere. Our kits link to the project's.
         for folder in (f for f in own if is_sound(f) and not is_within(f, at.terms.home)):
@@ -117,7 +119,7 @@ class View:
                 mounts.show(str(link))
 
     def _own_places(self) -> list[str]:
-        own = () if self._at.terms.read_only else (self._at.top,)
+        own = () if self._at.terms.read_only else (self._at.top, *self._at.terms.folders)
         return [
             os.path.realpath(path) for path in (*own, *self._needs.writable, *self._at.writable)
         ]
@@ -154,6 +156,7 @@ class View:
                 mounts.hide(path)
         texts = dict(needs.files)
         users, projects = at.repository.setting_files()
+        projects = projects.union(*(place.repository.setting_files()[1] for place in at.added))
         # An agent may have written a repository's settings, and have them include any file.
         seen = [path for path in projects if mounts.is_visible(os.path.realpath(path))]
         for path in (*homes.settings(at.home, at.env), *users, *seen):
@@ -170,10 +173,10 @@ class View:
         for path, text in texts.items():
             mounts.put(path, "copy", at.kept(text, 0o600))
 
-    def _guard(self) -> None:
+    def _guard(self, at: Locations) -> None:
         """Keep it from planting what would run outside."""
-        at, mounts, needs = self._at, self.mounts, self._needs
-        repository, opened = at.repository, list(map(os.path.realpath, at.writable))
+        mounts, needs = self.mounts, self._needs
+        repository, opened = at.repository, list(map(os.path.realpath, self._at.writable))
         is_open = mounts.access(at.directory) == "write"
         if is_open and needs.lasts and not at.terms.worktree:
             plants.hold_names(at.directory, at.home)

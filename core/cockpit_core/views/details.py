@@ -44,6 +44,7 @@ def _session(summary: SessionSummary, detail: SessionDetail, source: str) -> Fac
         ("Agent", f"{detail.agent} ({summary.adapter})" if detail.agent else summary.adapter),
         ("Host", summary.host + (", out of date" if summary.stale else "")),
         ("Directory", summary.cwd),
+        ("Also works in", "\n".join(summary.folders)),
         ("Project", "" if summary.worktree else summary.repository),
         ("Branch", "" if summary.worktree else summary.branch),
         ("Owner", (summary.owner or "nobody") + (", held" if summary.held else "")),

@@ -17,7 +17,7 @@ def _state(session: SessionSummary) -> str:
         session.due,
         session.unread,
         session.unmerged,
-        session.state is not State.CLOSED,
+        session.state is not State.CLOSED or session.is_away,
         True,
     )
     return next(name for name, holds in zip(_STATES, tests, strict=True) if holds)

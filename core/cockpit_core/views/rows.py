@@ -50,6 +50,8 @@ def standing_of(session: SessionSummary) -> Standing:
     if session.busy and session.state is State.CLOSED:
         held_up = session.due and (session.due.obstacle or session.due.why != "queue")
         return Standing("○", "warning" if held_up else "dim", one_line(session.activity, 200))
+    if session.is_away:
+        return Standing("○", "accent", "in a terminal")
     if session.failed:
         return Standing("✗", "error", failure_word(session))
     if outcome in ("cancelled", "interrupted") and (session.state is State.IDLE or session.unread):

@@ -13,6 +13,7 @@ def guard_words(confinement: Confinement | None, approvals: str) -> str:
         return "denied files are hidden, nothing else is sandboxed"
     place = "its worktree" if confinement.worktree else "its directory"
     written = [] if confinement.read_only else [place]
+    written += ["the added folders"] if written and confinement.folders else []
     written += ["`writable`"] if confinement.writable else []
     parts = [
         f"writes only {' and '.join(written)}" if written else "writes nothing",
@@ -31,6 +32,7 @@ def facts(confinement: Confinement | None) -> list[tuple[str, str]]:
         return [("Hidden", "\n".join(paths)), ("All else", "is not confined")]
     own = [] if confinement.read_only else [confinement.worktree or confinement.directory]
     own += [f"commits on {confinement.branch}"] if own and confinement.branch else []
+    own += confinement.folders if own else ()
     hosts = confinement.network
     return [
         ("Writes", "\n".join([*own, *confinement.writable, "a private /tmp, caches and state"])),

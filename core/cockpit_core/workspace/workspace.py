@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from cockpit_core.model.changes import Merged, SessionDiff, Undone
+from cockpit_core.model.conversations import Origin
 from cockpit_core.model.hosts import PackedWork
 from cockpit_core.model.landing import Feedback, LandingPlan, PullRequest
 from cockpit_core.model.sessions import Lacking, Worktree
@@ -21,6 +22,7 @@ from cockpit_core.workspace import (
     bringing,
     checkpoints,
     diffs,
+    forking,
     landing,
     leftovers,
     parcels,
@@ -201,6 +203,19 @@ class Workspace:
             return made
 
         return await self._run(worktrees.origin_of(cwd) or cwd, "change", create)
+
+    async def fork_worktree(
+        self,
+        origin: Origin,
+        folder: Path,
+        name: str,
+        env: Mapping[str, str],
+        announce: Callable[[Worktree], None],
+    ) -> tuple[Worktree, str, tuple[str, ...]]:
+        like = origin.worktree
+        top = home_of(like) if like else repository_of(origin.cwd) or origin.cwd
+        create = partial(forking.create, origin.cwd, like, folder, name, env, announce)
+        return await self._run(top, "change", create)
 
     async def check_start(self, cwd: str, env: Mapping[str, str], base: str | None) -> str:
         """The branch that a worktree for `cwd` would start from. Raises if none can be made."""

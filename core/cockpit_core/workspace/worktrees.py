@@ -43,7 +43,7 @@ def create(
     """
     git, base, commit = starting_point(cwd, env, base)
     top = git.folder
-    path, branch = _unused_names(git, folder, name)
+    path, branch = unused_names(git, folder, name)
     worktree = Worktree(path, branch, top, base, commit)
     announce(worktree)
     try:
@@ -157,7 +157,7 @@ def _local_branch(git: Git, name: str) -> str:
     return local
 
 
-def _unused_names(git: Git, folder: Path, name: str) -> tuple[str, str]:
+def unused_names(git: Git, folder: Path, name: str) -> tuple[str, str]:
     stem = re.sub(r"\W+", "-", name.lower())[:40].strip("-") or "session"
     # A branch called "cockpit" rules out every "cockpit/...".
     prefix = "cockpit-" if git.commit_of("refs/heads/cockpit") else "cockpit/"

@@ -1,7 +1,8 @@
 """Starting sessions."""
 
 import os
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -59,6 +60,17 @@ class Creating(Actions):
             self._expected.remove(session.subagent)
         return expected
 
+    @contextmanager
+    def expecting(self, subagent: str) -> Iterator[None]:
+        """The session that is opened meanwhile is selected when it appears."""
+        self._expected.append(subagent)
+        try:
+            yield
+        except CockpitError:
+            with suppress(ValueError):
+                self._expected.remove(subagent)
+            raise
+
     def directory(self, host: str | None = None) -> str:
         """Where the selected session works, else where the cockpit was started.
 
@@ -71,17 +83,12 @@ class Creating(Actions):
 
     async def open(self, command: Open | Queue) -> None:
         name = (command.opening if isinstance(command, Queue) else command).subagent
-        self._expected.append(name)
-        try:
+        with self.expecting(name):
             if isinstance(command, Queue):
                 await self.cockpit.link.call(command)
                 self.cockpit.say(f"They race. {self.cockpit.keymap.key('compare')} compares them.")
                 return
             opened = await self.cockpit.link.call(command)
-        except CockpitError:
-            with suppress(ValueError):
-                self._expected.remove(name)
-            raise
         if opened.warnings:
             self.cockpit.say(" ".join(opened.warnings), "warning")
 
@@ -106,7 +113,13 @@ class Creating(Actions):
             return
         subagents, fields = await self._who_and_where(host)
         form = NewSession(subagents, fields, cockpit.drafts, look_up, self._refused)
-        if not (values := await cockpit.ask(form)):
+        values = await cockpit.ask(form)
+        if form.exit_key:
+            folder = fields[1].editor.text.strip()
+            if host not in ("", LOCAL) and not folder.startswith(f"{host}:"):
+                folder = f"{host}:{folder}"
+            await cockpit.perform("adopt", folder, fields[0].value()[0])
+        if not values:
             return
         opening, rivals = replace(opening_of(values), host=host), values["subagent"][1:]
         if "other" in values["worktree"]:

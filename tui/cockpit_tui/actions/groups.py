@@ -1,5 +1,6 @@
 """Every group of actions. A new group is one more line here."""
 
+from cockpit_tui.actions.continuing import Continuing
 from cockpit_tui.actions.copying import Copying
 from cockpit_tui.actions.creating import Creating
 from cockpit_tui.actions.deciding import Deciding
@@ -19,6 +20,7 @@ from cockpit_tui.cockpit import Cockpit
 class ActionGroups:
     def __init__(self, cockpit: Cockpit) -> None:
         self.creating = Creating(cockpit)
+        self.continuing = Continuing(cockpit, self.creating)
         self.copying = Copying(cockpit)
         self.deciding = Deciding(cockpit)
         self.finding = Finding(cockpit)

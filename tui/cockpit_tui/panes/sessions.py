@@ -51,6 +51,7 @@ class SessionsPane(Pane, can_focus=True):
                 or session.unread
                 or session.unmerged
                 or session.busy
+                or session.is_away
             )
             if wanted or session is selected:
                 self._wanted_at[key] = now

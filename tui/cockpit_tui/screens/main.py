@@ -324,6 +324,8 @@ class MainScreen(Screen[None], inherit_bindings=False):
             return "@subagent task" if self.writing else f"{press}: @subagent task"
         if self.writing:
             return "Write a prompt, /command or @path"
+        if session.is_away:
+            return "It is open in its vendor's own program, and comes back when that ends"
         if session.due and session.state is State.CLOSED:
             return one_line(session.activity, 200).capitalize()
         return f"Closed. {press}, which revives it" if session.state is State.CLOSED else press

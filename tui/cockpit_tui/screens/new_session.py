@@ -50,7 +50,12 @@ class NewSession(Form):
             **self._settings,
         }
         super().__init__(
-            "New session", fields, verb="create", on_change=self._follow, submit=_check
+            "New session",
+            fields,
+            verb="create",
+            exits={"ctrl+o": "adopt one"},
+            on_change=self._follow,
+            submit=_check,
         )
         self._follow()
 

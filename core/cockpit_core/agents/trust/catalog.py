@@ -1,5 +1,7 @@
 """The survey that goes with each adapter."""
 
+from dataclasses import replace
+
 from cockpit_core.agents.installation import environment
 from cockpit_core.agents.port import Brief
 from cockpit_core.agents.trust.antigravity import AntigravitySurvey
@@ -27,3 +29,9 @@ SURVEYS: dict[str, type[Survey]] = {
 
 def survey(adapter: str, brief: Brief) -> Survey:
     return SURVEYS.get(adapter, Survey)(brief, environment(brief))
+
+
+def harmless_folders(adapter: str, brief: Brief) -> tuple[str, ...]:
+    """The further folders that the agent may be given as its own, and so load programs from."""
+    surveys = {folder: survey(adapter, replace(brief, cwd=folder)) for folder in brief.folders}
+    return tuple(f for f, found in surveys.items() if not found.programs or found.vendor_trusts())

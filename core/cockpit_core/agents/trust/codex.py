@@ -13,6 +13,7 @@ from cockpit_core.agents.isolation import users_home
 from cockpit_core.agents.kit import write_kit
 from cockpit_core.agents.own_settings import entries, users_file
 from cockpit_core.agents.trust import denials
+from cockpit_core.agents.trust.codex_filter import projects_setting
 from cockpit_core.agents.trust.survey import Survey
 from cockpit_core.agents.vendors.codex_rules import parse_rules
 from cockpit_core.model.loose import Json, as_text, dig
@@ -68,11 +69,8 @@ class CodexSurvey(Survey):
         """Codex reads these files only as it starts, so what is harmless now may be loaded."""
         if not self._layers:
             return command
-        held_back = bool(self.programs) and not self.brief.trusted
-        level = {"trust_level": "untrusted" if held_back else "trusted"}
-        folders = [self.brief.cwd, *map(str, self.place.spellings)]
-        config = {"projects": dict.fromkeys(folders, level)}
-        if held_back:
+        config: Json = {"projects": self._levels()}
+        if self._held_back:
             config |= self._overrides
         program = Path(__file__).with_name("codex_filter.py")
         words = (sys.executable, "-I", "-S", str(program), json.dumps(config))
@@ -80,6 +78,20 @@ class CodexSurvey(Survey):
         script = write_kit(self.brief.kits, {"codex": f'#!/bin/sh\nexec {line} "$@"\n'}) / "codex"
         script.chmod(0o700)
         return replace(command, env={**command.env, "CODEX_PATH": str(script)})
+
+    def terminal(self, command: Command) -> Command:
+        """In a sandbox it cannot save an answer on trust, and 0.177 then never gets past asking."""
+        if self.brief.confinement is None or self.brief.confinement.only_hides:
+            return command
+        return replace(command, argv=(*command.argv, "-c", projects_setting(self._levels())))
+
+    @property
+    def _held_back(self) -> bool:
+        return bool(self.programs) and not self.brief.trusted
+
+    def _levels(self) -> Json:
+        level = {"trust_level": "untrusted" if self._held_back else "trusted"}
+        return dict.fromkeys([self.brief.cwd, *map(str, self.place.spellings)], level)
 
     def _look_at_config(self, path: Path) -> None:
         config = self.read(path, tomllib.loads)

@@ -27,16 +27,20 @@ def forward(config: dict[str, object], codex: IO[bytes]) -> None:
             codex.flush()
 
 
+def projects_setting(levels: dict[str, dict[str, str]]) -> str:
+    projects = ", ".join(
+        f'{json.dumps(path, ensure_ascii=False)} = {{trust_level = "{entry["trust_level"]}"}}'
+        for path, entry in levels.items()
+    )
+    return f"projects={{{projects}}}"
+
+
 def main(config_json: str, program: str, *arguments: str) -> None:
     if "app-server" not in arguments:
         os.execv(program, [program, *arguments])
     config = json.loads(config_json)
     # The server also reads the settings of its own directory, before any thread starts.
-    projects = ", ".join(
-        f'{json.dumps(path, ensure_ascii=False)} = {{trust_level = "{entry["trust_level"]}"}}'
-        for path, entry in config["projects"].items()
-    )
-    argv = [program, *arguments, "-c", f"projects={{{projects}}}"]
+    argv = [program, *arguments, "-c", projects_setting(config["projects"])]
     codex = subprocess.Popen(argv, stdin=subprocess.PIPE)
     threading.Thread(target=forward, args=(config, codex.stdin), daemon=True).start()
     os._exit(codex.wait() & 0xFF)  # a plain exit would trip on the thread that is reading

@@ -59,6 +59,10 @@ class _Family(Survey):
     def is_held_back(self) -> bool:
         return bool(self.programs) and not self.brief.trusted
 
+    def terminal(self, command: Command) -> Command:
+        """Qwen Code trusts every folder unasked, and neither can save an answer in a sandbox."""
+        return self.command(command)
+
     def instruction_files(self) -> Iterator[Path]:
         for folder in self.folders if self.is_held_back else ():
             yield from (folder / name for name in self.instruction_names)

@@ -74,6 +74,10 @@ class OpenCodeSurvey(Survey):
         off = {"OPENCODE_CONFIG_PROJECT_DISABLE": "1", "OPENCODE_DISABLE_PROJECT_CONFIG": "1"}
         return replace(command, env={**command.env, **off, _CONFIG: json.dumps(config)})
 
+    def terminal(self, command: Command) -> Command:
+        """Its interface loads a project's plugins without asking."""
+        return self.command(command)
+
     @property
     def _held_back(self) -> bool:
         """Also with no program in sight: it would load one that a checkout brings later."""

@@ -66,6 +66,10 @@ class Survey:
         """The launch, with the project's programs on or off as `brief.trusted` says."""
         return command
 
+    def terminal(self, command: Command) -> Command:
+        """The vendor's own interface, most of which ask by themselves whether to trust."""
+        return command
+
     def session_fields(self, fields: Json) -> Json:
         return fields
 

@@ -10,6 +10,7 @@ import json5
 
 from cockpit_core.agents.asking import SECRET_FILES, in_words, own_tool_names, ruled_kinds
 from cockpit_core.agents.child import Command
+from cockpit_core.agents.conversations import is_plain_id
 from cockpit_core.agents.isolation import IsolatedHome, users_home
 from cockpit_core.agents.port import Brief, Listener
 from cockpit_core.agents.shapes import mark_mcp, retrying
@@ -53,6 +54,7 @@ _RAW_MESSAGES = (
     {"type": "assistant"},
 )
 _PLAN_UPDATES = ("plan", "plan_update", "plan_removed")
+_SPECIAL, _ESCAPED = re.compile(r"[\\*?\[\]]"), r"\\\g<0>"  # in the path of a rule
 _FENCED = re.compile(r"(`{3,})\w*\n(.*)\n\1", re.DOTALL)
 _EXIT_CODE = re.compile(r"Exit code (\d{1,3})\b")
 _PROCESS_DIED = re.compile(r"process (exited|terminated)", re.IGNORECASE)
@@ -71,6 +73,7 @@ class Claude(Vendor):
     features = frozenset({"args", "isolate", "mcp_servers", "nested_agents", "tools"})
     asking_modes = ("default", "plan")
     command_variable = "CLAUDE_PID"
+    resume_arguments = ("--resume",)
     deletes_while_open = False
     rereads_instructions = True
     sandboxed = True
@@ -78,6 +81,7 @@ class Claude(Vendor):
     def __init__(self, brief: Brief, listener: Listener) -> None:
         super().__init__(brief, listener)
         self._login_kind = ""
+        self._conversation = ""  # as Claude Code last named it
         self._has_todo_write = False
         self._refused_plans = 0
         self._login_reported = asyncio.Event()
@@ -92,6 +96,14 @@ class Claude(Vendor):
             _copy_settings(self.home)
             env["CLAUDE_CONFIG_DIR"] = str(self.home.path)
         return Command((found.acp_adapter,), self.brief.cwd, env)
+
+    def terminal(self, found: Installation, native_id: str) -> Command:
+        argv = [found.program, *self.resume_arguments, native_id]
+        argv += [f"--append-system-prompt={self.instructions}"] if self.instructions else []
+        argv += [f"--add-dir={folder}" for folder in self.folders]
+        if (model := self.brief.settings.get("model", "default")) != "default":
+            argv.append(f"--model={model}")
+        return Command(tuple(argv), self.brief.cwd, self.command(found).env)
 
     def state(self, env: Mapping[str, str]) -> State:
         path = users_home(env, "CLAUDE_CONFIG_DIR", ".claude")
@@ -130,7 +142,8 @@ class Claude(Vendor):
             options["strictMcpConfig"] = True
         if subagent.must_ask:
             rules = [rule for kind in sorted(ruled_kinds(subagent)) for rule in _ASK_RULES[kind]]
-            rules += [f"Read(**/{name})" for name in SECRET_FILES]
+            tops = ["", *(f"/{_SPECIAL.sub(_ESCAPED, folder)}/" for folder in self.folders)]
+            rules += [f"Read({top}**/{name})" for top in tops for name in SECRET_FILES]
             options["settings"] = {
                 "permissions": {"ask": rules},
                 "sandbox": {"autoAllowBashIfSandboxed": False},
@@ -155,6 +168,8 @@ class Claude(Vendor):
                 self.listener.on_update(retrying(message.get("error")))
             else:
                 self._note_refused_plans(message)
+            if ours and message.get("subtype") == "init":
+                self._note_conversation(as_text(params.get("sessionId")), message)
             return True
         if method != "_auth/status_update":
             return False
@@ -215,6 +230,13 @@ class Claude(Vendor):
             words = as_text(error.get("message"))
             return Failure(Code.SUBAGENT_EXITED, f"Claude Code has exited: {words[:1000]}")
         return failure
+
+    def _note_conversation(self, session_id: str, init: Json) -> None:
+        """The adapter keeps its id after a plan that clears the context, and 0.101 after /reset."""
+        now = as_text(init.get("session_id"))
+        if is_plain_id(now) and now != (self._conversation or session_id):
+            self._conversation = now
+            self.listener.on_conversation(now)
 
     def _note_refused_plans(self, message: Json) -> None:
         """claude-agent-acp 0.101 makes a plan of any TodoWrite call, and hides that it failed."""

@@ -12,7 +12,7 @@ from cockpit_core.agents.child import Command
 from cockpit_core.agents.isolation import IsolatedHome, users_home
 from cockpit_core.agents.port import Ask, Ending
 from cockpit_core.agents.shapes import retrying, text_of
-from cockpit_core.agents.state import State, StateFolder
+from cockpit_core.agents.state import State
 from cockpit_core.agents.vendor import (
     MCP_START_SECONDS,
     UNGUARDED,
@@ -22,6 +22,7 @@ from cockpit_core.agents.vendor import (
     merged,
 )
 from cockpit_core.agents.vendors.codex_rules import require_no_bypass, without_allows
+from cockpit_core.agents.vendors.codex_state import CONVERSATION, CodexFolder
 from cockpit_core.model.errors import Code, Failure
 from cockpit_core.model.loose import Json, as_dict, as_dicts, as_text, dig
 from cockpit_core.model.requests import Option
@@ -71,6 +72,7 @@ class Codex(Vendor):
     features = frozenset({"isolate", "mcp_servers", "nested_agents"})
     asking_modes = ("read-only",)
     command_variable = "CODEX_THREAD_ID"
+    resume_arguments = ("resume", "--no-daemon")  # a shared server would outlive the visit
     deleted = "archived"
     opening_proves_login = True
     sandboxed = True
@@ -97,11 +99,15 @@ class Codex(Vendor):
         require_no_bypass(users_home(env, "CODEX_HOME", ".codex"), self.brief)
         return Command((found.acp_adapter,), self.brief.cwd, env)
 
+    def terminal(self, found: Installation, native_id: str) -> Command:
+        argv = (found.program, *self.resume_arguments, "--cd", self.brief.cwd, native_id)
+        return Command(argv, self.brief.cwd, self.command(found).env)
+
     def state(self, env: Mapping[str, str]) -> State:
         path = users_home(env, "CODEX_HOME", ".codex")
         settings = ("*.toml", "*.md", "hooks*", "agents", "plugins", "prompts", "rules", "skills")
         copies = {name: path / name for name in ("installation_id", "models_cache.json")}
-        folder = StateFolder(path, settings, copies, ("sessions/**/*{id}*",), "auth.json")
+        folder = CodexFolder(path, settings, copies, CONVERSATION, "auth.json")
         hosts = ("api.openai.com", "auth.openai.com", "chatgpt.com")
         return State((folder,), r"(OPENAI|CODEX)_\w+", hosts)
 

@@ -18,11 +18,12 @@ from cockpit_core.agents.asking import (
     ruled_kinds,
 )
 from cockpit_core.agents.child import Command
+from cockpit_core.agents.confining import folders_in_use
 from cockpit_core.agents.kit import filtered, write_kit
 from cockpit_core.agents.own_settings import parse_json, users_file
 from cockpit_core.agents.port import Brief, Listener
 from cockpit_core.agents.shapes import PERMISSION, notice, retrying, selected
-from cockpit_core.agents.state import State
+from cockpit_core.agents.state import State, StateFolder
 from cockpit_core.agents.vendor import UNGUARDED, Call, Installation, Vendor, merged
 from cockpit_core.agents.vendors import gemini_policy as policy
 from cockpit_core.agents.vendors.gemini_state import (
@@ -128,7 +129,8 @@ class Gemini(Vendor):
         return f"asks for {in_words(asked_kinds(self.subagent))}{but}"
 
     async def conversations(self, call: Call, cwd: str) -> list[Conversation]:
-        return await asyncio.to_thread(conversations_in, Path(self._home), cwd)
+        (home,) = folders_in_use(self.brief, State((StateFolder(Path(self._home)),)))
+        return await asyncio.to_thread(conversations_in, home, cwd)
 
     def update(self, update: Json) -> Json | None:
         kind, text = update.get("sessionUpdate"), as_text(dig(update, "content", "text"))

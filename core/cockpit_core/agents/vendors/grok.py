@@ -28,6 +28,7 @@ from cockpit_core.agents.state import State, StateFolder
 from cockpit_core.agents.vendor import MCP_START_SECONDS, Call, Installation, Vendor
 from cockpit_core.agents.vendors import grok_requests
 from cockpit_core.config.text_files import read_text
+from cockpit_core.model.conversations import Origin
 from cockpit_core.model.errors import CockpitError, Failure
 from cockpit_core.model.items import Kind
 from cockpit_core.model.loose import Json, as_dict, as_dicts, as_int, as_text, dig
@@ -111,6 +112,7 @@ class Grok(Vendor):
     reports_cost = False
     features = frozenset({"args", "mcp_servers", "nested_agents", "tools"})
     command_variable = "GROK_AGENT"
+    resume_arguments = ("--resume",)
     opening_proves_login = True
     sandboxed = True
 
@@ -201,6 +203,11 @@ class Grok(Vendor):
     @property
     def delete_method(self) -> str:
         return "_x.ai/session/delete"
+
+    async def fork(self, call: Call, origin: Origin, params: Json) -> str:
+        source = {"sourceSessionId": origin.native_id, "sourceCwd": origin.cwd}
+        copy = await call("_x.ai/session/fork", source | {"newCwd": self.brief.cwd})
+        return as_text(copy.get("newSessionId"))
 
     def update(self, update: Json) -> Json | None:
         if update.get("sessionUpdate") != "plan":

@@ -5,6 +5,7 @@ import json
 import re
 from collections.abc import Mapping
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 from cockpit_core.agents.asking import (
@@ -31,7 +32,9 @@ from cockpit_core.agents.vendor import (
     json_variable,
     merged,
 )
+from cockpit_core.agents.vendors.opencode_forks import copy_conversation
 from cockpit_core.agents.vendors.opencode_state import OpenCodeData
+from cockpit_core.model.conversations import Origin
 from cockpit_core.model.errors import Failure
 from cockpit_core.model.loose import Json, as_dict, as_dicts, as_list, as_text, dig
 
@@ -72,8 +75,11 @@ class OpenCode(Vendor):
     login = "run `opencode auth login`"
     features = frozenset({"args", "mcp_servers", "nested_agents", "tools"})
     command_variable = "OPENCODE_SESSION_ID"
+    resume_arguments = ("--standalone", "--session")  # a shared server would outlive the visit
     rereads_instructions = True
     sandboxed = True
+
+    _launched: Command | None = None
 
     def command(self, found: Installation) -> Command:
         self.brief.signals.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -106,6 +112,7 @@ class OpenCode(Vendor):
         return State(folders, ANY_PROVIDER, (*PROVIDER_HOSTS, "models.dev"), readable=readable)
 
     def channel(self, command: Command, receiver: Receiver) -> Channel:
+        self._launched = command
         return _FlaggingChannel(command, self.listener, receiver, self._signal("prompting"))
 
     @property
@@ -130,6 +137,14 @@ class OpenCode(Vendor):
     def guard(self, mode: str) -> str:
         kinds = asked_kinds(self.subagent)
         return f"asks for {in_words(kinds)}" if kinds and not self.lacks_plugin else UNGUARDED
+
+    async def fork(self, call: Call, origin: Origin, params: Json) -> str:
+        assert self._launched
+        argv = self._launched.argv[: -1 - len(self.subagent.args)]  # with its sandbox, if any
+        program = replace(self._launched, argv=argv)
+        return await asyncio.to_thread(
+            copy_conversation, program, origin.native_id, self.brief.kits
+        )
 
     def update(self, update: Json) -> Json | None:
         meta = as_dict(update.get("_meta"))

@@ -11,12 +11,16 @@ from cockpit_core.agents.asking import asked_kinds, asked_reads, in_words, own_t
 from cockpit_core.agents.bridge import BridgedChannel
 from cockpit_core.agents.channel import Channel, Receiver
 from cockpit_core.agents.child import Command
+from cockpit_core.agents.confining import folders_in_use
+from cockpit_core.agents.installation import environment
 from cockpit_core.agents.isolation import users_home
 from cockpit_core.agents.kit import packaged, write_kit
 from cockpit_core.agents.port import Listener
 from cockpit_core.agents.state import ANY_PROVIDER, PROVIDER_HOSTS, State, StateFolder
-from cockpit_core.agents.vendor import UNGUARDED, Installation, Vendor
+from cockpit_core.agents.vendor import UNGUARDED, Call, Installation, Vendor
+from cockpit_core.agents.vendors import pi_sessions
 from cockpit_core.agents.vendors.pi_bridge import PiBridge
+from cockpit_core.model.conversations import Conversation
 from cockpit_core.model.loose import Json, as_dicts, as_text
 
 _TOOLS = {
@@ -47,6 +51,8 @@ class Pi(Vendor):
     login = "run `pi` and type /login, or set your provider's API key"
     features = frozenset({"args", "mcp_servers", "nested_agents", "tools"})  # it nests no agents
     command_variable = "PI_SESSION_ID"
+    resume_arguments = ("--session-id",)
+    fork_keeps_cost = True
     rereads_instructions = True
     opening_proves_login = True
     sandboxed = True
@@ -84,6 +90,10 @@ class Pi(Vendor):
     def takes_instructions(self) -> bool:
         return True
 
+    async def conversations(self, call: Call, cwd: str) -> list[Conversation]:
+        (folder,) = folders_in_use(self.brief, self.state(environment(self.brief)))
+        return await asyncio.to_thread(pi_sessions.listed, folder / "sessions")
+
     def guard(self, mode: str) -> str:
         kinds = asked_kinds(self.subagent)
         kinds -= {"fetch"}  # it has no tool for that
@@ -104,7 +114,8 @@ class _PiChannel(BridgedChannel):
     def send(self, message: Json) -> None:
         if self.child is None and as_text(message.get("method")).startswith("session/"):
             session_id = message["params"].get("sessionId") or str(uuid.uuid4())
-            self.spawn(replace(self.command, argv=(*self.command.argv, "--session-id", session_id)))
+            option = "--fork" if message["method"] == "session/fork" else "--session-id"
+            self.spawn(replace(self.command, argv=(*self.command.argv, option, session_id)))
         self._bridge.from_client(message)
 
     def heard(self, message: Json) -> None:

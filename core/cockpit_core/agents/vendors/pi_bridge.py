@@ -20,12 +20,15 @@ from cockpit_core.agents.shapes import (
     prompt_text,
     retrying,
 )
-from cockpit_core.agents.vendors import pi_calls
+from cockpit_core.agents.vendors import pi_calls, pi_sessions
 from cockpit_core.model.loose import Json, as_dict, as_dicts, as_int, as_list, as_text, dig
 
 _HELLO = {
     "protocolVersion": 1,
-    "agentCapabilities": {"sessionCapabilities": {"resume": {}, "delete": {}}},
+    "agentCapabilities": {
+        "loadSession": True,
+        "sessionCapabilities": {"resume": {}, "delete": {}, "fork": {}},
+    },
     "_meta": {"steering": {"supported": True}},
 }
 _CHUNKS = {"text_delta": "agent_message_chunk", "thinking_delta": "agent_thought_chunk"}
@@ -89,8 +92,10 @@ class PiBridge(Bridge):
                 self._answer(as_text(wire_id), as_dict(message.get("result")))
             case "initialize":
                 self.succeed(wire_id, _HELLO)
-            case "session/new" | "session/resume":
+            case "session/new" | "session/resume" | "session/fork":
                 self._describe(wire_id, partial(self._opened, wire_id, params))
+            case "session/load":
+                self._ask(wire_id, "get_messages", partial(self._replay, wire_id, params))
             case "session/set_config_option":
                 self._configure(wire_id, params["configId"], params["value"])
             case "session/prompt":
@@ -178,6 +183,12 @@ class PiBridge(Bridge):
         if "sessionId" in params and not state.get("messageCount"):
             self.update(notice("warning", "Pi has no record of this session, and starts afresh"))
         self.succeed(wire_id, {"sessionId": self.session_id} | _options(state))
+
+    def _replay(self, wire_id: object, params: Json, history: Json) -> None:
+        self.session_id = params["sessionId"]
+        for update in pi_sessions.replayed(as_dicts(history.get("messages"))):
+            self.update(update)
+        self._describe(wire_id, partial(self._opened, wire_id, params))
 
     def _configure(self, wire_id: object, name: str, value: str) -> None:
         if name == "model":

@@ -1,9 +1,11 @@
 """Delete sessions, one by name or many by age, without ever discarding unmerged work unasked."""
 
 import os
+from contextlib import suppress
 from pathlib import Path
 
 from cockpit_core.agents.kit import clear_kits
+from cockpit_core.agents.port import Agent
 from cockpit_core.engine import clock
 from cockpit_core.engine.changes import site_of
 from cockpit_core.engine.parts import Parts
@@ -89,10 +91,10 @@ async def _end_turn(parts: Parts, session: Session) -> None:
 
 async def _delete_natively(parts: Parts, peer: Peer, session: Session) -> str:
     record = session.record
-    if not record.native_id:
+    if not (record.native_id or record.former_ids):
         return "unsupported"
     if (agent := parts.runners.of(session).agent) and agent.deletes_while_open:
-        return await agent.delete(record.native_id)
+        return await _delete_all(parts, agent, session)
     await ended(parts.runners.of(session).close("closed"))
     subagent = parts.subagents.resolve(peer.env, record.subagent, record.adapter)
     # Outside its sandbox, an agent is not started among the files that were written there.
@@ -100,7 +102,17 @@ async def _delete_natively(parts: Parts, peer: Peer, session: Session) -> str:
     brief = await parts.subagents.brief_temporary(peer, subagent, cwd)
     brief = parts.subagents.within(brief, None, record)
     async with parts.launches.temporary_agent(brief) as agent:
-        return await agent.delete(record.native_id)
+        return await _delete_all(parts, agent, session)
+
+
+async def _delete_all(parts: Parts, agent: Agent, session: Session) -> str:
+    """Those that it has cleared too, unless one is another session's by now."""
+    record, outcome = session.record, "unsupported"
+    for native_id in record.former_ids:
+        if parts.continuing.holder(record.adapter, native_id) is None:
+            with suppress(CockpitError):  # one of a sandbox goes with the sandbox
+                outcome = await agent.delete(native_id)
+    return await agent.delete(record.native_id) if record.native_id else outcome
 
 
 def open_in(parts: Parts, session: Session) -> list[Session]:

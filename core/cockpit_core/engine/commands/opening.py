@@ -7,7 +7,7 @@ import uuid
 from msgspec.structs import replace
 
 from cockpit_core.config.settings import Subagent
-from cockpit_core.engine import clock
+from cockpit_core.engine import clock, folders
 from cockpit_core.engine.commands import prompts, settings, terms
 from cockpit_core.engine.parts import Parts
 from cockpit_core.engine.peers import Peer
@@ -84,6 +84,7 @@ def checked(parts: Parts, peer: Peer, command: commands.Open) -> Subagent:
     if command.text is not None:
         prompts.check_prompt(command.text)
     _check_pins(peer, subagent, command)
+    _folders(parts, peer, command)
     if command.base and command.worktree is False:
         message = "Only a worktree can start from another branch. Leave out one of the two."
         raise CockpitError(Code.INVALID_OPTION, message)
@@ -128,6 +129,7 @@ def add(
         base=command.base or "",
         brings=command.bring,
         reviewing=reviewing,
+        folders=_folders(parts, peer, command),
     )
     parts.receipts.note(session=record.key, created=True)
     with parts.runners.change(parts.registry.add(record)) as session:
@@ -182,7 +184,8 @@ async def _reuse(
     registry, owner = parts.registry, peer.as_owner
 
     def is_alike(record: SessionRecord) -> bool:
-        return bool(record.id) and (record.subagent, record.cwd) == (subagent, cwd)
+        is_plain = bool(record.id) and not record.folders  # those were given for one task
+        return is_plain and (record.subagent, record.cwd) == (subagent, cwd)
 
     own = [s for s in registry.open.values() if s.ownership.owner == owner and is_alike(s.record)]
     if idle := [s for s in own if s.state is State.IDLE and not s.deleting]:
@@ -192,6 +195,7 @@ async def _reuse(
         for session in registry.where(is_alike, subagent=subagent, cwd=cwd)
         if not (session.is_open or session.deleting or session.record.reuse_failed)
         and not (session.is_busy or session.record.task or session.record.reviewing)
+        and not session.record.away
         and not registry.other_server_on(session)
         and session.ownership.resting_owner in ("", owner)
     )
@@ -267,6 +271,11 @@ async def _adjust(parts: Parts, peer: Peer, session: Session, command: commands.
         await terms.set_terms(parts, peer, commands.SetTerms(session.id, command.terms))
     for name, value in _settings_in(command).items():
         await settings.set_config(parts, peer, commands.SetConfig(session.id, name, str(value)))
+
+
+def _folders(parts: Parts, peer: Peer, command: commands.Open) -> tuple[str, ...]:
+    given = (directory(peer, each) for each in command.folders)
+    return folders.checked(given, peer.env.get("HOME", ""), parts.home)
 
 
 def _settings_in(command: commands.Open) -> dict[str, Setting]:

@@ -14,6 +14,7 @@ from cockpit_core.engine.session.turns import Prompt, Turn
 from cockpit_core.engine.tasks import ended
 from cockpit_core.engine.waits import running
 from cockpit_core.model import commands, limits
+from cockpit_core.model.conversations import is_clear
 from cockpit_core.model.errors import CockpitError, Code
 from cockpit_core.model.results import TurnResult
 from cockpit_core.model.sessions import Role, State
@@ -121,6 +122,7 @@ async def _join(
     """Steer the running turn where the agent can be steered, else queue the text."""
     runner = parts.runners.of(session)
     steerable = turn.sent and turn.cancelled_at is None and not prompt.forwarded_from
+    steerable = steerable and not is_clear(prompt.text)
     if (agent := runner.agent) and agent.steers and steerable and not session.turns.queue:
         await parts.journal.commit()  # no prompt is taken while the disk fails
         parts.receipts.note(in_doubt=True)

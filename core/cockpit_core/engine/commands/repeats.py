@@ -12,7 +12,7 @@ from cockpit_core.engine.peers import Peer, running_call
 from cockpit_core.engine.receipts import Receipt
 from cockpit_core.engine.session.session import Session
 from cockpit_core.engine.waits import handed_over, running
-from cockpit_core.model import commands, devices
+from cockpit_core.model import commands, devices, moving
 from cockpit_core.model.errors import EngineGoneError
 from cockpit_core.model.results import TurnFailedError, TurnResult
 
@@ -45,6 +45,8 @@ _REPEATABLE = (
     | devices.GetServedPage
     | devices.ListDevices
     | devices.OfferPairing
+    | moving.ListOutside
+    | moving.MoveBack
 )
 
 

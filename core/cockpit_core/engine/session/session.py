@@ -10,6 +10,7 @@ from cockpit_core.agents.port import Ending, UsageLimit
 from cockpit_core.config.settings import Subagent
 from cockpit_core.engine.session import events, pauses
 from cockpit_core.engine.session.context import Context
+from cockpit_core.engine.session.continuity import Continuity
 from cockpit_core.engine.session.details import Details
 from cockpit_core.engine.session.fold import Fold
 from cockpit_core.engine.session.ownership import Ownership
@@ -42,7 +43,7 @@ from cockpit_core.model.text import one_line
 Phase = Literal["closed", "opening", "open"]
 
 # After a close for these reasons the session keeps its rules: its owner did not ask for it.
-RESTING = ("idle", "forced", "waiting", "finished")
+RESTING = ("idle", "forced", "waiting", "finished", "away")
 _ENGINE_ENDED = ("shutdown", "interrupted")
 _MOST_DENIALS = 3
 
@@ -71,6 +72,7 @@ class Session:
         self.ownership = Ownership(record)
         self.requests = Requests(record, self.fold, context, self.outbox)
         self.rounds = Rounds(record)
+        self.continuity = Continuity(record)
         self.turns = Turns(record, self.fold, context, self.outbox)
 
     @property
@@ -118,7 +120,7 @@ class Session:
     # Opening and closing
 
     def begin_opening(self, subagent: Subagent, owner: str, token: str | None) -> None:
-        assert not self.is_open
+        assert not (self.is_open or self.record.away)
         if self.ownership.last_owner != owner:  # results and rules never pass to another owner
             self.ownership.forget_results()
             self.requests.revoke(*self.requests.grants)
@@ -163,6 +165,11 @@ class Session:
     def agent_began(self, session_id: str, native_id: str) -> None:
         self.record.id, self.record.native_id = session_id, native_id
 
+    def go_on_in(self, native_id: str) -> None:
+        """Another conversation takes the place of its own. With "", the next agent begins one."""
+        self.continuity.leave_conversation(self.transcript.count)
+        self.record.native_id = native_id
+
     def agent_exited_early(self, failure: Failure) -> None:
         self.record.error = failure
 
@@ -194,6 +201,12 @@ class Session:
         self.record.closed_reason, self.record.error = reason, failure or self.record.error
         if reason not in RESTING:
             self.requests.revoke(*self.requests.grants)
+        if self.record.away:  # although its caller has left meanwhile
+            self.record.closed_reason = "away"
+
+    def came_back(self) -> None:
+        self.continuity.move_back()
+        self.record.closed_reason = "idle"
 
     def close_stored(self, items: Iterable[Item], decided: dict[str, Decision]) -> None:
         """It was open when an engine died. `items` are its last turn's calls and requests."""
@@ -286,6 +299,15 @@ class Session:
             self.rounds.set_checking("check")
         else:
             self.outbox.append(events.Advance())
+
+    def clear(self) -> None:
+        """The running turn is /clear. Few agents know that command, so each is replaced."""
+        self.go_on_in("")
+        self.turns.forget_agent()
+        self.spend.forget_context()
+        self.details.update(plan=())
+        self.notice("info", "The context was cleared. The model knows nothing of what is above.")
+        self.end_turn(Ending("end_turn"))
 
     def go_on(self, due: Due) -> None:
         """Its check or a review has failed, and it has another round."""

@@ -66,6 +66,15 @@ class Settings:
         record.settings, record.config, record.operator_set = {}, None, []
         self._details.update(options=())
 
+    def inherit(self, source: SessionRecord) -> None:
+        """For a fork."""
+        record = self._record
+        record.settings, record.config = (
+            dict(source.settings),
+            source.config and dict(source.config),
+        )
+        record.operator_set, record.approvals_taken = [*source.operator_set], source.approvals_taken
+
     def set_standing(self, standing: Standing) -> None:
         """It takes effect at the next `configure`."""
         self.standing = standing

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from cockpit_core.engine.session.context import Context
 from cockpit_core.engine.session.events import Outbox, Spent, UsageHeard
 from cockpit_core.model.loose import Json, as_dict, as_float, as_int, as_text
-from cockpit_core.model.record import SessionRecord
+from cockpit_core.model.record import SessionRecord, TokenReports
 from cockpit_core.model.sessions import Money, Usage
 from cockpit_core.model.text import one_line
 
@@ -94,6 +94,16 @@ class Spend:
             record.tokens = (record.tokens or 0) + new
             self._outbox.append(Spent(-self._context.next_id("cost"), new, None))
         record.token_reports = now
+
+    def inherit(self, source: SessionRecord, *, with_total: bool) -> None:
+        """For a fork, which has that context and has spent nothing."""
+        self._record.usage = source.usage and replace(source.usage, cost=None)
+        self._record.cost_counted = source.cost_counted if with_total else 0
+        self._record.token_reports = TokenReports(total=source.token_reports.total)
+
+    def forget_context(self) -> None:
+        self._record.cost_counted, self._record.usage = 0, None
+        self._record.token_reports = TokenReports()
 
     def _count(self, total: Money) -> None:
         """At every report, since only the first after a restart shows that the total fell."""

@@ -286,6 +286,15 @@ class Turns:
         """The next one starts a session of its own."""
         self._record.prompted = self._record.answered = False
 
+    def inherit_agent(self) -> None:
+        """It goes on with a conversation that has had its turns elsewhere."""
+        self._record.prompted = self._record.answered = True
+
+    def count_outside(self) -> None:
+        """For diffs and undo, all that is done in the vendor's own program is one turn."""
+        self._record.turn_count += 1
+        self._record.active_at = self._context.now()
+
     def save(self) -> SavedTurns:
         last = replace(self.last, next=None) if self.last else None
         now = self._context.monotonic()
