@@ -99,7 +99,9 @@ class Puppet:
     def guard(self):
         return ""
 
-    def prompt(self, text, goal):
+    takes_images = False
+
+    def prompt(self, text, goal, images):
         assert not self.in_turn, "a second prompt during a turn"
         self.in_turn = True
         self.prompts.append(text)

@@ -92,7 +92,7 @@ def test_a_long_paste_arrives_whole_over_the_slow_link(box, agent):
     lines = [f"a café, line {number}" for number in range(1000)]
     terminal.send("i")
     terminal.paste("\r".join(lines))
-    terminal.wait_for("line 999")
+    terminal.wait_for("pasted 1,000 lines")
     terminal.send(ENTER)
     terminal.wait_until(lambda: len(agent.prompts()) == 2)
     assert agent.prompts()[1].endswith("\n".join(lines))

@@ -1,5 +1,6 @@
 """A test's handle on one scripted agent: its variant, its gates and what it received."""
 
+import base64
 import json
 import shlex
 import sys
@@ -77,7 +78,16 @@ class Scripted:
 
     def prompts(self):
         blocks = (each["params"]["prompt"] for each in self.received("session/prompt"))
-        return ["\n".join(block["text"] for block in prompt) for prompt in blocks]
+        return [
+            "\n".join(block["text"] for block in prompt if "text" in block) for prompt in blocks
+        ]
+
+    def images(self):
+        """The media type and the bytes of each prompt's images."""
+        return [
+            [(b["mimeType"], base64.b64decode(b["data"])) for b in each["params"]["prompt"][1:]]
+            for each in self.received("session/prompt")
+        ]
 
     def answers(self):
         """The result or error of each reply to the agent's own requests."""

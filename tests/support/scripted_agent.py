@@ -9,8 +9,8 @@ arguments, cwd, environment) and `received.jsonl` (each message from the client,
 With `--resume ID` it stands in for a vendor's own interface: see `converse`.
 Without DIR, load and resume accept any id. DIR/variant.json, read at each use, may hold:
 
-capabilities  Those to advertise, of load, resume, close, delete, steer, list and fork (default:
-              the first four).
+capabilities  Those to advertise, of load, resume, close, delete, steer, list, fork and image
+              (default: the first four).
 options       {id: [category, [values]]}; the first value is current, and booleans make a switch.
 session_id    The id of every new session.
 version       What --version prints.
@@ -147,13 +147,14 @@ class Agent:
 
     def on_initialize(self, _):
         offered = self.variant("capabilities")
-        of_sessions = {name: {} for name in offered if name not in ("load", "steer")}
+        of_sessions = {name: {} for name in offered if name not in ("load", "steer", "image")}
         return {
             "protocolVersion": 1,
             "agentInfo": {"name": "scripted-agent", "version": "1.0.0"},
             "agentCapabilities": {
                 "loadSession": "load" in offered,
                 "sessionCapabilities": of_sessions,
+                **({"promptCapabilities": {"image": True}} if "image" in offered else {}),
             },
             "authMethods": [],
             **({"_meta": {"steering": {"supported": True}}} if "steer" in offered else {}),

@@ -30,6 +30,7 @@ from cockpit_core.model.results import Pruned, Status
 from cockpit_core.model.sessions import ConfigOption
 from cockpit_core.model.storage import PruneAudit
 from cockpit_core.model.text import one_line
+from cockpit_core.views import figures
 
 
 @click.command(epilog=examples("cockpit cancel rate-limit", "cockpit cancel rate-limit --force"))
@@ -200,7 +201,7 @@ def prune(older_than: float, audit: bool, yes: bool, dry_run: bool, as_json: boo
             return
         # Nothing may grow old enough to go while the question waits.
         pruned = call(commands.Prune(older_than + time.time() - listed_at, preview=False))
-    freed = f" and freed {wording.size(pruned.freed_bytes)}" if pruned.freed_bytes >= 1000 else ""
+    freed = f" and freed {figures.size(pruned.freed_bytes)}" if pruned.freed_bytes >= 1000 else ""
     say(f"Deleted {wording.count(len(pruned.removed), 'session')}{freed}.")
 
 

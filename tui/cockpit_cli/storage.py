@@ -15,6 +15,7 @@ from cockpit_core.client.home import find_home
 from cockpit_core.model.commands import Pending
 from cockpit_core.model.errors import CockpitError
 from cockpit_core.model.storage import CheckStore, GetAuditSize, Salvage, Salvaged
+from cockpit_core.views import figures
 
 _WALK_SECONDS = 0.3  # for each part: worktrees may hold a million files
 _LABELS = {"set_aside": "set aside"}
@@ -72,7 +73,7 @@ def size_rows(found: dict[str, object]) -> dict[str, str]:
     def size(part: str) -> str:
         number, partly = found.get(part), found["at_least"]
         assert isinstance(number, int) and isinstance(partly, list)
-        return f"over {wording.size(number)}" if part in partly else wording.size(number)
+        return f"over {figures.size(number)}" if part in partly else figures.size(number)
 
     database = size("database")
     if isinstance(count := found.get("decisions"), int):

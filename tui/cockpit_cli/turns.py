@@ -39,6 +39,7 @@ from cockpit_cli.races import run_race
 from cockpit_cli.streaming import Started, Stream, TurnOptions, with_whole_output
 from cockpit_cli.terms import terms_options
 from cockpit_core.client.connection import Client
+from cockpit_core.client.files import read_image
 from cockpit_core.model import commands
 from cockpit_core.model.sessions import SessionSummary
 from cockpit_core.model.tasks import Terms
@@ -50,6 +51,10 @@ _quiet_option = click.option("-q", "--quiet", is_flag=True, help="Print no progr
 _no_input_option = click.option(
     "--no-input", is_flag=True, help="Exit 3 at a request, on a terminal too."
 )
+_image_option = click.option(
+    "-i", "--image", "images", multiple=True, type=click.Path(dir_okay=False), metavar="FILE",
+    help="Attach a PNG, JPEG, GIF or WebP of up to 5 MiB. Repeat it for more.",
+)  # fmt: skip
 _TURN_OPTIONS = (
     click.option("--no-wait", is_flag=True, help="Print the session's id and return at once."),
     _timeout_option,
@@ -100,6 +105,7 @@ def _turn_options(command: Callable[..., None]) -> Callable[..., None]:
 @click.option("-m", "--model", help="Instead of the subagent's model.")
 @click.option("--effort", "--reasoning-effort", help="Instead of its reasoning effort.")
 @click.option("--mode", help="Instead of its mode, such as plan.")
+@_image_option
 @terms_options
 @_turn_options
 def run(
@@ -115,6 +121,7 @@ def run(
     model: str | None,
     effort: str | None,
     mode: str | None,
+    images: tuple[str, ...],
     terms: Terms,
     options: TurnOptions,
 ) -> None:
@@ -135,6 +142,7 @@ def run(
         model=model,
         reasoning_effort=effort,
         mode=mode,
+        images=tuple(map(read_image, images)),
         worktree=worktree,
         base=base,
         folders=folders,
@@ -166,23 +174,29 @@ def run(
 @session_argument
 @click.argument("words", nargs=-1, metavar="[TEXT]")
 @click.option("--goal", help='The standing goal from now on; "" leaves it out this once.')
+@_image_option
 @terms_options
 @_turn_options
 def prompt(
-    session: str, words: tuple[str, ...], goal: str | None, terms: Terms, options: TurnOptions
+    session: str,
+    words: tuple[str, ...],
+    goal: str | None,
+    images: tuple[str, ...],
+    terms: Terms,
+    options: TurnOptions,
 ) -> None:
     """Write to a session, reviving it if it is closed, and stream the reply as `run` does.
 
     During a turn, the text steers the agent if it can be steered, and is queued if not.
     """
-    text = read_prompt(words)
+    text, attached = read_prompt(words), tuple(map(read_image, images))
 
     async def send(client: Client) -> Started:
         ref = (await _summary(client, session)).ref
         if terms != Terms():
             await client.call(commands.SetTerms(ref, terms))
         position = await item_count(client, ref)
-        turn = await client.call(commands.Prompt(ref, text, goal, wait=False))
+        turn = await client.call(commands.Prompt(ref, text, goal, wait=False, images=attached))
         return Started(await _summary(client, ref), turn, position)
 
     _take_turn(send, options)

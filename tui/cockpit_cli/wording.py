@@ -42,13 +42,7 @@ def spend(total: Spend) -> str:
 
 
 def decisions(audit: AuditSize) -> str:
-    return f"{count(audit.decisions, 'decision')} ({size(audit.bytes)})"
-
-
-def size(number: int) -> str:
-    if number >= 1e9:
-        return f"{number / 1e9:,.1f} GB"
-    return f"{number / 1e6:,.1f} MB" if number >= 1e6 else f"{number / 1e3:.0f} kB"
+    return f"{count(audit.decisions, 'decision')} ({figures.size(audit.bytes)})"
 
 
 def state(session: SessionSummary) -> Styled:

@@ -126,6 +126,11 @@ ACTIONS = (
         ("leave", "escape ctrl+c", "Leave, keeping the draft"),
         ("older", "up", "Recall an earlier prompt, from the first line"),
         ("newer", "down", "Recall a later prompt, from the last line"),
+        ("recall", "ctrl+r", "Search earlier prompts"),
+        ("clear", "ctrl+x", "Clear the draft"),
+        ("paste_image", "ctrl+v", "Attach the image on the clipboard"),
+        ("unfold", "ctrl+o", "Unfold the long pastes"),
+        ("mode", "shift+tab", "Change to the next mode"),
         acts=True,
     ),
     *_group(
@@ -144,10 +149,11 @@ ACTIONS = (
     ),
 )
 
-# The palette has these too, so their keys give way to the user's own instead of being an error.
+# The keys of these give way to the user's own instead of being an error.
 _GIVE_WAY = (
     *("review", "digest", "compare", "regroup", "queue", "undo", "check", "merge", "feedback"),
     *("keep", "shell", "handover", "earlier", "later", "first", "together", "resume", "fork"),
+    *("recall", "clear", "paste_image", "unfold", "mode"),
 )
 _LABELS = {
     "enter": "Enter",
@@ -191,7 +197,9 @@ class Keymap:
         taken = {(each.group == COMPOSER, key) for each in chosen for key in each.keys}
         for action in (each for each in ACTIONS if each.name in _GIVE_WAY):
             if action.name not in (rebound or ()):
-                free = tuple(key for key in action.keys if (False, key) not in taken)
+                free = tuple(
+                    key for key in action.keys if (action.group == COMPOSER, key) not in taken
+                )
                 self.actions[action.name] = replace(action, keys=free)
         self._by_key: dict[tuple[bool, str], Action] = {}
         for action in self.actions.values():

@@ -12,6 +12,7 @@ from starlette.responses import JSONResponse, Response
 
 from cockpit_core.model import commands, devices, limits, requests
 from cockpit_core.model.errors import CockpitError, Code
+from cockpit_core.model.images import Image, check_images, mention
 from cockpit_core.model.landing import How
 from cockpit_core.model.results import TurnResult
 from cockpit_core.model.sessions import SessionSummary
@@ -55,6 +56,11 @@ class Act:
 
     def text(self, name: str) -> str:
         return self.form.get(name, "").strip()
+
+    def prompt(self) -> tuple[str, tuple[Image, ...]]:
+        """Images may go with no words of their own."""
+        check_images(images := forms.images_of(self.form))
+        return self.text("text") or " ".join(mention(each.name) for each in images), images
 
     @property
     def session(self) -> SessionSummary:
@@ -121,7 +127,8 @@ async def decline(act: Act) -> Outcome:
 
 
 async def prompt(act: Act) -> Outcome:
-    result = await act.call(commands.Prompt(act.session.ref, act.text("text"), wait=False))
+    text, images = act.prompt()
+    result = await act.call(commands.Prompt(act.session.ref, text, wait=False, images=images))
     return {"said": "Queued, to be sent when it is free."} if result.queued else {}
 
 
@@ -137,8 +144,10 @@ async def cancel(act: Act) -> Outcome:
 async def start(act: Act) -> Outcome:
     if not re.match(r"([a-z0-9.-]+:)?[/~]", cwd := act.text("cwd")):
         raise CockpitError(Code.INVALID_OPTION, "Give the directory in full, from / or from ~.")
-    text, worktree = act.text("text") or None, bool(act.text("worktree"))
-    opening = commands.Open(act.text("subagent"), cwd, text=text, worktree=worktree, wait=False)
+    (text, images), worktree = act.prompt(), bool(act.text("worktree"))
+    opening = commands.Open(
+        act.text("subagent"), cwd, text=text or None, worktree=worktree, wait=False, images=images
+    )
     opened = await act.call(opening)
     return {"said": " ".join(opened.warnings), "go": addresses.session_path(opened.key)}
 
@@ -220,7 +229,8 @@ async def _form(request: Request, most: int) -> ImmutableMultiDict[str, str]:
     async for chunk in request.stream():
         body += chunk
         if len(body) > most:
-            raise RefusedError(413, "That is too long. Put the text in a file and name the file.")
+            advice = "Send fewer images, or put the text in a file and name the file."
+            raise RefusedError(413, f"That is too long. {advice}")
     try:
         pairs = parse_qsl(body.decode(), keep_blank_values=True, max_num_fields=10_000)
     except ValueError:

@@ -1,5 +1,6 @@
 """A request's form, both ways. Fields and choices go by number, so any name or value survives."""
 
+import base64
 from collections.abc import Sequence
 from typing import Any, TypeVar
 
@@ -7,6 +8,7 @@ from starlette.datastructures import ImmutableMultiDict
 
 from cockpit_core.model.errors import CockpitError, Code
 from cockpit_core.model.forms import Choice, Field, fields_of
+from cockpit_core.model.images import Image
 from cockpit_core.model.loose import Json, as_list
 from cockpit_core.model.requests import Option, Question, Request
 from cockpit_core.views import answers
@@ -58,6 +60,14 @@ def content_of(question: Question, form: ImmutableMultiDict[str, str]) -> Json:
         except answers.InvalidValueError as error:
             raise CockpitError(Code.INVALID_OPTION, f"“{title}” takes {error.wanted}.") from None
     return content
+
+
+def images_of(form: ImmutableMultiDict[str, str]) -> tuple[Image, ...]:
+    try:
+        pairs = zip(form.getlist("image-name"), form.getlist("image"), strict=True)
+        return tuple(Image(name, base64.urlsafe_b64decode(data)) for name, data in pairs)
+    except ValueError:
+        raise CockpitError(Code.INVALID_OPTION, "An image came damaged. Attach it again.") from None
 
 
 def _values(field: Field, picked: list[Any], typed: str) -> list[Any]:

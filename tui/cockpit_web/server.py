@@ -17,6 +17,7 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse, JSONResponse, RedirectResponse, Response
 from starlette.routing import Route
 
+from cockpit_core.model.composing import GetImage
 from cockpit_core.model.errors import CockpitError, Code
 from cockpit_web import acts, assets, overviews, session_pages, transcript
 from cockpit_web.gate import Gate, Guarded, RefusedError
@@ -37,6 +38,7 @@ class Site:
             routes=[
                 *(Route(path, partial(self._page, builder)) for path, builder in pages),
                 Route("/sessions/{key:int}/items", self._items),
+                Route("/sessions/{key:int}/images/{digest}", self._image),
                 Route("/waiting", self._waiting),
                 Route("/pair", self._pairing_form),
                 Route("/pair", partial(acts.pair, self._gate, self._link), methods=["POST"]),
@@ -102,6 +104,12 @@ class Site:
     async def _items(self, request: Request) -> Response:
         visit = Visit(self._link, request, self._gate.admit(request))
         return HTMLResponse(await transcript.within_gap(visit))
+
+    async def _image(self, request: Request) -> Response:
+        visit = Visit(self._link, request, self._gate.admit(request))
+        await self._link.reach()
+        image = await self._link.read(GetImage(visit.session.ref, visit.named["digest"]))
+        return Response(image.data, media_type=image.media_type or "application/octet-stream")
 
     async def _waiting(self, request: Request) -> Response:
         """For a hidden tab's title, since a browser has too few connections for a stream each."""

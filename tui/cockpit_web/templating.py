@@ -7,7 +7,7 @@ from urllib.parse import urlencode
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from cockpit_core.model import devices, text
+from cockpit_core.model import devices, limits, text
 from cockpit_core.model.forms import written
 from cockpit_core.views import (
     addresses,
@@ -56,7 +56,7 @@ def _environment() -> Environment:
         finalize=lambda value: text.plain(value) if type(value) is str else value,
     )
     views = (addresses, answers, changes, checks, comparison, figures, items, landing, requests)
-    modules = (*views, rows, tasks, assets, devices, forms, markup, mirror, sizes)
+    modules = (*views, rows, tasks, assets, devices, forms, limits, markup, mirror, sizes)
     environment.globals |= {each.__name__.rpartition(".")[2]: each for each in modules}
     environment.globals |= {"moment": _moment, "query": _query}
     environment.filters |= {

@@ -3,7 +3,7 @@
 import asyncio
 import dataclasses
 import logging
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -21,16 +21,19 @@ from cockpit_core.agents.installation import dotted, locate, refuse_namesake
 from cockpit_core.agents.instructions import Preface
 from cockpit_core.agents.keeper_link import KeeperLink
 from cockpit_core.agents.login_sync import LoginSync
+from cockpit_core.agents.mode_steps import is_safe_step
 from cockpit_core.agents.port import Ask
 from cockpit_core.agents.reader import Reader
-from cockpit_core.agents.shapes import begins_tool_call
+from cockpit_core.agents.shapes import begins_tool_call, image_block
 from cockpit_core.agents.trust.catalog import harmless_folders, survey
 from cockpit_core.agents.trust.survey import Survey
 from cockpit_core.agents.turn_commands import TurnCommands
 from cockpit_core.agents.vendor import Installation, Vendor
 from cockpit_core.config.masking import launch_secrets, without
+from cockpit_core.config.settings import Subagent
 from cockpit_core.model.conversations import Conversation, Origin
 from cockpit_core.model.errors import CockpitError, Code, Failure
+from cockpit_core.model.images import Image
 from cockpit_core.model.loose import Json, as_dict, as_text, dig
 from cockpit_core.model.requests import Action, Option
 from cockpit_core.model.results import Check
@@ -122,6 +125,10 @@ class AcpAgent:
     @property
     def steers(self) -> bool:
         return self._vendor.steers
+
+    @property
+    def takes_images(self) -> bool:
+        return self._vendor.takes_images
 
     @property
     def cost_restarts(self) -> bool:
@@ -230,6 +237,9 @@ class AcpAgent:
     def guard(self) -> str:
         return self._vendor.guard(self._reader.options.mode)
 
+    def is_safe_step(self, subagent: Subagent, mode: str) -> bool:
+        return is_safe_step(self._vendor, subagent, mode)
+
     async def set_option(self, option_id: str, value: Setting) -> None:
         session = self._session
         method = "session/set_config_option"
@@ -250,9 +260,10 @@ class AcpAgent:
             params = {"sessionId": session, f"{option_id}Id": value}
         await self._call(method, params)
 
-    def prompt(self, text: str, goal: str) -> None:
+    def prompt(self, text: str, goal: str, images: Sequence[Image] = ()) -> None:
         block = schema.TextContentBlock(type="text", text=self._preface.add_to(text, goal))
         params = _dump(schema.PromptRequest(session_id=self._session, prompt=[block]))
+        params["prompt"] += map(image_block, images)
         wire_id = self._prompt_id = self._prompt_id + 1
         self._before_prompts = self._before_prompts or frozenset(psutil.pids())
         if self._commands:

@@ -1,6 +1,6 @@
 """All that the engine knows of an agent: what it may ask of one, and what it hears back."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, Protocol
@@ -8,6 +8,7 @@ from typing import Literal, Protocol
 from cockpit_core.config.settings import Subagent
 from cockpit_core.model.conversations import Conversation, Origin
 from cockpit_core.model.errors import Failure
+from cockpit_core.model.images import Image
 from cockpit_core.model.items import Direction, Kind
 from cockpit_core.model.loose import Json
 from cockpit_core.model.requests import Action, Option
@@ -142,6 +143,9 @@ class Agent(Protocol):
     def steers(self) -> bool: ...
 
     @property
+    def takes_images(self) -> bool: ...
+
+    @property
     def cost_restarts(self) -> bool:
         """Whether the cost that it reports starts from zero in each new process."""
 
@@ -176,10 +180,13 @@ class Agent(Protocol):
     def guard(self) -> str:
         """What is really enforced now, such as "asks for commands and edits"."""
 
+    def is_safe_step(self, subagent: Subagent, mode: str) -> bool:
+        """Whether one key may switch to that mode, under the config as it is now."""
+
     async def set_option(self, option_id: str, value: Setting) -> None:
         """Change a setting; `on_options` has been called when this returns."""
 
-    def prompt(self, text: str, goal: str) -> None:
+    def prompt(self, text: str, goal: str, images: Sequence[Image] = ()) -> None:
         """Send a prompt, with the role and goal ahead of it where they have no other channel."""
 
     async def steer(self, text: str) -> bool:

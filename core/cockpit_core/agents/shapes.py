@@ -1,7 +1,9 @@
 """The small pieces of ACP that adapters build and read."""
 
+import base64
 from collections.abc import Iterable
 
+from cockpit_core.model.images import Image
 from cockpit_core.model.loose import Json, as_dicts, as_text, dig
 
 AUTH_REQUIRED = -32000
@@ -17,6 +19,11 @@ QUESTION = "elicitation/create"
 
 def text_block(text: str) -> Json:
     return {"type": "text", "text": text}
+
+
+def image_block(image: Image) -> Json:
+    data = base64.b64encode(image.data).decode()
+    return {"type": "image", "mimeType": image.media_type, "data": data}
 
 
 def text_of(blocks: Iterable[Json]) -> str:

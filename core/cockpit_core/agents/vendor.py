@@ -219,6 +219,10 @@ class Vendor:
     def steers(self) -> bool:
         return dig(self.hello, "_meta", "steering", "supported") is True
 
+    @property
+    def takes_images(self) -> bool:
+        return dig(self.hello, "agentCapabilities", "promptCapabilities", "image") is True
+
     def steering(self, session_id: str, text: str) -> tuple[str, Json]:
         # Without this, text that just misses the turn starts one that no prompt owns.
         meta = {"steering": {"idleBehavior": "promptRequired"}}

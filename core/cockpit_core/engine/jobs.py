@@ -35,8 +35,9 @@ _CUT = b"\n[output cut here: only its start and end are kept]\n"
 _MARK_BYTES = 2**18
 _SHOW_SECONDS = 0.5
 _PREFIX = "job:"
+_ASIDE = "aside:"
 # The outer shell holds the pipe open, so a command that redirects its output still runs to its end.
-_WRAPPER = '/bin/sh -c "$1" </dev/null 2>&1; exit $?'
+_WRAPPER = '{} -c "$1" </dev/null 2>&1; exit $?'
 _STATUS = {"passed": "completed", "cancelled": "cancelled"}
 
 
@@ -48,6 +49,13 @@ class Job:
     seconds: float  # its time limit
     env: Mapping[str, str] = field(repr=False)  # the whole environment
     sandbox: tuple[str, ...] = ()  # the words that start a program inside it
+    # The operator's own, for their $SHELL. It needs no lease, runs beside a turn or another job,
+    # and never runs twice. The value says whether the agent is to be told of it.
+    aside: Literal["", "told", "untold"] = ""
+
+    def subject(self, key: int) -> str:
+        """Of its note with the keeper."""
+        return f"{_ASIDE if self.aside else _PREFIX}{key}"
 
 
 @dataclass(frozen=True)
@@ -83,12 +91,18 @@ class Jobs:
         self._launches = launches
         self._running: dict[str, tuple[int, asyncio.Task[None]]] = {}  # by item, with its session
         self._inherited: dict[int, tuple[Job, asyncio.Task[JobResult | None]]] = {}  # by session
+        self._asides: dict[int, tuple[Job, asyncio.Task[JobResult]]] = {}  # inherited too
         self._noted: set[int] = set()
         bus.subscribe(events.Changed, self._on_changed)
 
     async def run(self, gate: Gate, job: Job) -> JobResult:
         """However it ends, and also if this call is cancelled, none of its processes is left."""
         key, result = gate.session.key, None
+        if job.aside:
+            launch_id = await self._launches.register(f"{_PREFIX}{key}:")
+            run = _Run(gate, self._keeper, _Note(job, launch_id, clock.now()))
+            run.show_first()
+            return await self._follow_aside(key, run)
         if inherited := self._inherited.pop(key, None):
             theirs, going_on = inherited
             if (theirs.name, theirs.command, theirs.cwd) == (job.name, job.command, job.cwd):
@@ -112,15 +126,19 @@ class Jobs:
             self._noted.add(key := int(name))
             if not ((gate := gate_of(key)) and _wants_a_job(gate.session)):
                 self._drop_note(key)
-                continue
-            try:
-                run = _Run(gate, self._keeper, note := carrier.loads(notes[""]))
-                run.adopt()
-            except Exception:
-                logger.exception("A job of session %s cannot go on", gate.session.id)
-                continue
-            self._inherited[key] = note.job, asyncio.create_task(self._follow(key, run))
-            taken.append(note.launch_id)
+            elif run := self._adopt(gate, notes[""]):
+                self._inherited[key] = run.note.job, asyncio.create_task(self._follow(key, run))
+                taken.append(run.note.launch_id)
+        for name, notes in self._keeper.take_notes(_ASIDE).items():
+            if (gate := gate_of(key := int(name))) and (run := self._adopt(gate, notes[""])):
+                self._asides[key] = run.note.job, asyncio.create_task(self._follow_aside(key, run))
+                taken.append(run.note.launch_id)
+            else:
+                self._keeper.note(_ASIDE + name, None)
+        return taken
+
+    def take_asides(self) -> dict[int, tuple[Job, asyncio.Task[JobResult]]]:
+        taken, self._asides = self._asides, {}
         return taken
 
     def is_inherited(self, session: Session) -> bool:
@@ -132,6 +150,21 @@ class Jobs:
         for watch in watches:
             watch.cancel()
         return bool(watches)
+
+    def _adopt(self, gate: Gate, note: bytes) -> "_Run | None":
+        try:
+            run = _Run(gate, self._keeper, carrier.loads(note))
+            run.adopt()
+        except Exception:
+            logger.exception("A job of session %s cannot go on", gate.session.id)
+            return None
+        return run
+
+    async def _follow_aside(self, key: int, run: "_Run") -> JobResult:
+        try:
+            return await self._follow(key, run) or run.finish()
+        finally:
+            self._keeper.note(run.note.job.subject(key), None)
 
     async def _follow(self, key: int, run: "_Run") -> JobResult | None:
         """None if the keeper died under it, which says nothing of the job."""
@@ -249,7 +282,7 @@ class _Run:
 
     def _leave_note(self, **fields: Any) -> None:
         self.note = replace(self.note, **fields)
-        self._keeper.note(f"{_PREFIX}{self._gate.session.key}", {"": carrier.dumps(self.note)})
+        self._keeper.note(self._job.subject(self._gate.session.key), {"": carrier.dumps(self.note)})
 
     def _take(self, data: bytes) -> None:
         self._printed += data
@@ -277,4 +310,5 @@ class _Run:
 def _command(job: Job, launch_id: str) -> Command:
     """The launch's id marks it as ours: it is swept after a crash, and cannot decide anything."""
     env = {**job.env, AGENT_VARIABLE: launch_id}
-    return Command((*job.sandbox, "/bin/sh", "-c", _WRAPPER, "sh", job.command), job.cwd, env)
+    wrapper = _WRAPPER.format('"${SHELL:-/bin/sh}"' if job.aside else "/bin/sh")
+    return Command((*job.sandbox, "/bin/sh", "-c", wrapper, "sh", job.command), job.cwd, env)

@@ -62,6 +62,7 @@ class Launch:
             session.details.update(
                 agent=agent.description, capabilities=agent.capabilities, steers=agent.steers
             )
+            session.details.update(takes_images=agent.takes_images)
             session.details.warn(*agent.warnings)
             session.settings.describe(agent.guard())
         self._begun = True
@@ -151,6 +152,7 @@ class Launch:
             with self._gate as session:
                 session.settings.offer(options, starting=session.phase == "opening")
                 session.settings.describe(self.agent.guard())
+                session.details.update(takes_images=self.agent.takes_images)
 
     def on_conversation(self, native_id: str) -> None:
         if self._current and self._session.record.native_id:

@@ -15,6 +15,7 @@ from cockpit_core.engine.clock import Counters
 from cockpit_core.engine.continuing import Continuing
 from cockpit_core.engine.environments import Environments
 from cockpit_core.engine.history import History
+from cockpit_core.engine.images import Images
 from cockpit_core.engine.jobs import Jobs
 from cockpit_core.engine.journal import KEEPER_COUNTER, Journal
 from cockpit_core.engine.keeping import Keeping
@@ -72,6 +73,7 @@ class Parts:
         self.workspace = workspace = Workspace(home)
         self.worktrees = Worktrees(home, tasks, store, registry, launches, workspace)
         self.changes = Changes(home, bus, tasks, store, workspace)
+        self.images = Images(home, bus, tasks)
         self.projects = projects = Projects(config)
         self.set_up = SetUp(registry, projects, self.sandboxes, workspace)
         self.allowances = Allowances(bus, store, config, registry, projects)
@@ -91,6 +93,7 @@ class Parts:
                 set_up=self.set_up,
                 changes=self.changes,
                 continuing=self.continuing,
+                images=self.images,
             )
         )
         self.rulings = Rulings(bus, runners, self.subagents, self.rules)

@@ -14,6 +14,7 @@ from cockpit_core.engine.session.ownership import OPERATOR
 from cockpit_core.engine.session.session import Session
 from cockpit_core.engine.session.turns import Prompt
 from cockpit_core.model.errors import CockpitError, Code
+from cockpit_core.model.images import StoredImage
 from cockpit_core.model.results import OperatorAction
 from cockpit_core.model.sessions import Role
 
@@ -49,9 +50,13 @@ class Peer:
         """The owner of the sessions that it opens."""
         return self.id if self.role is Role.CALLER else OPERATOR
 
-    def prompt(self, text: str, forwarded_from: str = "") -> Prompt:
+    def prompt(
+        self, text: str, forwarded_from: str = "", images: tuple[StoredImage, ...] = ()
+    ) -> Prompt:
         origin, call = str(self.role), running_call.get()
-        return Prompt(text, origin, self.name, self.watching, forwarded_from, call=call)
+        return Prompt(
+            text, origin, self.name, self.watching, forwarded_from, call=call, images=images
+        )
 
     def warn(self, text: str) -> None:
         if text not in self.warnings:

@@ -17,6 +17,7 @@ from cockpit_core.engine.bus import Bus
 from cockpit_core.engine.changes import Changes
 from cockpit_core.engine.continuing import Continuing
 from cockpit_core.engine.gate import Gate
+from cockpit_core.engine.images import Images
 from cockpit_core.engine.journal import Journal
 from cockpit_core.engine.launch import Launch
 from cockpit_core.engine.launches import AgentFactory, Launches, decline
@@ -58,6 +59,7 @@ class Services:
     set_up: SetUp
     changes: Changes
     continuing: Continuing
+    images: Images
 
 
 @dataclass
@@ -345,7 +347,7 @@ class Runner:
             self._is_at_rest = False
             await changes.before_turn(self._gate, turn, env)
             if effect.text is not None:
-                await self._send_prompt(turn, effect.text, effect.goal)
+                await self._send_prompt(turn, effect.text, effect)
             await over.wait()
             is_at_rest = bool(
                 session.record.sandbox and self.agent and await self.agent.is_at_rest()
@@ -357,15 +359,17 @@ class Runner:
                 with self._gate:
                     session.turns.set_changed_files(turn.id, changed)
 
-    async def _send_prompt(self, turn: Turn, text: str, goal: str) -> None:
+    async def _send_prompt(self, turn: Turn, text: str, effect: events.RunTurn) -> None:
         session = self.session
         with self._gate:
             if session.turn is turn and is_clear(text):
                 session.clear()
                 return
-            if session.turn is turn:
-                session.turns.set_prompted(True)
         try:
+            images = await self._services.images.for_agent(self._gate, effect.images)
+            with self._gate:
+                if session.turn is turn:
+                    session.turns.set_prompted(True)
             await self._services.journal.commit()
         except CockpitError as error:
             failure = Failure(error.code, f"The prompt was not sent. {error.message}")
@@ -379,7 +383,7 @@ class Runner:
                 self.under_way.prompt = None
                 session.turns.prompt_sent(turn)
                 text = session.turns.with_notes(text)
-            agent.prompt(text, goal)
+            agent.prompt(text, effect.goal, images)
 
     async def _finish_turn(self, turn_id: int, earlier: asyncio.Task[None] | None) -> None:
         task = None

@@ -163,6 +163,8 @@ class Sandboxes:
     async def accept_settings(self, session: Session, env: Mapping[str, str]) -> bool:
         """While nothing of a session's runs, what appears in the user's checkout is the user's."""
         confinement = session.record.sandbox
+        if session.shell:
+            return False
         if confinement is None or confinement.only_hides or not _users_folders(confinement):
             return False
         with suppress(OSError):

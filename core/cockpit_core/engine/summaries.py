@@ -64,6 +64,7 @@ class Summaries:
             closed_reason=record.closed_reason,
             requests=tuple(session.requests.shown),
             queued=tuple(text[:1000] for text in record.queued),
+            shell=session.shell,
             unsent=tuple(record.unsent),
             usage=record.usage,
             tokens=record.tokens,

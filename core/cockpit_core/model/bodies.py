@@ -4,6 +4,7 @@ from msgspec import Struct
 
 from cockpit_core.model.calls import ToolCall
 from cockpit_core.model.forms import Field, fields_of, written
+from cockpit_core.model.images import StoredImage
 from cockpit_core.model.loose import (
     Json,
     as_dict,
@@ -23,6 +24,7 @@ _GIST_FIELDS = ("text", "title", "name", "line", "method", "status", "state", "s
 class Attachment(Struct, frozen=True):
     type: str
     source: str  # its address, or else its media type
+    image: StoredImage | None = None  # if the engine has it
 
 
 class Prompt(Struct, frozen=True):
@@ -33,6 +35,10 @@ class Prompt(Struct, frozen=True):
     steering: bool  # it was sent into a running turn
     forwarded_from: str  # a session's id
     ticket: str  # if it was queued
+
+    @property
+    def images(self) -> tuple[StoredImage, ...]:
+        return tuple(each.image for each in self.attachments if each.image)
 
 
 class Message(Struct, frozen=True):
@@ -188,6 +194,7 @@ def _attachments(blocks: object) -> tuple[Attachment, ...]:
         Attachment(
             as_text(block.get("type")),
             as_text(block.get("uri") or dig(block, "resource", "uri") or block.get("mimeType")),
+            StoredImage.in_block(block),
         )
         for block in as_dicts(blocks)
         if block.get("type") != "text" and not as_text(block.get("text"))

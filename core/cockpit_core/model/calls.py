@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from cockpit_core.model.loose import Json, as_dict, as_dicts, as_int, as_list, as_text, dig
 
 ROUTER_SERVER = "cockpit_router"  # the MCP server name under which a subagent gets the router
+SHELL_JOB = "shell"  # the `job` of a command that the operator has typed
 FINISHED = frozenset({"completed", "failed", "cancelled"})
 
 

@@ -13,6 +13,7 @@ from msgspec import Struct
 from cockpit_core.model import results
 from cockpit_core.model.changes import Merged, SessionDiff, Undone
 from cockpit_core.model.checks import Verdicts
+from cockpit_core.model.images import Image
 from cockpit_core.model.items import Item, Kind, LogLine
 from cockpit_core.model.landing import Feedback, How, LandingPlan
 from cockpit_core.model.loose import Json
@@ -65,6 +66,7 @@ class Open(Command[results.Opened], frozen=True):
     wait: bool = True
     host: str = ""  # a queue may name several, with commas
     folders: tuple[str, ...] = ()  # more in which it may work, beside `cwd`
+    images: tuple[Image, ...] = ()  # that go with `text`
 
 
 class Queue(Command[list[SessionSummary]], frozen=True):
@@ -159,6 +161,7 @@ class Prompt(Command[TurnResult], frozen=True):
     text: str
     goal: str | None = None  # the standing goal from now on; "" leaves it out this once
     wait: bool = True
+    images: tuple[Image, ...] = ()  # with these it is queued, and never steers
 
 
 class Unqueue(Command[list[str]], frozen=True):

@@ -39,7 +39,7 @@ class Item(Struct):
 
     - prompt: `prompt` (blocks), `origin` (caller, operator, script or rule), `by` (a name),
       `steering` (sent into a running turn), `forwarded_from` (a session id), `ticket` (if it
-      was queued), later `result`.
+      was queued), later `result`. An image's block has `name`, `size` and `sha256`, and no data.
     - message, thought, user_message: `content` (blocks); `continues` when it carries on the
       previous message with no break; `child_session` when a nested agent wrote it.
     - tool: see `ToolCall.of`. A call cut off with its turn has status `cancelled`. `job`

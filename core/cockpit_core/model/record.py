@@ -10,6 +10,7 @@ from msgspec import Struct
 from cockpit_core.model.checks import Verdicts
 from cockpit_core.model.conversations import Away, Origin
 from cockpit_core.model.errors import Failure
+from cockpit_core.model.images import StoredImage
 from cockpit_core.model.landing import PullRequest
 from cockpit_core.model.sandbox import Confinement
 from cockpit_core.model.sessions import Money, Setting, TurnEnd, Usage, Work, Worktree
@@ -60,6 +61,7 @@ class SessionRecord(Struct, kw_only=True, omit_defaults=True):
     undelivered: list[int] = []  # finished turns that the owner has not been handed
     caller: str = ""  # the token of the relay that they are owed to
     queued: list[str] = []
+    queued_images: dict[int, tuple[StoredImage, ...]] = {}  # by place in `queued`
     unsent: list[str] = []  # the starts of queued prompts that a close dropped since the last one
     error: Failure | None = None
     closed_reason: str = ""  # "" while it is open

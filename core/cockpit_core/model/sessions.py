@@ -157,6 +157,7 @@ class SessionSummary(Struct, frozen=True, kw_only=True, omit_defaults=True):
     closed_reason: str = ""
     requests: tuple[str, ...] = ()  # ids of the pending ones, oldest first
     queued: tuple[str, ...] = ()  # prompts that wait for the turn to end
+    shell: str = ""  # the operator's own command, while it runs
     unsent: tuple[str, ...] = ()  # queued prompts that a close dropped
     usage: Usage | None = None
     tokens: int | None = None  # over all turns
@@ -241,6 +242,7 @@ class SessionDetail(Struct, kw_only=True):
     agent: str = ""  # its name and version
     capabilities: Json = {}
     steers: bool = False  # text written during a turn reaches it at once
+    takes_images: bool | None = None  # with its present model; None until its agent has said
     pinned: tuple[str, ...] = ()  # ids of the options that callers cannot change
     options: tuple[ConfigOption, ...] = ()
     plan: tuple[PlanEntry, ...] = ()

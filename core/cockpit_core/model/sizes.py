@@ -7,6 +7,7 @@ from msgspec import Struct
 from msgspec.structs import asdict
 
 from cockpit_core.model.errors import CockpitError, Code
+from cockpit_core.model.images import check_images
 from cockpit_core.model.limits import JSON_DEPTH, PROMPT_CHARACTERS
 
 CUT = "[output cut here: only its start and end are kept]"
@@ -37,6 +38,9 @@ def check_command(command: Struct) -> None:
     for name, value in asdict(command).items():
         if name == "opening" and value:
             check_command(value)
+            continue
+        if name == "images":
+            check_images(value)
             continue
         for each in value if name == "tasks" else [value]:
             what = _NAMES.get(name, name)

@@ -4,6 +4,8 @@ from typing import Literal
 
 from msgspec import Struct
 
+from cockpit_core.model.images import StoredImage
+
 DUE = "due"  # the ticket of a prompt that was due
 
 
@@ -52,3 +54,4 @@ class Due(Struct, frozen=True, kw_only=True, omit_defaults=True):
     origin: str = "rule"
     by: str
     waiting: Waiting = Waiting(why="next_turn")
+    images: tuple[StoredImage, ...] = ()

@@ -36,6 +36,13 @@ def count(number: int) -> str:
     return str(number)
 
 
+def size(number: int) -> str:
+    """Of bytes."""
+    if number >= 1e9:
+        return f"{number / 1e9:,.1f} GB"
+    return f"{number / 1e6:,.1f} MB" if number >= 1e6 else f"{number / 1e3:.0f} kB"
+
+
 def money(cost: Money) -> str:
     amount = f"{cost.amount:.4f}" if 0 < cost.amount < 0.01 else f"{cost.amount:,.2f}"
     return f"${amount}" if cost.currency == "USD" else f"{amount} {cost.currency}".strip()

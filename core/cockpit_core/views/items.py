@@ -9,6 +9,7 @@ from msgspec import Struct
 from cockpit_core.model import bodies
 from cockpit_core.model.calls import ToolCall
 from cockpit_core.model.forms import Field, written
+from cockpit_core.model.images import StoredImage
 from cockpit_core.model.items import Item, Kind
 from cockpit_core.model.sessions import PlanEntry
 from cockpit_core.model.text import one_line
@@ -68,6 +69,7 @@ class Entry(Struct, frozen=True):
     subject: str = ""  # one line of the agent's, such as a command
     text: str = ""  # prose; that of a message or a thought is Markdown
     attachments: tuple[str, ...] = ()
+    images: tuple[StoredImage, ...] = ()  # those among them that `GetImage` gives
     call: ToolCall | None = None
     steps: tuple[PlanEntry, ...] = ()
     answers: tuple[Answer, ...] = ()
@@ -177,10 +179,15 @@ def step_mark(status: str) -> Mark:
 
 def _attachments(body: bodies.Prompt | bodies.Message) -> tuple[str, ...]:
     listed = body.attachments[:_MOST_ATTACHMENTS]
-    words = [one_line(f"[{each.type or 'attachment'}] {each.source}", 300) for each in listed]
+    words = [one_line(f"[{each.type or 'attachment'}] {_source(each)}", 300) for each in listed]
     if more := len(body.attachments) - len(listed):
         words.append(figures.plural(more, "more attachment"))
     return tuple(words)
+
+
+def _source(attachment: bodies.Attachment) -> str:
+    image = attachment.image
+    return f"{image.name}, {figures.size(max(image.size, 1000))}" if image else attachment.source
 
 
 def _prompt(prompt: bodies.Prompt) -> Entry:
@@ -200,6 +207,7 @@ def _prompt(prompt: bodies.Prompt) -> Entry:
         tuple(one_line(fact, 30) for fact in facts),
         text=prompt.text,
         attachments=_attachments(prompt),
+        images=prompt.images[:_MOST_ATTACHMENTS],
         link=("forwarded from", prompt.forwarded_from) if prompt.forwarded_from else None,
     )
 

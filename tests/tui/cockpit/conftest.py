@@ -7,6 +7,7 @@ import pytest
 from cockpit_core.model.commands import Delete, Open, Sessions
 from cockpit_core.model.sessions import Role
 from cockpit_tui import countdown, guard
+from tests.support.images import SEEING
 from tests.support.lab import Lab
 from tests.tui.driven import Cockpit
 
@@ -15,6 +16,7 @@ class Bench:
     def __init__(self, lab):
         self.lab = lab
         self.coder = lab.scripted("coder", approvals="ask")
+        self.coder.vary(capabilities=SEEING)
         self.reviewer = lab.scripted("reviewer")
         self.engine = lab.client(Role.OPERATOR)
         self.opened = ExitStack()
@@ -48,7 +50,11 @@ class Bench:
             for agent in self.lab.agents.values():
                 for path in [*agent.folder.glob("*.re*ed"), *agent.folder.glob("received.jsonl")]:
                     path.unlink()
-            for path in [*self.lab.home.glob("drafts/*"), *self.lab.home.glob("theme")]:
+            for path in [
+                *self.lab.home.glob("drafts/*"),
+                *self.lab.home.glob("attached/*"),
+                *self.lab.home.glob("theme"),
+            ]:
                 path.unlink()
 
 

@@ -79,7 +79,7 @@ def test_pastes_and_input_methods_make_one_draft_that_survives_a_kill(bench):
     terminal.wait_for("coder / task")
     lines = [f"line {number}" for number in range(2000)]
     terminal.paste("\r".join(lines) + "\r")
-    terminal.wait_for("line 1999")
+    terminal.wait_for("pasted 2,000 lines")
     terminal.send("one\rtwo\rthree")
     terminal.wait_for("three")
     terminal.pump(0.2)

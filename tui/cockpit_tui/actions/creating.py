@@ -25,6 +25,7 @@ from cockpit_core.model.sessions import Lacking, SessionSummary
 from cockpit_core.model.text import one_line
 from cockpit_core.views.figures import plural, short_path
 from cockpit_core.views.task_lists import read_list
+from cockpit_tui.actions.attaching import Attaching
 from cockpit_tui.actions.base import Actions
 from cockpit_tui.actions.hosts import ask_for_host
 from cockpit_tui.cockpit import Cockpit
@@ -36,8 +37,9 @@ from cockpit_tui.screens.new_session import NewSession, opening_of
 
 
 class Creating(Actions):
-    def __init__(self, cockpit: Cockpit) -> None:
+    def __init__(self, cockpit: Cockpit, attaching: Attaching) -> None:
         super().__init__(cockpit)
+        self._attaching = attaching
         self.subagents: dict[str, SubagentInfo] = {}
         self._expected: list[str] = []  # subagents whose new sessions are to be selected
         self._last: Open | None = None
@@ -222,6 +224,7 @@ class Creating(Actions):
         cockpit.drafts.write(FIRST_PROMPT, "")
         try:
             with cockpit.drafts.held(FIRST_PROMPT, text := command.text or ""):
+                command = replace(command, images=await self._attaching.with_named(text, [], None))
                 await self.open(Queue(command, (text,), rivals) if rivals else command)
         except CockpitError as error:
             cockpit.drafts.write(FIRST_PROMPT, command.text or "")

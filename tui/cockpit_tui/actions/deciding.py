@@ -246,11 +246,13 @@ class Deciding(Actions):
 
 
 def can_cancel(session: SessionSummary) -> bool:
-    return session.busy or session.state not in (State.IDLE, State.CLOSED)
+    return bool(session.busy or session.shell) or session.state not in (State.IDLE, State.CLOSED)
 
 
 def cancel_intention(session: SessionSummary) -> str:
     verb = "end the processes" if session.cancelling else "cancel the turn"
+    if session.shell:
+        verb = f"stop your command and {verb}" if session.busy else "stop the command"
     return f"{verb} of {full_name(session)}"
 
 

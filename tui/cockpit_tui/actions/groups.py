@@ -1,5 +1,6 @@
 """Every group of actions. A new group is one more line here."""
 
+from cockpit_tui.actions.attaching import Attaching
 from cockpit_tui.actions.continuing import Continuing
 from cockpit_tui.actions.copying import Copying
 from cockpit_tui.actions.creating import Creating
@@ -19,7 +20,8 @@ from cockpit_tui.cockpit import Cockpit
 
 class ActionGroups:
     def __init__(self, cockpit: Cockpit) -> None:
-        self.creating = Creating(cockpit)
+        attaching = Attaching(cockpit)
+        self.creating = Creating(cockpit, attaching)
         self.continuing = Continuing(cockpit, self.creating)
         self.copying = Copying(cockpit)
         self.deciding = Deciding(cockpit)
@@ -32,4 +34,4 @@ class ActionGroups:
         self.landing = Landing(cockpit)
         self.reviews = Reviews(cockpit)
         self.tasks = Tasks(cockpit, self.creating)
-        self.writing = Writing(cockpit, self.creating)
+        self.writing = Writing(cockpit, self.creating, attaching)

@@ -1,40 +1,47 @@
-"""Writing to a session: typing, completing, recalling, editing outside, and sending."""
+"""Writing to a session: typing, editing outside, and sending a prompt or a command."""
 
-import os
+import asyncio
 import shlex
 import subprocess
 import tempfile
-from contextlib import suppress
+from collections.abc import Awaitable, Callable
+from functools import partial
 from pathlib import Path
 
-from cockpit_core.model import bodies
-from cockpit_core.model.commands import History, Open, Prompt, Unqueue
+from msgspec.structs import replace
+
+from cockpit_core.model.commands import Open, Prompt
+from cockpit_core.model.composing import NextMode, RunShell, TakeBack
 from cockpit_core.model.errors import CockpitError, Code
-from cockpit_core.model.items import Kind
+from cockpit_core.model.images import Image
 from cockpit_core.model.sessions import SessionSummary
-from cockpit_tui import completion
+from cockpit_core.model.text import one_line
+from cockpit_tui.actions.attaching import Attaching
 from cockpit_tui.actions.base import Actions
+from cockpit_tui.actions.completing import Completing
 from cockpit_tui.actions.creating import Creating
+from cockpit_tui.actions.recalling import Recalling
+from cockpit_tui.attachments import TAG
 from cockpit_tui.cockpit import Cockpit
 from cockpit_tui.drafts import draft_name
-
-_RECALLED = 100
+from cockpit_tui.panes.composer import command_in
 
 
 class Writing(Actions):
-    def __init__(self, cockpit: Cockpit, creating: Creating) -> None:
+    def __init__(self, cockpit: Cockpit, creating: Creating, attaching: Attaching) -> None:
         super().__init__(cockpit)
-        self._creating = creating
-        self._sent: list[str] = []
-        self._history: list[str] = []  # while recalling: the draft, then prompts, newest first
-        self._back = 0
+        self._creating, self._attaching = creating, attaching
+        self._attachments = attaching.attachments
+        self._completing = Completing(cockpit, creating)
+        self._recalling = Recalling(cockpit, self._completing, attaching)
+        self._in_order = asyncio.Lock()  # a prompt whose images are being read is not overtaken
 
     def action_write(self) -> None:
-        self._history = []
+        self._recalling.stop()
         self.main.go_to(self.main.composer)
 
     def action_leave(self) -> None:
-        self._history = []
+        self._recalling.stop()
         self.main.stop_writing()
 
     def action_newline(self) -> None:
@@ -48,66 +55,57 @@ class Writing(Actions):
     def paste(self, text: str) -> None:
         """Wherever the focus is, a paste becomes part of the draft."""
         self.main.go_to(self.main.composer)
-        self.main.composer.type(text)
+        self.main.composer.type(self._attaching.as_typed(text))
+        self._edited()
+        self.main.footer.redraw()
+
+    async def action_paste_image(self) -> None:
+        self.main.composer.type(await self._attaching.from_clipboard())
         self._edited()
 
-    def action_complete(self) -> None:
-        completions = self.main.completions
-        if not completions.offers:
-            self.action_leave()
-            return
-        self.main.composer.replace_word(completions.offers[completions.index].text)
+    def action_unfold(self) -> None:
+        self.main.composer.rewrite(self._attachments.unfolded(self.main.composer.text))
         self._edited()
 
-    async def action_older(self) -> None:
-        composer = self.main.composer
-        if self.main.completions.offers:
-            self.main.completions.move(-1)
-        elif not self._history and not composer.navigator.is_first_wrapped_line(
-            composer.cursor_location
-        ):
-            composer.action_cursor_up()
-        else:
-            if not self._history:
-                self._history, self._back = [composer.text, *await self._earlier()], 0
-            self._recall(1)
+    def action_clear(self) -> None:
+        if text := self.main.composer.text:
+            self._recalling.remember(text)
+            self.main.composer.rewrite("")
+            self._edited()
+            self.cockpit.say(f"Cleared. {self.cockpit.keymap.key('older')} brings it back.")
 
-    def action_newer(self) -> None:
-        if self.main.completions.offers:
-            self.main.completions.move(1)
-        elif self._history:
-            self._recall(-1)
+    async def action_mode(self) -> None:
+        """The next key waits, so that a prompt sent at once is taken in the new mode."""
+        try:
+            mode = await self.cockpit.link.call(NextMode(self.session().ref))
+        except CockpitError as error:
+            if error.code is not Code.SETTING_PINNED:
+                raise
+            way = f"Outside the composer, {self.cockpit.keymap.key('settings')} changes it anyway."
+            self.cockpit.say(f"{error.message} {way}", "warning")
         else:
-            self.main.composer.action_cursor_down()
+            self.cockpit.say(f"Mode: {one_line(mode)}.")
 
     def action_send(self) -> None:
         composer, session = self.main.composer, self.main.session
         text, draft = composer.text, composer.draft
         if not text.strip():
             return
-        first, *rest = text.split(maxsplit=1)
-        if first.startswith("@") and first[1:] in self._creating.subagents:
-            cwd = self._creating.directory()
-            work = self._creating.open(Open(first[1:], cwd, text="".join(rest) or None, wait=False))
-        elif session:
-            work = self._prompt(session, text)
-        else:
-            names = ", ".join(f"@{name}" for name in self._creating.subagents)
-            message = f"Begin with the subagent that should do it: {names or 'none is set up'}."
-            raise CockpitError(Code.SESSION_NOT_FOUND, message)
+        work = self._work_for(text, session)
 
         async def send() -> None:
             try:
                 with self.cockpit.drafts.held(draft, text):
-                    await work
+                    await work()
             except CockpitError:
                 deleted = session and session.key not in self.cockpit.mirror.sessions
                 if session and not deleted and not composer.text:
                     self.main.select(session.key)
                 composer.give_back(composer.draft if deleted else draft, text)
                 raise
+            if TAG.search(text):
+                self._attachments.sweep(text, self._recalling.tags)
 
-        self._sent = [*self._sent[-_RECALLED:], text]
         composer.put("")
         self._edited()
         self.main.show_conversation()
@@ -115,9 +113,12 @@ class Writing(Actions):
         self.cockpit.spawn(send())
 
     async def action_unqueue(self) -> None:
-        session = self.session()
-        if texts := await self.cockpit.link.call(Unqueue(session.ref)):
-            self.main.composer.give_back(draft_name(session), "\n".join(texts))
+        session, draft = self.session(), draft_name(self.session())
+        if taken := await self.cockpit.link.call(TakeBack(session.ref)):
+            texts = [
+                await self._attaching.as_draft(text, session.ref, some) for text, some in taken
+            ]
+            self.main.composer.give_back(draft, "\n".join(texts))
             self.action_write()
         else:
             self.cockpit.say("Nothing is queued.")
@@ -130,7 +131,7 @@ class Writing(Actions):
                 prefix="editing-", dir=self.cockpit.link.home
             ) as folder:
                 path = Path(folder, "prompt.md")
-                path.write_text(composer.text, encoding="utf-8")
+                path.write_text(self._attachments.unfolded(composer.text), encoding="utf-8")
                 with self.cockpit.lend_terminal():
                     code = subprocess.call(
                         f"{editor} {shlex.quote(str(path))}", shell=True, env=env
@@ -147,8 +148,41 @@ class Writing(Actions):
             composer.put(text.removesuffix("\n"))
             self._edited()
 
-    async def _prompt(self, session: SessionSummary, text: str) -> None:
-        result = await self.cockpit.link.call(Prompt(session.ref, text, wait=False))
+    def _work_for(
+        self, draft: str, session: SessionSummary | None
+    ) -> Callable[[], Awaitable[None]]:
+        text, images = self._attachments.prompt_of(draft)
+        first = draft.split(maxsplit=1)[0]
+        if command_in(draft) is not None:
+            shell = RunShell(self.session().ref, command_in(text) or "", not draft.startswith("!!"))
+            self._recalling.remember(text)
+            return partial(self.cockpit.link.call, shell)
+        if first.startswith("@") and first[1:] in self._creating.subagents:
+            task = "".join(text.split(maxsplit=1)[1:]) or None
+            opening = Open(first[1:], self._creating.directory(), text=task, wait=False)
+            if not images:
+                self._recalling.remember(text)
+            return partial(self._open, opening, draft, images)
+        if session:
+            if not images and command_in(text) is None:  # the engine may not have it just yet
+                self._recalling.remember(text)
+            return partial(self._prompt, session, draft, text, images)
+        names = ", ".join(f"@{name}" for name in self._creating.subagents)
+        message = f"Begin with the subagent that should do it: {names or 'none is set up'}."
+        raise CockpitError(Code.SESSION_NOT_FOUND, message)
+
+    async def _open(self, opening: Open, draft: str, images: list[Image]) -> None:
+        attached = await self._attaching.with_named(draft, images, None)
+        await self._creating.open(replace(opening, images=attached))
+
+    async def _prompt(
+        self, session: SessionSummary, draft: str, text: str, images: list[Image]
+    ) -> None:
+        async with self._in_order:
+            attached = await self._attaching.with_named(draft, images, session)
+        result = await self.cockpit.link.call(
+            Prompt(session.ref, text, wait=False, images=attached)
+        )
         if result.queued:
             key = self.cockpit.keymap.key("unqueue")
             self.cockpit.say(
@@ -158,33 +192,6 @@ class Writing(Actions):
             raise CockpitError(Code.INVALID_STATE, "That was not sent. It is back in the draft.")
 
     def _edited(self) -> None:
-        main = self.main
-        self._history = []
-        main.composer.keep()
-        word, first = main.composer.word()
-        offers = completion.offers(
-            word,
-            first=first,
-            cwd=main.session.cwd if main.session else os.curdir,
-            commands=main.detail.commands if main.detail else (),
-            subagents=self._creating.subagents.values(),
-        )
-        main.completions.offer(offers)
-
-    async def _earlier(self) -> list[str]:
-        """This session's prompts, then what was sent to others from here."""
-        texts = []
-        if session := self.main.session:
-            query = History(session.ref, kinds=(Kind.PROMPT,), limit=_RECALLED, newest=True)
-            with suppress(CockpitError):
-                items = (await self.cockpit.link.call(query)).items
-                sent = (body for item in items if isinstance(body := item.body, bodies.Prompt))
-                texts = [prompt.text for prompt in sent if prompt.origin != "rule"]
-        return list(dict.fromkeys([*reversed(texts), *reversed(self._sent)]))
-
-    def _recall(self, by: int) -> None:
-        # The draft on disk stays as it is until a recalled prompt is edited or sent.
-        self._back = max(0, min(self._back + by, len(self._history) - 1))
-        self.main.composer.put(self._history[self._back])
-        if self._back == 0:
-            self._history = []
+        self._recalling.stop()
+        self.main.composer.keep()
+        self._completing.offer()

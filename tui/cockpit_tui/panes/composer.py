@@ -1,14 +1,27 @@
 """Where the operator writes to a session, and the completions offered above it."""
 
-from rich.text import Text
+from typing import Literal
 
+from rich.style import Style
+from rich.text import Text
+from textual.widgets.text_area import Edit, EditResult
+
+from cockpit_tui.attachments import TAG
 from cockpit_tui.completion import Offer
 from cockpit_tui.drafts import UNADDRESSED, Drafts
 from cockpit_tui.panes.canvas import Canvas
 from cockpit_tui.panes.editor import Editor
-from cockpit_tui.render import glyphs
+from cockpit_tui.render import glyphs, rows
+from cockpit_tui.render.look import look_of
 
 _SHOWN = 5
+
+
+def command_in(draft: str) -> str | None:
+    """What follows the ! or !! that makes a draft a shell command. `![` begins Markdown."""
+    if draft.startswith("!") and not draft.startswith("!["):
+        return draft[1:].removeprefix("!")
+    return None
 
 
 class Composer(Editor):
@@ -44,6 +57,47 @@ class Composer(Editor):
         else:
             self._drafts.write(draft, text)
 
+    def rewrite(self, text: str) -> None:
+        """Unlike `put`, it can be undone."""
+        self.select_all()
+        self.type(text)
+
+    @property
+    def holds(self) -> Literal["", "text", "folded", "command"]:
+        if command_in(text := self.text) is not None:
+            return "command"
+        if "[pasted " in text and TAG.search(text):
+            return "folded"
+        return "text" if text else ""
+
+    def get_line(self, line_index: int) -> Text:
+        line = super().get_line(line_index)
+        for tag in TAG.finditer(line.plain):
+            line.stylize(look_of(self.app).accent + Style(bold=True), *tag.span())
+        return line
+
+    def edit(self, edit: Edit) -> EditResult:
+        """A tag is deleted whole or not at all, since half of one would stand for nothing."""
+        start, end = sorted((edit.from_location, edit.to_location))
+        edit.to_location = self._outside_tags(end, onward=True)
+        edit.from_location = self._outside_tags(start, onward=start == end)
+        return super().edit(edit)
+
+    async def key(self, key: str) -> None:
+        before = self.cursor_location
+        await super().key(key)
+        here = self.cursor_location
+        if (beyond := self._outside_tags(here, onward=here > before)) != here:
+            self.move_cursor(beyond, select=not self.selection.is_empty)
+
+    def _outside_tags(self, place: tuple[int, int], *, onward: bool) -> tuple[int, int]:
+        row, column = place
+        line = self.document.get_line(row) if row < self.document.line_count else ""
+        for tag in TAG.finditer(line, max(0, column - 100), column + 100):
+            if tag.start() < column < tag.end():
+                return row, tag.end() if onward else tag.start()
+        return place
+
     def word(self) -> tuple[str, bool]:
         """The word that ends at the cursor, and whether it begins the draft."""
         row, column = self.cursor_location
@@ -74,11 +128,11 @@ class Completions(Canvas):
     def draw(self, width: int) -> list[Text]:
         look, first = self.look, max(0, self.index - _SHOWN + 1)
         shown = self.offers[first : first + _SHOWN]
-        column = max((len(offer.text) for offer in shown), default=0)
+        column = max((len(offer.text) for offer in shown if offer.note), default=0)
         lines = [
             Text.assemble(
                 (f"{glyphs.CURSOR if index == self.index else ' '} ", look.primary),
-                (offer.text.ljust(column + 1), look.text),
+                (rows.fit_end(offer.text.rstrip(), width - 3).ljust(column + 1), look.text),
                 (offer.note, look.muted),
                 style=look.selection if index == self.index else "",
             )

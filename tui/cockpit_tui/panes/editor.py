@@ -3,6 +3,7 @@
 from rich.text import Text
 from textual.binding import Binding
 from textual.widgets import TextArea
+from textual.widgets.text_area import Selection
 
 from cockpit_core.model.text import plain
 from cockpit_tui.render import glyphs
@@ -51,8 +52,18 @@ class Editor(TextArea):
             self.type(" " if key == "space" else key)
         elif key == "ctrl+j" and self._many_lines:
             self.type("\n")
-        elif action := _EDITING.get(key):
+        elif (action := _EDITING.get(key)) in ("undo", "redo"):
+            await self._undo_or_redo(action)
+        elif action:
             await self.run_action(action)
+
+    async def _undo_or_redo(self, action: str) -> None:
+        """Textual scrolls to the cursor before it moves it, and fails if that line has gone."""
+        text, selection = self.text, self.selection
+        self.selection = Selection.cursor((0, 0))
+        await self.run_action(action)
+        if self.text == text:
+            self.selection = selection
 
     def _cleaned(self, text: str) -> str:
         text = plain(text)

@@ -8,6 +8,7 @@ from rich.text import Text
 
 from cockpit_core.model.sessions import State
 from cockpit_core.model.text import plain
+from cockpit_core.views.settings import stepped_option
 from cockpit_tui.panes.canvas import flowed, hint, spread
 from cockpit_tui.panes.selection import Pane, Selection
 from cockpit_tui.render.look import Look
@@ -84,9 +85,22 @@ class Footer(Pane):
         sending = "send"
         if selection.session and selection.session.turn_id is not None:
             sending = "steer the turn" if selection.detail and selection.detail.steers else "queue"
-        completing = [("complete", "complete")] if selection.completing else []
-        rest = [("leave", "leave"), ("newline", "new line"), ("editor", "$EDITOR")]
-        return [("send", sending), *completing, *rest, ("older", "history")]
+        detail, draft = selection.detail, selection.draft
+        if draft == "command":
+            sending = "run in its sandbox" if detail and detail.sandbox else "run in its directory"
+        offers = (
+            (True, "send", sending),
+            (selection.completing, "complete", "complete"),
+            (draft == "folded", "unfold", "unfold"),
+            (True, "leave", "leave"),
+            (bool(draft), "newline", "new line"),
+            (bool(draft), "clear", "clear"),
+            (not draft, "recall", "history"),
+            (bool(detail and stepped_option(detail)), "mode", "mode"),
+            (bool(detail and detail.takes_images), "paste_image", "image"),
+            (True, "editor", "$EDITOR"),
+        )
+        return [(name, words) for offered, name, words in offers if offered]
 
     def _offers(self) -> list[tuple[str, str]]:
         """The most useful first, since a narrow terminal drops the last."""
@@ -109,7 +123,7 @@ class Footer(Pane):
             (in_view and not selection.expanded, "expand", "expand"),
             (bool(session.forwarded_from) and not running, "send_back", "send back"),
             (True, "write", "write"),
-            (running, "cancel", "force" if session.cancelling else "cancel"),
+            (running or bool(session.shell), "cancel", "force" if session.cancelling else "cancel"),
             (files and not session.cleared, "review", "review"),
             (session.unmerged and not (running or session.cleared), "merge", "land"),
             (bool(pull and (pull.failing or pull.new_comments)), "feedback", "feedback"),

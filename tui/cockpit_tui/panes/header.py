@@ -3,11 +3,13 @@
 import socket
 from collections.abc import Callable
 
+from rich.cells import cell_len
 from rich.style import Style
 from rich.text import Text
 
 from cockpit_core.model.text import one_line, plain
 from cockpit_core.views import figures
+from cockpit_core.views.settings import chosen_name, mode_words
 from cockpit_tui.panes.canvas import clicking, hint, spread
 from cockpit_tui.panes.footer import toned
 from cockpit_tui.panes.selection import Pane, Selection
@@ -21,11 +23,26 @@ class Header(Pane):
         sources, look = self.sources, self.look
         left = self._counts()
         right = [hint(look, sources.keymap.key("help"), "help", "help")]
-        for extra in (Text(one_line(self.host, 24), look.muted), self._spend()):
+        for extra in (
+            self._settings(width - left.cell_len - right[0].cell_len - 6),
+            Text(one_line(self.host, 24), look.muted),
+            self._spend(),
+        ):
             used = left.cell_len + sum(piece.cell_len + 3 for piece in right)
             if extra and used + extra.cell_len + 3 <= width:
                 right.insert(0, extra)
         return [spread(left, Text("   ").join(right), width)]
+
+    def _settings(self, room: int) -> Text:
+        """The selected session's. The model gives way first, since the mode says what it may do."""
+        detail, look = self.selection().detail, self.look
+        model, mode = (chosen_name(detail, "model"), mode_words(detail)) if detail else ("", "")
+        left = room - cell_len(mode) - 3 if mode else room
+        parts = [Text(model if left >= 6 else "", look.text), Text(mode, look.accent)]
+        parts[0].truncate(max(left, 1), overflow="ellipsis")
+        line = Text().append(" · ", look.muted).join(part for part in parts if part)
+        line.stylize(clicking("settings"))
+        return line
 
     def _counts(self) -> Text:
         mirror, look = self.sources.mirror, self.look

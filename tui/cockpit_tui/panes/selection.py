@@ -20,6 +20,7 @@ class Selection(NamedTuple):
     searched: bool
     filtered: bool
     completing: bool
+    draft: Literal["", "text", "folded", "command"] = ""
 
 
 class Pane(Canvas):

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from rich.style import Style
 
 from cockpit_core.model.bodies import AskedQuestion
-from cockpit_core.model.calls import Diff, ToolCall
+from cockpit_core.model.calls import SHELL_JOB, Diff, ToolCall
 from cockpit_core.model.items import Item, Kind
 from cockpit_core.views import figures
 from cockpit_core.views.calls import Edit
@@ -21,6 +21,8 @@ from cockpit_tui.render.steps import step_block
 
 _SET_APART = (Kind.PROMPT, Kind.MESSAGE, Kind.USER_MESSAGE, Kind.TURN, Kind.ERROR, Kind.NOTICE)
 _MANY_BLOCKS = 500
+_SHELL_LINES = 20
+_SHELL_CHARACTERS = 4000
 _PROMPT_LINES = 8
 _PROMPT_CHARACTERS = 900
 
@@ -190,6 +192,13 @@ def _tool(
             sections[0] = sections[0][0 if has_remark else 1 :]  # the row names the file already
         body = [block for section in sections for block in section]
         shown += map(blocks.barred, body or [blocks.note("The agent gave no input or output.")])
+    elif call.job == SHELL_JOB and call.output:  # it was run for the sake of its output
+        end = "\n".join(call.output[-_SHELL_CHARACTERS:].split("\n")[-_SHELL_LINES:])
+        body = blocks.prose(end, _text, "output")
+        if end != call.output:
+            earlier = figures.plural(call.output[: -len(end)].count("\n") or 1, "earlier line")
+            body.insert(0, blocks.note(f"{glyphs.FOLDED} {earlier}"))
+        shown += map(blocks.barred, body)
     return shown
 
 

@@ -8,9 +8,9 @@ from rich.text import Text
 from textual.geometry import Region
 from textual.widget import Widget
 
+from cockpit_core.client import files
 from cockpit_core.model.text import plain, shared_start
 from cockpit_core.views.figures import short_path
-from cockpit_tui import completion
 from cockpit_tui.panes.canvas import Canvas
 from cockpit_tui.panes.editor import Editor
 from cockpit_tui.screens.dialog import Hints
@@ -156,7 +156,7 @@ class DirectoryField(TextField):
             self._show([])
 
     def _look_ahead(self) -> None:
-        self._show(completion.paths(self.editor.text, self._cwd, folders_only=True))
+        self._show(files.paths(self.editor.text, self._cwd, folders_only=True))
 
     def _show(self, found: list[str]) -> None:
         self._found = found

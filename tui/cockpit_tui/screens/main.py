@@ -137,6 +137,7 @@ class MainScreen(Screen[None], inherit_bindings=False):
             searched=bool(self.searched),
             filtered=bool(self.sessions.filter),
             completing=bool(self.completions.offers),
+            draft=self.composer.holds if self.writing else "",
         )
 
     def request_in_inbox(self) -> Hashable:
@@ -323,7 +324,7 @@ class MainScreen(Screen[None], inherit_bindings=False):
         if session is None:
             return "@subagent task" if self.writing else f"{press}: @subagent task"
         if self.writing:
-            return "Write a prompt, /command or @path"
+            return "Write a prompt, /command, @file or !shell"
         if session.is_away:
             return "It is open in its vendor's own program, and comes back when that ends"
         if session.due and session.state is State.CLOSED:

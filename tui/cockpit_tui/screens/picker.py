@@ -17,7 +17,7 @@ from cockpit_tui.screens.dialog import Dialog, Hints, Words
 
 T = TypeVar("T")
 
-_STEPS = {"down": 1, "ctrl+n": 1, "tab": 1, "up": -1, "ctrl+p": -1, "shift+tab": -1}
+_STEPS = {"down": 1, "ctrl+n": 1, "ctrl+r": 1, "tab": 1, "up": -1, "ctrl+p": -1, "shift+tab": -1}
 _LETTER_STEPS = {"j": 1, "k": -1, "G": 10**9, "end": 10**9, "g": -(10**9), "home": -(10**9)}
 
 

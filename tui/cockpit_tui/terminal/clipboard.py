@@ -1,9 +1,14 @@
-"""Every way to a clipboard that is open, since none of them tells whether the text arrived."""
+"""Copy text by every way that is open, since none tells whether it arrived; and paste an image."""
 
 import asyncio
 import base64
+import re
+import subprocess
 import sys
 from collections.abc import Mapping
+
+from cockpit_core.model.errors import CockpitError, Code
+from cockpit_core.model.images import Image
 
 _SCREEN_PIECE = 700  # GNU screen drops a longer string
 
@@ -36,6 +41,33 @@ async def copy_by_programs(text: str, env: Mapping[str, str]) -> list[str]:
     if (program := _desktop_program(env)) and await _pipe(text, env, *program):
         places.append("the desktop's clipboard")
     return places
+
+
+async def pasted_image(env: Mapping[str, str]) -> bytes:
+    """A terminal passes on only text, so the desktop is asked."""
+    readers = {
+        "wl-copy": ("wl-paste", "--no-newline", "--type", "image"),
+        "xclip": ("xclip", "-selection", "clipboard", "-out", "-target", "image/png"),
+        "pbcopy": ("osascript", "-e", "the clipboard as «class PNGf»"),
+    }
+    otherwise = "Paste the path of an image file instead, or attach it on the web page."
+    if not (desktop := _desktop_program(env)):
+        message = f"No desktop's clipboard is in reach, as is usual over SSH. {otherwise}"
+        raise CockpitError(Code.INVALID_STATE, message)
+    command = readers[desktop[0]]
+    try:
+        done = await asyncio.to_thread(
+            subprocess.run, command, env=env, input=b"", capture_output=True, timeout=4
+        )
+    except (OSError, subprocess.TimeoutExpired) as error:
+        why = "is not installed" if isinstance(error, OSError) else "did not answer"
+        raise CockpitError(Code.INVALID_STATE, f"{command[0]} {why}. {otherwise}") from None
+    as_hex = re.match("«data PNGf((?:[0-9A-F]{2})++)»".encode(), done.stdout)
+    data = bytes.fromhex(as_hex[1].decode()) if as_hex else done.stdout
+    if done.returncode or not Image("", data).media_type:  # xclip gives text under any target
+        message = "The clipboard holds no image. For text, use your terminal's own paste key."
+        raise CockpitError(Code.INVALID_STATE, message)
+    return data
 
 
 def _desktop_program(env: Mapping[str, str]) -> tuple[str, ...]:

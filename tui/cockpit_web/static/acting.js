@@ -1,18 +1,21 @@
 // Send forms with this device's key, and keep what is typed until it has been sent.
 import { parse, scrollToTheEnd, steadily } from "./changing.js";
 import { keepDraft, noteDrafts, restoreDrafts } from "./drafts.js";
+import { addImages, startImages } from "./images.js";
 import { complain, say, sayOnTheNextPage } from "./notices.js";
 import { counts, disarm, startTaps } from "./taps.js";
 
 const KEY = "acting-key";
 const UNSURE = "No answer came, so this may or may not have been done. Check before you try again.";
 const answers = new WeakMap(); // the HTML that an element was made from
+const TOO_LARGE = "Your proxy refused that as too large, so nothing was sent. In nginx, raise client_max_body_size.";
 
 async function post(address, values) {
   const headers = { "X-Cockpit-Key": localStorage.getItem(KEY) ?? "" };
   try {
     const response = await fetch(address, { method: "POST", headers, body: values });
-    return await response.json();
+    const isFromProxy = response.status === 413 && !response.headers.get("content-type")?.includes("json");
+    return isFromProxy ? { error: TOO_LARGE } : await response.json();
   } catch {
     return { error: UNSURE };
   }
@@ -38,6 +41,8 @@ async function send(form, button) {
   const forgetDrafts = noteDrafts(form.closest(".request") ?? form);
   if (button) say("");
   form.setAttribute("aria-busy", "true");
+  const forgetImages = await addImages(form, values);
+  if (!forgetImages) return form.removeAttribute("aria-busy");
   const outcome = await post(button?.getAttribute("formaction") ?? form.getAttribute("action"), values);
   if (!outcome.go) form.removeAttribute("aria-busy");
   const answer = form.closest("[data-answer]") ?? document.getElementById(form.dataset.for ?? "");
@@ -46,6 +51,7 @@ async function send(form, button) {
     if (again && again !== form && answer.contains(form)) send(again, null);
     return complain(outcome.error);
   }
+  steadily(forgetImages);
   for (const draft of forgetDrafts()) {
     if (!outcome.go && draft.matches("textarea")) steadily(() => (draft.value = ""));
   }
@@ -79,6 +85,7 @@ function takeUpNewForms() {
 
 export function startActing() {
   startTaps();
+  startImages();
   addEventListener("submit", onSubmit);
   addEventListener("input", ({ target }) => {
     if (target.name === "subagent") target.form.elements.worktree.checked = "worktree" in target.selectedOptions[0].dataset;
@@ -86,7 +93,7 @@ export function startActing() {
   });
   addEventListener("keydown", (event) => {
     if (event.key === "Enter" && (event.ctrlKey || event.metaKey) && !event.repeat && event.target.matches("textarea")) {
-      event.target.form.querySelector("button")?.click();
+      event.target.form.querySelector("button:not([type=button])")?.click();
     }
   });
   document.addEventListener("changed", takeUpNewForms);

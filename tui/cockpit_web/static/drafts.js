@@ -1,7 +1,7 @@
 // Keep what is typed and chosen until it has been sent. `data-draft` names a field, or a group of
 // fields that is kept whole, since a part of it would mean something else beside other defaults.
 
-const KEPT = "textarea, select, input:not([type=hidden], [type=password], [data-secret])";
+const KEPT = "textarea, select, input:not([type=hidden], [type=password], [type=file], [data-secret])";
 const restored = new WeakSet();
 
 const nameOf = (draft) => `drafted-${draft.dataset.draft}`;

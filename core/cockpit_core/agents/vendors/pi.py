@@ -56,6 +56,9 @@ class Pi(Vendor):
     rereads_instructions = True
     opening_proves_login = True
     sandboxed = True
+    not_carried = ("_channel",)
+
+    _channel: "_PiChannel | None" = None
 
     def command(self, found: Installation) -> Command:
         kits, subagent = self.brief.kits, self.subagent
@@ -84,7 +87,13 @@ class Pi(Vendor):
         return State((folder,), ANY_PROVIDER, PROVIDER_HOSTS)
 
     def channel(self, command: Command, receiver: Receiver) -> Channel:
-        return _PiChannel(command, self.listener, receiver)
+        self._channel = _PiChannel(command, self.listener, receiver)
+        return self._channel
+
+    @property
+    def takes_images(self) -> bool:
+        """1.10 takes them for any model, and drops them without a word for one that cannot see."""
+        return self._channel is not None and self._channel.sees_images
 
     @property
     def takes_instructions(self) -> bool:
@@ -110,6 +119,10 @@ class _PiChannel(BridgedChannel):
         super().__init__(command, listener, receiver)
         self._bridge = PiBridge(self.write, receiver.receive, listener, self._remove)
         self._removal: asyncio.Task[None] | None = None
+
+    @property
+    def sees_images(self) -> bool:
+        return self._bridge.sees_images
 
     def send(self, message: Json) -> None:
         if self.child is None and as_text(message.get("method")).startswith("session/"):

@@ -28,6 +28,7 @@ _HELLO = {
     "agentCapabilities": {
         "loadSession": True,
         "sessionCapabilities": {"resume": {}, "delete": {}, "fork": {}},
+        "promptCapabilities": {"image": True},
     },
     "_meta": {"steering": {"supported": True}},
 }
@@ -84,6 +85,7 @@ class PiBridge(Bridge):
         self._dialogs: dict[str, Json] = {}
         self._turn: _Turn | None = None
         self._messages = 0
+        self.sees_images = False  # its present model does
 
     def from_client(self, message: Json) -> None:
         wire_id, params = message.get("id"), as_dict(message.get("params"))
@@ -99,9 +101,7 @@ class PiBridge(Bridge):
             case "session/set_config_option":
                 self._configure(wire_id, params["configId"], params["value"])
             case "session/prompt":
-                turn = self._turn = _Turn(wire_id)
-                command = {"type": "prompt", "message": prompt_text(params)}
-                self._call(command, partial(self._accepted, turn))
+                self._prompt(wire_id, params)
             case "session/cancel":
                 self._abort()
             case "_session/steering":
@@ -173,6 +173,7 @@ class PiBridge(Bridge):
             rest = partial(self._gather, wire_id, then, names[1:], found | more)
             self._ask(wire_id, names[0], rest)
         else:
+            self.sees_images = "image" in as_list(dig(found, "model", "input"))
             then(found | more)
 
     def _opened(self, wire_id: object, params: Json, state: Json) -> None:
@@ -219,6 +220,12 @@ class PiBridge(Bridge):
             self.fail(wire_id, f"{path} is not this session's file")
         else:  # it runs with --no-session
             self.succeed(wire_id, {})
+
+    def _prompt(self, wire_id: object, params: Json) -> None:
+        images = [block for block in as_dicts(params.get("prompt")) if block["type"] == "image"]
+        turn = self._turn = _Turn(wire_id)
+        command: Json = {"type": "prompt", "message": prompt_text(params)}
+        self._call(command | ({"images": images} if images else {}), partial(self._accepted, turn))
 
     def _accepted(self, turn: _Turn, reply: Json) -> None:
         if not reply.get("success"):

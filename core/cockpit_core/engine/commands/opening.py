@@ -13,6 +13,7 @@ from cockpit_core.engine.parts import Parts
 from cockpit_core.engine.peers import Peer
 from cockpit_core.engine.session.session import Session
 from cockpit_core.engine.session.settings import pin_error, pinned_names
+from cockpit_core.engine.session.turns import Prompt
 from cockpit_core.engine.subagents import check_directory
 from cockpit_core.engine.waits import running
 from cockpit_core.model import commands, limits
@@ -46,7 +47,7 @@ async def open_session(parts: Parts, peer: Peer, command: commands.Open) -> Open
             turn = await _next_turn(parts, peer, session, command, reused)
         elif must_wait:
             task = Task(queue=session.key, worktree=_has_worktree(subagent, command))
-            make_wait(parts, peer, session, task, command.text or "")
+            make_wait(parts, peer, session, task, command)
             await parts.journal.commit()
             turn = await parts.waits.follow_due(peer, session) if command.wait else running(session)
         elif (
@@ -54,7 +55,7 @@ async def open_session(parts: Parts, peer: Peer, command: commands.Open) -> Open
             and _has_worktree(subagent, command)
             and parts.projects.of(session.record).setup
         ):
-            turn = await _turn_after_set_up(parts, peer, session, command.text, command.wait)
+            turn = await _turn_after_set_up(parts, peer, session, command)
         else:
             turn = await _first_turn(parts, peer, session, command)
     except CockpitError as error:
@@ -83,6 +84,8 @@ def checked(parts: Parts, peer: Peer, command: commands.Open) -> Subagent:
     subagent = parts.subagents.resolve(peer.env, command.subagent)
     if command.text is not None:
         prompts.check_prompt(command.text)
+    elif command.images:
+        raise CockpitError(Code.INVALID_OPTION, "An image needs a prompt. Say what to do with it.")
     _check_pins(peer, subagent, command)
     _folders(parts, peer, command)
     if command.base and command.worktree is False:
@@ -141,10 +144,12 @@ def add(
     return session
 
 
-def make_wait(parts: Parts, peer: Peer, session: Session, task: Task, text: str) -> None:
+def make_wait(
+    parts: Parts, peer: Peer, session: Session, task: Task, command: commands.Open
+) -> None:
     session_id = parts.registry.unused_id(session.record.adapter, uuid.uuid4().hex[:16])
     waiting = Waiting(why="queue", place=session.key)
-    due = Due(text=text, origin=str(peer.role), by=peer.name, waiting=waiting)
+    due = replace(_due(parts, peer, session, command), waiting=waiting)
     with parts.runners.change(session):
         session.rounds.make_task(task)
         session.begin_waiting(session_id, due, peer.as_owner, peer.token)
@@ -213,7 +218,7 @@ async def _first_turn(
     parts: Parts, peer: Peer, session: Session, command: commands.Open
 ) -> TurnResult:
     """The prompt waits in the queue, so that a caller who stops waiting still has it sent."""
-    if prompt := None if command.text is None else peer.prompt(command.text):
+    if prompt := None if command.text is None else _prompt(parts, peer, session, command):
         with parts.runners.change(session):
             session.turns.enqueue(prompt)
     with parts.waits.parked(peer, session, command.wait and prompt is not None):
@@ -229,12 +234,12 @@ async def _first_turn(
 
 
 async def _turn_after_set_up(
-    parts: Parts, peer: Peer, session: Session, text: str, wait: bool
+    parts: Parts, peer: Peer, session: Session, command: commands.Open
 ) -> TurnResult:
     """Set-up may take minutes, so the prompt is due, and a failure becomes that turn's result."""
-    record = session.record
+    record, wait = session.record, command.wait
     with parts.runners.change(session):
-        session.rounds.set_due(Due(text=text, origin=str(peer.role), by=peer.name))
+        session.rounds.set_due(_due(parts, peer, session, command))
     with parts.waits.parked(peer, session, wait):
         await parts.waits.until(lambda: record.set_up == "running" or record.due is None)
         if not session.id:
@@ -253,7 +258,7 @@ async def _next_turn(
         await parts.runners.ready(peer, session)
         await _adjust(parts, peer, session, command)
     if command.text is not None:
-        prompt = peer.prompt(command.text)
+        prompt = _prompt(parts, peer, session, command)
         return await prompts.send(parts, peer, session, prompt, wait=command.wait)
     if reused:
         return TurnResult(status="done", session=session.id)
@@ -276,6 +281,15 @@ async def _adjust(parts: Parts, peer: Peer, session: Session, command: commands.
 def _folders(parts: Parts, peer: Peer, command: commands.Open) -> tuple[str, ...]:
     given = (directory(peer, each) for each in command.folders)
     return folders.checked(given, peer.env.get("HOME", ""), parts.home)
+
+
+def _prompt(parts: Parts, peer: Peer, session: Session, command: commands.Open) -> Prompt:
+    return peer.prompt(command.text or "", images=parts.images.keep(session, command.images))
+
+
+def _due(parts: Parts, peer: Peer, session: Session, command: commands.Open) -> Due:
+    prompt = _prompt(parts, peer, session, command)
+    return Due(text=prompt.text, origin=prompt.origin, by=prompt.by, images=prompt.images)
 
 
 def _settings_in(command: commands.Open) -> dict[str, Setting]:

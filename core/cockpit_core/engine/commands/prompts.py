@@ -14,8 +14,10 @@ from cockpit_core.engine.session.turns import Prompt, Turn
 from cockpit_core.engine.tasks import ended
 from cockpit_core.engine.waits import running
 from cockpit_core.model import commands, limits
+from cockpit_core.model.composing import TakeBack
 from cockpit_core.model.conversations import is_clear
 from cockpit_core.model.errors import CockpitError, Code
+from cockpit_core.model.images import StoredImage, no_images
 from cockpit_core.model.results import TurnResult
 from cockpit_core.model.sessions import Role, State
 from cockpit_core.model.sizes import check_length
@@ -23,7 +25,8 @@ from cockpit_core.model.sizes import check_length
 
 async def prompt_session(parts: Parts, peer: Peer, command: commands.Prompt) -> TurnResult:
     session = parts.registry.find_to_act(peer, command.session)
-    return await send(parts, peer, session, peer.prompt(command.text), command.goal, command.wait)
+    prompt = peer.prompt(command.text, images=parts.images.keep(session, command.images))
+    return await send(parts, peer, session, prompt, command.goal, command.wait)
 
 
 async def send(
@@ -44,6 +47,8 @@ async def send(
         return await _after_the_rest(parts, peer, session, prompt, wait)
     await parts.runners.ready(peer, session)
     check_goal(peer, parts.subagents.refresh(session), goal)
+    if not (session.detail.takes_images or all(each.optional for each in prompt.images)):
+        raise no_images(session.record.subagent)
     with runner.change():
         session.end_unprompted_turn()
     if session.turn and peer.role is Role.CALLER:
@@ -67,19 +72,32 @@ async def send(
 
 
 async def unqueue(parts: Parts, peer: Peer, command: commands.Unqueue) -> list[str]:
-    session = parts.registry.find_to_act(peer, command.session)
-    taken = [prompt for prompt in session.turns.queue if command.ticket in (None, prompt.ticket)]
+    return [prompt.text for prompt in _take(parts, peer, command.session, command.ticket)]
+
+
+async def take_back(
+    parts: Parts, peer: Peer, command: TakeBack
+) -> list[tuple[str, tuple[StoredImage, ...]]]:
+    return [(prompt.text, prompt.images) for prompt in _take(parts, peer, command.session, None)]
+
+
+def _take(parts: Parts, peer: Peer, name: str, ticket: str | None) -> list[Prompt]:
+    session = parts.registry.find_to_act(peer, name)
+    taken = [prompt for prompt in session.turns.queue if ticket in (None, prompt.ticket)]
     with parts.runners.change(session):
         session.turns.take_back(*taken)
     for prompt in taken:
         parts.callers.tell(peer, session, "unqueue", prompt.text)
-    return [prompt.text for prompt in taken]
+    return taken
 
 
 async def cancel(
     parts: Parts, peer: Peer, command: commands.Cancel
 ) -> Literal["cancelling", "done"]:
     session = parts.registry.find_to_act(peer, command.session)
+    if session.shell and peer.role is not Role.CALLER:
+        with parts.runners.change(session):
+            session.set_shell("")
     if session.turn is None and session.state is not State.OPENING:
         if session.is_busy:
             parts.callers.tell(peer, session, "cancel")
@@ -122,7 +140,7 @@ async def _join(
     """Steer the running turn where the agent can be steered, else queue the text."""
     runner = parts.runners.of(session)
     steerable = turn.sent and turn.cancelled_at is None and not prompt.forwarded_from
-    steerable = steerable and not is_clear(prompt.text)
+    steerable = steerable and not (is_clear(prompt.text) or prompt.images)
     if (agent := runner.agent) and agent.steers and steerable and not session.turns.queue:
         await parts.journal.commit()  # no prompt is taken while the disk fails
         parts.receipts.note(in_doubt=True)
@@ -182,4 +200,9 @@ def check_goal(peer: Peer, subagent: Subagent, goal: str | None) -> None:
         raise pin_error("goal", subagent.name)
 
 
-HANDLERS = {commands.Prompt: prompt_session, commands.Unqueue: unqueue, commands.Cancel: cancel}
+HANDLERS = {
+    commands.Prompt: prompt_session,
+    commands.Unqueue: unqueue,
+    TakeBack: take_back,
+    commands.Cancel: cancel,
+}

@@ -12,7 +12,7 @@ from cockpit_core.engine.peers import Peer, running_call
 from cockpit_core.engine.receipts import Receipt
 from cockpit_core.engine.session.session import Session
 from cockpit_core.engine.waits import handed_over, running
-from cockpit_core.model import commands, devices, moving
+from cockpit_core.model import commands, composing, devices, moving
 from cockpit_core.model.errors import EngineGoneError
 from cockpit_core.model.results import TurnFailedError, TurnResult
 
@@ -41,6 +41,7 @@ _REPEATABLE = (
     | commands.TakeApprovals
     | commands.Unqueue
     | commands.Wait
+    | composing.TakeBack
     | devices.AwaitPairing
     | devices.GetServedPage
     | devices.ListDevices
@@ -63,6 +64,8 @@ async def once(parts: Parts, peer: Peer, command: commands.Command[Any], key: st
             except TurnFailedError:  # which hands over a result too
                 await parts.journal.try_commit()
                 raise
+            if isinstance(command, commands.Open | commands.Prompt | commands.Queue):
+                await parts.images.written()
             receipts.note(answered=True, result=result)
         try:
             await parts.journal.try_commit()

@@ -10,9 +10,11 @@ from cockpit_core.engine.peers import Peer
 from cockpit_core.engine.session.settings import pin_error
 from cockpit_core.engine.tasks import ended
 from cockpit_core.model import commands
+from cockpit_core.model.composing import NextMode
 from cockpit_core.model.errors import CockpitError, Code
 from cockpit_core.model.sessions import ConfigOption, Role
 from cockpit_core.model.tasks import Terms
+from cockpit_core.views.settings import stepped_option
 
 _BUDGETS: dict[str, Callable[[object], Any]] = {
     "max_cost": values.money,
@@ -47,6 +49,28 @@ async def set_config(
     parts.callers.tell(peer, session, "set_config", f"{option.id}={value}")
     await parts.journal.try_commit()
     return session.detail.options
+
+
+async def next_mode(parts: Parts, peer: Peer, command: NextMode) -> str:
+    peer.must_be_operator("step through modes")
+    session = parts.registry.find_to_act(peer, command.session)
+    agent = await parts.runners.ready(peer, session)
+    parts.subagents.refresh(session)
+    subagent = parts.rules.in_force(session)
+    if (option := stepped_option(session.detail)) is None:
+        raise CockpitError(Code.INVALID_OPTION, "This agent has no modes.")
+    is_mode = option.category == "mode"  # which is pinned for callers under any policy
+    if "mode" in subagent.pin or (option.id in session.detail.pinned and not is_mode):
+        raise CockpitError(Code.SETTING_PINNED, f"The mode is pinned for {subagent.name}.")
+    values = [choice.value for choice in option.options]
+    here = values.index(str(option.current_value)) if option.current_value in values else -1
+    for choice in (*option.options[here + 1 :], *option.options[: max(here, 0)]):
+        if not is_mode or agent.is_safe_step(subagent, choice.value):
+            await set_config(
+                parts, peer, commands.SetConfig(command.session, option.id, choice.value)
+            )
+            return choice.name
+    raise CockpitError(Code.SETTING_PINNED, "Every other mode would get past its guard.")
 
 
 async def rename(parts: Parts, peer: Peer, command: commands.Rename) -> None:
@@ -90,6 +114,7 @@ async def take_approvals(parts: Parts, peer: Peer, command: commands.TakeApprova
 
 HANDLERS = {
     commands.SetConfig: set_config,
+    NextMode: next_mode,
     commands.Rename: rename,
     commands.Hold: hold,
     commands.TakeApprovals: take_approvals,

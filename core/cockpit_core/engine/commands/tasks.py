@@ -62,7 +62,13 @@ async def queue(parts: Parts, peer: Peer, command: commands.Queue) -> list[Sessi
             if only_waits:
                 with parts.runners.change(session):
                     session.rounds.agree(template.terms, "")
-            opening.make_wait(parts, peer, session, replace(task, source=source, hosts=hosts), text)
+            opening.make_wait(
+                parts,
+                peer,
+                session,
+                replace(task, source=source, hosts=hosts),
+                replace(template, text=text),
+            )
     await parts.tasks.finish(store(parts, made))
     return await parts.summaries.of_all(made, peer)
 

@@ -139,6 +139,9 @@ class Feeder:
         parts, record, name = self._parts, session.record, link.host.name
         task, due = record.task, record.due
         assert task and due
+        images = [await parts.images.again(session, each) for each in due.images]
+        if images and session not in self._waiting_for(name):  # it has started meanwhile
+            return True
         peer = Peer(Role(due.origin), due.by, id=record.caller or uuid.uuid4().hex)
         wanted = commands.Open(
             record.subagent,
@@ -147,6 +150,7 @@ class Feeder:
             title=record.title,
             base=record.base,
             terms=record.terms,
+            images=tuple(images),
         )
         offer = OfferTask(wanted, session.id, task.source, task.parallel, bool(task.offered_to))
         self._note_offer(session, name)
@@ -172,7 +176,8 @@ class Feeder:
         self._fleet.moved |= dict.fromkeys((session.id, f"#{session.key}"), taken.id)
         self._waiting.work_began(name)
         for prompt in list(session.turns.queue):  # written while the offer was on its way
-            later = commands.Prompt(taken.id, prompt.text, wait=False)
+            images = [await parts.images.again(session, each) for each in prompt.images]
+            later = commands.Prompt(taken.id, prompt.text, wait=False, images=tuple(images))
             await self._fleet.on(
                 link, Peer(Role(prompt.origin), prompt.by), later, uuid.uuid4().hex
             )

@@ -6,6 +6,7 @@ from typing import Any
 from cockpit_core.agents.port import Ask
 from cockpit_core.model.calls import ToolCall
 from cockpit_core.model.feed import Settled
+from cockpit_core.model.images import StoredImage
 from cockpit_core.model.loose import Json
 from cockpit_core.model.requests import Decision, Request
 from cockpit_core.model.sessions import Money
@@ -161,6 +162,7 @@ class RunTurn(Effect):
     turn_id: int
     text: str | None = None
     goal: str = ""
+    images: tuple[StoredImage, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,10 @@
 """The prompts with which a session goes on after a usage limit or the engine's end."""
 
+from msgspec.structs import replace
+
 from cockpit_core.agents.port import UsageLimit
+from cockpit_core.model import bodies
+from cockpit_core.model.items import Item
 from cockpit_core.model.record import SessionRecord
 from cockpit_core.model.tasks import Due, Waiting
 
@@ -24,6 +28,13 @@ def after_limit(record: SessionRecord, sent: str, limit: UsageLimit, now: int) -
 
 def after_restart(record: SessionRecord, sent: str) -> Due:
     return Due(text=_go_on(record, sent, "a restart cut your last turn short"), by="restart")
+
+
+def with_images(due: Due, sent: Item | None) -> Due:
+    """A prompt that is sent again takes its images along."""
+    if sent and isinstance(body := sent.body, bodies.Prompt) and due.text.endswith(body.text):
+        return replace(due, images=body.images)
+    return due
 
 
 def _go_on(record: SessionRecord, sent: str, why: str) -> str:

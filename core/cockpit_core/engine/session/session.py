@@ -62,6 +62,7 @@ class Session:
         self.deleting = False
         self.removed = False
         self.overlaps: tuple[str, ...] = ()  # files that another open session has edited too
+        self.shell = ""  # the operator's own command, while it runs
         self.transcript = Transcript(
             record.item_count, stored, context.next_rev, context.now, stored_rev
         )
@@ -245,7 +246,9 @@ class Session:
         assert due is not None and self.turn is None
         self.rounds.set_due(None)
         self.turns.load_queue()
-        self._start(Prompt(due.text, due.origin, due.by, ticket=DUE), self.detail.goal)
+        self._start(
+            Prompt(due.text, due.origin, due.by, ticket=DUE, images=due.images), self.detail.goal
+        )
 
     def ensure_turn(self) -> None:
         """It ends a check that is running, since the files may change under it."""
@@ -403,6 +406,9 @@ class Session:
     def set_overlaps(self, paths: tuple[str, ...]) -> None:
         self.overlaps = paths
 
+    def set_shell(self, command: str) -> None:
+        self.shell = command
+
     def notice(self, severity: str, title: str, **more: object) -> None:
         data: Json = {"severity": severity, "title": title, **more}
         self.transcript.add(Kind.NOTICE, self.turns.current_id, data)
@@ -431,7 +437,9 @@ class Session:
 
     def _hold(self, turn: Turn, due: Due | None) -> None:
         self.rounds.hold(*turn.earlier, turn.id)
-        self.rounds.set_due(due)
+        self.rounds.set_due(
+            due and pauses.with_images(due, self.transcript.find(f"prompt:{turn.id}"))
+        )
         self.transcript.amend(f"turn:{turn.id}", goes_on=True)
         self.ownership.set_unread(False)
         self.record.error = None

@@ -11,6 +11,7 @@ from cockpit_core.engine.session.fold import Fold
 from cockpit_core.engine.session.spend import TurnSpend
 from cockpit_core.model.changes import TurnFiles
 from cockpit_core.model.errors import Failure
+from cockpit_core.model.images import StoredImage
 from cockpit_core.model.items import Kind
 from cockpit_core.model.loose import Json
 from cockpit_core.model.record import OpenTurn, SessionRecord
@@ -66,6 +67,7 @@ class Prompt(Struct, eq=False):
     ticket: str = ""  # names it, if it has had to wait for another turn
     call: str = ""  # the client's call that brought it
     turn: Turn | None = None  # once it has started one
+    images: tuple[StoredImage, ...] = ()
 
 
 class SavedTurns(Struct, frozen=True):
@@ -110,7 +112,8 @@ class Turns:
     def load_queue(self) -> None:
         """A parked session's queue may have outlived the engine that took its prompts."""
         if not self.queue:
-            self._set_queue([Prompt(text, "operator", "") for text in self._record.queued])
+            images, texts = self._record.queued_images, enumerate(self._record.queued)
+            self._set_queue([Prompt(t, "operator", "", images=images.get(n, ())) for n, t in texts])
 
     def restore_queue(self, queue: list[Prompt]) -> None:
         if queue:
@@ -140,7 +143,7 @@ class Turns:
             record.last_prompt = prompt.text[:100]
             self.name_after(prompt.text)
             record.forwarded_from = prompt.forwarded_from or record.forwarded_from
-        self._outbox.append(events.RunTurn(turn.id, prompt.text, goal))
+        self._outbox.append(events.RunTurn(turn.id, prompt.text, goal, prompt.images))
         return turn
 
     def name_after(self, text: str) -> None:
@@ -326,12 +329,16 @@ class Turns:
 
     def _set_queue(self, queue: list[Prompt]) -> None:
         self.queue, self._record.queued = queue, [prompt.text for prompt in queue]
+        self._record.queued_images = {n: each.images for n, each in enumerate(queue) if each.images}
 
     def _prompt_data(self, prompt: Prompt) -> Json:
         return {
             "internal": False,
             "sessionId": self._record.native_id,
-            "prompt": [{"type": "text", "text": prompt.text}],
+            "prompt": [
+                {"type": "text", "text": prompt.text},
+                *(i.as_block() for i in prompt.images),
+            ],
             "origin": prompt.origin,
             "by": prompt.by,
             **({"forwarded_from": prompt.forwarded_from} if prompt.forwarded_from else {}),

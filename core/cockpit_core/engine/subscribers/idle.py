@@ -46,5 +46,5 @@ class Idle:
             runner.close("idle")
 
     def _is_idle(self, session: Session) -> bool:
-        in_use = session.deleting or self._waits.is_parked_on(session)
+        in_use = session.deleting or session.shell or self._waits.is_parked_on(session)
         return session.state is State.IDLE and not in_use

@@ -111,7 +111,7 @@ class Queue:
         queue = next((t.queue for t in others if t and t.source == offer.source), session.key)
         task = Task(queue=queue, parallel=offer.parallel, worktree=True)
         task = replace(task, source=offer.source, alias=offer.alias)
-        opening.make_wait(parts, peer, session, task, wanted.text)
+        opening.make_wait(parts, peer, session, task, wanted)
         await parts.tasks.finish(tasks.store(parts, [session]))
         return parts.summaries.of(session, peer)
 
