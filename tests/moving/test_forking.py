@@ -51,6 +51,11 @@ def test_an_agent_that_cannot_fork_is_told_what_was_said(desk):
     (told,) = desk.context()
     assert "The user: say APPLE\n\nYou: APPLE" in told
 
+    cleared = desk.run("fork", "task")
+    for text in ("/clear", "say PEAR"):
+        desk.run("prompt", cleared, text)
+    assert desk.context() == ["say PEAR"]
+
 
 def test_nothing_that_a_sandboxed_agent_wrote_is_run_or_followed(desk):
     desk.subagent(approvals="auto")

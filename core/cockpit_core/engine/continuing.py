@@ -74,7 +74,7 @@ class Continuing:
                     f"{agent.description} cannot copy a conversation to another directory. Its "
                     "model is told the prompts and replies instead, without the tool calls."
                 )
-            if origin.native_id:
+            if origin.native_id or session.record.agent_notes:  # which may name an earlier place
                 session.turns.tell_agent(
                     f"This session is a fork. You now work in {session.record.cwd}, which holds a "
                     f"copy of your files. Leave {origin.cwd} alone, where another agent works."

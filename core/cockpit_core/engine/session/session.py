@@ -307,6 +307,7 @@ class Session:
         """The running turn is /clear. Few agents know that command, so each is replaced."""
         self.go_on_in("")
         self.turns.forget_agent()
+        self.turns.forget_notes()
         self.spend.forget_context()
         self.details.update(plan=())
         self.notice("info", "The context was cleared. The model knows nothing of what is above.")

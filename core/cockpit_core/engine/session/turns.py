@@ -289,6 +289,9 @@ class Turns:
         """The next one starts a session of its own."""
         self._record.prompted = self._record.answered = False
 
+    def forget_notes(self) -> None:
+        self._record.agent_notes = []
+
     def inherit_agent(self) -> None:
         """It goes on with a conversation that has had its turns elsewhere."""
         self._record.prompted = self._record.answered = True
