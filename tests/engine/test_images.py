@@ -60,6 +60,15 @@ def test_a_waiting_task_keeps_its_images_through_a_stop(lab, agent):
     assert agent.images()[agent.prompts().index("say b")] == [("image/png", ONE.data)]
 
 
+def test_a_fork_has_its_own_copy(lab, agent):
+    lab.repository()
+    client = lab.client()
+    client.call(c.Open("coder", ".", title="t", text="say hi", images=(ONE,)))
+    assert lab.run("fork", "t", "--title", "twin").returncode == 0
+    client.call(c.Delete("t"))
+    assert client.call(GetImage("twin", ONE.stored().digest)).data == ONE.data
+
+
 def test_an_agent_that_takes_none_is_sent_nothing_unless_the_path_will_do(lab):
     blind, client = lab.scripted("blind"), lab.client()
     with pytest.raises(CockpitError, match=r"not sent.*blind takes no images"):

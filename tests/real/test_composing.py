@@ -14,16 +14,20 @@ from tests.real.conversation import PATIENCE
 from tests.real.vendors import script
 from tests.support.images import png
 
-SEEING = ("codex", "claude", "opencode", "pi")
+SEEING = ("codex", "claude", "opencode", "pi", "gemini", "copilot", "qwen")
 MODES = {"claude": ["Plan", "Manual"], "opencode": ["Plan", "Build"]}
-MODES |= {name: ["Plan", "Default"] for name in ("codex", "grok")}
+MODES |= {name: ["Plan", "Default"] for name in ("codex", "grok", "gemini", "qwen")}
+MODES |= {"copilot": ["Plan", "Agent"]}
 
 
 def give_sight(real):
-    """Pi sends an image only to a model whose entry says that it can see."""
+    """Pi and Qwen Code send an image only to a model whose entry says that it can see."""
     models = json.loads((real.user_home / ".pi/agent/models.json").read_text())
     models["providers"]["lab"]["models"][0]["input"] = ["text", "image"]
     real.save(".pi/agent/models.json", json.dumps(models))
+    settings = json.loads((real.user_home / ".qwen/settings.json").read_text())
+    settings["modelProviders"]["openai"][0]["generationConfig"] = {"modalities": {"image": True}}
+    real.save(".qwen/settings.json", json.dumps(settings))
 
 
 @pytest.mark.parametrize("adapter", [*SEEING, "grok"])

@@ -5,7 +5,8 @@ import logging
 import os
 import shutil
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 
 from cockpit_core.disk import sync_folder
@@ -32,8 +33,15 @@ class Images:
         stored = tuple(image.stored() for image in images)
         if stored:
             files = {each.digest: image.data for each, image in zip(stored, images, strict=True)}
-            self._writing = self._tasks.spawn(self._write(session, files, self._writing))
+            write = partial(_write_files, self._of(session), files)
+            self._writing = self._tasks.spawn(self._write(session, write, self._writing))
         return stored
+
+    def copy(self, source: Session, session: Session) -> None:
+        """For a fork, whose transcript shows them too."""
+        if self._writing or self._of(source).exists():
+            write = partial(_copy_files, self._of(source), self._of(session))
+            self._writing = self._tasks.spawn(self._write(session, write, self._writing))
 
     async def written(self) -> None:
         await ended(self._writing)
@@ -68,11 +76,11 @@ class Images:
         return self._folder / session.record.folder_name
 
     async def _write(
-        self, session: Session, files: dict[str, bytes], earlier: asyncio.Task[None] | None
+        self, session: Session, write: Callable[[], None], earlier: asyncio.Task[None] | None
     ) -> None:
         await ended(earlier)
         try:
-            await asyncio.to_thread(_write_files, self._of(session), files)
+            await asyncio.to_thread(write)
         except OSError as error:  # the turn that needs them fails, and says so
             logger.warning("The images of %s were not stored: %s", session.name, error)
 
@@ -83,6 +91,11 @@ class Images:
 
         if self._writing or self._of(session).exists():
             self._tasks.spawn(remove())
+
+
+def _copy_files(source: Path, folder: Path) -> None:
+    if source.exists():
+        shutil.copytree(source, folder, dirs_exist_ok=True)
 
 
 def _write_files(folder: Path, files: dict[str, bytes]) -> None:

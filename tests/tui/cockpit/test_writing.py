@@ -195,7 +195,7 @@ def test_a_command_shows_its_output_and_x_stops_one(bench):
     cockpit.sees("✓ shell seq 30", "10 earlier lines", " 30")
     cockpit.type("!sleep 600\r")
     cockpit.press("escape")
-    cockpit.sees("x cancel")
+    cockpit.sees("● shell sleep 600", "x cancel")
     cockpit.decide("x")
     cockpit.sees("⊘ shell sleep 600")
     assert not bench.coder.prompts()

@@ -77,6 +77,7 @@ def _create(
         _recap(page.items),
     )
     session = opening.create(parts, peer, subagent, opened)
+    parts.images.copy(source, session)
     with parts.runners.change(session):
         session.continuity.set_origin(origin)
         session.settings.inherit(record)
