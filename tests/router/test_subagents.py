@@ -17,14 +17,15 @@ def lab(lab):
     lab.client().call(Close())
 
 
-def opened(lab, name, *extra, env=None, **config):
+def opened(lab, name, *extra, env=None, offers=None, **config):
     """The session, and a client of the MCP server that its agent was told to start."""
     agent = lab.scripted(name, **config)
     session = lab.client(env=env).call(Open(name, str(lab.project))).turn.session
     (server,) = agent.received("session/new")[0]["params"]["mcpServers"]
     assert server["name"] == "cockpit_router"
     launch = {AGENT_VARIABLE: agent.launches()[0]["env"][AGENT_VARIABLE]}
-    return session, lab.caller(*server["args"], *extra, command=[server["command"]], env=launch)
+    command = [server["command"], *server["args"], *extra]
+    return session, lab.caller(command=command, env=launch, offers=offers)
 
 
 def test_it_gets_only_its_servers_whatever_it_asks_for(lab, plain):
@@ -40,6 +41,13 @@ def test_it_gets_only_its_servers_whatever_it_asks_for(lab, plain):
     with pytest.raises(ToolError, match="RECURSION_DENIED"):
         agent.call("subagents")
     assert vault.pids() == []
+
+
+def test_its_root_is_its_directory_and_its_agent_is_not_asked(lab, plain):
+    save(lab, notes=plain("rich"))
+    _, agent = opened(lab, "rooted", offers={"roots": {}}, mcp_servers=["notes"])
+    assert invoke(agent, "notes", "roots") == {"roots": [{"uri": lab.project.as_uri()}]}
+    assert "roots/list" not in [each["method"] for each in agent.notifications]
 
 
 def test_variables_come_from_the_client_that_opened_the_session(lab, plain):
