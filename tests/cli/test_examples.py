@@ -105,7 +105,7 @@ class Scene:
     def prepare(self, line):
         if title := re.search(r"--title (\S+)", line):
             self.forget(title[1])
-        for name in {word for words in calls_in(line) for word in words} & {*TITLES}:
+        for name in set(re.findall(r"(?<= )[\w-]+", line)) & {*TITLES}:
             if name not in self.sessions and not title:
                 self.sessions[name] = self.open(self._edit(), title=name, worktree=True).session
                 self.call(commands.Prompt(self.sessions[name], self._edit()))

@@ -17,10 +17,10 @@ def lab(lab):
     lab.client().call(Close())
 
 
-def opened(lab, name, *extra, env=None, offers=None, **config):
+def opened(lab, name, *extra, env=None, offers=None, folders=(), **config):
     """The session, and a client of the MCP server that its agent was told to start."""
     agent = lab.scripted(name, **config)
-    session = lab.client(env=env).call(Open(name, str(lab.project))).turn.session
+    session = lab.client(env=env).call(Open(name, str(lab.project), folders=folders)).turn.session
     (server,) = agent.received("session/new")[0]["params"]["mcpServers"]
     assert server["name"] == "cockpit_router"
     launch = {AGENT_VARIABLE: agent.launches()[0]["env"][AGENT_VARIABLE]}
@@ -43,10 +43,13 @@ def test_it_gets_only_its_servers_whatever_it_asks_for(lab, plain):
     assert vault.pids() == []
 
 
-def test_its_root_is_its_directory_and_its_agent_is_not_asked(lab, plain):
+def test_its_roots_are_its_sessions_folders_and_its_agent_is_not_asked(lab, plain):
     save(lab, notes=plain("rich"))
-    _, agent = opened(lab, "rooted", offers={"roots": {}}, mcp_servers=["notes"])
-    assert invoke(agent, "notes", "roots") == {"roots": [{"uri": lab.project.as_uri()}]}
+    _, agent = opened(
+        lab, "rooted", offers={"roots": {}}, folders=(str(lab.bin),), mcp_servers=["notes"]
+    )
+    roots = [{"uri": folder.as_uri()} for folder in (lab.project, lab.bin)]
+    assert invoke(agent, "notes", "roots") == {"roots": roots}
     assert "roots/list" not in [each["method"] for each in agent.notifications]
 
 

@@ -33,6 +33,7 @@ class Wiring:
             access = RoutedAccess(self._engine.parts, peer)
             asker = Asker(access.env, access.cwd, only=access.servers)
             routes = Routes(self._pool, asker, access.permit)
+            routes.set_roots(tuple(Path(folder).as_uri() for folder in access.folders))
             routed = RoutedTools(routes, alone=bool(access.servers))
             await serve(self._engine, peer, lines, routed, own_tools=False)
             return

@@ -29,6 +29,7 @@ class RoutedAccess:
         # Not the peer's: an agent may hand its MCP servers almost no environment.
         self.env: Mapping[str, str] = brief.client_env if brief else {}
         self.cwd = brief.cwd if brief else peer.cwd
+        self.folders = (self.cwd, *(brief.folders if brief else ()))
 
     async def permit(self, server: str, tool: str, reads_only: bool, arguments: Json) -> None:
         if not (self._runner and self._launch and self._runner.launch is self._launch):
