@@ -19,6 +19,9 @@ INTERFACES = {
     "grok": ("First reply.", "/quit"),
     "opencode": ("First reply.", "/exit"),
     "pi": ("First reply.", "/quit"),
+    "gemini": ("Type your message", "/quit"),
+    "copilot": ("First reply.", "/exit"),
+    "qwen": ("Type your message", "/quit"),
 }
 
 
@@ -45,6 +48,16 @@ def enter(terminal, line):
     terminal.paste(line)
     terminal.wait_for(line)
     terminal.send(ENTER)
+
+
+def insist(terminal, is_taken):
+    """For a program that drops an Enter which comes while it starts, or soon after a paste."""
+    for _ in range(PATIENCE):
+        terminal.pump(1)
+        if is_taken():
+            return
+        terminal.send(ENTER)
+    raise TimeoutError(terminal.text())
 
 
 def have_used_claude(real):
@@ -81,12 +94,19 @@ def test_a_fork_goes_to_the_vendors_program_and_comes_back(real, adapter, sandbo
         terminal.wait_for("Trust and continue", PATIENCE)
         terminal.settle()
         terminal.send(ENTER)
+    if adapter == "copilot":
+        terminal.wait_for("Do you trust", PATIENCE)
+        insist(terminal, lambda: "Do you trust" not in terminal.text())
     terminal.wait_for(ready, PATIENCE)
     enter(terminal, "Think of a PLUM")
+    if adapter == "gemini":
+        insist(terminal, lambda: "PLUM" in real.model.turns()[-1])
     terminal.wait_for("Second reply.", PATIENCE)
     assert "own program" in real.run("prompt", fork, "QUINCE").stderr
     terminal.settle()
     enter(terminal, quit_command)
+    if adapter == "gemini":
+        insist(terminal, lambda: terminal.closed or "powering down" in terminal.text())
     assert terminal.wait_exit(PATIENCE) == 0, terminal.text()
 
     assert said(real, fork) == [work, "First reply.", "Think of a PLUM", "Second reply."]
@@ -117,7 +137,7 @@ def test_a_cleared_session_is_revived_without_what_it_cleared_and_can_be_adopted
     assert remembered(real, adopted, "Again.") == ["APPLE"]
 
 
-@pytest.mark.parametrize("adapter", ["claude", "codex"])
+@pytest.mark.parametrize("adapter", ["claude", "codex", "gemini"])  # the last has no other way in
 def test_an_added_folder_is_written_from_the_sandbox_and_its_secrets_are_not_read(real, adapter):
     library = real.repository(real.user_home / "library")
     (library / ".env").write_text("KEY=QUINCE")

@@ -32,6 +32,18 @@ PAGE_UP, PAGE_DOWN, HOME, END = "\x1b[5~", "\x1b[6~", "\x1b[H", "\x1b[F"
 UNSUPPORTED = re.compile(rb"\x1b\[(?:[<>=?][0-9;]*u|\?[0-9]+\$p)")
 
 
+class Screen(pyte.Screen):
+    """pyte's own fails on the private forms of these two, which are queries."""
+
+    def select_graphic_rendition(self, *attributes, private=False):
+        if not private:
+            super().select_graphic_rendition(*attributes)
+
+    def report_device_status(self, mode=0, private=False):
+        if not private:
+            super().report_device_status(mode)
+
+
 class Usage(NamedTuple):
     cpu: float  # seconds, user and system
     rss: float  # MiB
@@ -67,7 +79,7 @@ class Terminal:
     """`env` is the program's whole environment, beside the terminal's own variables."""
 
     def __init__(self, command, columns=120, rows=40, env=None, cwd=None):
-        self.screen = pyte.Screen(columns, rows)
+        self.screen = Screen(columns, rows)
         self.stream = pyte.ByteStream(self.screen)
         self.output = bytearray()  # Every byte the program wrote, escapes included.
         self.read_at = 0.0  # When the latest of them arrived, by time.monotonic.

@@ -81,6 +81,25 @@ class StateFolder:
         """Before a start outside the sandbox."""
         self._copy_conversation(private, self.path, native_id)
 
+    def fork(self, home: Path, native_id: str, copy_id: str, changes: Mapping[str, str]) -> bool:
+        """Copy a conversation within `home`, with each key of `changes` replaced by its value in
+        the files' names and text. False if it has no files.
+        """
+        home = Path(os.path.realpath(home))
+        found = self._find(home, native_id)
+        files = [file for path in found for file in _plain_files(path, follow=False)]
+        for file in (file for file in files if file.suffix != ".lock"):
+            data, name = file.read_bytes(), str(file.relative_to(home))
+            for old, new in {native_id: copy_id, **changes}.items():
+                name = name.replace(old, new)
+                if file.suffix in (".json", ".jsonl", ".yaml"):
+                    data = data.replace(old.encode(), new.encode())
+            copy = self._place(home, Path(name))
+            copy.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            copy.touch(mode=0o600)
+            copy.write_bytes(data)
+        return bool(files)
+
     def erase(self, native_id: str) -> None:
         for found in self._find(self.path, native_id):
             remove(found)

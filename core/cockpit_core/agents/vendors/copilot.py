@@ -16,6 +16,7 @@ from cockpit_core.agents.asking import (
     own_tool_names,
 )
 from cockpit_core.agents.child import Command
+from cockpit_core.agents.file_forks import fork_files
 from cockpit_core.agents.isolation import users_home
 from cockpit_core.agents.kit import filtered, packaged, write_kit
 from cockpit_core.agents.own_settings import parse_json, users_file
@@ -23,10 +24,11 @@ from cockpit_core.agents.port import Brief, Ending, Listener
 from cockpit_core.agents.running_total import turns_share
 from cockpit_core.agents.shapes import PERMISSION, notice, selected
 from cockpit_core.agents.state import State, StateFolder
-from cockpit_core.agents.vendor import Installation, Vendor
+from cockpit_core.agents.vendor import Call, Installation, Vendor
 from cockpit_core.agents.vendors import copilot_calls
 from cockpit_core.agents.vendors.copilot_filter import EVENT, SOCKET_VARIABLE
 from cockpit_core.model.calls import FINISHED
+from cockpit_core.model.conversations import Origin
 from cockpit_core.model.errors import Code, Failure
 from cockpit_core.model.loose import Json, as_dict, as_dicts, as_int, as_text, dig
 
@@ -48,6 +50,7 @@ _TOOLS = {
     "subagent": ("task", "read_agent", "list_agents", "write_agent"),
     "todo": ("sql",),
 }
+_INSTRUCTIONS = "COPILOT_CUSTOM_INSTRUCTIONS_DIRS"
 _MODES = "https://agentclientprotocol.com/protocol/session-modes#"
 _SETTINGS = (
     *("settings.json", "*-config.json", "providers.json", "*.md", "agents", "hooks"),
@@ -97,8 +100,8 @@ class Copilot(Vendor):
         self._call_tokens = 0
 
     def command(self, found: Installation) -> Command:
-        subagent, env, kits = self.subagent, dict(found.env), self.brief.kits
-        args = ["--acp", "--stdio", *subagent.args]
+        subagent, env, kits = self.subagent, self._with_role(found.env), self.brief.kits
+        args = ["--acp", "--stdio", *subagent.args, *(f"--add-dir={f}" for f in self.folders)]
         if subagent.must_ask:
             self._require_hooks(env)
             self._asked_reads = asked_reads(subagent, env)
@@ -111,10 +114,6 @@ class Copilot(Vendor):
             args += ["--available-tools", *own_tool_names(subagent.tools, _TOOLS), "mcp:*"]
         if not subagent.nested_agents:
             args += ["--excluded-tools", *_TOOLS["subagent"]]
-        if self.instructions:
-            kit = write_kit(kits, {"role.instructions.md": f"# Your role\n\n{self.instructions}"})
-            folders = (env.get("COPILOT_CUSTOM_INSTRUCTIONS_DIRS"), str(kit))
-            env["COPILOT_CUSTOM_INSTRUCTIONS_DIRS"] = ",".join(filter(None, folders))
         command = Command((found.program, *args), self.brief.cwd, env)
         manner = "asking" if subagent.must_ask else "plain"
         return filtered(command, kits, "copilot", manner, str(copilots_home(env)))
@@ -136,6 +135,13 @@ class Copilot(Vendor):
         if self.subagent.must_ask:
             return f"asks for {in_words(asked_kinds(self.subagent))}"
         return "asks for commands and edits, unless `allow_all` is on"
+
+    def terminal(self, found: Installation, native_id: str) -> Command:
+        argv = (*super().terminal(found, native_id).argv, *(f"--add-dir={f}" for f in self.folders))
+        return Command(argv, self.brief.cwd, self._with_role(found.env))
+
+    async def fork(self, call: Call, origin: Origin, params: Json) -> str:
+        return await fork_files(self, origin, {f"cwd: {origin.cwd}\n": f"cwd: {self.brief.cwd}\n"})
 
     def prompted(self, params: Json) -> None:
         self._error, self._remarks = None, []
@@ -216,6 +222,13 @@ class Copilot(Vendor):
                 self._error = self.not_logged_in(f"{words:.4000}")
         elif data.get("infoType") not in ("file_created", "cancellation"):
             self.listener.on_update(notice("info" if kind == "session.info" else "warning", words))
+
+    def _with_role(self, env: Mapping[str, str]) -> dict[str, str]:
+        if not self.instructions:
+            return dict(env)
+        files = {"role.instructions.md": f"# Your role\n\n{self.instructions}"}
+        folders = (env.get(_INSTRUCTIONS), str(write_kit(self.brief.kits, files)))
+        return {**env, _INSTRUCTIONS: ",".join(filter(None, folders))}
 
     def _require_hooks(self, env: Mapping[str, str]) -> None:
         home, here = copilots_home(env), Path(self.brief.cwd)

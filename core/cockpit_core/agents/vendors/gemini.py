@@ -5,6 +5,7 @@ import asyncio
 import os
 import re
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 
 import tomli_w
@@ -19,6 +20,7 @@ from cockpit_core.agents.asking import (
 )
 from cockpit_core.agents.child import Command
 from cockpit_core.agents.confining import folders_in_use
+from cockpit_core.agents.file_forks import fork_files
 from cockpit_core.agents.kit import filtered, write_kit
 from cockpit_core.agents.own_settings import parse_json, users_file
 from cockpit_core.agents.port import Brief, Listener
@@ -34,7 +36,7 @@ from cockpit_core.agents.vendors.gemini_state import (
     geminis_home,
 )
 from cockpit_core.model.calls import FINISHED, ROUTER_SERVER
-from cockpit_core.model.conversations import Conversation
+from cockpit_core.model.conversations import Conversation, Origin
 from cockpit_core.model.errors import CockpitError, Code, Failure
 from cockpit_core.model.loose import Json, as_dict, as_dicts, as_list, as_text, dig
 
@@ -101,7 +103,9 @@ class Gemini(Vendor):
     def command(self, found: Installation) -> Command:
         # Otherwise a second Node process stays beside it, only to start it.
         env, args = {"GEMINI_CLI_NO_RELAUNCH": "true"} | found.env, self._arguments(found.env)
-        command = Command((found.program, "--acp", *args), self.brief.cwd, env)
+        command = Command(
+            (found.program, "--acp", *args, *self._folder_arguments()), self.brief.cwd, env
+        )
         self._home = str(geminis_home(env))
         return filtered(command, self.brief.kits, "gemini", self._home)
 
@@ -131,6 +135,13 @@ class Gemini(Vendor):
     async def conversations(self, call: Call, cwd: str) -> list[Conversation]:
         (home,) = folders_in_use(self.brief, State((StateFolder(Path(self._home)),)))
         return await asyncio.to_thread(conversations_in, home, cwd)
+
+    async def fork(self, call: Call, origin: Origin, params: Json) -> str:
+        return await fork_files(self, origin, {})
+
+    def terminal(self, found: Installation, native_id: str) -> Command:
+        command = super().terminal(found, native_id)
+        return replace(command, argv=(*command.argv, *self._folder_arguments()))
 
     def update(self, update: Json) -> Json | None:
         kind, text = update.get("sessionUpdate"), as_text(dig(update, "content", "text"))
@@ -194,6 +205,11 @@ class Gemini(Vendor):
         if error.get("code") == 401 or "API_KEY_INVALID" in words:  # its code is the HTTP status
             return self.not_logged_in(words[:1000])
         return super().failure(method, error)
+
+    def _folder_arguments(self) -> list[str]:
+        # It loads no program from these. A comma would end one path and start another.
+        folders = [path for path in self.brief.folders if "," not in path]
+        return [f"--include-directories={path}" for path in folders]
 
     def _arguments(self, env: Mapping[str, str]) -> list[str]:
         subagent, home = self.subagent, geminis_home(env)

@@ -32,6 +32,10 @@ class GeminiFolder(StateFolder):
 
     project: str = ""
 
+    def fork(self, home: Path, native_id: str, copy_id: str, changes: Mapping[str, str]) -> bool:
+        name = {f"-{native_id[:8]}.jsonl": f"-{copy_id[:8]}.jsonl"}
+        return super().fork(home, native_id, copy_id, {**changes, **name})
+
     def erase(self, native_id: str) -> None:
         super().erase(native_id)
         StateFolder(self.path, conversation=_BESIDE).erase(native_id)

@@ -16,14 +16,16 @@ from cockpit_core.agents.asking import (
     ruled_kinds,
 )
 from cockpit_core.agents.child import Command
+from cockpit_core.agents.file_forks import fork_files
 from cockpit_core.agents.isolation import users_home
 from cockpit_core.agents.kit import write_kit
 from cockpit_core.agents.own_settings import parse_json, users_file
 from cockpit_core.agents.port import Brief, Ending, Listener
 from cockpit_core.agents.shapes import PERMISSION, QUESTION, mark_mcp, notice, selected
 from cockpit_core.agents.state import ANY_PROVIDER, PROVIDER_HOSTS, State, StateFolder
-from cockpit_core.agents.vendor import UNGUARDED, Installation, Vendor, merged
+from cockpit_core.agents.vendor import UNGUARDED, Call, Installation, Vendor, merged
 from cockpit_core.model.calls import FINISHED
+from cockpit_core.model.conversations import Origin
 from cockpit_core.model.errors import Failure
 from cockpit_core.model.loose import Json, as_dict, as_dicts, as_int, as_list, as_text, dig
 from cockpit_core.model.requests import Option
@@ -127,11 +129,7 @@ class Qwen(Vendor):
         # After its own /clear, /reset or /new it goes on under an id that it does not tell.
         disabled = ("clear", *(_LOOSENING_COMMANDS if self.subagent.must_ask else ()))
         args.append(f"--disabled-slash-commands={','.join(disabled)}")
-        if len((text := self.instructions).encode(errors="replace")) > _LONGEST_ARGUMENT:
-            path = write_kit(self.brief.kits, {"instructions.md": text}) / "instructions.md"
-            text = f"Your instructions are in {path}. Read them first."
-        if text:
-            args.append(f"--append-system-prompt={text}")
+        args += self._context_arguments()
         env = with_settings(env, self.brief.kits, self._settings(env))
         return Command((found.program, *args), self.brief.cwd, env)
 
@@ -161,6 +159,13 @@ class Qwen(Vendor):
         if self.subagent.must_ask:
             return f"asks for {in_words(asked_kinds(self.subagent))}"
         return "asks for edits and most commands, unless its own settings allow them"
+
+    def terminal(self, found: Installation, native_id: str) -> Command:
+        command = super().terminal(found, native_id)
+        return replace(command, argv=(*command.argv, *self._context_arguments()))
+
+    async def fork(self, call: Call, origin: Origin, params: Json) -> str:
+        return await fork_files(self, origin, {_folder_of(origin.cwd): _folder_of(self.brief.cwd)})
 
     def prompted(self, params: Json) -> None:
         self._usage, self._call_tokens = {}, 0
@@ -257,6 +262,17 @@ class Qwen(Vendor):
             return self.not_logged_in(details[:1000])
         return super().failure(method, error)
 
+    def _context_arguments(self) -> list[str]:
+        # It loads no program from these. A comma would end one path and start another.
+        folders = [path for path in self.brief.folders if "," not in path]
+        args = [f"--include-directories={path}" for path in folders]
+        if len((text := self.instructions).encode(errors="replace")) > _LONGEST_ARGUMENT:
+            path = write_kit(self.brief.kits, {"instructions.md": text}) / "instructions.md"
+            text = f"Your instructions are in {path}. Read them first."
+        if text:
+            args.append(f"--append-system-prompt={text}")
+        return args
+
     def _settings(self, env: Mapping[str, str]) -> Json:
         subagent = self.subagent
         withheld = [] if subagent.nested_agents else list(_TOOLS["subagent"])
@@ -275,6 +291,11 @@ class Qwen(Vendor):
         reads = ["Read", "zoom_image"] if "read" in ruled_kinds(subagent) else reads
         tools["approvalMode"] = "default"
         return settings | {"permissions": {"ask": [*_ASK_RULES, *reads]}}
+
+
+def _folder_of(cwd: str) -> str:
+    """Where it keeps the conversations of that directory."""
+    return f"projects/{re.sub('[^a-zA-Z0-9]', '-', cwd)}/"
 
 
 def _questions(method: str, params: Json) -> list[Json]:
