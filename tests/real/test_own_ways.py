@@ -74,6 +74,15 @@ def test_gemini_has_the_users_own_key_in_a_project_that_is_not_trusted(real):
     assert real.model.credentials == "the-users"
 
 
+def test_qwen_in_its_own_mode_can_be_approved_with_a_plain_yes(real):
+    vendor = real.subagent("coder", "qwen", approvals="agent")
+    talk = Conversation(real, "coder")
+    assert (
+        talk.decide("approve", talk.play(vendor.shell("touch made"), "Made."))["status"] == "done"
+    )
+    assert (talk.call("status")["config"]["mode"], made(real)) == ("auto", {"made"})
+
+
 def test_qwen_asks_after_a_slash_command_a_plan_and_in_a_nested_agent(real):
     (real.project / ".env").write_text("KEY=SECRET-MARK")
     (real.project / "link").symlink_to(".env")

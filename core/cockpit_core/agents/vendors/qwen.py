@@ -249,8 +249,8 @@ class Qwen(Vendor):
         return selected(params, kind) | {"answers": answers}
 
     def plain_option(self, options: tuple[Option, ...]) -> str | None:
-        """For a plan, it offers a second yes that goes back to whichever mode came before."""
-        return super().plain_option(tuple(o for o in options if o.option_id != "restore_previous"))
+        """For a plan, and in mode `auto`, it offers a second yes that also changes the mode."""
+        return super().plain_option(tuple(o for o in options if o.option_id == "proceed_once"))
 
     def ending(self, result: Json) -> Ending:
         ending = super().ending(result)
