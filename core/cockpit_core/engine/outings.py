@@ -181,7 +181,7 @@ def _check_may_leave(session: Session) -> None:
 
 def check_at_rest(session: Session) -> None:
     """A conversation is moved or copied only between turns."""
-    if session.is_busy or session.state is State.OPENING:
+    if session.is_busy or session.shell or session.state is State.OPENING:
         message = f"Session {session.id or session.name} is at work. Wait for it, or cancel."
         raise CockpitError(Code.SESSION_BUSY, message)
     if reviewed := session.record.reviewing:
