@@ -65,3 +65,19 @@ def test_what_is_not_a_plain_file_is_not_read(places, tmp_path):
     os.mkfifo(tmp_path / "pipe")
     for path in "pipe", ".", "a\0b", "missing":
         assert marked(places, edit(("a", "b"), path=path))[0].start is None
+
+
+@pytest.mark.parametrize("repeats_its_diff", [True, False])
+def test_a_file_that_was_being_written_is_looked_at_again_at_the_end(tmp_path, repeats_its_diff):
+    def call(status):
+        diff = {"type": "diff", "path": "a.py", "oldText": "old\n", "newText": "new\n"}
+        return {"toolCallId": "c", "status": status, "content": [diff]}
+
+    places, done = DiffPlaces(str(tmp_path)), call("completed")
+    (tmp_path / "a.py").write_text("")
+    places.mark(call("in_progress"), asking=False)
+    (tmp_path / "a.py").write_text("new\n")
+    if not repeats_its_diff:
+        del done["content"]
+    places.mark(done, asking=False)
+    assert done["content"][0]["new_line"] == 1

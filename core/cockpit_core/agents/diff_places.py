@@ -27,12 +27,15 @@ class DiffPlaces:
         """Only while the agent is asking is it certain that the edit has not been made yet."""
         call_id = as_text(call.get("toolCallId"))
         earlier = self._open.pop(call_id, [])
-        if asking and earlier and call.get("content") is None:  # Codex sends its diffs beforehand
+        # The file may have been half written when we first looked at it.
+        looks_again = call.get("status") == "completed" and _is_unplaced(_diffs(earlier))
+        # Codex sends its diffs before it asks.
+        if (asking or looks_again) and earlier and call.get("content") is None:
             call["content"] = [dict(block) for block in earlier]
         content = earlier if call.get("content") is None else as_dicts(call["content"])
         diffs = _diffs(content)
         if diffs and content is not earlier:
-            self._place(diffs, _diffs(earlier), asking)
+            self._place(diffs, [] if looks_again else _diffs(earlier), asking)
         if diffs and as_text(call.get("status")) not in FINISHED:
             self._open[call_id] = content
             if len(self._open) > _REMEMBERED_CALLS:
@@ -52,6 +55,10 @@ class DiffPlaces:
         elif len(diffs) <= _MOST_DIFFS:
             for path, group in groupby(sorted(diffs, key=_path), _path):
                 _place_in(os.path.join(self._cwd, path), list(group), asking)
+
+
+def _is_unplaced(diffs: list[Json]) -> bool:
+    return len(diffs) == 1 and bool(diffs[0].get("oldText")) and "old_line" not in diffs[0]
 
 
 def _place_in(path: str, diffs: list[Json], asking: bool) -> None:
