@@ -1,9 +1,12 @@
 """The command line and MCP see every host, and each name reaches its own."""
 
 import json
+from pathlib import Path
 
 import pytest
 
+from cockpit_core.model.composing import FindFiles, RunShell
+from cockpit_core.model.sessions import Role
 from tests.support.lab import ToolError, until
 from tests.support.webhook import Webhook
 
@@ -151,3 +154,17 @@ def test_with_no_host_none_of_the_code_for_hosts_is_loaded(lab):
         "print([m for m in sys.modules if 'engine.hosts' in m or 'guests' in m])"
     )
     assert lab.execute("python", "-c", script).stdout == "[]\n"
+
+
+def test_completion_commands_and_forks_use_the_files_of_the_sessions_own_host(machines, box):
+    lab = machines.near
+    machines.share_repository(box)
+    (box.project / "only-there.py").touch()
+    assert lab.run("run", "coder", "--host", "box", "--title", "work", "say hi").returncode == 0
+    operator = lab.client(Role.OPERATOR)
+    assert operator.call(FindFiles("box:work", "othere")) == ["only-there.py"]
+    operator.call(RunShell("box:work", "touch ran"))
+    until((box.project / "ran").exists)
+    until(lambda: not machines.data("ls")[0]["shell"])
+    fork = machines.data("fork", "box:work")
+    assert fork["id"].startswith("box:") and Path(fork["cwd"], "only-there.py").exists()

@@ -10,6 +10,7 @@ from cockpit_core.client.bridge import MARK
 from cockpit_core.client.home import PROTOCOL
 from cockpit_core.model import commands, hosts
 from cockpit_core.model.errors import CockpitError
+from cockpit_core.model.moving import MoveOut
 from cockpit_core.model.sessions import Role
 from tests.support.lab import ToolError, until
 
@@ -52,6 +53,15 @@ def test_no_client_can_send_what_only_an_engine_may(machines, box):
     session = machines.start("box", "say hi")
     with pytest.raises(CockpitError, match="Only another machine's engine"):
         machines.near.client(Role.OPERATOR).call(hosts.NoteLanded(session, "c", "t", "Merged"))
+
+
+def test_no_host_is_asked_for_a_program_to_run_here_and_resume_logs_in_there(machines, box):
+    session = machines.start("box", "say hi")
+    with pytest.raises(CockpitError, match="logs in there"):
+        machines.near.client(Role.OPERATOR).call(MoveOut(session, 1))
+    resuming = machines.near.terminal("resume", session)
+    resuming.wait_for("Welcome!")
+    resuming.wait_for("knows no program")  # by the host's own `cockpit resume`
 
 
 def test_two_machines_that_are_each_others_host_list_each_session_once(machines, box):

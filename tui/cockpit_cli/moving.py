@@ -3,6 +3,7 @@
 import os
 import sys
 from contextlib import nullcontext
+from pathlib import Path
 
 import click
 
@@ -11,7 +12,9 @@ from cockpit_cli.arguments import add_dir_option, directory, session_argument
 from cockpit_cli.completion import complete_subagent
 from cockpit_cli.engine_call import call, connected
 from cockpit_cli.printing import examples, json_option, note, print_json, print_table, say, warn
-from cockpit_core.client import resuming
+from cockpit_core.client import resuming, ways_in
+from cockpit_core.client.home import find_home
+from cockpit_core.config.source import ConfigSource
 from cockpit_core.model import commands, moving
 from cockpit_core.model.errors import CockpitError, Code
 from cockpit_core.model.results import Opened
@@ -31,6 +34,9 @@ def resume(session: str) -> None:
     if not (os.isatty(0) and os.isatty(1)):
         raise click.ClickException("That needs a terminal. Over SSH, use `ssh -t`.")
     found = call(commands.GetStatus(session)).summary
+    if found.host:
+        host = ConfigSource(Path(find_home())).current().host(found.host)
+        sys.exit(ways_in.run_on_terminal(host, ways_in.resuming_there(host, found.id), os.environ))
     code = connected(lambda client: resuming.resume(client.call, found.ref, nullcontext))
     call(moving.MoveBack(found.ref))  # on a new connection, as that engine may be long gone
     if code:
@@ -124,5 +130,5 @@ def _introduce(opened: Opened, as_json: bool) -> None:
     if as_json:
         print_json(session)
     else:
-        note(f"It works in {short_path(session.cwd)}.")
+        note(f"It works in {short_path(session.on_host(session.cwd))}.")
         say(session.id)

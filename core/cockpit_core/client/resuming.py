@@ -51,7 +51,7 @@ async def resume(
         os.close(theirs)
         program: TerminalProgram = await call(MoveOut(session, child.pid))
         with lend_terminal(), _waiting_for(child.pid):
-            print(plain(program.note), file=sys.stderr, flush=True)
+            print(plain(program.note), file=sys.__stderr__, flush=True)  # Textual has sys.stderr
             json.dump([program.argv, program.cwd, program.env], pipe)
             pipe.close()
             return child.wait()

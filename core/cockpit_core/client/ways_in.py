@@ -4,8 +4,10 @@ A script goes to a far `sh` on its input, so that it needs no quoting for ssh or
 """
 
 import shlex
+import subprocess
 from collections.abc import Mapping
 
+from cockpit_core.model.errors import CockpitError, Code
 from cockpit_core.model.hosts import Host
 
 MISSING = "subagent-cockpit-is-missing"
@@ -40,6 +42,22 @@ def on_a_terminal(host: Host, script: str) -> list[str]:
     if not host.ssh:
         return [*host.command, "sh", "-c", line]
     return ["ssh", "-t", *_SSH, "--", host.ssh, shlex.join(["sh", "-c", line])]
+
+
+def run_on_terminal(host: Host, script: str, env: Mapping[str, str]) -> int:
+    command = on_a_terminal(host, script)
+    try:
+        code = subprocess.call(command, env=environment(env) | {"TERM": env.get("TERM", "")})
+    except OSError as error:
+        message = f"Cannot run {command[0]}: {error.strerror}."
+        raise CockpitError(Code.HOST_UNREACHABLE, message) from None
+    if code == 255 and host.ssh:
+        raise CockpitError(Code.HOST_UNREACHABLE, f"ssh lost or could not reach {host.name}.")
+    return code
+
+
+def resuming_there(host: Host, session_id: str) -> str:
+    return cockpit_there(host, "resume", "--", session_id.removeprefix(f"{host.name}:"))
 
 
 def as_logged_in(script: str) -> str:

@@ -7,7 +7,7 @@ from typing import Any, Literal
 from msgspec import Struct
 
 from cockpit_core.model.errors import Failure
-from cockpit_core.model.hosts import Host
+from cockpit_core.model.hosts import Host, no_such_host
 from cockpit_core.model.tasks import Terms
 
 # The time limits of a session that nobody watches, unless it sets its own.
@@ -108,6 +108,11 @@ class Config(Struct, frozen=True, kw_only=True):
     projects: dict[str, Project] = {}  # by path
     hosts: dict[str, Host] = {}
     warnings: tuple[str, ...] = ()  # each names its file, line and key
+
+    def host(self, name: str) -> Host:
+        if name not in self.hosts:
+            raise no_such_host(name, self.hosts)
+        return self.hosts[name]
 
     def project(self, directory: str | Path) -> Project:
         """The innermost project that holds a directory, with links resolved as they are now."""

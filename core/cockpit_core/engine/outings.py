@@ -63,9 +63,6 @@ class Outings:
     async def _move_out(self, peer: Peer, command: moving.MoveOut) -> moving.TerminalProgram:
         parts = self._parts
         peer.must_be_operator("continue a session in its vendor's own program")
-        if peer.via:  # the pid is another machine's
-            message = "That session is on another host. Run `cockpit resume` there, with `ssh -t`."
-            raise CockpitError(Code.INVALID_STATE, message)
         session = parts.registry.find_to_act(peer, command.session)
         record, runner = session.record, parts.runners.of(session)
         subagent = parts.subagents.resolve(peer.env, record.subagent, record.adapter)

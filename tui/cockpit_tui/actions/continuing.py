@@ -3,7 +3,7 @@
 from msgspec.structs import replace
 from rich.text import Text
 
-from cockpit_core.client import resuming
+from cockpit_core.client import resuming, ways_in
 from cockpit_core.model.errors import CockpitError, Code
 from cockpit_core.model.moving import Adopt, Fork, ListOutside, MoveBack
 from cockpit_core.model.results import Opened
@@ -12,8 +12,11 @@ from cockpit_core.model.text import one_line, plain
 from cockpit_core.views.figures import clock, short_path
 from cockpit_tui.actions.base import Actions
 from cockpit_tui.actions.creating import Creating
+from cockpit_tui.actions.hosts import host_of, run_there
 from cockpit_tui.cockpit import Cockpit
 from cockpit_tui.screens.picker import Picker, Row
+
+_PAUSE = "echo Press Enter.; read -r _"  # or the cockpit would cover the error at once
 
 
 class Continuing(Actions):
@@ -23,6 +26,11 @@ class Continuing(Actions):
 
     async def action_resume(self) -> None:
         cockpit, session = self.cockpit, self.session()
+        if session.host:
+            script = ways_in.resuming_there(host_of(cockpit, session.host), session.id)
+            with cockpit.lend_terminal():
+                run_there(cockpit, session.host, f"({script}) || {{ {_PAUSE}; }}")
+            return
         code = await resuming.resume(cockpit.link.call, session.ref, cockpit.lend_terminal)
         cockpit.say("Taking the session back…")
         cockpit.spawn(self._take_back(session, code))

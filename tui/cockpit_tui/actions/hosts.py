@@ -1,13 +1,10 @@
 """What actions need for other machines: which one is meant, and a program on its terminal."""
 
-import subprocess
-
 from rich.text import Text
 
 from cockpit_core.client import ways_in
 from cockpit_core.config.source import ConfigSource
-from cockpit_core.model.errors import CockpitError, Code
-from cockpit_core.model.hosts import LOCAL, no_such_host
+from cockpit_core.model.hosts import LOCAL, Host
 from cockpit_tui.cockpit import Cockpit
 from cockpit_tui.render.look import look_of
 from cockpit_tui.screens.picker import Picker, Row
@@ -31,17 +28,8 @@ async def ask_for_host(cockpit: Cockpit, *, any_with_room: bool = False) -> str 
 
 def run_there(cockpit: Cockpit, name: str, script: str) -> int:
     """Call it while the terminal is lent. Returns the exit code."""
-    known = ConfigSource(cockpit.link.home).current().hosts
-    if name not in known:
-        raise no_such_host(name, known)
-    command = ways_in.on_a_terminal(known[name], script)
-    env = ways_in.environment(cockpit.env) | {"TERM": cockpit.env.get("TERM", "")}
-    try:
-        code = subprocess.call(command, env=env)
-    except OSError as error:
-        raise CockpitError(
-            Code.HOST_UNREACHABLE, f"Cannot run {command[0]}: {error.strerror}."
-        ) from None
-    if code == 255 and known[name].ssh:
-        raise CockpitError(Code.HOST_UNREACHABLE, f"ssh lost or could not reach {name}.")
-    return code
+    return ways_in.run_on_terminal(host_of(cockpit, name), script, cockpit.env)
+
+
+def host_of(cockpit: Cockpit, name: str) -> Host:
+    return ConfigSource(cockpit.link.home).current().host(name)

@@ -44,7 +44,7 @@ class Feeder:
         fleet = self._fleet
         named, template = placing.hosts_named(fleet, command.opening)
         cwd, chosen = opening.directory(peer, template.cwd), named
-        if not (named or command.rivals or template.bring):
+        if not (named or command.rivals):
             chosen = (LOCAL, *(link.host.name for link in fleet if link.host.there(cwd)))
         if len(chosen) <= 1:
             link = fleet.named(chosen[0] if chosen else "")
@@ -145,13 +145,16 @@ class Feeder:
         peer = Peer(Role(due.origin), due.by, id=record.caller or uuid.uuid4().hex)
         wanted = commands.Open(
             record.subagent,
-            placing.folder_on(link, peer, record.cwd),
+            record.cwd,
             text=due.text,
             title=record.title,
             base=record.base,
             terms=record.terms,
+            bring=record.brings,
+            folders=record.folders,
             images=tuple(images),
         )
+        wanted = placing.placed(link, peer, wanted)
         offer = OfferTask(wanted, session.id, task.source, task.parallel, bool(task.offered_to))
         self._note_offer(session, name)
         await parts.journal.commit()

@@ -43,9 +43,11 @@ def hosts_named(fleet: Fleet, command: commands.Open) -> tuple[tuple[str, ...], 
 
 def placed(link: Link | None, peer: Peer, command: C) -> C:
     """The command as the host that it goes to must see it."""
-    changed = {"host": ""} if getattr(command, "host", "") else {}
+    changed: dict[str, object] = {"host": ""} if getattr(command, "host", "") else {}
     if cwd := getattr(command, "cwd", None):
         changed["cwd"] = folder_on(link, peer, cwd)
+    if folders := getattr(command, "folders", None):
+        changed["folders"] = tuple(folder_on(link, peer, each) for each in folders)
     return replace(command, **changed)
 
 

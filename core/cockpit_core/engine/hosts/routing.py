@@ -17,6 +17,7 @@ from cockpit_core.engine.parts import Parts
 from cockpit_core.engine.peers import Peer
 from cockpit_core.model import commands, hosts, results
 from cockpit_core.model.errors import CockpitError, Code
+from cockpit_core.model.moving import MoveOut
 from cockpit_core.model.sessions import HostState, SessionDetail
 
 Handler = Callable[[Peer, Any, str], Awaitable[Any]]
@@ -45,6 +46,9 @@ class Router:
         if handler := self._handlers.get(type(command)):
             return await handler(peer, command, call)
         link = self._concerned(command)
+        if link and isinstance(command, MoveOut):  # the answer is a program that a client runs
+            message = f"That session is on {link.host.name}. `cockpit resume` logs in there."
+            raise CockpitError(Code.INVALID_STATE, message)
         return await self.fleet.on(link, peer, placing.placed(link, peer, command), call)
 
     def _concerned(self, command: commands.Command[Any]) -> Link | None:
