@@ -5,8 +5,13 @@ import pytest
 from cockpit_core.client import ways_in
 from cockpit_core.client.bridge import MARK
 from cockpit_core.config.source import ConfigSource
+from cockpit_core.engine import clock
+from cockpit_core.engine.hosts.names import Names
+from cockpit_core.model.commands import HandOver
 from cockpit_core.model.errors import CockpitError
 from cockpit_core.model.hosts import Host
+from cockpit_core.model.requests import Question
+from cockpit_core.model.sessions import SessionDetail
 from tests.support.lab import until
 from tests.support.scripted import write_program
 
@@ -93,3 +98,19 @@ def test_no_line_for_ssh_touches_host_keys_and_none_forwards_the_agent():
     lines = [ways_in.shell_on(host), ways_in.shell_on(host, may_ask=True)]
     for line in (*lines, ways_in.on_a_terminal(host, "true")):
         assert "-a" in line and not any("HostKey" in word or "KnownHosts" in word for word in line)
+
+
+def test_one_machine_under_two_names_is_linked_once(machines, box):
+    machines.tables["twin"] = machines.tables["box"]
+    machines.configure()
+    until(lambda: "the same engine as box" in machines.data("hosts")[1]["trouble"])
+
+
+def test_what_a_host_says_is_put_in_this_machines_time_and_names():
+    names = Names(Host(name="box", ssh="box"), set())
+    names.set_clock(clock.now() - 3_600_000)
+    asked = Question(id="qu_1", session=1, turn_id=1, at=5, tool_call_id="", message="", schema={})
+    assert 3_600_000 < names.inward(asked).at < 3_700_000
+    detail = names.inward(SessionDetail(key=1, warnings=("Run `cockpit answer qu_1`.",)))
+    assert detail.warnings == ("On box: Run `cockpit answer box:qu_1`.",)
+    assert names.outward(HandOver("box:a", "box:coder"), str) == HandOver("a", "coder")

@@ -107,3 +107,18 @@ def test_a_link_does_not_undo_a_stop_but_a_new_session_does(machines, box):
     until(lambda: "was stopped" in machines.data("hosts")[0]["trouble"])
     assert machines.near.run("doctor").returncode == 1 and box.engine_pid() is None
     assert machines.near.run("run", "coder", "--host", "box", "say hi").returncode == 0
+
+
+def test_a_wait_does_not_say_done_while_a_host_has_never_been_heard_from(machines, box):
+    machines.start("box", "gate")
+    box.cut()
+    machines.near.stop_engine()
+    done = machines.near.run("wait")
+    assert done.returncode == 1 and "a host may have more" in done.stderr
+
+
+def test_removing_a_host_is_not_taken_for_the_deletion_of_its_sessions(machines, box):
+    run = machines.near.terminal("run", "coder", "--host", "box", "say begun; gate")
+    run.wait_for("begun")
+    assert machines.near.run("hosts", "remove", "box").returncode == 0
+    run.wait_for("box is no longer in the config")

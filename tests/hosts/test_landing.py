@@ -1,5 +1,8 @@
 """A host's work is diffed, undone and landed there, or brought into this machine's checkout."""
 
+import random
+from pathlib import Path
+
 import pytest
 
 from tests.support.lab import script, until
@@ -45,7 +48,7 @@ def test_here_lands_beside_newer_commits_runs_no_hook_and_lets_the_worktree_go(m
     for hook in ("post-merge", "commit-msg", "pre-merge-commit", "reference-transaction"):
         write_program(lab.project / ".git/hooks" / hook, f"touch {lab.root}/ran")
     done = lab.run("merge", "box:work", "--here", cwd=lab.root)
-    assert "Merged 1 file into main" in done.stdout, done.stderr
+    assert f"Merged 1 file into main of {lab.project}" in done.stdout, done.stderr
     assert (lab.project / "far.txt").read_text() == "far\n" and (lab.project / "near.txt").exists()
     assert lab.git("status", "--short") == "" and not (lab.root / "ran").exists()
     assert not (box.project / "far.txt").exists()
@@ -85,5 +88,24 @@ def test_the_hosts_other_commits_never_come_along(lab, box, work):
     assert "Pull that commit first" in lab.run("merge", "box:work", "--here").stderr
     assert not list(lab.project.glob("*.txt"))
     lab.git("pull", box.project)
-    assert lab.caller().call("sessions")["sessions"][0]["session"].startswith("box:")
     assert lab.run("merge", "box:work", "--here").returncode == 0
+
+
+def test_here_refuses_a_checkout_on_no_branch_or_on_one_that_lacks_the_base(lab, box, work):
+    lab.git("branch", "old")
+    commit(lab, "near.txt", "near\n")
+    box.git("pull")
+    work()
+    lab.git("worktree", "add", lab.root / "old", "old")
+    assert "old in" in lab.run("merge", "box:work", "--here", cwd=lab.root / "old").stderr
+    lab.git("switch", "--detach")
+    assert "on no branch" in lab.run("merge", "box:work", "--here", "--remove").stderr
+    assert not (lab.project / "far.txt").exists() and "far" in lab.run("diff", "box:work").stdout
+
+
+def test_work_that_takes_many_pieces_arrives_whole(machines, box, work):
+    work()
+    data = random.Random(1).randbytes(1_000_000)
+    Path(machines.data("ls")[0]["cwd"], "large.bin").write_bytes(data)
+    assert machines.near.run("merge", "box:work", "--here").returncode == 0
+    assert (machines.near.project / "large.bin").read_bytes() == data

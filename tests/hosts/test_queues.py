@@ -1,8 +1,10 @@
 """A queue feeds whichever hosts have room, and each task runs once."""
 
 import signal
+from shutil import which
 
 from tests.support.lab import until
+from tests.support.scripted import write_program
 
 
 def queue(machines, count, text, *options):
@@ -94,3 +96,27 @@ def test_a_prompt_that_was_queued_behind_a_task_moves_with_it(machines, box):
     assert lab.run("prompt", last, "say and-then", "--no-wait").returncode == 0
     box.coder.release()
     until(lambda: box.coder.prompts()[1:] == ["gate; say task-2", "say and-then"])
+
+
+def test_a_task_that_a_silent_host_may_have_taken_is_not_reported_as_cancelled(machines, box):
+    lab = machines.near
+    machines.share_repository(box, other := machines.add("other"))
+    other.configure("[limits]\nworking = 1")
+    machines.start("other", "gate")
+    machines.connected()
+    # The host's git holds its answer to the second offer, the first being only a check.
+    counted, go = box.root / "counted", box.root / "go"
+    hold = f"[ -e {counted} ] && touch {counted}2 && until [ -e {go} ]; do sleep 0.1; done"
+    body = f'case "$*" in *for-each-ref*) {hold}; touch {counted};; esac; exec {which("git")} "$@"'
+    write_program(box.bin / "git", body)
+    (task,) = queue(machines, 1, "gate", "--host", "box,other")
+    until((box.root / "counted2").exists)
+    box.cut()
+    machines.out_of_date("box")
+    go.touch()
+    assert "box may have taken this task" in lab.run("cancel", task).stderr
+    box.mend()
+    box.coder.reached()
+    machines.connected()
+    assert lab.run("cancel", task).returncode == 0
+    until(lambda: box.coder.received("session/cancel"))

@@ -193,6 +193,7 @@ def _check_machines(config: Config) -> Iterator[Finding]:
         if host.trouble:
             yield Finding(None, "hosts", "failed", f"{host.name}: {host.trouble}")
             continue
+        yield from (Finding(None, "hosts", "warning", problem) for problem in host.problems)
         try:
             listed = call(Subagents(host.name))
         except CockpitError as error:

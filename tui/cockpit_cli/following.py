@@ -69,6 +69,10 @@ class Follower:
     def _note(self, changes: Changes) -> None:
         key = self.summary.key
         found = next((each for each in changes.sessions if each.key == key), None)
+        host, known = self.summary.host, [each.name for each in changes.hosts or ()]
+        if host and changes.hosts is not None and host not in known:
+            message = f"{host} is no longer in the config. {self.summary.name} goes on there."
+            raise CockpitError(Code.HOST_UNREACHABLE, message)
         if key in changes.removed or (changes.reset and found is None and not self.summary.host):
             raise CockpitError(Code.SESSION_NOT_FOUND, f"{self.summary.name} has been deleted.")
         if found and found.stale != self.summary.stale:

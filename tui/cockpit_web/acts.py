@@ -171,6 +171,7 @@ async def land(act: Act) -> Outcome:
     if how == "check":
         await act.begin(commands.RunCheck(session.ref))
         return {"said": "Checking it now. Land it again afterwards.", "go": f"{onward}/checks"}
+    how, _, here = how.partition(" ")
     ways: dict[str, How] = {way: way for way in get_args(How)}
     if how not in ways or not tree or not (message := act.text("message")):
         raise CockpitError(Code.INVALID_OPTION, "Choose how to land it, and write a message.")
@@ -183,6 +184,7 @@ async def land(act: Act) -> Outcome:
             message=None if is_usual else message,
             force=bool(act.text("force")),
             tree=tree,
+            here=bool(here),
         )
     )
     problem = merged.pull_request.problem if merged.pull_request else ""

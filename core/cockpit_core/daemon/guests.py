@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import msgspec
+from msgspec.structs import replace
 
 from cockpit_core.daemon.calls import FRAME, read_command, unexpected
 from cockpit_core.engine.engine import Engine
@@ -27,6 +28,8 @@ from cockpit_core.model.sessions import Role
 from cockpit_core.model.text import one_line
 
 _decode = msgspec.json.Decoder(link.ToFar).decode
+_NOTHING = msgspec.Raw(b"null")
+_PIECE = 2**17  # bytes, which take about a second on a slow link
 _SILENCE = 60.0  # seconds after which a link is taken for dead; sshd may never notice
 _AWAY = 24 * 3600.0  # seconds for which a guest's callers keep their sessions, as over a night
 _AFTER_ANSWER = 60.0  # seconds in which the guest's next engine may ask for an answer again
@@ -37,6 +40,7 @@ class _Call:
     peer: Peer
     is_wait: bool  # no engine asks for one again, so it is over once a ping leaves it out
     task: "asyncio.Task[None] | None" = None
+    reads: bool = False
     answer: link.Answer | None = None
     turn: TurnResult | None = None  # what its answer has taken off the owner's undelivered results
     forgetting: asyncio.TimerHandle | None = None
@@ -96,6 +100,8 @@ class Guest:
         match message:
             case link.Ask():
                 self._ask(message)
+            case link.More(key, offset):
+                self._send_answer(key, offset)
             case link.Done(key, taken):
                 self._done(key, taken)
             case link.HandBack(sender, turn):
@@ -149,9 +155,8 @@ class Guest:
     # Calls
 
     def _ask(self, ask: link.Ask) -> None:
-        if call := self._calls.get(ask.key):
-            if call.answer:
-                self._send(call.answer)
+        if ask.key in self._calls:
+            self._send_answer(ask.key)
         elif ask.sent_in and not self._engine.parts.receipts.has(ask.key):
             is_sure = ask.sent_in == self.visit and ask.key not in self._past
             self._send(link.Answer(key=ask.key, unsent=is_sure, forgotten=not is_sure))
@@ -180,9 +185,18 @@ class Guest:
             fields["failure"] = unexpected(ask.command, error)
         actions = engine.parts.callers.take_actions(peer)
         call.answer = link.Answer(key=ask.key, actions=actions, **fields)
-        self._send(call.answer)
-        if command and command.reads:  # it can simply be run again
-            self._calls.pop(ask.key, None)
+        call.reads = command is not None and command.reads
+        self._send_answer(ask.key)
+
+    def _send_answer(self, key: str, offset: int = 0) -> None:
+        if (call := self._calls.get(key)) is None or (answer := call.answer) is None:
+            return
+        if (size := len(answer.result)) > _PIECE:
+            piece = bytes(memoryview(answer.result)[offset : offset + _PIECE])
+            answer = replace(answer, result=_NOTHING, piece=piece, offset=offset, size=size)
+        self._send(answer)
+        if call.reads and offset + _PIECE >= size:  # it can simply be run again
+            del self._calls[key]
 
     def _done(self, key: str, taken: bool) -> None:
         if (call := self._calls.get(key)) is None or call.forgetting:

@@ -162,7 +162,8 @@ class Server:
         if (name := as_text(near.get("guest"))) not in self._guests:
             self._guests[name] = Guest(self._engine, self._wiring)
         guest, parts = self._guests[name], self._engine.parts
-        reply(visit=guest.visit, server_id=parts.server_id, home=bridge.env.get("HOME", ""))
+        home = bridge.env.get("HOME", "")
+        reply(visit=guest.visit, server_id=parts.server_id, home=home, now=clock.now())
         self._engine.lend_environment(Peer(Role.SCRIPT, "", bridge.env, bridge.cwd))
         self.peers.add(bridge)
         try:

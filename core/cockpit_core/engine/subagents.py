@@ -23,6 +23,7 @@ from cockpit_core.engine.rules import Rules
 from cockpit_core.engine.session.session import Session
 from cockpit_core.model.calls import ROUTER_SERVER
 from cockpit_core.model.errors import CockpitError, Code
+from cockpit_core.model.hosts import UNPLACED
 from cockpit_core.model.loose import Json
 from cockpit_core.model.record import SessionRecord
 from cockpit_core.model.sandbox import Confinement
@@ -37,6 +38,12 @@ class Subagents:
 
     def resolve(self, env: Mapping[str, str], name: str, adapter: str = "") -> Subagent:
         """`adapter` is the one that a stored session was made with."""
+        if adapter == UNPLACED:
+            raise CockpitError(
+                Code.INVALID_STATE,
+                "This task was queued for other hosts, and has no agent until one of them takes "
+                "it. Wait for that; or, if it was cancelled, queue it again.",
+            )
         known = self._config.current().subagents
         if (subagent := known.get(name)) is None:
             raise CockpitError(

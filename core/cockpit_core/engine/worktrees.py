@@ -83,7 +83,12 @@ class Worktrees:
             return await self._workspace.pack(replace(site, env=marked), order)
 
     async def receive(
-        self, host: str, work: PackedWork, places: list[str], env: Mapping[str, str], order: Order
+        self,
+        host: str,
+        work: PackedWork,
+        places: tuple[str, str | None],
+        env: Mapping[str, str],
+        order: Order,
     ) -> Merged:
         await self._launches.swept()
         async with self._as_launch(env) as marked:

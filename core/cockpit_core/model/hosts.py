@@ -15,6 +15,7 @@ from cockpit_core.model.results import Forwarded
 from cockpit_core.model.sessions import HostState, SessionSummary
 
 LOCAL = "local"  # in place of a host's name: this machine
+UNPLACED = "task"  # the adapter of a task that only waits here for one of several hosts
 KEYS = 2**26  # a machine's own session keys are below this, and those of its hosts above
 PACK_BYTES = 64 * 2**20  # of the work that `merge --here` brings
 # With no "_", which every session's own id has, so that no id can be taken for another host's.

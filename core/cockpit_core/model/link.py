@@ -34,6 +34,11 @@ class Ask(Struct, frozen=True, kw_only=True, omit_defaults=True, tag="ask"):
     sent_in: str = ""  # on a later link: the `Welcome.visit` in which it was first sent
 
 
+class More(Struct, frozen=True, tag="more"):
+    key: str
+    offset: int
+
+
 class Done(Struct, frozen=True, tag="done"):
     key: str
     taken: bool  # else nobody waits for it any more, and its result is owed again
@@ -68,6 +73,10 @@ class Answer(Struct, frozen=True, kw_only=True, omit_defaults=True, tag="answer"
     failure: Failure | None = None
     turn: TurnResult | None = None  # the turn that failed
     actions: list[OperatorAction] = []
+    # A long result comes a piece at a time instead, so that other calls get in between.
+    piece: bytes = b""
+    offset: int = 0
+    size: int = 0
     unsent: bool = False  # it came too late or never came, and will not be carried out
     forgotten: bool = False  # the far engine cannot tell what became of it
 
@@ -92,8 +101,9 @@ class Welcome(Struct, frozen=True):
     visit: str = ""  # the same for as long as the far engine remembers the near one
     server_id: str = ""
     home: str = ""  # what `~` means there
+    now: int = 0  # by its clock, in epoch milliseconds
     error: Failure | None = None
 
 
-ToFar = Ask | Done | HandBack | Follow | Ping
+ToFar = Ask | More | Done | HandBack | Follow | Ping
 ToNear = Answer | Push | Pong | Stopped

@@ -223,6 +223,7 @@ class HostState(Struct, frozen=True, kw_only=True):
     way: str  # the command that reaches it
     trouble: str = ""  # why it is out of date, in whole sentences; "" while it is connected
     version: str = ""
+    problems: tuple[str, ...] = ()  # with its own config or disk; only `ListHosts` gives them
 
     @property
     def problem(self) -> str:

@@ -4,7 +4,7 @@ It is an agent's work, with no sandbox here to run it in, so none of this machin
 """
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -13,7 +13,7 @@ from cockpit_core.model.changes import Merged
 from cockpit_core.model.hosts import PackedWork
 from cockpit_core.model.sessions import Worktree
 from cockpit_core.model.text import one_line
-from cockpit_core.workspace.checkouts import repository_of
+from cockpit_core.workspace.checkouts import common_folder, repository_of
 from cockpit_core.workspace.git import NO_HOOKS, Git, GitError
 from cockpit_core.workspace.landing import Landing
 from cockpit_core.workspace.merging import Merge, Order
@@ -24,23 +24,30 @@ from cockpit_core.workspace.target import Target
 _OBJECT_ID = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
 
 
-def checkout_for(host: str, work: PackedWork, places: Sequence[str], env: Mapping[str, str]) -> Git:
-    """The first of these places whose branch has what the work builds on. Else a merge would also
-    bring the host's other commits, which nobody has reviewed.
+def checkout_for(
+    host: str, work: PackedWork, places: tuple[str, str | None], env: Mapping[str, str]
+) -> Git:
+    """`places` are the client's directory and the project's by the config. The second counts only
+    if the first is no checkout of that project.
     """
     if not all(map(_OBJECT_ID.fullmatch, (work.commit, work.fork))):
         raise GitError(f"{host} sent work that names no commit. Nothing was changed.")
-    tops = list(dict.fromkeys(filter(None, map(repository_of, places))))
-    for top in tops:
-        if (git := Git.at(top, env).setting(NO_HOOKS)).contains("HEAD", work.fork):
-            return git
-    if not tops:
+    own, configured = (repository_of(place) if place else None for place in places)
+    if own and configured and common_folder(own) != common_folder(configured):
+        own = own if Git.at(own, env).commit_of(work.fork) else None
+    if not (top := own or configured):
         raise GitError("This is not a git checkout. Run it in yours of the session's project.")
-    raise GitError(
-        f"The work builds on commit {work.fork[:10]} of {one_line(work.base)} on {host}, which "
-        f"the branch in {tops[-1]} lacks. Nothing was changed. Pull that commit first, or switch "
-        "to a branch that has it, or run this in the right checkout."
-    )
+    git = Git.at(top, env).setting(NO_HOOKS)
+    if not (branch := git.current_branch()):
+        message = f"{top} is on no branch, where the work would be lost. Nothing was changed."
+        raise GitError(f"{message} Switch to the branch that it should go to.")
+    if not git.contains("HEAD", work.fork):  # the host's other commits would come too, unreviewed
+        raise GitError(
+            f"The work builds on commit {work.fork[:10]} of {one_line(work.base)} on {host}, which "
+            f"{branch} in {top} lacks. Nothing was changed. Pull that commit first, or switch to a "
+            "branch that has it."
+        )
+    return git
 
 
 def land(

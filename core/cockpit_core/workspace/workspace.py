@@ -13,11 +13,14 @@ from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
+from msgspec.structs import replace
+
 from cockpit_core.model.changes import Merged, SessionDiff, Undone
 from cockpit_core.model.conversations import Origin
 from cockpit_core.model.hosts import PackedWork
 from cockpit_core.model.landing import Feedback, LandingPlan, PullRequest
 from cockpit_core.model.sessions import Lacking, Worktree
+from cockpit_core.model.text import readable
 from cockpit_core.workspace import (
     bringing,
     checkpoints,
@@ -289,16 +292,24 @@ class Workspace:
         return await self._with_merge(site, order, Merge.pack)
 
     async def receive(
-        self, host: str, work: PackedWork, places: list[str], env: Mapping[str, str], order: Order
+        self,
+        host: str,
+        work: PackedWork,
+        places: tuple[str, str | None],
+        env: Mapping[str, str],
+        order: Order,
     ) -> Merged:
-        """Merge another machine's work into the first of `places` that it fits."""
+        """Merge another machine's work into the client's checkout, or else the project's."""
         git = await self._run(
             places[0], "read", lambda: parcels.checkout_for(host, work, places, env)
         )
 
         def merge() -> Merged:
             with self._landing(folder_for(self._stores, git.folder), git.env) as begun:
-                return parcels.land(self._stores, git, host, work, order, begun)
+                merged = parcels.land(self._stores, git, host, work, order, begun)
+            if git.folder == repository_of(places[0]):
+                return merged
+            return replace(merged, branch=f"{merged.branch} of {readable(git.folder)}")
 
         return await self._run(git.folder, "change", merge)
 

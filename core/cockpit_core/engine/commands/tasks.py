@@ -16,7 +16,7 @@ from cockpit_core.engine.session.session import Session
 from cockpit_core.engine.subagents import check_directory
 from cockpit_core.model import commands
 from cockpit_core.model.errors import CockpitError, Code
-from cockpit_core.model.hosts import LOCAL
+from cockpit_core.model.hosts import LOCAL, UNPLACED
 from cockpit_core.model.record import SessionRecord
 from cockpit_core.model.results import Digest, DigestEntry
 from cockpit_core.model.sessions import Role, SessionSummary
@@ -41,7 +41,7 @@ async def queue(parts: Parts, peer: Peer, command: commands.Queue) -> list[Sessi
     hosts = () if template.host in ("", LOCAL) else tuple(template.host.split())
     only_waits = bool(hosts) and LOCAL not in hosts  # so the host that takes it judges its terms
     if only_waits:
-        subagents, base = [Subagent(name=template.subagent, adapter="task")], template.base or ""
+        subagents, base = [Subagent(name=template.subagent, adapter=UNPLACED)], template.base or ""
     else:
         subagents, base = await check_queue(parts, peer, template, names)
     source, wanted = uuid.uuid4().hex if hosts else "", replace(template, base=base)

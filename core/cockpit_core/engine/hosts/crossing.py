@@ -75,7 +75,7 @@ async def merge(fleet: Fleet, peer: Peer, command: commands.Merge, call: str) ->
         raise CockpitError(Code.INVALID_OPTION, message)
     own = link.names.outward(replace(command, here=False), fleet.resolved)
     work = await link.call(peer, hosts.PackWork(own), f"{call}.1")
-    places = [peer.cwd, *filter(None, [link.host.here(work.repository, link.far_home)])]
+    places = peer.cwd, link.host.here(work.repository, link.far_home)
     order = Order(
         subject=one_line(work.message),
         message=command.message or (work.message if command.how == "squash" else ""),

@@ -67,6 +67,26 @@ class Feeder:
         self._changed.set()
         return made
 
+    async def settle(self, peer: Peer, name: str, *, forced: bool) -> str:
+        """Ahead of an act on a task, wait until it is known where that is. Returns its name."""
+        parts, links = self._parts, self._fleet.links
+        if not any(map(_offered_to, parts.registry.unattended.values())):
+            return name
+        try:
+            session = parts.registry.find(peer, name)
+        except CockpitError:
+            return name
+        while (link := links.get(_offered_to(session))) and session.id not in self._fleet.moved:
+            if forced and not link.answers:
+                break
+            if not link.answers or self._is_refused(link.host.name, session):
+                raise HostAwayError(
+                    f"Nothing was done, since {link.host.name} may have taken this task and has "
+                    "not said. Try again once it is back. `cockpit delete --force` drops it here."
+                )
+            await asyncio.sleep(0.02)
+        return session.id or name
+
     async def _able(
         self, peer: Peer, template: commands.Open, chosen: tuple[str, ...], call: str, must: bool
     ) -> list[str]:
@@ -78,7 +98,7 @@ class Feeder:
                 if link is None:
                     await tasks.check_queue(self._parts, peer, template, (template.subagent,))
                 else:
-                    await link.call(peer, offer, f"{call}.1", patient=False)
+                    await link.call(peer, offer, f"{call}.1", patient=must)
             except HostAwayError:
                 peer.warn(f"{link and link.problem} It takes tasks once it is back.")
             except CockpitError as error:
@@ -121,7 +141,7 @@ class Feeder:
 
         def may_go(session: Session) -> bool:
             source = session.record.task.source if session.record.task else ""
-            return source not in full and self._refusals.get((name, source), (0,))[0] < time.time()
+            return source not in full and not self._is_refused(name, session)
 
         try:
             with suppress(CockpitError):  # the host has gone away, or the disk takes nothing
@@ -189,6 +209,10 @@ class Feeder:
         await parts.tasks.finish(deletion.drop_moved(parts, peer, session))
         return True
 
+    def _is_refused(self, host: str, session: Session) -> bool:
+        source = session.record.task.source if session.record.task else ""
+        return self._refusals.get((host, source), (0,))[0] > time.time()
+
     def _note_offer(self, session: Session, host: str) -> None:
         if session.record.task and not session.removed:
             with self._parts.runners.change(session):
@@ -206,3 +230,7 @@ class Feeder:
         queues = {each.record.task.source for each in self._waiting_for(None) if each.record.task}
         self._refusals = {key: why for key, why in self._refusals.items() if key[1] in queues}
         return [f"{host} takes no task. {why}" for (host, _), (_, why) in self._refusals.items()]
+
+
+def _offered_to(session: Session) -> str:
+    return session.record.task.offered_to if session.record.task and session.record.due else ""

@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 
 from cockpit_core.engine import ssh_agent
 from cockpit_core.engine.hosts.link import Link
+from cockpit_core.engine.hosts.names import renamed
 from cockpit_core.engine.parts import Parts
 from cockpit_core.engine.peers import Peer
 from cockpit_core.model.commands import Command
@@ -57,7 +58,7 @@ class Fleet:
     async def on(self, link: Link | None, peer: Peer, command: Command[R], call: str) -> R:
         """Run a command on one host, or with None on this machine."""
         if link is None:
-            result: R = await self._here(peer, command, call)
+            result: R = await self._here(peer, renamed(command, _without_local), call)
             return result
         return await link.call(peer, link.names.outward(command, self.resolved), call)
 
@@ -92,7 +93,7 @@ class Fleet:
 
     def resolved(self, name: str) -> str:
         """A task that a host has taken still answers to the id that `queue` gave for it."""
-        if name in self.moved:
+        if (name := _without_local(name)) in self.moved:
             return self.moved[name]
         if not _TASK_ID.fullmatch(name) or self.parts.registry.with_id(name):
             return name
@@ -122,6 +123,17 @@ class Fleet:
         is_whole = time.monotonic() - self._started > _CLIENTS_PATIENCE
         return self.parts.callers.own(), is_whole
 
+    def name_of(self, server_id: str) -> str:
+        """Of an engine that is known already."""
+        if server_id == self.parts.server_id:
+            return "this very engine"
+        twins = (link.host.name for link in self if server_id and link.server_id == server_id)
+        return next((f"the same engine as {name}" for name in twins), "")
+
     def _follow(self) -> None:
         for link in self:
             link.follow()
+
+
+def _without_local(name: str) -> str:
+    return re.sub(rf"^{LOCAL}:(?=\S)", "", name)

@@ -7,7 +7,7 @@ import time
 import uuid
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Protocol, TypeVar
 
 import msgspec
@@ -22,7 +22,8 @@ from cockpit_core.engine.receipts import key_of
 from cockpit_core.engine.waking import Signal
 from cockpit_core.model import commands, link
 from cockpit_core.model.errors import CockpitError, Code, Failure
-from cockpit_core.model.hosts import KEYS, Host
+from cockpit_core.model.hosts import KEYS, Host, OfferTask
+from cockpit_core.model.limits import LINE_BYTES
 from cockpit_core.model.results import TurnFailedError, TurnResult
 from cockpit_core.model.sessions import CONNECTING, HostState, Role
 from cockpit_core.model.text import one_line
@@ -37,10 +38,11 @@ _PING_EVERY, _OVERDUE, _UNSENT, _LOST = 3, 4, 8, 12
 _IN_TIME = 10.0  # seconds in which an act must arrive, which is less than it takes to lose a link
 _SLOWEST = 10_000  # bytes a second, for the time that a long one gets besides
 _FIRST_LINK = 5.0  # seconds from the start, in which a list waits for a host to be reached
+_LONGEST_RESULT = 2 * LINE_BYTES
 _GRACE = 20.0  # seconds for which a call in flight waits for the next link
 _FIRST_RETRY, _LAST_RETRY, _AFTER_REFUSAL = 0.25, 15.0, 900.0
 _HARMLESS = commands.Wait | commands.MarkSeen  # late, or for a second time
-_STARTING = commands.Open | commands.Queue | commands.Prompt
+_STARTING = commands.Open | commands.Queue | commands.Prompt | OfferTask
 _SLOW = "It is slow to answer."
 _STOPPED = "Its engine was stopped. A new session or a prompt there starts it again."
 
@@ -56,6 +58,7 @@ class Near(Protocol):
 
     def environment(self) -> Mapping[str, str]: ...
     def roll(self) -> tuple[list[Peer], bool]: ...
+    def name_of(self, server_id: str) -> str: ...
 
 
 @dataclass
@@ -63,6 +66,7 @@ class _Call:
     ask: link.Ask
     visit: str  # in which it was sent; "" if it may simply be run again
     answer: link.Answer | None = None
+    begun: bytearray = field(default_factory=bytearray)  # of a long result
 
 
 class Link:
@@ -88,6 +92,14 @@ class Link:
     @property
     def is_up(self) -> bool:
         return self._passage is not None
+
+    @property
+    def server_id(self) -> str:
+        return self._passage.welcome.server_id if self._passage else ""
+
+    @property
+    def is_stopped(self) -> bool:
+        return not self._may_start
 
     @property
     def answers(self) -> bool:
@@ -159,7 +171,7 @@ class Link:
         if self.mirror.state.is_connecting:
             left = None if patient else max(0, self._began + _FIRST_LINK - time.monotonic())
             await self.changed.until(lambda: self.is_up or self._attempts > 0, left)
-        elif isinstance(command, _STARTING) and not self._may_start:
+        elif patient and isinstance(command, _STARTING) and not self._may_start:
             await self._try_now(_GRACE, start=True)
             await self._try_now(_GRACE)  # that may have been an attempt which starts no engine
         elif patient and (getattr(command, "reads", False) or isinstance(command, _STARTING)):
@@ -199,8 +211,7 @@ class Link:
             raise self._in_doubt()
         peer.actions += self.names.inward(answer.actions)
         if answer.failure:
-            said = self.names.in_words(answer.failure.message)
-            failure = Failure(answer.failure.code, f"On {self.host.name}: {said}")
+            failure = Failure(answer.failure.code, self.names.said(answer.failure.message))
             turn = self.names.inward(answer.turn)
             raise TurnFailedError(failure, turn) if turn else failure.error()
         try:
@@ -274,10 +285,11 @@ class Link:
         """Returns why the link has ended."""
         parts, env = self._parts, self._near.environment()
         async with passage_to(self.host, parts.home, env, self._may_start, self._heard) as passage:
-            if passage.welcome.server_id == parts.server_id:
-                raise NoPassageError("It leads to this very engine. Remove it from the config.")
+            if other := self._near.name_of(passage.welcome.server_id):
+                raise NoPassageError(f"It leads to {other}. Remove it from the config.")
             self._passage, self._silent, self._may_start = passage, 0, True
             self.far_home = passage.welcome.home
+            self.names.set_clock(passage.welcome.now)
             self.follow(anew=True)
             self.ping()
             for call in self._calls.values():
@@ -310,15 +322,15 @@ class Link:
     def _receive(self, message: link.ToNear) -> None:
         match message:
             case link.Answer() if call := self._calls.get(message.key):
-                call.answer = call.answer or message
+                self._take_answer(call, message)
             case link.Pong() if message.number:
                 self._pong = message
                 if self.mirror.is_loaded:  # any push that was missed has come before this
                     self._set_trouble("")
             case link.Push() if message.number > self._had:
-                changes, name = self.names.inward(message.changes), self.host.name
+                changes = self.names.inward(message.changes)
                 if changes.problems is not None:
-                    said = [f"On {name}: {one_line(text, 500)}" for text in changes.problems[:10]]
+                    said = [self.names.said(one_line(text, 500)) for text in changes.problems[:10]]
                     changes = replace(changes, problems=said)
                 self._parts.mirrors.take(self.mirror, changes)
                 self._had = message.number
@@ -327,6 +339,21 @@ class Link:
             case link.Stopped():
                 self._may_start = False
         self.changed.set()
+
+    def _take_answer(self, call: _Call, answer: link.Answer) -> None:
+        if answer.piece:
+            if not answer.offset:
+                call.begun.clear()
+            if answer.offset != len(call.begun):
+                return
+            call.begun += answer.piece
+            if len(call.begun) > _LONGEST_RESULT:
+                raise ValueError(f"a result of over {_LONGEST_RESULT >> 20} MiB")
+            if len(call.begun) < answer.size:
+                self._send(link.More(answer.key, len(call.begun)))
+                return
+            answer = replace(answer, result=msgspec.Raw(bytes(call.begun)), piece=b"")
+        call.answer = call.answer or answer
 
     def _set_trouble(self, trouble: str) -> None:
         state = self.mirror.state

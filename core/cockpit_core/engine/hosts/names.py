@@ -11,6 +11,7 @@ from typing import Any, TypeVar, get_args
 from msgspec import Struct
 from msgspec.structs import fields, replace
 
+from cockpit_core.engine import clock
 from cockpit_core.model import commands, results
 from cockpit_core.model.errors import Failure
 from cockpit_core.model.feed import Changes, Settled
@@ -39,6 +40,8 @@ _IDS: dict[type, tuple[str, ...]] = {
 }
 # In any command, these name sessions and requests.
 NAMING_ARGUMENTS = ("session", "request", "to_session", "race", "others", "sessions")
+_TIMES = ("at", "last_at", "active_at", "turn_started_at", "until")
+_SAME_TIME = 5000  # milliseconds; a link's own delay may look like so much
 _ID_IN_WORDS = re.compile(r"(?<![\w:/.-])(?:(?:ap|qu)_\d+|[a-z]+_[\w-]+)(?![\w/])")
 
 
@@ -47,6 +50,7 @@ class Names:
         self._host = host.name
         self._first_key = host.first_key
         self._ids = ids
+        self._behind = 0
 
     def inward(self, value: T) -> T:
         if isinstance(value, list | tuple):
@@ -90,15 +94,21 @@ class Names:
     def outward(self, command: T, resolved: Callable[[str], str]) -> T:
         """`resolved` gives a name that this machine knows a session by, as `HOST:NAME`."""
 
-        def own(name: str) -> str:
-            return self.own(resolved(name))
+        return renamed(command, lambda name: self.own(resolved(name)))
 
-        changed: Json = {}
-        item = ("id",) if isinstance(command, commands.GetItem) else ()  # it may be a request's
-        for argument in (*NAMING_ARGUMENTS, *item):
-            if given := getattr(command, argument, None):
-                changed[argument] = own(given) if isinstance(given, str) else (*map(own, given),)
-        return replace(command, **changed)  # type: ignore[type-var]
+    def said(self, text: str) -> str:
+        return f"On {self._host}: {self.in_words(text)}"
+
+    def set_clock(self, now: int) -> None:
+        """Ages and the inbox's order go by this machine's clock."""
+        behind = clock.now() - now
+        self._behind = behind if now and abs(behind) > _SAME_TIME else 0
+
+    def _time(self, at: int) -> int:
+        return at + self._behind
+
+    def _warnings(self, texts: tuple[str, ...]) -> tuple[str, ...]:
+        return tuple(map(self.said, texts))
 
     def _request(self, request_id: str) -> str:
         """Faces print it as part of a command to paste."""
@@ -112,12 +122,33 @@ class Names:
     def _in_data(self, data: Json) -> Json:
         requests = ("approval_id", "question_id")
         links = ("forwarded_from", *(["to"] if data.get("event") == "forward" else []))
-        changed = {name: self.named(str(data[name])) for name in requests if name in data}
+        changed: Json = {name: self.named(str(data[name])) for name in requests if name in data}
         changed |= {name: self._link(data[name]) for name in links if name in data}
+        if "severity" in data:  # a notice
+            texts = (name for name in ("title", "description") if isinstance(data.get(name), str))
+            changed |= {name: self.in_words(data[name]) for name in texts}
         return data | changed if changed else data
 
     def _in_left(self, left: dict[str, str]) -> dict[str, str]:
         return {self.named(request): self.in_words(why) for request, why in left.items()}
+
+
+def renamed(command: T, rename: Callable[[str], str]) -> T:
+    """The command, with each name of a session, a request or a subagent changed."""
+    if not isinstance(command, Struct):
+        return command
+    item = ("id",) if isinstance(command, commands.GetItem) else ()  # it may be a request's
+    changed: Json = {}
+    for argument in (*NAMING_ARGUMENTS, *item, "subagent", "review"):
+        given = getattr(command, argument, None)
+        if isinstance(given, str):
+            changed[argument] = rename(given)
+        elif isinstance(given, tuple) and given and isinstance(given[0], str):
+            changed[argument] = tuple(map(rename, given))
+    for inner in ("terms", "opening"):
+        if given := getattr(command, inner, None):
+            changed[inner] = renamed(given, rename)
+    return replace(command, **changed) if changed else command
 
 
 _SPECIAL: dict[tuple[type, str], Callable[[Names, Any], Any]] = {
@@ -142,6 +173,10 @@ def _plan(kind: type[Struct]) -> list[tuple[str, Callable[[Names, Any], Any]]]:
             plan.append((each.name, how))
         elif is_id or each.name in (*_NAMING, "host"):
             plan.append((each.name, Names.named))
+        elif each.name in _TIMES:
+            plan.append((each.name, Names._time))
+        elif each.name == "warnings":
+            plan.append((each.name, Names._warnings))
         elif _holds_structs(each.type):
             plan.append((each.name, Names.inward))
     return plan

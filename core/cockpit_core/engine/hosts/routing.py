@@ -31,9 +31,10 @@ class Router:
     def __init__(self, parts: Parts, here: Here) -> None:
         self.fleet = fleet = Fleet(parts, here)
         waiting = Waiting(fleet)
+        self._feeder = Feeder(fleet, waiting)
         self._handlers: dict[type[Any], Handler] = {
             commands.Wait: waiting.wait,
-            commands.Queue: Feeder(fleet, waiting).queue,
+            commands.Queue: self._feeder.queue,
             commands.GetStatus: self._status,
             commands.RevokeRule: self._revoke,
             commands.DecideTogether: self._decide_together,
@@ -43,6 +44,10 @@ class Router:
             self._handlers |= {kind: partial(run, fleet) for kind, run in module.HANDLERS.items()}
 
     async def call(self, peer: Peer, command: commands.Command[Any], call: str) -> Any:
+        name = getattr(command, "session", None)
+        if isinstance(name, str) and not command.reads and self.fleet.holder(name) is None:
+            forced = isinstance(command, commands.Delete) and command.force
+            command = replace(command, session=await self._feeder.settle(peer, name, forced=forced))
         if handler := self._handlers.get(type(command)):
             return await handler(peer, command, call)
         link = self._concerned(command)
@@ -54,13 +59,12 @@ class Router:
     def _concerned(self, command: commands.Command[Any]) -> Link | None:
         names = [name for each in NAMING_ARGUMENTS if (name := getattr(command, each, None))]
         links = {self.fleet.holder(name) for name in names if isinstance(name, str)}
-        before_folder = self.fleet.split(getattr(command, "cwd", None) or "")[0]
-        for host in filter(None, (getattr(command, "host", ""), before_folder)):
+        placed = (getattr(command, each, None) or "" for each in ("cwd", "subagent"))
+        ahead = [self.fleet.split(each)[0] for each in placed]
+        for host in filter(None, (getattr(command, "host", ""), *ahead)):
             links.add(self.fleet.named(host))
         if len(links) > 1:
-            message = (
-                f"{' and '.join(map(str, names))[:300]} are not on one host. Nothing was sent."
-            )
+            message = "That names things on two hosts, which cannot go together. Nothing was sent."
             raise CockpitError(Code.INVALID_OPTION, f"{message} Give each id whole, as in box:ID.")
         return links.pop() if links else None
 
@@ -100,4 +104,4 @@ class Router:
     async def _list(self, _: Peer, command: hosts.ListHosts, __: str) -> list[HostState]:
         links = list(self.fleet)
         await asyncio.gather(*(link.look(_TRY_SECONDS if command.retry else 0) for link in links))
-        return [link.state for link in links]
+        return [replace(link.state, problems=tuple(link.mirror.problems)) for link in links]

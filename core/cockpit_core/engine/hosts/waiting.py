@@ -59,7 +59,12 @@ class Waiting:
                         waiting = self._on(link, peer, names, deadline, call)
                         asked[link] = _Part(names, now, asyncio.create_task(waiting))
                 if not (going := [part.task for part in asked.values() if not part.task.done()]):
-                    return _together([part.task.result() for part in asked.values()])
+                    result = _together([part.task.result() for part in asked.values()])
+                    unsure = [link.problem for link in asked if link and _may_have_more(link)]
+                    if unsure and result.status == "done":
+                        message = "Nothing is left to wait for elsewhere, but a host may have more."
+                        raise HostAwayError(" ".join([message, *unsure[:3]]))
+                    return result
                 changed = asyncio.create_task(self._changed.next())
                 try:
                     await asyncio.wait([*going, changed], return_when=asyncio.FIRST_COMPLETED)
@@ -120,6 +125,12 @@ class Waiting:
             was = before.get(row.key)
             if was is None or (row.busy and not was.busy) or row.last_turn != was.last_turn:
                 self.work_began(row.host)
+
+
+def _may_have_more(link: Link) -> bool:
+    if link.answers or link.is_stopped or link.is_removed:
+        return False
+    return not link.mirror.is_loaded or any(row.unread for row in link.mirror.sessions.values())
 
 
 def _may_be_awaited(row: SessionSummary, peer: Peer) -> bool:
