@@ -150,7 +150,8 @@ def test_a_saved_deny_rule_makes_the_agent_ask(lab):
 
 
 @pytest.mark.parametrize(
-    ("approvals", "start"), [("read-only", "writes are"), ("auto", "approved")]
+    ("approvals", "start"),
+    [("read-only", "the writes that it asks about are"), ("auto", "approved")],
 )
 def test_the_guard_says_when_no_person_is_asked(lab, approvals, start):
     lab.scripted("guarded", approvals=approvals)
