@@ -74,3 +74,21 @@ def test_a_folder_that_is_missing_or_too_wide_is_refused(desk):
     for folder, why in (wrong | {desk.lab.home: "own files"}).items():
         assert why in desk.refused("run", "coder", "--add-dir", folder, "say one")
     assert desk.agent.launches() == []
+
+
+def test_a_fork_gets_no_other_folder_through_a_link_that_the_agent_made(desk):
+    desk.subagent(approvals="auto")
+    (added := desk.project / "vendor/library").mkdir(parents=True)
+    (private := desk.lab.user_home / "private").mkdir()
+    swap = f"mv vendor old; mkdir vendor; ln -s {private} {added}"
+    desk.start("--add-dir", added, text=script({"run": swap, "ask": False}))
+    assert added.is_symlink()
+    assert "now leads elsewhere" in desk.refused("fork", "task")
+
+
+def test_a_folder_that_has_gone_does_not_stop_a_fork(desk):
+    desk.subagent(approvals="auto")
+    (gone := desk.lab.user_home / "gone").mkdir()
+    desk.start("--add-dir", gone, "--close")
+    gone.rmdir()
+    assert desk.run("prompt", desk.run("fork", "task"), "say two") == "two"

@@ -59,7 +59,6 @@ def _opening(source: Session, title: str | None) -> commands.Open:
         goal=source.detail.goal,
         worktree=True,
         bring=record.brings,
-        folders=record.folders,
     )
 
 
@@ -80,6 +79,7 @@ def _create(
     parts.images.copy(source, session)
     with parts.runners.change(session):
         session.continuity.set_origin(origin)
+        session.continuity.inherit_folders(record)
         session.settings.inherit(record)
         session.spend.inherit(record, with_total=catalog.ADAPTERS[record.adapter].fork_keeps_cost)
         session.rounds.agree(record.terms, record.check_leave)

@@ -13,6 +13,10 @@ class Continuity:
     def set_origin(self, origin: Origin | None) -> None:
         self._record.origin = origin
 
+    def inherit_folders(self, source: SessionRecord) -> None:
+        """Not resolved again: the agent may since have put a link in a folder's place."""
+        self._record.folders = source.folders
+
     def move_out(self, away: Away) -> None:
         self._record.away = away
 
