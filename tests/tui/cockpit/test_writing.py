@@ -201,6 +201,34 @@ def test_a_command_shows_its_output_and_x_stops_one(bench):
     assert not bench.coder.prompts()
 
 
+def test_only_a_typed_mark_makes_a_command_of_a_paste(bench):
+    bench.start()
+    cockpit = bench.cockpit()
+    short, long = "!touch ran\nwhy did that fail?", "!touch ran" + "\nwhy?" * 20
+    cockpit.paste(short)
+    draft_is(cockpit, f" {short}")
+    cockpit.press("ctrl+x")
+    cockpit.paste(long)
+    cockpit.press("ctrl+o")
+    draft_is(cockpit, f" {long}")
+    cockpit.press("ctrl+x", "!")
+    cockpit.paste("[ -d . ] && touch made" + "\ntrue" * 20)
+    cockpit.sees("![pasted 21 lines", "Enter run in its directory")
+    cockpit.press("enter")
+    until((bench.lab.project / "made").exists)
+    assert not bench.coder.prompts()
+
+
+def test_a_draft_that_a_recalled_prompt_replaced_can_be_recalled(bench):
+    bench.start("say one")
+    cockpit = bench.cockpit()
+    cockpit.sees("END-OF-TURN-1")
+    cockpit.press("i", *"unsent", "up")
+    draft_is(cockpit, "say one")
+    cockpit.press("s", "ctrl+r", *"unsent", "enter")
+    draft_is(cockpit, "unsent")
+
+
 def test_the_header_shows_model_and_mode_and_a_prompt_follows_shift_tab(bench):
     bench.start()
     cockpit = bench.cockpit((60, 20))

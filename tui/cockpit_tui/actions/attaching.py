@@ -15,7 +15,7 @@ from cockpit_tui import image_paths
 from cockpit_tui.actions.base import Actions
 from cockpit_tui.attachments import TAG, Attachments, is_long
 from cockpit_tui.cockpit import Cockpit
-from cockpit_tui.panes.composer import command_in
+from cockpit_tui.panes.composer import as_prompt, command_in
 from cockpit_tui.terminal.clipboard import pasted_image
 
 
@@ -60,7 +60,7 @@ class Attaching(Actions):
 
     async def as_draft(self, text: str, session: str, images: Iterable[StoredImage]) -> str:
         """A prompt that the engine has, as a draft that would send the same again."""
-        draft = f" {text}" if command_in(text) is not None else text
+        draft = as_prompt(text)
         named = {os.path.basename(path) for path in image_paths.named(text)}
         for stored in images:
             if (words := mention(stored.name)) not in draft and stored.name in named:

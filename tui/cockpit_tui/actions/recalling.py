@@ -44,9 +44,7 @@ class Recalling(Actions):
         self._back = 0
 
     def remember(self, draft: str) -> None:
-        ref = self.main.session.ref if self.main.session else ""
-        entry = Earlier(draft, self.cockpit.now(), ref, is_draft=True)
-        self._written = [*self._written[-_RECALLED:], entry]
+        self._written = [*self._written[-_RECALLED:], self._entry(draft)]
 
     @property
     def tags(self) -> str:
@@ -54,6 +52,9 @@ class Recalling(Actions):
         return "".join(tag[0] for each in self._written for tag in TAG.finditer(each.text))
 
     def stop(self) -> None:
+        """A draft that a recalled prompt has replaced can itself be recalled."""
+        if self._history and self._back and self._history[0].text.strip():
+            self._written = [*self._written[-_RECALLED:], self._history[0]]
         self._history = []
 
     async def action_older(self) -> None:
@@ -66,7 +67,7 @@ class Recalling(Actions):
             await composer.key("up")
         else:
             if not self._history:
-                draft = Earlier(composer.text, 0, "", is_draft=True)
+                draft = self._entry(composer.text)
                 self._history, self._back = [draft, *await self._earlier(others=1)], 0
             await self._recall(1)
 
@@ -101,6 +102,10 @@ class Recalling(Actions):
             composer.keep()
             self.main.completions.offer([])
             self.stop()
+
+    def _entry(self, draft: str) -> Earlier:
+        ref = self.main.session.ref if self.main.session else ""
+        return Earlier(draft, self.cockpit.now(), ref, is_draft=True)
 
     async def _earlier(self, *, others: int) -> list[Earlier]:
         """This session's, then your own to the sessions prompted last. The newest come first."""

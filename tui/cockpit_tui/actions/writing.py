@@ -24,7 +24,7 @@ from cockpit_tui.actions.recalling import Recalling
 from cockpit_tui.attachments import TAG
 from cockpit_tui.cockpit import Cockpit
 from cockpit_tui.drafts import draft_name
-from cockpit_tui.panes.composer import command_in
+from cockpit_tui.panes.composer import as_prompt, command_in
 
 
 class Writing(Actions):
@@ -53,9 +53,11 @@ class Writing(Actions):
         self._edited()
 
     def paste(self, text: str) -> None:
-        """Wherever the focus is, a paste becomes part of the draft."""
-        self.main.go_to(self.main.composer)
-        self.main.composer.type(self._attaching.as_typed(text))
+        """Wherever the focus is, a paste becomes part of the draft. It makes no command of it."""
+        composer = self.main.composer
+        self.main.go_to(composer)
+        typed = self._attaching.as_typed(text)
+        composer.type(as_prompt(typed) if min(composer.selection) == (0, 0) else typed)
         self._edited()
         self.main.footer.redraw()
 
@@ -64,7 +66,7 @@ class Writing(Actions):
         self._edited()
 
     def action_unfold(self) -> None:
-        self.main.composer.rewrite(self._attachments.unfolded(self.main.composer.text))
+        self.main.composer.rewrite(self._unfolded())
         self._edited()
 
     def action_clear(self) -> None:
@@ -131,7 +133,7 @@ class Writing(Actions):
                 prefix="editing-", dir=self.cockpit.link.home
             ) as folder:
                 path = Path(folder, "prompt.md")
-                path.write_text(self._attachments.unfolded(composer.text), encoding="utf-8")
+                path.write_text(self._unfolded(), encoding="utf-8")
                 with self.cockpit.lend_terminal():
                     code = subprocess.call(
                         f"{editor} {shlex.quote(str(path))}", shell=True, env=env
@@ -148,13 +150,19 @@ class Writing(Actions):
             composer.put(text.removesuffix("\n"))
             self._edited()
 
+    def _unfolded(self) -> str:
+        draft = self.main.composer.text
+        text = self._attachments.unfolded(draft)
+        return as_prompt(text) if command_in(draft) is None else text
+
     def _work_for(
         self, draft: str, session: SessionSummary | None
     ) -> Callable[[], Awaitable[None]]:
         text, images = self._attachments.prompt_of(draft)
         first = draft.split(maxsplit=1)[0]
-        if command_in(draft) is not None:
-            shell = RunShell(self.session().ref, command_in(text) or "", not draft.startswith("!!"))
+        if (command := command_in(draft)) is not None:
+            line, _ = self._attachments.prompt_of(command)
+            shell = RunShell(self.session().ref, line, not draft.startswith("!!"))
             self._recalling.remember(text)
             return partial(self.cockpit.link.call, shell)
         if first.startswith("@") and first[1:] in self._creating.subagents:

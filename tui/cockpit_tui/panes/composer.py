@@ -19,9 +19,14 @@ _SHOWN = 5
 
 def command_in(draft: str) -> str | None:
     """What follows the ! or !! that makes a draft a shell command. `![` begins Markdown."""
-    if draft.startswith("!") and not draft.startswith("!["):
+    if draft.startswith("!") and (not draft.startswith("![") or TAG.match(draft, 1)):
         return draft[1:].removeprefix("!")
     return None
+
+
+def as_prompt(text: str) -> str:
+    """With a space ahead of it, if it would be taken for a command."""
+    return text if command_in(text) is None else f" {text}"
 
 
 class Composer(Editor):
