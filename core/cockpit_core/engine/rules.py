@@ -58,6 +58,11 @@ class Rules:
         policy = self.policy(session.settings.subagent, project_of(session))
         if policy.approvals == "auto":  # which also refuses what is only doubtful
             policy = dataclasses.replace(policy, approvals="ask")
+        if call.command and (sandbox := session.record.sandbox):  # its mounts have held it to these
+            held = ("read(",) if sandbox.only_hides else ("read(", "edit(")
+            deny = tuple(rule for rule in policy.deny if not rule.startswith(held))
+            approvals = policy.approvals if sandbox.only_hides else "ask"
+            policy = dataclasses.replace(policy, approvals=approvals, deny=deny)
         if not (policy.deny or policy.only or policy.approvals == "read-only"):
             return ""
         verdict = judge(call, session.record.cwd, policy, worktree=_worktree_of(session))

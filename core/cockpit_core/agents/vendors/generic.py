@@ -58,6 +58,8 @@ class Generic(Vendor):
         enforced = UNGUARDED if is_unasked(mode) else super().guard(mode)
         if self.subagent.approvals == "read-only" or self.subagent.deny or self.subagent.only:
             enforced += "; a forbidden call that it reports unasked stops the turn, afterwards"
+            if self.brief.confinement:
+                enforced += ", unless the sandbox held it"
         return enforced
 
     def tool(self, call: Json) -> None:
