@@ -22,6 +22,23 @@ def test_modes_that_tell_nothing_are_refused_until_one_is_chosen(stage):
     assert stage.session({"options": {}}).say("say Hi")["output"] == "Hi"
 
 
+def test_any_option_that_keeps_it_from_asking_is_turned_to_ask(stage):
+    options = {
+        "mode": ["mode", ["default", "plan"]],
+        "autonomy": ["mode", ["yolo", "manual"]],
+        "permissionMode": [None, ["bypassPermissions", "default"]],
+        "yolo": [None, ["enabled", "disabled"]],
+        "theme": [None, ["auto", "default"]],
+    }
+    assert stage.session({"options": options})("status")["config"] == {
+        "mode": "default",
+        "autonomy": "manual",
+        "permissionMode": "default",
+        "yolo": "disabled",
+        "theme": "auto",
+    }
+
+
 def test_a_caller_changes_model_and_effort_and_nothing_else(stage):
     options = {
         "model": ["model", ["m1", "m2"]],
@@ -52,12 +69,17 @@ def test_a_caller_changes_model_and_effort_and_nothing_else(stage):
         {"title": "Publish the work", "rawInput": None},
         {"title": "ls && git pu...", "rawInput": None},
         {"title": "ls", "rawInput": {"script": "git push"}},
+        {"title": "ls", "rawInput": "git push"},
+        {"title": "ls", "rawInput": ["git", "push"]},
+        {"title": "git", "rawInput": {"command": "git", "args": ["push"]}},
+        {"title": "ls", "rawInput": {"command": "ls", "commands": ["git push"]}},
+        {"title": "run_commands", "rawInput": {"commands": ["git push"]}, "kind": "other"},
     ],
 )
 def test_a_denied_command_is_refused_wherever_it_stands_or_hides(stage, call):
     session = stage.session(ASKING, approvals="auto", deny=["shell(git push *)"])
     harmless = ask(title="ls -l", kind="execute", rawInput=None)
-    session.say(script(harmless, ask(kind="execute", **call)))
+    session.say(script(harmless, ask(**{"kind": "execute"} | call)))
     assert session.agent.answers() == [chose("allow_once"), chose("reject_once")]
 
 

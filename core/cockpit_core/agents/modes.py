@@ -16,6 +16,7 @@ _SAYS_IT_ASKS = re.compile(
 )
 _SAYS_IT_DOES_NOT = re.compile(r"\b(auto|without|never|no\b|not\b|skip|bypass|except)|n't", re.I)
 _SWITCH = re.compile(r"auto-?(approve|accept)\w*|allow-all|yolo|(bypass|skip)-permissions")
+_APPROVALS = re.compile(r"permission|approval")
 
 
 def is_unasked(mode: str) -> bool:
@@ -40,9 +41,13 @@ def _words(name: str) -> str:
 
 
 def asking_value(option: ConfigOption) -> Setting | None:
-    """For a switch that turns its asking off, such as Cline's `auto_approve`."""
+    """For an option that turns its asking off, such as Cline's `auto_approve`."""
+    offered = [choice.value for choice in option.options]
+    is_a_mode = option.category == "mode" or _APPROVALS.search(_words(option.id))
+    if is_a_mode and is_unasked(str(option.current_value)):
+        return next((value for value in offered if asks(value, "", offered)), None)
     if not _SWITCH.fullmatch(_words(option.id)):
         return None
     if option.type == "boolean":
         return False
-    return next((c.value for c in option.options if c.value in ("off", "false", "no")), None)
+    return next((value for value in offered if value in ("off", "false", "no", "disabled")), None)

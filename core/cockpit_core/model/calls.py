@@ -121,15 +121,23 @@ def command_line(value: object) -> str:
 
 
 def _command(data: Json, given: Json) -> str:
-    if line := command_line(data.get("command") or given.get("command")):
+    if line := command_line(data.get("command")):
         return line
-    if data.get("kind") != "execute":
-        return ""
-    if not given:
-        return as_text(data.get("title_command"))
-    # Each is run by itself, so as lines they must not join, as they would after a backslash.
-    lines = [command_line(each) for each in as_list(given.get("commands"))]
-    return "\n".join(lines) if all(lines) and all(map(_is_whole, lines[:-1])) else ""
+    own, executes = _with_arguments(given), data.get("kind") == "execute"
+    if listed := list(map(command_line, as_list(given.get("commands")))):
+        lines = [own, *listed] if own else listed
+        # Each is run by itself, so as lines they must not join, as they would after a backslash.
+        if all(lines) and all(map(_is_whole, lines[:-1])):
+            return "\n".join(lines)
+        return "" if executes else own
+    title, raw = as_text(data.get("title_command")), data.get("rawInput")
+    is_all_it_says = not raw or command_line(raw) == title
+    return own or (title if executes and is_all_it_says else "")
+
+
+def _with_arguments(given: Json) -> str:
+    line, args = command_line(given.get("command")), command_line(as_list(given.get("args")))
+    return f"{line} {args}" if line and args else line
 
 
 def _is_whole(line: str) -> bool:

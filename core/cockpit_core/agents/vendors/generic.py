@@ -45,10 +45,10 @@ class Generic(Vendor):
         settings = dict(self.brief.settings)
         if not self.subagent.must_ask:
             return settings
-        for each in self.opening_options:
-            if (value := asking_value(each)) is not None:
-                settings[each.id] = value
         option = self.opening_mode
+        for each in self.opening_options:
+            if each is not option and (value := asking_value(each)) is not None:
+                settings[each.id] = value
         if option and option.options:
             wanted = settings.pop(option.id, None) or settings.get("mode")
             settings["mode"] = self._mode(option, str(wanted or ""))
