@@ -48,6 +48,23 @@ def test_copilot_does_not_start_without_our_hook_or_with_a_strangers(real):
         Conversation(real, "coder")
 
 
+@pytest.mark.parametrize(
+    ("adapter", "tool", "key", "more"),
+    [
+        ("copilot", "grep", "glob", {"output_mode": "content"}),
+        ("gemini", "grep_search", "include_pattern", {}),
+    ],
+)
+def test_a_search_whose_filter_picks_credentials_is_asked_about(real, adapter, tool, key, more):
+    plant(real.project, {".env": "KEY=SECRET-MARK", "plain.txt": "KEY=PLAIN-MARK"})
+    real.subagent("coder", adapter)
+    talk = Conversation(real, "coder")
+    for name_filter, asked in (("*.txt", False), (".env", True), ("**/.env*", True), ("*", True)):
+        assert is_asked(talk, call(tool, pattern="KEY", **more, **{key: name_filter})) == asked
+    seen = "".join(real.model.turns())
+    assert "PLAIN-MARK" in seen and "SECRET-MARK" not in seen
+
+
 def test_gemini_asks_about_safe_commands_and_keeps_the_users_limits(real):
     plant(real.project, {".env": "KEY=SECRET-MARK", "sub/file": ""})
     real.configure(f'[projects."{real.project}"]\ntrust = true')

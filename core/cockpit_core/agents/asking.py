@@ -3,6 +3,8 @@
 import os.path
 import re
 from collections.abc import Mapping
+from contextlib import suppress
+from fnmatch import fnmatchcase
 
 from cockpit_core.agents.port import Brief
 from cockpit_core.config.settings import Subagent
@@ -66,6 +68,21 @@ def is_ordinary_read(paths: list[str], brief: Brief, asked: str) -> bool:
         if any(re.match(asked, each, re.IGNORECASE | re.DOTALL) for each in spellings):
             return False
     return True
+
+
+def with_secrets_picked(paths: list[str], name_filter: str, cwd: str) -> list[str]:
+    """What a search reads, with the credentials that its filter names or finds at the top.
+
+    A filter such as `.env` or `*` makes ripgrep read a file that git ignores.
+    """
+    pattern, picked = os.path.basename(name_filter), []
+    for folder in (paths or [cwd]) if pattern else ():
+        names = [pattern.strip("*")]
+        with suppress(OSError, ValueError):
+            names += [n for n in os.listdir(os.path.join(cwd, folder)) if fnmatchcase(n, pattern)]
+        secrets = (n for n in names if any(fnmatchcase(n, secret) for secret in SECRET_FILES))
+        picked += [os.path.join(folder, name) for name in dict.fromkeys(secrets)]
+    return [*(paths or [cwd]), *picked] if picked else paths
 
 
 def in_words(kinds: set[str]) -> str:

@@ -182,7 +182,7 @@ class Copilot(Vendor):
         call_id = as_text(call.get("toolCallId"))
         call |= self._calls.get(call_id, {}) | call
         if "tool_name" in call and "rawInput" in call and not _is_own_edit_request(call):
-            copilot_calls.describe(call, as_text(call["tool_name"]))
+            copilot_calls.describe(call, as_text(call["tool_name"]), self.brief.cwd)
             if "mcp_tool" in call:
                 call["mcp_arguments"] = call["rawInput"]
         if as_text(call.get("status")) in FINISHED:

@@ -1,6 +1,7 @@
 """What a call of Copilot CLI does, read from its tool's name and arguments."""
 
 from cockpit_core.agents import patches
+from cockpit_core.agents.asking import with_secrets_picked
 from cockpit_core.model.loose import Json, as_dict, as_list, as_text
 
 READING = ("view", "grep", "rg", "glob")
@@ -15,7 +16,7 @@ _KINDS = {
 }
 
 
-def describe(call: Json, name: str) -> None:
+def describe(call: Json, name: str, cwd: str) -> None:
     fields = as_dict(call["rawInput"])
     call["kind"] = _KINDS.get(name, "other")
     if name == "apply_patch":
@@ -30,5 +31,7 @@ def describe(call: Json, name: str) -> None:
         texts = {"oldText": as_text(old) or None, "newText": as_text(new)}
         call["content"] = [{"type": "diff", "path": as_text(fields.get("path"))} | texts]
     if call["kind"] in ("read", "search", "edit"):
-        paths = [fields.get("path"), fields.get("paths"), *as_list(fields.get("paths"))]
-        call["locations"] = [{"path": path} for path in paths if as_text(path)]
+        named = [fields.get("path"), fields.get("paths"), *as_list(fields.get("paths"))]
+        paths = list(filter(None, map(as_text, named)))
+        paths = with_secrets_picked(paths, as_text(fields.get("glob")), cwd)
+        call["locations"] = [{"path": path} for path in paths]

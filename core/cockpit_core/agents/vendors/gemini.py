@@ -17,6 +17,7 @@ from cockpit_core.agents.asking import (
     is_ordinary_read,
     own_tool_names,
     ruled_kinds,
+    with_secrets_picked,
 )
 from cockpit_core.agents.child import Command
 from cockpit_core.agents.confining import folders_in_use
@@ -175,7 +176,7 @@ class Gemini(Vendor):
                 call["rawInput"] = given | {"url": urls.pop()}
         elif name == "write_todos":
             self._plans[call_id] = _plan(given)
-        elif name in policy.READING and (paths := _paths_read(given)):
+        elif name in policy.READING and (paths := _paths_read(given, self.brief.cwd)):
             call["locations"] = [{"path": os.path.join(self.brief.cwd, path)} for path in paths]
         if name == "google_web_search":
             self._searches.add(call_id)
@@ -272,9 +273,10 @@ class Gemini(Vendor):
         return {name: tomli_w.dumps(content) for name, content in files.items()}
 
 
-def _paths_read(given: Json) -> list[str]:
+def _paths_read(given: Json, cwd: str) -> list[str]:
     paths = [given.get("file_path"), given.get("dir_path"), *as_list(given.get("include"))]
-    return list(filter(None, map(as_text, paths)))
+    named = list(filter(None, map(as_text, paths)))
+    return with_secrets_picked(named, as_text(given.get("include_pattern")), cwd)
 
 
 def _plan(given: Json) -> list[Json]:
