@@ -11,9 +11,12 @@ from cockpit_core.model.images import SUFFIXES
 
 _LONGEST_DROP = 20_000
 _ENDING = "(?:" + "|".join(map(re.escape, SUFFIXES)) + ")"
+# After an @, a quote or a bracket within the path is part of it.
+_QUOTED = r"""(?(at)(?!\2).|[^"'`\n])"""
+_BARE = r"""(?:\\ |(?(at)\S|[^\s"'`(]))"""
 _NAMED = re.compile(
-    rf"""(?<![^\s(])(?P<at>@?)(?:(["'`])(?P<quoted>[^"'`\n]{{1,500}}{_ENDING})\2"""
-    rf"""|(?P<bare>(?:\\ |[^\s"'`(]){{1,500}}{_ENDING})(?=[.,;:?!)]*(?:\s|$)))""",
+    rf"""(?<![^\s(])(?P<at>@)?(?:(["'`])(?P<quoted>{_QUOTED}{{1,500}}{_ENDING})\2"""
+    rf"""|(?!["'`])(?P<bare>{_BARE}{{1,500}}{_ENDING})(?=[.,;:?!)]*(?:\s|$)))""",
     re.IGNORECASE,
 )
 

@@ -3,6 +3,7 @@
 import stat
 
 from cockpit_core.model.commands import Delete, Open
+from cockpit_tui import completion, image_paths
 from tests.support.images import png
 from tests.support.lab import script, until
 from tests.support.scripted import write_program
@@ -113,6 +114,13 @@ def test_a_few_letters_find_a_file_and_an_image_among_them_goes_along(bench):
     assert until(bench.coder.prompts) == ['see @"art work/home page.png" and @new.png']
     assert bench.coder.images() == [[("image/png", png())]]
     cockpit.sees("[image] home page.png, 1 kB")
+
+
+def test_a_completed_image_is_found_whatever_signs_its_path_holds():
+    paths = ["it's.png", "shot(1).png", "app/(auth)/logo.png", "Bob's shot.png", "shot (1).png"]
+    draft = "".join(offer.text for offer in completion.mentions("@", ["a b.txt", *paths]))
+    others = "(@in.png), ![alt](/tmp/a.png), '/b c.png' and not d.png"
+    assert list(image_paths.named(draft + others)) == [*paths, "in.png", "/tmp/a.png", "/b c.png"]
 
 
 def test_a_long_paste_folds_outlives_the_cockpit_and_is_sent_whole(bench):
