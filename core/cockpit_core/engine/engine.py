@@ -225,7 +225,7 @@ class Engine:
         self.lend_environment(peer)
         try:
             router = None if peer.via or peer.role is Role.AGENT else self._router_now()
-            if router is None:
+            if router is None and not command.for_agents:  # whose `host` is on the network
                 _check_is_local(command)
             run = router.call if router else self._call_here
             result: R = await run(peer, command, call or uuid.uuid4().hex)
