@@ -70,6 +70,7 @@ def test_a_caller_changes_model_and_effort_and_nothing_else(stage):
         {"title": "ls && git pu...", "rawInput": None},
         {"title": "ls", "rawInput": {"script": "git push"}},
         {"title": "ls", "rawInput": "git push"},
+        {"title": "ls", "rawInput": {"cmd": "git push"}, "kind": "other"},
         {"title": "ls", "rawInput": ["git", "push"]},
         {"title": "git", "rawInput": {"command": "git", "args": ["push"]}},
         {"title": "ls", "rawInput": {"command": "ls", "commands": ["git push"]}},
@@ -105,6 +106,36 @@ def test_a_forbidden_call_that_was_not_asked_about_stops_the_turn(stage, config,
     with fails("FORBIDDEN", "without asking", why, "may have taken effect"):
         session.say(script(step, {"gate": "never"}))
     assert session.say("say Again")["output"] == "Again"
+
+
+def test_a_request_for_one_command_does_not_cover_another_under_its_id(stage):
+    session = stage.session(ASKING, approvals="auto", deny=["shell(rm *)"])
+    steps = ask("ls", kind="execute", toolCallId="own"), running("rm x", "completed")
+    with fails("FORBIDDEN", "without asking"):
+        session.say(script(*steps, {"gate": "never"}))
+
+
+def test_an_agent_that_leaves_the_mode_that_asks_is_stopped_until_it_is_revived(stage):
+    session = stage.session(ASKING)
+    with fails("FORBIDDEN", "mode auto"):
+        session.say("set mode=auto; gate never")
+    with fails("FORBIDDEN", "was not sent", "mode auto"):
+        session.say("say Hi")
+    session("close")
+    assert session.say("say Hi")["output"] == "Hi"
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        {"kind": "other", "rawInput": {"path": "secret", "content": ""}},
+        {"kind": "move", "rawInput": {"from": "a", "to": "secret"}, "locations": [{"path": "a"}]},
+    ],
+)
+def test_a_path_that_is_only_in_the_input_meets_the_rules(stage, call):
+    session = stage.session(ASKING, approvals="auto", deny=["edit(secret*)"])
+    session.say(script(ask(**call)))
+    assert session.agent.answers() == [chose("reject_once")]
 
 
 def test_calls_that_were_asked_about_or_are_not_forbidden_stop_nothing(stage):

@@ -66,6 +66,12 @@ class Generic(Vendor):
         given = as_dict(call.get("rawInput"))
         if "title" in call:
             call["title_command"] = self._command_in(as_text(call["title"]))
+        if "command" not in given and as_text(given.get("cmd")):
+            call["rawInput"] = given | {"command": given["cmd"]}
+        if call.get("kind") == "other" and as_text(given.get("path")) and "content" in given:
+            call["kind"] = "edit"
+        if call.get("kind") in ("edit", "move") and (named := _paths_in(given)):
+            call["locations"] = [*as_dicts(call.get("locations")), *({"path": p} for p in named)]
         # Cline 3.0 gives a patch as a call of no kind, and the files that it reads as a list.
         texts = map(as_text, (call.get("rawInput"), given.get("input"), given.get("patch")))
         if patch := next((text for text in texts if patches.is_patch(text)), ""):
@@ -108,3 +114,8 @@ class Generic(Vendor):
             return ""
         is_known = _BUILT_IN.fullmatch(first) or shutil.which(first, path=self._path)
         return line if is_known and not first.istitle() else ""
+
+
+def _paths_in(given: Json) -> list[str]:
+    names = ("path", "file_path", "from", "to", "source", "destination")
+    return [path for name in names if (path := as_text(given.get(name)))]

@@ -3,6 +3,7 @@
 A vendor's adapter makes its agent ask. For any other, this is all that stands behind a policy.
 """
 
+from cockpit_core.agents.modes import is_unasked
 from cockpit_core.engine.bus import Tick
 from cockpit_core.engine.parts import Parts
 from cockpit_core.engine.session import events
@@ -11,6 +12,7 @@ from cockpit_core.model.calls import ToolCall
 from cockpit_core.model.errors import Code, Failure
 from cockpit_core.model.requests import Approval
 from cockpit_core.model.text import one_line
+from cockpit_core.views.settings import option_of
 
 # Some report a command as running and only then ask about it, as Mistral Vibe does.
 _ASKING_SECONDS = 5.0
@@ -27,6 +29,8 @@ class Unasked:
         parts.bus.subscribe(events.CallUpdated, self._on_call)
         parts.bus.subscribe(Tick, self._on_tick)
         parts.bus.subscribe(events.TurnEnded, self._on_turn_ended)
+        parts.bus.subscribe(events.TurnStarted, self._check_mode)
+        parts.bus.subscribe(events.DetailChanged, self._check_mode)
         parts.bus.subscribe(events.Saving, self._on_saving)
         parts.bus.subscribe(events.Resumed, self._on_resumed)
 
@@ -39,8 +43,28 @@ class Unasked:
             self._asked[session.key] = frozenset(asked)
 
     def _on_turn_ended(self, session: Session, _: events.TurnEnded) -> None:
-        self._asked.pop(session.key, None)
-        self._running.pop(session.key, None)
+        asked = self._asked.pop(session.key, frozenset())
+        for call, _seconds in self._running.pop(session.key, {}).values():
+            if not _was_asked(call, asked) and (why := self._rules.prohibition(session, call)):
+                with self._runners.change(session):
+                    said = f"The agent began a call without asking: {one_line(call.label, 200)}."
+                    session.notice("error", said, description=f"{why} It may have taken effect.")
+
+    def _check_mode(self, session: Session, _: events.Event) -> None:
+        """It may leave the mode that asks by itself, or never have gone there."""
+        turn, subagent = session.turn, session.settings.subagent if session.is_open else None
+        if not (_is_watched(session) and turn and subagent and subagent.must_ask) or turn.failure:
+            return
+        option = option_of(session.detail, "mode")
+        mode = str(option.current_value) if option else ""
+        is_chosen = option is not None and option.id in session.record.operator_set
+        if is_unasked(mode) and mode != subagent.mode and not is_chosen:
+            message = (
+                f"The agent is in the mode {one_line(mode, 40)}, which does not ask, so its turn "
+                "was stopped. Close the session and prompt it again, which sets the mode afresh."
+            )
+            with self._runners.change(session):
+                session.stop_for(Failure(Code.FORBIDDEN, message))
 
     def _on_request(self, session: Session, event: events.RequestArrived) -> None:
         pending = session.requests.unanswered.get(event.item_id)
@@ -70,7 +94,7 @@ class Unasked:
 
     def _judge(self, session: Session, call: ToolCall) -> None:
         turn = session.turn
-        if not turn or turn.failure or _names(call) & self._asked.get(session.key, frozenset()):
+        if not turn or turn.failure or _was_asked(call, self._asked.get(session.key, frozenset())):
             return
         if why := self._rules.prohibition(session, call):
             message = (
@@ -86,6 +110,13 @@ def _is_watched(session: Session) -> bool:
     return session.record.adapter == "acp" and session.turn is not None
 
 
+def _was_asked(call: ToolCall, asked: frozenset[str]) -> bool:
+    return f"id {call.id}" in asked or not asked.isdisjoint(_names(call))
+
+
 def _names(call: ToolCall) -> set[str]:
-    deed = call.command or call.mcp or call.url or " ".join(call.paths)
+    """A request for one command does not cover another that runs under the same id."""
+    if call.command:
+        return {f"command {call.command:.1000}"}
+    deed = call.mcp or call.url or " ".join(call.paths)
     return {f"id {call.id}", *([f"{call.kind} {deed:.1000}"] if deed else [])}
