@@ -13,7 +13,7 @@ from cockpit_core.engine.session.context import Context
 from cockpit_core.engine.session.ownership import OPERATOR, Claim
 from cockpit_core.engine.session.session import Session
 from cockpit_core.model.errors import CockpitError, Code
-from cockpit_core.model.hosts import KEYS
+from cockpit_core.model.hosts import far_key
 from cockpit_core.model.record import SessionRecord
 from cockpit_core.model.sessions import Role
 from cockpit_core.model.text import one_line
@@ -113,7 +113,7 @@ class Registry:
             problem = f"{name!r} fits {len(found)} sessions: {listed}. Give more of the id."
         elif failure := unreadable or (self._store.damage and self._store.damage.failure):
             raise failure.error()
-        elif name[:1] == "#" and name[1:].isdecimal() and len(name) < 20 and int(name[1:]) >= KEYS:
+        elif far_key(name):
             problem = "That session's host is no longer in the config. The session goes on there."
         else:
             lister = "The `sessions` tool" if peer.role is Role.CALLER else "`cockpit ls`"

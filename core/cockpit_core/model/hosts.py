@@ -63,6 +63,12 @@ def no_such_host(name: str, known: Collection[str]) -> CockpitError:
     return CockpitError(Code.INVALID_OPTION, message)
 
 
+def far_key(name: str) -> int | None:
+    """The key in a reference such as #123, if it is one of another machine's session."""
+    is_number = name[:1] == "#" and name[1:].isdecimal() and len(name) < 20
+    return int(name[1:]) if is_number and KEYS <= int(name[1:]) < KEYS * KEYS else None
+
+
 def qualified(host: str, name: str) -> str:
     return f"{host}:{name}" if host and name else name
 

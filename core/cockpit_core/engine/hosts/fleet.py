@@ -14,7 +14,7 @@ from cockpit_core.engine.hosts.names import renamed
 from cockpit_core.engine.parts import Parts
 from cockpit_core.engine.peers import Peer
 from cockpit_core.model.commands import Command
-from cockpit_core.model.hosts import KEYS, LOCAL, Host, no_such_host
+from cockpit_core.model.hosts import KEYS, LOCAL, Host, far_key, no_such_host
 from cockpit_core.model.sessions import Role
 
 R = TypeVar("R")
@@ -80,8 +80,8 @@ class Fleet:
     def holder(self, name: str) -> Link | None:
         """Of a session or a request. No other host is ever tried."""
         name = self.resolved(name)
-        if name[:1] == "#" and name[1:].isdecimal() and len(name) < 20:
-            first_key = int(name[1:]) // KEYS * KEYS
+        if key := far_key(name):
+            first_key = key - key % KEYS
             return next((link for link in self if link.host.first_key == first_key), None)
         host, colon, _ = name.partition(":")
         return self.links.get(host) if colon else None

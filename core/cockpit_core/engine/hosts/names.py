@@ -15,7 +15,7 @@ from cockpit_core.engine import clock
 from cockpit_core.model import commands, results
 from cockpit_core.model.errors import Failure
 from cockpit_core.model.feed import Changes, Settled
-from cockpit_core.model.hosts import KEYS, Host, qualified
+from cockpit_core.model.hosts import KEYS, Host, far_key, qualified
 from cockpit_core.model.items import Item
 from cockpit_core.model.loose import Json
 from cockpit_core.model.requests import Approval, Question
@@ -87,8 +87,8 @@ class Names:
 
     def own(self, name: str) -> str:
         """What the host itself calls a session or a request."""
-        if name[:1] == "#" and name[1:].isdecimal():
-            return f"#{int(name[1:]) % KEYS}"
+        if key := far_key(name):
+            return f"#{key % KEYS}"
         return name.removeprefix(f"{self._host}:")
 
     def outward(self, command: T, resolved: Callable[[str], str]) -> T:
