@@ -29,7 +29,7 @@ format: $(READY)
 	$(BIN)/ruff format .
 
 test-agents: $(READY)
-	tests/real/run
+	tests/real/run -n 2 tests/real -k '$(ONLY)'
 
 test-ssh: $(READY)
 	$(PYTEST) -n 2 tests/ssh --ignore tests/ssh/hosts
