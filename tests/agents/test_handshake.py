@@ -20,6 +20,25 @@ def doctor(lab, name, check):
     return found["state"], found["detail"]
 
 
+def test_we_announce_what_we_handle_and_neither_files_nor_a_terminal(lab):
+    agent = lab.scripted()
+    lab.caller().call("open", subagent="coder", cwd=".")
+    (hello,) = agent.received("initialize")
+    assert hello["params"]["protocolVersion"] == 1
+    assert hello["params"]["clientCapabilities"] == {
+        "fs": {"readTextFile": False, "writeTextFile": False},
+        "terminal": False,
+        "plan": {},
+        "elicitation": {"form": {}},
+        "session": {
+            "compaction": {},
+            "configOptions": {"boolean": {}},
+            "notices": {},
+            "tokenUsage": {},
+        },
+    }
+
+
 def test_an_agent_of_another_protocol_version_is_sent_nothing_more(lab):
     agent = lab.scripted(variant=answering(protocolVersion=2))
     with pytest.raises(ToolError, match=r"AGENT_VERSION_UNSUPPORTED: .* speaks version 2 of ACP"):

@@ -84,6 +84,47 @@ def test_a_denied_command_is_refused_wherever_it_stands_or_hides(stage, call):
     assert session.agent.answers() == [chose("allow_once"), chose("reject_once")]
 
 
+@pytest.mark.parametrize(
+    "config",
+    [
+        {"approvals": "read-only"},
+        {"approvals": "auto", "deny": ["shell(rm *)"]},
+        {"approvals": "auto", "only": ["shell(find *)"]},
+    ],
+)
+def test_a_title_that_may_be_a_sentence_is_not_approved_as_a_command(stage, config):
+    session = stage.session(ASKING, **config)
+    sentences = ("find the old logs and delete them", "Run find old logs", "find logs")
+    commands = ("`find logs`", "Run `find logs`", "$ find logs", "find -name log")
+    for title in sentences + commands:
+        session.say(script(ask(title=title, kind="execute", rawInput=None)))
+    assert session.agent.answers() == [chose("reject_once")] * 3 + [chose("allow_once")] * 4
+
+
+def test_only_an_exact_rule_allows_a_title_that_may_be_a_sentence(stage):
+    session = stage.session(ASKING, allow=["shell(git status)", "shell(find *)"])
+    titles = "git status", "find the old logs and delete them"
+    turn = session.say(script(*(ask(title=each, kind="execute", rawInput=None) for each in titles)))
+    assert session.agent.answers() == [chose("allow_once")]
+    assert titles[1] in str(turn["approval"])
+
+
+def test_a_forbidden_call_that_is_rejected_and_then_completes_stops_the_turn(stage):
+    session = stage.session(ASKING, approvals="auto", deny=["shell(rm *)"])
+    with fails("FORBIDDEN", "rejected call as completed: rm x", "may have taken effect"):
+        steps = ask("rm x", kind="execute"), running("rm x", "completed")
+        session.say(script(*steps, {"gate": "never"}))
+
+
+def test_any_other_rejected_call_that_completes_is_marked(stage):
+    session = stage.session(ASKING)
+    steps = ask("rm x", kind="execute"), running("rm x", "completed")
+    assert session.decide("approve", session.say(script(*steps)))["outcome"] == "done"
+    assert "rejected call" not in str(session.snapshot())
+    assert session.decide("reject", session.say(script(*steps)))["outcome"] == "done"
+    assert "rejected call as completed: rm x" in str(session.snapshot())
+
+
 def test_the_files_of_a_patch_meet_the_rules(stage):
     session = stage.session(ASKING, approvals="auto", deny=["edit(secret*)"])
     patch = "*** Begin Patch\n*** Update File: a\n*** Move to: {}\n@@\n-x\n+y\n*** End Patch"

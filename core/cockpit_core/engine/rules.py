@@ -65,6 +65,7 @@ class Rules:
             policy = dataclasses.replace(policy, approvals=approvals, deny=deny)
         if not (policy.deny or policy.only or policy.approvals == "read-only"):
             return ""
+        call = replace(call, guessed=False)  # that a title may mislead is only a doubt
         verdict = judge(call, session.record.cwd, policy, worktree=_worktree_of(session))
         return verdict.why if verdict.effect == "deny" else ""
 

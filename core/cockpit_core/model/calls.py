@@ -45,6 +45,7 @@ class ToolCall(Struct, frozen=True, omit_defaults=True):
     status: str = ""
     name: str = ""  # the vendor's name for the tool
     command: str = ""
+    guessed: bool = False  # the command is only its title, which may as well be a sentence
     cwd: str = ""  # where the command runs, when the agent says
     paths: tuple[str, ...] = ()  # as the agent wrote them, so possibly relative
     diffs: tuple[Diff, ...] = ()
@@ -61,7 +62,7 @@ class ToolCall(Struct, frozen=True, omit_defaults=True):
         """Read a tool item's data.
 
         Beside ACP's fields, adapters may set `tool_name`, `command`, `title_command` (the
-        command, if the call turns out to have no input), `mcp_tool`
+        command, if the call turns out to have no input), `title_guessed`, `mcp_tool`
         ("server/tool"), `mcp_arguments`, `terminal_output` and `exit_code`; on a diff,
         `old_line`, `new_line` and `replaces`.
         """
@@ -72,14 +73,16 @@ class ToolCall(Struct, frozen=True, omit_defaults=True):
         paths += [diff.path for diff in diffs]
         mcp = _mcp_tool(data)
         kind = as_text(data.get("kind"))
+        # An MCP tool's argument called "command" or "url" is neither a shell line nor a fetch.
+        command = "" if mcp else _command(data, given)
         return cls(
             id=as_text(data.get("toolCallId")),
             title=as_text(data.get("title")),
             kind=kind,
             status=as_text(data.get("status")),
             name=as_text(data.get("tool_name")) or as_text(data.get("name")),
-            # An MCP tool's argument called "command" or "url" is neither a shell line nor a fetch.
-            command="" if mcp else _command(data, given),
+            command=command,
+            guessed=bool(command and data.get("title_guessed") and not data.get("rawInput")),
             cwd="" if mcp else as_text(given.get("cwd")),
             paths=tuple(dict.fromkeys(path for path in paths if path)),
             diffs=diffs,

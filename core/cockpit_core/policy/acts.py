@@ -14,6 +14,7 @@ EDIT_KINDS = frozenset({"edit", "delete", "move"})
 READ_KINDS = frozenset({"read", "search"})
 # Agents call `cat` a read and `grep` a search, and still run a shell line.
 SHELL_KINDS = READ_KINDS | {"execute", ""}
+ONLY_A_TITLE = "the agent gave only a title, which may not be the command"
 _PATH_KEYS = ("file_path", "filePath", "path", "notebook_path", "destination", "new_path")
 _FOLDER_KEYS = ("workdir", "working_directory", "dir_path", "directory")
 # Beside a command, a field is harmless if it describes the call, or says how long to wait for it.
@@ -87,6 +88,7 @@ def essence(call: ToolCall) -> ToolCall:
     return ToolCall(
         kind=call.kind,
         command=call.command[: MAX_BYTES + 1],  # which is still too long for any rule
+        guessed=call.guessed,
         cwd=call.cwd,
         paths=call.paths,
         diffs=tuple(Diff(diff.path, None, "") for diff in call.diffs),

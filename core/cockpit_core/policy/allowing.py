@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from cockpit_core.model.text import one_line
-from cockpit_core.policy.acts import Act
+from cockpit_core.policy.acts import ONLY_A_TITLE, Act
 from cockpit_core.policy.addresses import fetch_rule, mcp_rule, read_address
 from cockpit_core.policy.paths import Resolve, is_usable
 from cockpit_core.policy.rulebook import Rulebook
@@ -37,4 +37,6 @@ def cover(act: Act, rules: Rulebook, resolve: Resolve) -> Cover:
     for piece, rule in found:
         if rule is None:
             return Cover(gap=f"No allow rule covers `{one_line(piece, 120)}`.")
+        if call.guessed and "*" in rule:
+            return Cover(gap=f"{ONLY_A_TITLE.capitalize()}, so only an exact rule can allow it.")
     return Cover(tuple(dict.fromkeys(rule for _, rule in found if rule)))

@@ -61,8 +61,7 @@ def _objections(act: Act, rules: Rulebook, resolve: Resolve) -> Iterator[Objecti
 
 
 def _to_anything(rules: Rulebook, why: str) -> Iterator[Objection]:
-    first = rules.denied_commands.first or rules.paths["edit"].first or rules.paths["read"].first
-    if first:
+    if first := rules.first_on_commands:
         yield Objection(first, why, False)
 
 

@@ -27,6 +27,12 @@ class Rulebook:
     def denied_commands(self) -> DeniedCommands:
         return DeniedCommands(self._shell)
 
+    @property
+    def first_on_commands(self) -> str:
+        """A deny rule that some command could meet, or "" if there is none."""
+        paths = self.paths
+        return self.denied_commands.first or paths["edit"].first or paths["read"].first or ""
+
 
 @lru_cache(maxsize=256)
 def rulebook(texts: tuple[str, ...], root: str, *, denying: bool) -> Rulebook:

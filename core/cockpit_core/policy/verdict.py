@@ -8,7 +8,7 @@ from typing import Literal
 from cockpit_core.model.calls import ROUTER_SERVER, ToolCall
 from cockpit_core.model.results import Explanation
 from cockpit_core.model.text import one_line
-from cockpit_core.policy.acts import Act
+from cockpit_core.policy.acts import ONLY_A_TITLE, Act
 from cockpit_core.policy.allowing import cover
 from cockpit_core.policy.denying import objection
 from cockpit_core.policy.grants import Grant, exact_grant
@@ -91,6 +91,9 @@ def judge(
             return Explanation("deny", "auto", f"{why} Nobody can be asked; do without it.", risks)
         return Explanation("ask", "", f"{why} Only the operator can approve it.", risks)
     if policy.approvals == "auto":
+        if call.guessed and (rule := rulebook(policy.deny, root, denying=True).first_on_commands):
+            why = f"The deny rule {rule} might apply: {ONLY_A_TITLE}. Nobody can be asked."
+            return Explanation("deny", rule, why)
         return Explanation("allow", "auto", 'No deny rule matches, and approvals is "auto".')
     return Explanation("ask", "", covered.gap)
 
@@ -111,6 +114,8 @@ def _read_only(act: Act) -> Explanation | None:
         problem = "this call changes files"
     elif act.kind == "mcp":
         return None
+    elif act.call.guessed:
+        problem = ONLY_A_TITLE
     elif act.kind == "shell" and act.script:
         others = [words for words in act.script.commands if not only_reads(words)]
         problem = f"the command holds {act.script.doubt}" if act.script.doubt else ""

@@ -14,7 +14,10 @@ from cockpit_core.model.errors import CockpitError, Code
 from cockpit_core.model.loose import Json, as_dict, as_dicts, as_text, dig
 from cockpit_core.model.sessions import ConfigOption, Setting
 
-_TITLE = re.compile(r"(?:(?:Run|Running|Execute|Shell|Bash|bash|shell):? +|\$ )?(`?)(.+)\1", re.S)
+_LEAD = r"(?:(?:Run|Running|Execute|Shell|Bash|bash|shell):? +|\$ )?"
+_TITLE = re.compile(rf"{_LEAD}(`?)(.+)\1", re.S)
+# "find the old logs" begins with a program too, but is not quoted as code and has no flag next.
+_PLAINLY_CODE = re.compile(rf"\$ .+|{_LEAD}(?:`[^`]+`|\S+ +--?\w.*)", re.S)
 _BUILT_IN = re.compile(r"cd|export|source|for|if|while|\w+=.*|[.~(].*|.*/.*")
 _SHORTENED = re.compile(r"…|\.\.\.\s*$")
 _RUNNING_TOTALS = ("@mistralai/mistral-vibe", "Copilot")  # by the name in their handshake
@@ -65,7 +68,9 @@ class Generic(Vendor):
     def tool(self, call: Json) -> None:
         given = as_dict(call.get("rawInput"))
         if "title" in call:
-            call["title_command"] = self._command_in(as_text(call["title"]))
+            title = as_text(call["title"]).strip()
+            call["title_command"] = self._command_in(title)
+            call["title_guessed"] = not _PLAINLY_CODE.fullmatch(title)
         if "command" not in given and as_text(given.get("cmd")):
             call["rawInput"] = given | {"command": given["cmd"]}
         if call.get("kind") == "other" and as_text(given.get("path")) and "content" in given:
@@ -108,7 +113,7 @@ class Generic(Vendor):
 
     def _command_in(self, title: str) -> str:
         """A title may as well be "Run the tests", which no rule should take for the command."""
-        line = match[2] if (match := _TITLE.fullmatch(title.strip())) else ""
+        line = match[2] if (match := _TITLE.fullmatch(title)) else ""
         first = next(iter(line.split()), "")
         if not first or "\0" in first or _SHORTENED.search(line) or line in ("bash", "sh"):
             return ""

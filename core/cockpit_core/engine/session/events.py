@@ -144,6 +144,14 @@ class RequestShown(Event):
 
 
 @dataclass(frozen=True)
+class CallAnswered(Event):
+    """An approval has ended, whether or not anybody was shown it."""
+
+    call: ToolCall
+    allowed: bool
+
+
+@dataclass(frozen=True)
 class RequestSettled(Event):
     settled: Settled
 

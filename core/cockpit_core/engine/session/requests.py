@@ -162,6 +162,8 @@ class Requests:
         """The agent has its answer: write it into the transcript, and tell everyone."""
         del self.unanswered[pending.item_id]
         self._fold.transcript.amend(pending.item_id, **_item_fields(pending.ask.type, answer))
+        if isinstance(pending.request, Approval):
+            self._outbox.append(events.CallAnswered(pending.request.call, answer.yes))
         if request_id := pending.request.id:
             self.settled[request_id] = answer.by
             if len(self.settled) > _REMEMBERED:

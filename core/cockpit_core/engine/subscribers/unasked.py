@@ -1,7 +1,9 @@
-"""Stop the turn of an unknown agent that reports a forbidden call which it never asked about.
+"""Stop the turn of an unknown agent that reports a forbidden call for which it had no approval.
 
 A vendor's adapter makes its agent ask. For any other, this is all that stands behind a policy.
 """
+
+from collections.abc import Collection
 
 from cockpit_core.agents.modes import is_unasked
 from cockpit_core.engine.bus import Tick
@@ -24,8 +26,10 @@ class Unasked:
         self._rules = parts.rules
         # By session, for its running turn. A request need not have its call's id.
         self._asked: dict[int, frozenset[str]] = {}
+        self._refused: dict[int, frozenset[str]] = {}
         self._running: dict[int, dict[str, tuple[ToolCall, float]]] = {}  # and for how long
         parts.bus.subscribe(events.RequestArrived, self._on_request)
+        parts.bus.subscribe(events.CallAnswered, self._on_answered)
         parts.bus.subscribe(events.CallUpdated, self._on_call)
         parts.bus.subscribe(Tick, self._on_tick)
         parts.bus.subscribe(events.TurnEnded, self._on_turn_ended)
@@ -37,15 +41,18 @@ class Unasked:
     def _on_saving(self, session: Session, event: events.Saving) -> None:
         if asked := self._asked.get(session.key):
             event.notes["asked calls"] = asked
+            event.notes["refused calls"] = self._refused.get(session.key, frozenset())
 
     def _on_resumed(self, session: Session, event: events.Resumed) -> None:
         if asked := event.notes.get("asked calls"):
             self._asked[session.key] = frozenset(asked)
+            self._refused[session.key] = frozenset(event.notes.get("refused calls", ()))
 
     def _on_turn_ended(self, session: Session, _: events.TurnEnded) -> None:
         asked = self._asked.pop(session.key, frozenset())
+        self._refused.pop(session.key, None)
         for call, _seconds in self._running.pop(session.key, {}).values():
-            if not _was_asked(call, asked) and (why := self._rules.prohibition(session, call)):
+            if not _is_among(call, asked) and (why := self._rules.prohibition(session, call)):
                 with self._runners.change(session):
                     said = f"The agent began a call without asking: {one_line(call.label, 200)}."
                     session.notice("error", said, description=f"{why} It may have taken effect.")
@@ -72,14 +79,21 @@ class Unasked:
             before = self._asked.get(session.key, frozenset())
             self._asked[session.key] = before | _names(pending.request.call)
 
+    def _on_answered(self, session: Session, event: events.CallAnswered) -> None:
+        if _is_watched(session):
+            before, names = self._refused.get(session.key, frozenset()), _names(event.call)
+            self._refused[session.key] = before - names if event.allowed else before | names
+
     def _on_call(self, session: Session, event: events.CallUpdated) -> None:
         call = event.call
         if not _is_watched(session) or call.job:
             return
         running = self._running.setdefault(session.key, {})
         _, seconds = running.pop(call.id, (call, 0.0))
+        if call.status == "completed" and _is_among(call, self._refused.get(session.key, ())):
+            self._on_defied(session, call)
         # A command that fails has run, where an edit that fails has most likely been refused.
-        if call.status == "completed" or (call.status == "failed" and call.command):
+        elif call.status == "completed" or (call.status == "failed" and call.command):
             self._judge(session, call)
         elif call.status == "in_progress" and call.command:
             running[call.id] = call, seconds
@@ -92,9 +106,22 @@ class Unasked:
                 del running[call.id]
                 self._judge(session, call)
 
+    def _on_defied(self, session: Session, call: ToolCall) -> None:
+        """Some agents may mean that the refusal is complete, so only a forbidden call stops one."""
+        said = f"The agent reports a rejected call as completed: {one_line(call.label, 200)}."
+        check = "The call may have taken effect, so check the files."
+        why = self._rules.prohibition(session, call)
+        self._refused[session.key] -= _names(call)
+        with self._runners.change(session):
+            if not why:
+                session.notice("error", said, description=check)
+            elif session.turn and not session.turn.failure:
+                message = f"{said} {why} Its turn was stopped. {check}"
+                session.interrupt(Failure(Code.FORBIDDEN, message))
+
     def _judge(self, session: Session, call: ToolCall) -> None:
         turn = session.turn
-        if not turn or turn.failure or _was_asked(call, self._asked.get(session.key, frozenset())):
+        if not turn or turn.failure or _is_among(call, self._asked.get(session.key, frozenset())):
             return
         if why := self._rules.prohibition(session, call):
             message = (
@@ -110,8 +137,8 @@ def _is_watched(session: Session) -> bool:
     return session.record.adapter == "acp" and session.turn is not None
 
 
-def _was_asked(call: ToolCall, asked: frozenset[str]) -> bool:
-    return f"id {call.id}" in asked or not asked.isdisjoint(_names(call))
+def _is_among(call: ToolCall, names: Collection[str]) -> bool:
+    return f"id {call.id}" in names or not _names(call).isdisjoint(names)
 
 
 def _names(call: ToolCall) -> set[str]:
