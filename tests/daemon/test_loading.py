@@ -4,7 +4,6 @@ UNBUILT = """
 from cockpit_core.daemon import loading
 
 loading.load_mcp()
-loading.load_the_rest()
 
 import mcp.types, pydantic, pydantic_core
 

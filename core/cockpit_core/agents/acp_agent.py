@@ -5,12 +5,8 @@ import dataclasses
 import logging
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from typing import Any
 
 import psutil
-from acp import RequestError, schema
-from acp.connection import Connection
-from pydantic import BaseModel
 
 from cockpit_core.agents import handshake
 from cockpit_core.agents.channel import Channel
@@ -22,6 +18,7 @@ from cockpit_core.agents.instructions import Preface
 from cockpit_core.agents.keeper_link import KeeperLink
 from cockpit_core.agents.login_sync import LoginSync
 from cockpit_core.agents.mode_steps import is_safe_step
+from cockpit_core.agents.pending_calls import PendingCalls
 from cockpit_core.agents.port import Ask
 from cockpit_core.agents.reader import Reader
 from cockpit_core.agents.shapes import begins_tool_call, image_block
@@ -44,57 +41,19 @@ log = logging.getLogger(__name__)
 
 REPLY_SECONDS = 30.0  # for each request after the handshake, but a prompt
 
-# A prompt is written at once and its reply goes to the listener inline, so `Connection`, which
-# counts from zero, never sees it.
-_PROMPT_IDS_ABOVE = 1_000_000
-
-
-def _dump(model: BaseModel) -> Json:
-    return model.model_dump(mode="json", by_alias=True, exclude_none=True, exclude_unset=True)
-
-
-class _Transport:
-    """What `Connection` runs over. It is given only the responses that it waits for."""
-
-    def __init__(self, agent: "AcpAgent") -> None:
-        self._agent = agent
-        self.first_id = 0  # `Connection` counts from zero, and an earlier engine's has used those
-        self.responses: asyncio.Queue[Json | None] = asyncio.Queue()
-
-    async def send(self, message: Json) -> None:
-        if "id" in message:
-            message = message | {"id": message["id"] + self.first_id}
-        elif "requestId" in (params := message["params"]):
-            message = message | {"params": {"requestId": params["requestId"] + self.first_id}}
-        self._agent.send(message)
-
-    async def receive(self) -> Json | None:
-        response = await self.responses.get()
-        return response and response | {"id": response["id"] - self.first_id}
-
-    async def close(self) -> None:
-        self.responses.put_nowait(None)
-
-
-async def _no_requests(method: str, params: Any, is_notification: bool) -> None:
-    raise RequestError.method_not_found(method)
-
 
 class AcpAgent:
     """The `Agent` of every vendor."""
 
-    not_carried = ("_transport", "_connection", "_login_sync")
+    not_carried = ("_calls", "_login_sync")
 
     def __init__(self, vendor: Vendor) -> None:
         self._vendor = vendor
         self._brief = vendor.brief
-        self._transport = _Transport(self)
-        self._reader = Reader(
-            vendor, vendor.listener, self._write, self._transport.responses.put_nowait, self.lost
-        )
+        self._calls = PendingCalls(self.send)
+        self._reader = Reader(vendor, vendor.listener, self._write, self._calls.settle, self.lost)
         self.receive_overlong = self._reader.receive_overlong
         self._channel: Channel | None = None
-        self._connection: Connection | None = None
         self._version = ""
         self._project: Survey  # from `start` on
         self._confined: Confined  # likewise
@@ -104,8 +63,8 @@ class AcpAgent:
         self._commands: TurnCommands | None = None
         self._before_prompts: frozenset[int] | None = None  # the pids that no turn started
         self._launched: Command  # from `start` on
-        self._next_call_id = 0
-        self._prompt_id = _PROMPT_IDS_ABOVE
+        self._next_id = 0
+        self._prompt_id = -1
         self._gone: Failure | None = None
         self._login_sync: LoginSync | None = None
         self._stopping: asyncio.Task[None] | None = None
@@ -162,7 +121,7 @@ class AcpAgent:
         self._launched = command
         self._channel = self._new_channel()
         self._channel.open()
-        self._connect()
+        self._sync_logins()
         await self._handshake("initialize", handshake.INITIALIZE)
         handshake.require_protocol(self._vendor.hello, self.description)
         refuse_namesake(self._vendor, found.acp_adapter)
@@ -189,7 +148,7 @@ class AcpAgent:
             if part not in (self, self._vendor):
                 restore(name, part)
         self._channel.resume()
-        self._connect()
+        self._sync_logins()
 
     async def begin(self, native_id: str | None, *, replay: bool = False) -> str:
         vendor, brief, params = self._vendor, self._brief, self._session_fields()
@@ -241,30 +200,17 @@ class AcpAgent:
         return is_safe_step(self._vendor, subagent, mode)
 
     async def set_option(self, option_id: str, value: Setting) -> None:
-        session = self._session
-        method = "session/set_config_option"
+        method, params = "session/set_config_option", {"configId": option_id, "value": value}
         if isinstance(value, bool):
-            params = _dump(
-                schema.SetSessionConfigOptionBooleanRequest(
-                    session_id=session, config_id=option_id, type="boolean", value=value
-                )
-            )
-        elif not self._reader.options.is_legacy(option_id):
-            params = _dump(
-                schema.SetSessionConfigOptionSelectRequest(
-                    session_id=session, config_id=option_id, value=value
-                )
-            )
-        else:  # the current schema has lost session/set_model
-            method = f"session/set_{option_id}"
-            params = {"sessionId": session, f"{option_id}Id": value}
-        await self._call(method, params)
+            params["type"] = "boolean"
+        elif self._reader.options.is_legacy(option_id):
+            method, params = f"session/set_{option_id}", {f"{option_id}Id": value}
+        await self._call(method, {"sessionId": self._session} | params)
 
     def prompt(self, text: str, goal: str, images: Sequence[Image] = ()) -> None:
-        block = schema.TextContentBlock(type="text", text=self._preface.add_to(text, goal))
-        params = _dump(schema.PromptRequest(session_id=self._session, prompt=[block]))
-        params["prompt"] += map(image_block, images)
-        wire_id = self._prompt_id = self._prompt_id + 1
+        block = {"type": "text", "text": self._preface.add_to(text, goal)}
+        params = {"sessionId": self._session, "prompt": [block, *map(image_block, images)]}
+        wire_id = self._prompt_id = self._new_id()  # its response goes to the listener
         self._before_prompts = self._before_prompts or frozenset(psutil.pids())
         if self._commands:
             self._commands.prompted()
@@ -280,7 +226,7 @@ class AcpAgent:
         return self._vendor.steered(result)
 
     def cancel(self) -> None:
-        params = _dump(schema.CancelNotification(session_id=self._session))
+        params = {"sessionId": self._session}
         self.send({"jsonrpc": "2.0", "method": "session/cancel", "params": params})
         if self._commands and self._child and not self._gone:
             self._commands.cancel(self._child)
@@ -307,12 +253,8 @@ class AcpAgent:
         return self._vendor.widens_access(ask)
 
     def choose(self, ask: Ask, option_id: str | None, reason: str = "") -> bool:
-        outcome = (
-            schema.DeniedOutcome(outcome="cancelled")
-            if option_id is None
-            else schema.AllowedOutcome(outcome="selected", option_id=option_id)
-        )
-        result = _dump(schema.RequestPermissionResponse(outcome=outcome))
+        chosen = {"outcome": "selected", "optionId": option_id}
+        result = {"outcome": {"outcome": "cancelled"} if option_id is None else chosen}
         return self._reader.reply(ask, result, reason if option_id is not None else "")
 
     def answer(self, ask: Ask, action: Action, content: Json) -> None:
@@ -327,7 +269,7 @@ class AcpAgent:
             return "deleted"
         if method is None:
             return "unsupported"
-        result = await self._call(method, _dump(schema.DeleteSessionRequest(session_id=native_id)))
+        result = await self._call(method, {"sessionId": native_id})
         if result.get("success", method == "session/delete") is not True:
             message = f"{self._vendor.title} refused to delete its session {native_id}. Try again."
             raise CockpitError(Code.AGENT_ERROR, message)
@@ -341,8 +283,6 @@ class AcpAgent:
 
     def send(self, message: Json) -> None:
         if not self._gone:
-            if message.get("id", _PROMPT_IDS_ABOVE) < _PROMPT_IDS_ABOVE:
-                self._next_call_id = message["id"] + 1
             self._reader.sent(message)
             self._write(message)
 
@@ -362,7 +302,7 @@ class AcpAgent:
         if self._gone:
             return
         self._gone = failure = self._confined.explained(failure)
-        self._transport.responses.put_nowait(None)
+        self._calls.abandon()
         if self._reader.session_id is not None:
             self._vendor.listener.on_exit(failure)
 
@@ -389,9 +329,7 @@ class AcpAgent:
             channel.keeper = self._brief.keeper
         return channel
 
-    def _connect(self) -> None:
-        self._transport.first_id = self._next_call_id
-        self._connection = Connection(_no_requests, self._transport)
+    def _sync_logins(self) -> None:
         isolated = [self._vendor.home.login] if self._vendor.home else []
         if logins := [*self._confined.logins, *isolated]:
             self._login_sync = LoginSync(logins, self._brief.subagent.name)
@@ -406,8 +344,11 @@ class AcpAgent:
 
     def _session_fields(self) -> Json:
         vendor, brief = self._vendor, self._brief
-        params = _dump(schema.NewSessionRequest(cwd=brief.cwd, mcp_servers=[]))
-        params |= {"mcpServers": list(brief.mcp_servers), **vendor.session_fields()}
+        params = {
+            "cwd": brief.cwd,
+            "mcpServers": list(brief.mcp_servers),
+            **vendor.session_fields(),
+        }
         if vendor.folders and vendor.offers("additionalDirectories"):
             params["additionalDirectories"] = list(vendor.folders)
         return self._project.session_fields(params)
@@ -433,19 +374,21 @@ class AcpAgent:
 
     async def _call(self, method: str, params: Json, seconds: float | None = None) -> Json:
         try:
-            if self._gone or self._connection is None:
-                raise ConnectionError
             async with asyncio.timeout(REPLY_SECONDS if seconds is None else seconds):
-                return as_dict(await self._connection.send_request(method, params))
-        except RequestError as error:
-            raise self._vendor.failure(method, error.to_error_obj()).error() from None
-        except ConnectionError:
-            gone = self._gone or Failure(Code.SUBAGENT_EXITED, "The agent is not running.")
-            raise gone.error() from None
+                is_running = self._channel and not self._gone
+                response = is_running and await self._calls.call(self._new_id(), method, params)
         except TimeoutError:
-            raise CockpitError(
-                Code.AGENT_ERROR, self._silence(method, seconds is not None)
-            ) from None
+            silence = self._silence(method, seconds is not None)
+            raise CockpitError(Code.AGENT_ERROR, silence) from None
+        if not response:
+            raise (self._gone or Failure(Code.SUBAGENT_EXITED, "The agent is not running.")).error()
+        if "error" in response:
+            raise self._vendor.failure(method, response["error"]).error()
+        return as_dict(response["result"])
+
+    def _new_id(self) -> int:
+        self._next_id += 1
+        return self._next_id - 1
 
     def _silence(self, method: str, is_starting: bool) -> str:
         tail = self._child.stderr_tail() if self._child else ""
@@ -458,8 +401,7 @@ class AcpAgent:
 
     async def _stop(self) -> None:
         try:
-            if self._connection:
-                await self._connection.close()
+            self._calls.abandon()
             if self._channel:
                 await self._channel.close()
             if self._login_sync:

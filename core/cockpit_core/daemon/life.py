@@ -1,7 +1,6 @@
 """The engine's process from listening to exit."""
 
 import asyncio
-import gc
 import logging
 import os
 import signal
@@ -10,24 +9,20 @@ import sys
 import time
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import cockpit_core
 from cockpit_core.client import dial, own_files
 from cockpit_core.client.home import gave_up_path
-from cockpit_core.daemon import loading, memory, sandbox_socket
+from cockpit_core.daemon import sandbox_socket
 from cockpit_core.daemon.departure import Departure
 from cockpit_core.daemon.door import Door
 from cockpit_core.daemon.hello import Server
+from cockpit_core.daemon.loading import Loader
 from cockpit_core.daemon.logs import EngineLog, hold_back
 from cockpit_core.daemon.upkeep import look_after
 from cockpit_core.engine.engine import Engine
-from cockpit_core.engine.launches import AgentFactory
 from cockpit_core.keeper import heap, starting
 from cockpit_core.model.errors import CockpitError
-
-if TYPE_CHECKING:
-    from cockpit_core.daemon.wiring import Wiring
 
 logger = logging.getLogger(__name__)
 
@@ -55,15 +50,15 @@ class _Life:
         self._home = home
         self._foreground = foreground
         self._files = own_files.OwnFiles(home, "engine", lock)
-        self._engine = Engine(Path(home), self._agent_factory)
-        self._loading: asyncio.Task[None] | None = None
+        self._loader = Loader()
+        self._engine = Engine(Path(home), self._loader.agent_factory)
         self._departure = Departure(self._engine, foreground)
 
     async def run(self, keeper: socket.socket | None) -> None:
         engine, loop, departure = self._engine, asyncio.get_running_loop(), self._departure
         await self._attach(keeper)
         await engine.start()
-        server = Server(engine, self._wired, departure)
+        server = Server(engine, self._loader.wiring, departure)
         door, log = Door(server.accept), EngineLog(self._home, self._foreground)
         door.open(self._files.listen())
         for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
@@ -78,8 +73,7 @@ class _Life:
         for_sandboxes = asyncio.create_task(
             sandbox_socket.keep_open(self._home, server, self._files)
         )
-        self._wiring = asyncio.create_task(self._wire())
-        self._loading = asyncio.create_task(self._load_the_rest())
+        self._loader.start(engine)
         watching = asyncio.create_task(self._stop_when_unused(server))
         mending = asyncio.create_task(
             look_after(engine.parts, self._files, door, log, departure.stop)
@@ -93,8 +87,7 @@ class _Life:
             await engine.hand_over()  # the router's servers are swept by the next engine
         else:
             self._files.remove_socket()  # which tells a relay that this is no crash
-            if self._wiring.done() and not self._wiring.exception():
-                await self._wiring.result().close()
+            await self._loader.close()
             await engine.stop()
             await server.close()
         logger.info("Stopped")
@@ -129,32 +122,6 @@ class _Life:
         self._engine.keeper_lost()
         if not self._departure.begun.is_set() and self._files.is_at_home:
             self._engine.parts.tasks.spawn(replace())
-
-    async def _wire(self) -> "Wiring":
-        await asyncio.to_thread(loading.load_mcp)
-        from cockpit_core.daemon.wiring import Wiring
-
-        return Wiring(self._engine)
-
-    def _wired(self) -> "asyncio.Future[Wiring]":
-        return asyncio.shield(self._wiring)
-
-    async def _load_the_rest(self) -> None:
-        await asyncio.wait([self._wiring])
-        await asyncio.sleep(0.05)  # lets a waiting host have its tool list first
-        try:
-            await asyncio.to_thread(loading.load_the_rest)
-        finally:
-            gc.freeze()
-            gc.enable()
-            self._tidying = asyncio.create_task(memory.keep_small())
-
-    async def _agent_factory(self) -> AgentFactory:
-        # Sessions that are resumed need it before we listen, and have no time for the rest.
-        await asyncio.shield(self._loading or asyncio.to_thread(loading.load_agents))
-        from cockpit_core.agents.launch import create
-
-        return create
 
     async def _stop_when_unused(self, server: Server) -> None:
         while True:
