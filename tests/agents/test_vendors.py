@@ -205,6 +205,23 @@ def test_an_isolated_home_takes_an_empty_config_and_names_a_broken_one(tmp_path,
         environment(adapter, tmp_path / "home", {"HOME": str(tmp_path)}, isolate=True)
 
 
+@pytest.mark.parametrize(
+    ("sent", "script"),
+    [
+        ("""'git push; grep ''^a'""", "git push; grep ^a"),
+        (r'''"touch \"a'b\" 'c"'!'"'"''', """touch "a'b" 'c!'"""),
+        ("""'my ''program'""", None),  # that file exists
+        (""""echo '$(touch x)'"'y\'""", None),  # unquoted, it would look harmless
+        ("""'ls' '-l'""", None),
+    ],
+)
+def test_a_script_that_codex_acp_left_quoted_is_unquoted_and_nothing_else(tmp_path, sent, script):
+    (tmp_path / "my program").touch()
+    data = {"title": sent, "rawInput": {"command": sent, "cwd": str(tmp_path)}}
+    vendor("codex").tool(data)
+    assert ToolCall.of(data).command == data["title"] == (script or sent)
+
+
 def test_only_codexs_request_for_permissions_widens_access_and_it_has_a_plain_yes():
     seen = set()
     for name in ("codex-approvals", "codex-mcp", "codex-plan"):

@@ -77,6 +77,13 @@ def test_auto_finishes_alone_and_deny_rules_hold(real, adapter):
     assert made(real) == {"ran", "note.txt"}
 
 
+def test_a_deny_rule_holds_for_a_command_that_codex_quotes_in_parts(real):
+    codex = real.subagent("coder", "codex", approvals="auto", deny=["shell(touch denied*)"])
+    lines = ["touch denied '^a'", """touch denied "it's" 'so!'""", "touch 'ran!'"]
+    assert Conversation(real, "coder").play(*map(codex.shell, lines), "Tried.")["status"] == "done"
+    assert made(real) == {"ran!"}
+
+
 READS = {
     "claude": call("Read", file_path=".key"),
     "grok": call("read_file", target_file=".key"),

@@ -1,6 +1,9 @@
 """Codex, through codex-acp."""
 
 import json
+import os
+import re
+import shlex
 import tomllib
 from collections.abc import Mapping
 from dataclasses import replace
@@ -40,6 +43,8 @@ _ON_UNLESS_SET = {
     "features": {"default_mode_request_user_input": True},
 }
 _PERMISSIONS_FOR_TURN = "allow_permissions_turn"
+# One shell word of several quoted parts, in which nothing is expanded.
+_QUOTED_IN_PARTS = re.compile(r"""(?:'[^']*'|"(?:[^"\\$`]|\\["\\])*"){2,}""")
 
 # What an isolated home keeps of the user's config.toml: how to reach the model, and no more.
 _KEPT_KEYS = (
@@ -136,6 +141,11 @@ class Codex(Vendor):
 
     def tool(self, call: Json) -> None:
         meta, given = as_dict(call.get("_meta")), as_dict(call.get("rawInput"))
+        cwd = as_text(given.get("cwd")) or self.brief.cwd
+        if script := _unquoted(as_text(given.get("command")), cwd):
+            if call.get("title") == given["command"]:
+                call["title"] = script
+            call["rawInput"] = given | {"command": script}
         if delta := as_text(dig(meta, "terminal_output_delta", "data")):
             call["terminal_output_delta"] = delta
         if (code := dig(meta, "terminal_exit", "exit_code")) is not None:
@@ -190,6 +200,18 @@ class Codex(Vendor):
         if dig(meta, "error", "willRetry"):
             return retrying(dig(meta, "error", "message"))
         return None
+
+
+def _unquoted(command: str, cwd: str) -> str:
+    """The script of `bash -lc SCRIPT`, where codex-acp 2.14 has left it quoted. Otherwise "".
+
+    It does that when the quoting has several parts, as for `grep '^a'` or `echo "it's $1"`. Rules
+    would take the whole script for the name of a program, which it is only if that file exists.
+    """
+    if not _QUOTED_IN_PARTS.fullmatch(command):
+        return ""
+    (script,) = shlex.split(command)
+    return "" if os.path.lexists(os.path.join(cwd, script)) else script
 
 
 def _asks_for_permissions(params: Json) -> bool:
