@@ -22,6 +22,7 @@ def test_a_failure_goes_back_with_its_output_until_the_check_passes(shop):
     assert shop.json("wait")["session"] == ""
     shop.run("merge", row["id"])
     assert (shop.lab.project / "a.txt").read_text() == "good"
+    assert "check, approved by script  " in shop.run("audit").stdout
 
 
 def test_work_that_never_passes_exits_1_after_its_rounds_and_merges_only_by_force(shop):

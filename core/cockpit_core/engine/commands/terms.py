@@ -76,7 +76,8 @@ def agree(parts: Parts, peer: Peer, session: Session, given: Terms, approves: bo
         verdict = _judge(parts, subagent, record.cwd, given.check)
         guarded = subagent.approver == "operator" or record.approvals_taken or parts.rules.unread()
         may = (approves or peer.role is Role.SCRIPT) and not (verdict.risks or guarded)
-        leave = f"{peer.role} {peer.name}" if may else ""
+        who = peer.name if peer.name == peer.role else f"{peer.role} {peer.name}"
+        leave = who if may else ""
     with parts.runners.change(session):
         session.rounds.agree(given, leave)
     parts.projects.expect(parts.runners.change(session))
