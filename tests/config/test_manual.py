@@ -14,9 +14,10 @@ MANUAL = (Path(__file__).parents[2] / "docs" / "config.md").read_text()
 
 
 def table(heading):
-    """The first two columns of the table under a heading."""
+    """Each key in the tables under a heading, with its default."""
     section = MANUAL.split(f"\n## {heading}\n")[1].split("\n## ")[0]
-    return dict(re.findall(r"^\| `([\w.]+)`[^|]*\| (?:`(.+?)`)? ?\|", section, re.MULTILINE))
+    rows = re.findall(r"^\| (`[^|]+)\| (?:`(.+?)`)? ?\|", section, re.MULTILINE)
+    return {key: default for keys, default in rows for key in re.findall(r"`([\w.]+)`", keys)}
 
 
 def test_the_tables_list_exactly_the_known_keys():
