@@ -10,7 +10,8 @@ _TEXT = {"content": [{"type": "text", "text": "`take()` never refills the **buck
 _CALL = {"title": "pytest", "kind": "execute", "status": "completed", "rawOutput": "4 passed"}
 
 
-def fill(home, cwd, sessions, items_each):
+def fill(home, cwd, sessions, items_each, texts=None):
+    """Messages and tool calls in turn. They are all alike, unless `texts` gives their words."""
     database = schema.open_for_writing(home / "cockpit.db")
     kinds = [(k, msgspec.json.encode(d).decode()) for k, d in (("message", _TEXT), ("tool", _CALL))]
     for key in range(1, sessions + 1):
@@ -32,8 +33,15 @@ def fill(home, cwd, sessions, items_each):
         batch.sessions = [(key, record.id, record.native_id, msgspec.json.encode(record).decode())]
         for position in range(items_each):
             kind, data = kinds[position % 2]
+            if texts:
+                data = _with_text(kind, next(texts))
             batch.items.append(
                 (key, position, f"{kind}:{position}", kind, 0, None, position + 1, data)
             )
         writes.write(database, batch)
     database.close()
+
+
+def _with_text(kind, text):
+    message = {"content": [{"type": "text", "text": text}]}
+    return msgspec.json.encode(_CALL | {"rawOutput": text} if kind == "tool" else message).decode()

@@ -18,7 +18,8 @@ from cockpit_core.model.storage import CheckStore, GetAuditSize, Salvage, Salvag
 from cockpit_core.views import figures
 
 _WALK_SECONDS = 0.3  # for each part: worktrees may hold a million files
-_LABELS = {"set_aside": "set aside"}
+_PARTS = ("database", "search_index", "checkpoints", "worktrees", "logs", "set_aside", "other")
+_LABELS = {"set_aside": "set aside", "search_index": "search index"}
 
 
 @click.command(epilog=examples("cockpit engine recover"))
@@ -51,9 +52,7 @@ def recover(as_json: bool) -> None:
 
 def sizes(home: str, *, running: bool) -> dict[str, object]:
     """Bytes on the disk by part. `at_least` names the parts that were too large to count."""
-    parts: dict[str, list[str]] = {
-        name: [] for name in ("database", "checkpoints", "worktrees", "logs", "set_aside", "other")
-    }
+    parts: dict[str, list[str]] = {name: [] for name in _PARTS}
     with suppress(OSError):
         for name in os.listdir(home):
             parts[_part_of(name)].append(os.path.join(home, name))
@@ -78,7 +77,7 @@ def size_rows(found: dict[str, object]) -> dict[str, str]:
     database = size("database")
     if isinstance(count := found.get("decisions"), int):
         database += f", of which the audit is {size('audit')} ({wording.count(count, 'decision')})"
-    parts = ("checkpoints", "worktrees", "logs", "set_aside", "other", "free")
+    parts = (*_PARTS[1:], "free")
     disk = (f"{size(part)} {_LABELS.get(part, part)}" for part in parts if found.get(part))
     return {"Database": database, "Disk": ", ".join(disk)}
 
@@ -114,6 +113,8 @@ def _part_of(name: str) -> str:
         return "database"
     if name.startswith("cockpit.db."):
         return "set_aside"
+    if name == "search":
+        return "search_index"
     if name in ("checkpoints", "worktrees"):
         return name
     return "logs" if ".log" in name else "other"

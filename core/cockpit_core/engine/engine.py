@@ -144,6 +144,7 @@ class Engine:
                 take_over()
         await recovery.recover(self.parts)
         self.parts.tasks.keep_running(self.parts.journal.run())
+        self.parts.tasks.keep_running(self.parts.search_index.run())
         self.parts.tasks.keep_running(self._tick())
         for subscriber in self._subscribers:
             if run := getattr(subscriber, "run", None):

@@ -164,6 +164,7 @@ class Journal:
 
     async def erase(self, session: Session) -> None:
         self._erased.add(session)
+        self._counters.next_rev()  # by which the search index knows a backup from before now
         try:
             try:
                 await self.commit(DeletionRow(session.key))

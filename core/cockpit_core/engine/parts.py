@@ -31,6 +31,7 @@ from cockpit_core.engine.rulings import Rulings
 from cockpit_core.engine.runner import Services
 from cockpit_core.engine.runners import Runners
 from cockpit_core.engine.sandboxes import Sandboxes
+from cockpit_core.engine.search_index.index import SearchIndex
 from cockpit_core.engine.set_up import SetUp
 from cockpit_core.engine.subagents import Subagents
 from cockpit_core.engine.summaries import Summaries
@@ -58,6 +59,7 @@ class Parts:
         self.store = store = Store(home)
         stored = store.look_up(queries.counters)
         self.counters = Counters(stored)
+        self.search_index = SearchIndex(home, store, stored)
         self.keeper = keeper = KeeperLink(str(home), stored.get(KEEPER_COUNTER, 0))
         self.callers = Callers(keeper)
         self.mirrors = Mirrors()

@@ -55,6 +55,9 @@ class Registry:
     def __len__(self) -> int:
         return self._count
 
+    def in_memory(self) -> list[Session]:
+        return list(self._by_key.values())
+
     def add(self, record: SessionRecord) -> Session:
         self._count += 1
         return self._load(record)

@@ -1,7 +1,7 @@
 """The statements that read the database."""
 
 import sqlite3
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from contextlib import closing
 from typing import Any, NamedTuple
 
@@ -10,7 +10,7 @@ import msgspec
 from cockpit_core.model.items import Item, Kind, LogLine
 from cockpit_core.model.record import SessionRecord
 from cockpit_core.model.requests import Decision
-from cockpit_core.model.results import Hit, Page, Spend, Spending
+from cockpit_core.model.results import Page, Spend, Spending
 from cockpit_core.model.sessions import Money, SessionDetail
 from cockpit_core.model.storage import AuditSize
 from cockpit_core.store.records import ITEM_OVERHEAD, Selection
@@ -105,6 +105,12 @@ def item(database: Database, session: int, item_id: str) -> Item | None:
     return _item(rows[0]) if rows else None
 
 
+def item_at(database: Database, session: int, position: int) -> Item | None:
+    query = f"SELECT {_ITEM} FROM items WHERE session = ? AND position = ?"
+    rows = database.execute(query, (session, position)).fetchall()
+    return _item(rows[0]) if rows else None
+
+
 def items(database: Database, session: int, wanted: Selection) -> Page:
     tests: dict[str, object] = {
         "session = ?": session,
@@ -145,24 +151,6 @@ def log(database: Database, session: int, after: int, before: int, limit: int) -
             if (size := size + len(line)) > _PAGE_CHARACTERS:
                 break
     return lines[::-1]
-
-
-def search(
-    database: Database, session: int, text: str, match: Callable[[Item], Hit | None], limit: int
-) -> list[Hit]:
-    """Scan newest first. SQLite narrows the rows where it can, and `match` has the last word."""
-    # LIKE ignores case for ASCII alone, so look for the longest run that JSON leaves as it is.
-    plain = "".join(c if " " <= c <= "~" and c not in '"\\%_' else "\0" for c in text[:200])
-    pattern = f"%{max(plain.split(chr(0)), key=len)}%"
-    query = f"SELECT {_ITEM} FROM items WHERE session = ? AND data LIKE ? ORDER BY position DESC"
-    hits: list[Hit] = []
-    with closing(database.execute(query, (session, pattern))) as rows:
-        for row in rows:
-            if len(hits) >= limit:
-                break
-            if hit := match(_item(row)):
-                hits.append(hit)
-    return hits
 
 
 def decisions(database: Database, session_id: str | None, limit: int) -> list[Decision]:

@@ -3,6 +3,7 @@
 import json
 import re
 import sqlite3
+import time
 from contextlib import suppress
 
 import msgspec
@@ -11,13 +12,14 @@ from cockpit_core.model.loose import Json, as_dict, dig
 from cockpit_core.model.requests import Decision
 from cockpit_core.model.secrets import HIDDEN, Secrets, hide_in_answer, secrets_in, without_secrets
 
-_DONE = "secrets_scrubbed"  # its row in `counters`
+# Its row in `counters`. The value is the time, so a search index from before then does not fit.
+SCRUBBED = "secrets_scrubbed"
 # A deleted session's form is gone, so the audit's own words must tell which answers were secret.
 _SOUNDS_SECRET = re.compile(r"secret|pass|token|key|credential|\b(pin|otp|code)\b", re.IGNORECASE)
 
 
 def scrub_once(database: sqlite3.Connection) -> None:
-    if database.execute("SELECT 1 FROM counters WHERE name = ?", (_DONE,)).fetchone():
+    if database.execute("SELECT 1 FROM counters WHERE name = ?", (SCRUBBED,)).fetchone():
         return
     before = database.total_changes
     with database:
@@ -26,7 +28,7 @@ def scrub_once(database: sqlite3.Connection) -> None:
         _scrub_audit(database, forms)
     if database.total_changes != before:  # the old text is still in free pages and in the log
         database.executescript("VACUUM; PRAGMA wal_checkpoint(TRUNCATE);")
-    database.execute("INSERT INTO counters VALUES (?, 1)", (_DONE,))
+    database.execute("INSERT INTO counters VALUES (?, ?)", (SCRUBBED, time.time_ns() // 1000))
 
 
 def _scrub_questions(database: sqlite3.Connection) -> dict[str, Json]:

@@ -76,6 +76,7 @@ def absorb_appends(database: sqlite3.Connection) -> None:
     """Join the text that was streaming at a crash to its items."""
     streams = database.execute("SELECT DISTINCT session, position FROM appends").fetchall()
     where = "WHERE session = ? AND position = ?"
+    as_new = "rowid = (SELECT max(rowid) + 1 FROM items)"  # see searching.py
     for key in streams:
         pieces = database.execute(f"SELECT rev, text FROM appends {where} ORDER BY rev", key)
         revs, texts = zip(*pieces, strict=True)
@@ -85,7 +86,7 @@ def absorb_appends(database: sqlite3.Connection) -> None:
         values = (msgspec.json.encode(data).decode(), revs[-1], *key)
         with database:
             database.execute("BEGIN IMMEDIATE")
-            database.execute(f"UPDATE items SET data = ?, rev = ? {where}", values)
+            database.execute(f"UPDATE items SET {as_new}, data = ?, rev = ? {where}", values)
             database.execute(f"DELETE FROM appends {where}", key)
 
 

@@ -151,7 +151,8 @@ async def _erase(parts: Parts, peer: Peer, session: Session) -> int:
     if session.id and (worktree := session.record.worktree):
         async with parts.runners.of(session).lease:
             await parts.workspace.remove_worktree(worktree, peer.env)
-    await parts.journal.erase(session)
+    async with parts.search_index.forgetting(session.key):
+        await parts.journal.erase(session)
     with parts.runners.change(session):
         session.remove()
     return await parts.changes.erase(session)
