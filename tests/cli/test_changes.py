@@ -34,7 +34,8 @@ def test_a_turn_is_shown_and_undone_and_the_agent_and_the_caller_are_told(desk, 
         assert "-1\n+2\n" in desk.run("diff", session, "--turn", "2").stdout
         assert "turns 1 to 2" in desk.run("diff", session, "--turn", "3", code=1).stderr
 
-        listed = desk.run("undo", session, code=1).stdout
+        listed = desk.run("undo", session, code=3).stdout
+        assert desk.run("undo", session, "--dry-run", "--yes").stdout == listed
         assert "restore  a\n  remove   b\n" in listed and (repository / "b").exists()
         assert "Undid turn 2 in 2 files." in desk.run("undo", session, "--yes").stdout
         assert (repository / "a").read_text() == "1\n" and not (repository / "b").exists()

@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from cockpit_cli.main import ENTRIES
+from cockpit_cli.main import SECTIONS
 from cockpit_core.model.commands import Sessions
 from tests.support.scripted import write_program
 
@@ -15,14 +15,17 @@ def block(page, language):
 
 
 def test_the_table_of_commands_is_the_one_in_the_help():
-    rows = "".join(f"| `{entry.name}` | {entry.summary} |\n" for entry in ENTRIES.values())
-    assert f"|---|---|\n{rows}\n" in (DOCS / "cli.md").read_text()
+    page = (DOCS / "cli.md").read_text()
+    for job, entries in SECTIONS.items():
+        assert f"| {job} | {', '.join(f'`{entry.name}`' for entry in entries)} |" in page
 
 
 def test_the_first_examples_run(desk, tmp_path):
     repository = desk.lab.repository(tmp_path / "app")
     (repository / "README.md").write_text("# Edited\n")
-    desk.coder.vary(on=[["add rate limiting", [{"write": "api.py", "ask": False}]]])
+    desk.lab.scripted("claude", variant={"marker": False})
+    builds = ["add rate limiting", [{"write": "api.py", "ask": False}]]
+    desk.lab.scripted("codex", variant={"on": [builds]})
     commands = re.sub(r"^\$ ", "", block("cli.md", "console"), flags=re.MULTILINE)
     done = desk.lab.execute("sh", "-ec", commands, cwd=repository, timeout=150)
     assert done.returncode == 0, done.stderr

@@ -5,10 +5,7 @@ import signal
 import subprocess
 import sys
 
-import click
-import pytest
-
-from cockpit_cli.main import ENTRIES, cockpit
+from cockpit_cli.main import ENTRIES
 from tests.support.lab import COCKPIT, until
 
 
@@ -24,12 +21,6 @@ def test_help_lists_every_command_and_imports_none(lab):
     ours = {module for module in modules if module.startswith("cockpit_cli.")}
     assert ours == {"cockpit_cli.entry", "cockpit_cli.main"}
     assert not modules & {"asyncio", "msgspec", "rich", "textual"}
-
-
-@pytest.mark.parametrize("name", sorted(ENTRIES.keys() - {"mcp"}))
-def test_each_command_loads_and_has_examples_in_its_help(name):
-    ctx = click.Context(cockpit)
-    assert f"cockpit {name}" in cockpit.get_command(ctx, name).get_help(ctx).split("Example")[1]
 
 
 def test_the_summary_and_the_status_start_no_engine(lab):

@@ -95,9 +95,9 @@ def test_after_ctrl_z_and_again_after_fg(box):
     terminal.send(f"fg{ENTER}")
     terminal.wait_for("1 working")
     terminal.send("?")
-    terminal.wait_for("Approve once")
+    terminal.wait_for("say why not")
     terminal.send(ESCAPE)
-    terminal.wait_gone("Approve once")
+    terminal.wait_gone("say why not")
     terminal.send("q")
     shell.assert_restored()
 

@@ -112,7 +112,8 @@ def test_a_race_gives_each_its_worktree_and_keep_discards_the_others(shop):
         ("one", "failed"),
         ("two", "passed"),
     ]
-    assert "Nothing was deleted" in shop.run("keep", two["session"], code=1).stdout
+    assert "Nothing was changed" in shop.run("keep", two["session"], code=3).stdout
+    assert "Nothing was changed" in shop.run("keep", two["session"], "-n", "--yes").stdout
     assert Path(one["worktree"]["path"]).exists()
     shop.run("keep", two["session"], "--yes")
     assert [row["id"] for row in shop.rows()] == [two["session"]]

@@ -67,7 +67,7 @@ _QUESTION = {
 DIALOGS = {
     "create": (["c"], "First prompt"),
     "palette": ([":"], "Type to filter"),
-    "help": (["?"], "Approve once"),
+    "help": (["?"], "say why not"),
     "choices": ([("o",)], "lasting"),
     "reason": ([("R",)], "instead"),
     "widen": ([("w",)], "For how long"),

@@ -5,13 +5,17 @@ import re
 import select
 import sys
 from collections.abc import Callable
+from pathlib import Path
 
 import click
 
 from cockpit_cli.completion import complete_host, complete_session
 from cockpit_cli.printing import F, note, warn
+from cockpit_core.client.home import find_home
 from cockpit_core.model.errors import CockpitError, Code
+from cockpit_core.model.hosts import LOCAL, no_such_host
 from cockpit_core.model.limits import PROMPT_CHARACTERS
+from cockpit_core.model.sessions import SessionSummary
 from cockpit_core.views.figures import plural
 
 _UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
@@ -55,7 +59,7 @@ def add_dir_option(command: F) -> F:
         callback=lambda _, __, given: tuple(
             f if f.startswith("~/") else directory(f) for f in given
         ),
-        help="A further folder to work in. Repeat it for more.",
+        help="A further directory to work in. Repeat it for more.",
     )
     return option(command)
 
@@ -78,6 +82,33 @@ def host_option(help: str) -> Callable[[F], F]:
         "--host", metavar="HOST", multiple=True, shell_complete=complete_host, help=help,
         callback=lambda _, __, names: ",".join(names),
     )  # fmt: skip
+
+
+hosts_filter = host_option("Only what is on these hosts, as in box,local.")
+
+
+def only_on(hosts: str) -> Callable[[SessionSummary], bool]:
+    """Whether a session passes `hosts_filter`."""
+    if not hosts:
+        return lambda _: True
+    from cockpit_core.config.source import ConfigSource
+
+    known = ConfigSource(Path(find_home())).current().hosts
+    names = [name.strip() for name in hosts.split(",")]
+    if unknown := [name for name in names if name != LOCAL and name not in known]:
+        raise no_such_host(unknown[0], known)
+    return lambda session: (session.host or LOCAL) in names
+
+
+def model_options(command: F) -> F:
+    """`--model`, `--effort` and `--mode`."""
+    for option in (
+        click.option("--mode", help="Instead of the subagent's mode, as in plan."),
+        click.option("--effort", "--reasoning-effort", help="Instead of its reasoning effort."),
+        click.option("-m", "--model", help="Instead of the subagent's model."),
+    ):
+        command = option(command)
+    return command
 
 
 def directory(cwd: str, host: str = "") -> str:

@@ -2,22 +2,23 @@
 
 import click
 
-from cockpit_cli import wording
+from cockpit_cli import usage, wording
 from cockpit_cli.completion import complete_session
 from cockpit_cli.engine_call import call
 from cockpit_cli.printing import (
     Style,
     Styled,
-    examples,
     json_option,
     note,
     print_json,
     print_table,
     say,
 )
+from cockpit_cli.usage import examples
 from cockpit_core.model.commands import Audit
 from cockpit_core.model.requests import Decision
 from cockpit_core.model.text import visible
+from cockpit_core.views.figures import plural
 
 _STYLES: dict[str, Style] = {
     **dict.fromkeys(("approve", "allow", "auto", "accept"), "good"),
@@ -25,7 +26,7 @@ _STYLES: dict[str, Style] = {
 }
 
 
-@click.command(
+@usage.command(
     epilog=examples(
         "cockpit audit", "cockpit audit rate-limit --full", "cockpit audit -n 1000 --json"
     )
@@ -36,8 +37,8 @@ _STYLES: dict[str, Style] = {
     "--limit",
     type=click.IntRange(1, 1_000_000),
     default=200,
-    show_default=True,
-    help="How many of the latest.",
+    metavar="N",
+    help="Only the last N decisions. By default 200.",
 )
 @click.option("--full", is_flag=True, help="Print all that was shown, diffs too.")
 @json_option
@@ -60,7 +61,7 @@ def audit(session: str | None, limit: int, full: bool, as_json: bool) -> None:
 
 def _row(decision: Decision) -> tuple[str | Styled, ...]:
     first, *rest = visible(decision.shown).splitlines() or [""]
-    more = f" (+{wording.count(len(rest), 'line')})" if rest else ""
+    more = f" (+{plural(len(rest), 'line')})" if rest else ""
     when = wording.date(decision.at)
     return when, decision.subagent, decision.session, _verb(decision), _by(decision), first + more
 

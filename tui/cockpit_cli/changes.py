@@ -1,18 +1,18 @@
 """Commands about a session's files: diff and undo."""
 
-import os
 import sys
 
 import click
 
+from cockpit_cli import usage
 from cockpit_cli.arguments import session_argument
+from cockpit_cli.consent import confirm_loss, dry_run_option, yes_option
 from cockpit_cli.engine_call import call
 from cockpit_cli.failures import Exit
 from cockpit_cli.narrator import diff_style
 from cockpit_cli.printing import (
     Part,
     Styled,
-    examples,
     json_option,
     note,
     print_json,
@@ -21,6 +21,7 @@ from cockpit_cli.printing import (
     say_lines,
     warn,
 )
+from cockpit_cli.usage import examples
 from cockpit_core.model import commands
 from cockpit_core.model.changes import FileChange, SessionDiff, Undone
 from cockpit_core.model.text import exact_line, visible
@@ -34,7 +35,7 @@ _turn_option = click.option(
 )
 
 
-@click.command(
+@usage.command(
     epilog=examples(
         "cockpit diff rate-limit --stat",
         "cockpit diff rate-limit --turn 2",
@@ -46,9 +47,10 @@ _turn_option = click.option(
 @click.option("--stat", is_flag=True, help="List the files, without their diffs.")
 @json_option
 def diff(session: str, turn: int | None, stat: bool, as_json: bool) -> None:
-    """Print the changes that a session has made, from git, so shell commands' edits too.
+    """Print the changes that a session has made.
 
-    If some may be missing, it says why and exits with 1.
+    They come from git, so they include what its shell commands did. If some may be missing, it
+    says why and exits with 1.
     """
     found = call(commands.GetDiff(session, turn))
     if as_json:
@@ -63,32 +65,31 @@ def diff(session: str, turn: int | None, stat: bool, as_json: bool) -> None:
     sys.exit(Exit.FAILED if found.gaps else Exit.DONE)
 
 
-@click.command(epilog=examples("cockpit undo rate-limit", "cockpit undo rate-limit --turn 2 --yes"))
+@usage.command(epilog=examples("cockpit undo rate-limit", "cockpit undo rate-limit --turn 2 --yes"))
 @session_argument
 @_turn_option
 @click.option("--redo", is_flag=True, help="Bring back what an undo took.")
-@click.option("-y", "--yes", is_flag=True, help="Go ahead without asking.")
+@yes_option()
+@dry_run_option()
 @json_option
-def undo(session: str, turn: int | None, redo: bool, yes: bool, as_json: bool) -> None:
+def undo(
+    session: str, turn: int | None, redo: bool, yes: bool, dry_run: bool, as_json: bool
+) -> None:
     """Take back what the last turn did to files. Run it again to take back the undo.
 
     It lists the files first and asks. With no terminal it acts only with --yes. A file that has
     been changed since is left as it is, and then the exit code is 1.
     """
-    undone = call(commands.Undo(session, turn, redo, preview=not yes))
-    if as_json:
-        print_json(undone)
-    else:
-        _print_plan(undone)
-        if undone.files and not yes:
-            if not (os.isatty(0) and sys.stderr.isatty() and sys.stdout.isatty()):
-                say("Nothing was changed; --yes goes ahead.")
-            elif click.confirm(f"{view.undo_title(undone)}?", err=True):
-                undone = call(commands.Undo(session, turn, redo, plan=undone.plan))
-        if undone.applied or not undone.files:
-            say(view.undo_outcome(undone))
-    is_short = bool(undone.kept or undone.gaps) or (bool(undone.files) and not undone.applied)
-    sys.exit(Exit.FAILED if is_short else Exit.DONE)
+    undone = call(commands.Undo(session, turn, redo, preview=dry_run or not yes))
+    print_json(undone) if as_json else _print_plan(undone)
+    if undone.files and not undone.applied:
+        declined = confirm_loss(f"{view.undo_title(undone)}?", dry_run=dry_run, as_json=as_json)
+        if declined is not None:
+            sys.exit(declined)
+        undone = call(commands.Undo(session, turn, redo, plan=undone.plan))
+    if not as_json:
+        say(view.undo_outcome(undone))
+    sys.exit(Exit.FAILED if undone.kept or undone.gaps else Exit.DONE)
 
 
 def _print_plan(undone: Undone) -> None:

@@ -7,8 +7,10 @@ from typing import TYPE_CHECKING, TypeVar
 import click
 from click.shell_completion import CompletionItem, get_completion_class
 
+from cockpit_cli import usage
 from cockpit_cli.engine_call import connected
-from cockpit_cli.printing import examples, say
+from cockpit_cli.printing import say
+from cockpit_cli.usage import examples
 from cockpit_core.client.home import find_home
 from cockpit_core.model.commands import Command, Pending, Sessions, Subagents
 from cockpit_core.model.errors import CockpitError
@@ -22,7 +24,7 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 
-@click.command(
+@usage.command(
     epilog=examples(
         'eval "$(cockpit completion bash)"    # in ~/.bashrc',
         'eval "$(cockpit completion zsh)"     # in ~/.zshrc, after compinit',

@@ -7,16 +7,15 @@ from typing import TypeVar
 import click
 from msgspec.structs import replace
 
-from cockpit_cli import wording
+from cockpit_cli import usage, wording
 from cockpit_cli.answers import parse_answers
-from cockpit_cli.arguments import sessions_argument
+from cockpit_cli.arguments import hosts_filter, only_on, sessions_argument
 from cockpit_cli.completion import complete_request
 from cockpit_cli.engine_call import connected
 from cockpit_cli.failures import Exit
 from cockpit_cli.printing import (
     F,
     Styled,
-    examples,
     fields,
     json_option,
     note,
@@ -25,6 +24,7 @@ from cockpit_cli.printing import (
     say_lines,
 )
 from cockpit_cli.request_lines import waiting_lines
+from cockpit_cli.usage import examples
 from cockpit_core.client.connection import Client
 from cockpit_core.model import commands
 from cockpit_core.model.errors import CockpitError, Code
@@ -47,7 +47,7 @@ def _request_arguments(command: F) -> F:
         help="Refuse if the request has changed since this revision.",
     )
     named = click.argument("request_id", metavar="ID", shell_complete=complete_request)
-    return named(revision(json_option(command)))
+    return named(revision(command))
 
 
 _with_option = click.option(
@@ -58,10 +58,11 @@ _with_option = click.option(
 )
 
 
-@click.command(epilog=examples("cockpit pending", "cockpit pending --json | jq -r '.[].id'"))
+@usage.command(epilog=examples("cockpit pending", "cockpit pending --json | jq -r '.[].id'"))
 @sessions_argument
+@hosts_filter
 @json_option
-def pending(sessions: tuple[str, ...], as_json: bool) -> None:
+def pending(sessions: tuple[str, ...], host: str, as_json: bool) -> None:
     """Show the approvals and questions that wait, oldest first, each in full."""
 
     async def read(client: Client) -> list[tuple[Request, SessionSummary]]:
@@ -71,7 +72,8 @@ def pending(sessions: tuple[str, ...], as_json: bool) -> None:
         chosen = {status.summary.key: status.summary for status in statuses}
         return [(each, chosen[each.session]) for each in requests if each.session in chosen]
 
-    waiting = connected(read)
+    is_wanted = only_on(host)
+    waiting = [pair for pair in connected(read) if is_wanted(pair[1])]
     if as_json:
         print_json([request_data(request, session) for request, session in waiting])
     elif not waiting:
@@ -82,7 +84,7 @@ def pending(sessions: tuple[str, ...], as_json: bool) -> None:
         say_lines(lines[:-1])
 
 
-@click.command(
+@usage.command(
     epilog=examples(
         "cockpit approve ap_12",
         "cockpit approve ap_12 --with ap_13,ap_14",
@@ -92,6 +94,7 @@ def pending(sessions: tuple[str, ...], as_json: bool) -> None:
 @_request_arguments
 @click.option("--option", metavar="OPTION", help="Pick this one of the agent's own choices.")
 @_with_option
+@json_option
 def approve(
     request_id: str, revision: int | None, as_json: bool, option: str | None, others: str | None
 ) -> None:
@@ -109,7 +112,7 @@ def approve(
     _decide(request_id, Approval, verdict, "Approved" if option is None else "Decided", as_json)
 
 
-@click.command(
+@usage.command(
     epilog=examples(
         "cockpit allow ap_12", "cockpit allow ap_12 --pattern 'shell(git diff *)' --save"
     )
@@ -118,6 +121,7 @@ def approve(
 @click.option("--pattern", metavar="RULE", help="Keep this wider rule instead.")
 @click.option("--save", is_flag=True, help="Always allow it: keep the rule for later sessions too.")
 @click.option("--project", is_flag=True, help="With --save: only in the session's project.")
+@json_option
 def allow(
     request_id: str,
     revision: int | None,
@@ -148,11 +152,12 @@ def allow(
             say(Styled(exact_line(risk), "warning"))
 
 
-@click.command(epilog=examples("cockpit reject ap_12", 'cockpit reject ap_12 "keep the cache"'))
+@usage.command(epilog=examples("cockpit reject ap_12", 'cockpit reject ap_12 "keep the cache"'))
 @_request_arguments
 @click.argument("words", nargs=-1, metavar="[REASON]")
 @click.option("--reason", default="", hidden=True)
 @_with_option
+@json_option
 def reject(
     request_id: str,
     revision: int | None,
@@ -173,7 +178,7 @@ def reject(
     _decide(request_id, Approval, verdict, "Rejected", as_json)
 
 
-@click.command(
+@usage.command(
     epilog=examples(
         "cockpit answer qu_3 red",
         "cockpit answer qu_3 colour=red sizes=small,large",
@@ -185,6 +190,7 @@ def reject(
 @click.option("--content", metavar="JSON", help="Give the whole answer as a JSON object.")
 @click.option("--decline", is_flag=True, help="Decline to answer.")
 @click.option("--cancel", is_flag=True, help="Dismiss the question.")
+@json_option
 def answer(
     request_id: str,
     revision: int | None,

@@ -11,19 +11,24 @@ from pathlib import Path
 
 import click
 
-from cockpit_cli.printing import examples, note
+from cockpit_cli import usage
+from cockpit_cli.printing import note
+from cockpit_cli.usage import examples
 from cockpit_core.client import dial
 from cockpit_core.client.home import HOME_VARIABLE
+from cockpit_core.model.errors import CockpitError, Code
 
 _NOTICE = "This is a demo: scripted agents, made-up costs, a scratch project."
 
 
-@click.command(epilog=examples("cockpit demo"))
+@usage.command(epilog=examples("cockpit demo"))
 @click.pass_context
 def demo(ctx: click.Context) -> None:
     """Try the cockpit on a scripted team. It needs no account, and leaves nothing behind."""
     if not (os.isatty(0) and os.isatty(1)):
-        raise click.ClickException("The demo needs a terminal. Over SSH, use `ssh -t HOST ...`.")
+        raise CockpitError(
+            Code.INVALID_STATE, "The demo needs a terminal. Over SSH, use `ssh -t HOST ...`."
+        )
     ctx.exit(run_demo())
 
 
@@ -74,6 +79,8 @@ def _scene() -> Iterator[tuple[Path, Path]]:
             if project:
                 note(complaint)
             else:
-                raise click.ClickException(complaint)
+                raise CockpitError(Code.INTERNAL_ERROR, complaint)
         elif not project:
-            raise click.ClickException("The demo could not start. See `cockpit doctor`.")
+            raise CockpitError(
+                Code.INTERNAL_ERROR, "The demo could not start. See `cockpit doctor`."
+            )

@@ -14,12 +14,13 @@ from typing import Literal
 import click
 from msgspec import Struct
 
+from cockpit_cli import usage
 from cockpit_cli.doctor_logout import check_logout
 from cockpit_cli.engine_call import call, connected
 from cockpit_cli.failures import Exit
 from cockpit_cli.mcp_hosts import HOSTS, RELAY, Host
-from cockpit_cli.printing import Styled, examples, json_option, print_json, say
-from cockpit_cli.wording import count
+from cockpit_cli.printing import Styled, json_option, print_json, say
+from cockpit_cli.usage import examples
 from cockpit_core import __version__
 from cockpit_core.client import dial
 from cockpit_core.client.connection import Client
@@ -37,6 +38,7 @@ from cockpit_core.model.loose import as_text
 from cockpit_core.model.results import Check, SubagentInfo
 from cockpit_core.model.router import RouterServers
 from cockpit_core.model.text import one_line
+from cockpit_core.views.figures import plural
 from cockpit_tui.keymap import Keymap, KeymapError
 
 State = Literal["ok", "failed", "warning", "unknown", "absent"]
@@ -61,7 +63,7 @@ class Finding(Struct, frozen=True):
 Tell = Callable[[list[Finding]], None]
 
 
-@click.command(epilog=examples("cockpit doctor", "cockpit doctor codex", "cockpit doctor --notify"))
+@usage.command(epilog=examples("cockpit doctor", "cockpit doctor codex", "cockpit doctor --notify"))
 @click.argument("names", nargs=-1, metavar="[SUBAGENT]...")
 @click.option("--notify", is_flag=True, help="Send a test notification, and start no agent.")
 @json_option
@@ -97,7 +99,7 @@ def doctor(ctx: click.Context, names: tuple[str, ...], notify: bool, as_json: bo
     if as_json:
         print_json({"ok": not failed, "checks": findings})
     elif failed:
-        say("\n", Styled(f"{count(failed, 'check')} failed.", "error"))
+        say("\n", Styled(f"{plural(failed, 'check')} failed.", "error"))
     else:
         say("\n", Styled("No check failed.", "good"))
     ctx.exit(Exit.FAILED if failed else Exit.DONE)
@@ -234,7 +236,7 @@ def _check_router(config: Config) -> Iterator[Finding]:
     ]
     yield from (Finding(None, "router", "warning", problem) for problem in problems)
     if enabled and not problems:
-        yield Finding(None, "router", "ok", count(len(enabled), "server"))
+        yield Finding(None, "router", "ok", plural(len(enabled), "server"))
 
 
 def _user() -> str:

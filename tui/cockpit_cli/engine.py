@@ -8,30 +8,39 @@ from typing import Any
 
 import click
 
-from cockpit_cli import storage, wording
+from cockpit_cli import storage, usage, wording
 from cockpit_cli.engine_call import call
 from cockpit_cli.failures import Exit
-from cockpit_cli.printing import Styled, examples, json_option, note, print_json, say, warn
+from cockpit_cli.printing import Styled, json_option, note, print_json, say, say_done, warn
 from cockpit_cli.summary import summary_line
+from cockpit_cli.usage import examples
 from cockpit_core.client import dial
 from cockpit_core.client.home import find_home, log_path
 from cockpit_core.model.commands import Pending
 from cockpit_core.model.sessions import Role
+from cockpit_core.views.figures import plural
 
 
-@click.group(epilog=examples("cockpit engine status --json", "cockpit engine log -f"))
-def engine() -> None:
-    """Inspect, stop or restart the engine.
+@usage.group(
+    invoke_without_command=True,
+    epilog=examples("cockpit engine status --json", "cockpit engine log -f"),
+)
+@json_option
+@click.pass_context
+def engine(ctx: click.Context, as_json: bool) -> None:
+    """Inspect, stop or restart the engine. With no command, show its status.
 
     The engine owns the sessions and the store, and a keeper holds their agents. The first command
     that needs them starts both. They exit after five minutes with no client and no open session.
     """
+    if not ctx.invoked_subcommand:
+        ctx.invoke(status, as_json=as_json)
 
 
 @engine.command(epilog=examples("cockpit engine status --json"))
 @json_option
 def status(as_json: bool) -> None:
-    """Say whether the engine runs and what its home takes up, without starting it."""
+    """Say whether it runs, and what its home takes up. It starts no engine."""
     home = find_home()
     found = dial.status(home)
     sizes = storage.sizes(home, running=found is not None)
@@ -64,28 +73,32 @@ def run() -> None:
 
 
 @engine.command(epilog=examples("cockpit engine stop"))
-def stop() -> None:
+@json_option
+def stop(as_json: bool) -> None:
     """Stop the engine, the keeper and every agent. Transcripts are kept."""
     last = dial.stop(find_home())
-    say(_stopped(last) if last else "No engine was running.")
+    sentence = _stopped(last) if last else "No engine was running."
+    say_done(sentence, as_json, stopped=last["pid"] if last else None)
 
 
 @engine.command(epilog=examples("cockpit engine restart"))
-def restart() -> None:
+@json_option
+def restart(as_json: bool) -> None:
     """Start a new engine, as after an upgrade. Running turns carry on."""
     home = find_home()
-    if last := dial.restart(home):
+    if (last := dial.restart(home)) and not as_json:
         say(_handed_over(last) if last.get("kept") else _stopped(last))
     link, welcome = dial.connect(home, dial.hello(Role.OBSERVER))
     link.close()
     call(Pending())  # waiting tasks go on in this command's environment
-    say(f"Started engine {welcome['pid']}.")
+    pid, stopped = welcome["pid"], last["pid"] if last else None
+    say_done(f"Started engine {pid}.", as_json, pid=pid, stopped=stopped)
 
 
 @engine.command(epilog=examples("cockpit engine log -n 200", "cockpit engine log -f"))
-@click.option("-n", "--lines", type=click.IntRange(0, 10**9), default=50, show_default=True,
-              metavar="N", help="How many of the last lines.")  # fmt: skip
-@click.option("-f", "--follow", is_flag=True, help="Keep printing what is added.")
+@click.option("-n", "--lines", type=click.IntRange(0, 10**9), default=50,
+              metavar="N", help="Only the last N lines. By default 50.")  # fmt: skip
+@click.option("-f", "--follow", is_flag=True, help="Keep printing until ctrl+c.")
 def log(lines: int, follow: bool) -> None:
     """Print the end of the engine's log."""
     path = log_path(find_home())
@@ -124,11 +137,11 @@ def _print_rows(rows: dict[str, str]) -> None:
 
 
 def _handed_over(last: dict[str, Any]) -> str:
-    return f"Engine {last['pid']} handed over {wording.count(last['open_sessions'], 'session')}."
+    return f"Engine {last['pid']} handed over {plural(last['open_sessions'], 'session')}."
 
 
 def _stopped(last: dict[str, Any]) -> str:
     if not last["open_sessions"]:
         return f"Stopped engine {last['pid']}."
-    closed = wording.count(last["open_sessions"], "session")
+    closed = plural(last["open_sessions"], "session")
     return f"Stopped engine {last['pid']} and closed {closed}. A prompt revives a closed session."

@@ -3,6 +3,7 @@
 import os
 import sys
 import traceback
+from contextlib import suppress
 from enum import IntEnum
 
 import click
@@ -38,6 +39,12 @@ def report(error: BaseException, ctx: click.Context) -> Exit:
     except OSError:
         _discard_output()
     return Exit.FAILED
+
+
+def print_as_json(error: click.UsageError) -> None:
+    """Click itself then tells it on stderr, and exits."""
+    with suppress(OSError):
+        printing.print_json({"error": Failure(Code.INVALID_OPTION, error.format_message())})
 
 
 def complain(failure: Failure) -> None:

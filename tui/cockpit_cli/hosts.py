@@ -10,11 +10,13 @@ from typing import Any
 import click
 from msgspec.structs import asdict, replace
 
+from cockpit_cli import usage
+from cockpit_cli.consent import Consent, yes_option
 from cockpit_cli.engine_call import call
 from cockpit_cli.failures import Exit
 from cockpit_cli.host_install import install_script
-from cockpit_cli.printing import Styled, examples, json_option, note, print_json, print_table, say
-from cockpit_cli.setup_consent import Consent
+from cockpit_cli.printing import Styled, json_option, note, print_json, print_table, say_done
+from cockpit_cli.usage import examples
 from cockpit_core import __version__
 from cockpit_core.client import ways_in
 from cockpit_core.client.bridge import MARK
@@ -33,14 +35,14 @@ from cockpit_core.model.text import one_line
 _REACHED, _NO_PROJECT = "subagent-cockpit-has-a-shell", "subagent-cockpit-lacks-the-project"
 
 
-@click.group(
+@usage.group(
     invoke_without_command=True,
     epilog=examples("cockpit hosts add box ann@box --project /srv/app", "cockpit hosts"),
 )
 @json_option
 @click.pass_context
 def hosts(ctx: click.Context, as_json: bool) -> None:
-    """Add, list and remove other machines. With no command, list them."""
+    """List, add and remove other machines. With no command, list them."""
     if not ctx.invoked_subcommand:
         ctx.invoke(list_hosts, as_json=as_json)
 
@@ -79,7 +81,7 @@ def list_hosts(as_json: bool) -> None:
     epilog=examples(
         "cockpit hosts add box ann@box",
         'cockpit hosts add dev --command "docker exec -i dev"',
-        "cockpit hosts add box --project '~/src/app'    # where this project is on box",
+        "cockpit hosts add box --project '~/src/app'",
     )
 )
 @click.argument("name")
@@ -88,7 +90,8 @@ def list_hosts(as_json: bool) -> None:
 @click.option("--command", metavar="LINE", help="Another way in than ssh. It must pass on stdin.")
 @click.option("--project", metavar="PATH", help="Where the current project is on that host.")
 @click.option("--path", metavar="PATH", help="Where `cockpit` is there, if not on the PATH.")
-@click.option("-y", "--yes", is_flag=True, help="Install Subagent Cockpit there without asking.")
+@yes_option("Install Subagent Cockpit there without asking.")
+@json_option
 def add(
     name: str,
     destination: str | None,
@@ -97,6 +100,7 @@ def add(
     project: str | None,
     path: str | None,
     yes: bool,
+    as_json: bool,
 ) -> None:
     """Add a host, or check and change one. DESTINATION is what ssh takes, by default NAME.
 
@@ -126,19 +130,21 @@ def add(
         if host.ssh and "Permission denied" in why:
             why = f"It needs a key that takes no typing: `ssh-copy-id {host.ssh}`, and ssh-add."
         raise CockpitError(Code.HOST_UNREACHABLE, f"{name} is saved, but has no link yet. {why}")
-    say(f"{name} is connected. Try: cockpit run --host {name} SUBAGENT TEXT")
+    sentence = f"{name} is connected. Try: cockpit run --host {name} SUBAGENT TEXT"
+    say_done(sentence, as_json, **asdict(state), connected=True)
 
 
 @hosts.command(epilog=examples("cockpit hosts remove box"))
 @click.argument("name")
-def remove(name: str) -> None:
+@json_option
+def remove(name: str, as_json: bool) -> None:
     """Forget a host. Its engine, its sessions and their work stay as they are."""
     if name not in (known := _configured()):
         raise no_such_host(name, known)
     for file in _files_with(name):
         Revision(file, {("hosts", name): None}).apply()
     call(ListHosts())  # at which the engine ends its link
-    say(f"Removed {name}. Its sessions go on there.")
+    say_done(f"Removed {name}. Its sessions go on there.", as_json, name=name)
 
 
 def _configured() -> dict[str, Host]:

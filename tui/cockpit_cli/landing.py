@@ -4,10 +4,12 @@ import sys
 
 import click
 
+from cockpit_cli import usage
 from cockpit_cli.arguments import session_argument
 from cockpit_cli.engine_call import call
 from cockpit_cli.failures import Exit, complain
-from cockpit_cli.printing import examples, json_option, note, print_json, say, say_lines, warn
+from cockpit_cli.printing import json_option, note, print_json, say, say_done, say_lines, warn
+from cockpit_cli.usage import examples
 from cockpit_core.model import commands
 from cockpit_core.model.errors import CockpitError, Code, Failure
 from cockpit_core.model.landing import How
@@ -15,34 +17,37 @@ from cockpit_core.model.text import exact_line
 from cockpit_core.views import landing as view
 
 
-@click.command(epilog=examples('cd "$(cockpit path rate-limit)"'))
+@usage.command(epilog=examples('cd "$(cockpit path rate-limit)"'))
 @session_argument
-def path(session: str) -> None:
-    """Print the directory in which a session works. Another host's has its name ahead of it."""
+@json_option
+def path(session: str, as_json: bool) -> None:
+    """Print the directory in which a session works. On another host, it prints HOST:PATH."""
     found = call(commands.GetStatus(session)).summary
     if found.cleared or (found.task and found.task.worktree and not found.worktree):
         why = "has had its worktree removed" if found.cleared else "has not started"
         raise CockpitError(Code.INVALID_STATE, f"Session {found.id} {why}, so it has no directory.")
-    say(found.on_host(found.cwd))
+    place = found.on_host(found.cwd)
+    say_done(place, as_json, session=found.id, host=found.host, cwd=found.cwd)
 
 
-@click.command(epilog=examples("cockpit bring rate-limit", "cockpit bring fix .env --always"))
+@usage.command(epilog=examples("cockpit bring rate-limit", "cockpit bring fix .env --always"))
 @session_argument
 @click.argument("paths", nargs=-1, metavar="[FILE]...")
 @click.option("--always", is_flag=True, help="Add them to the project's `copy` in config.toml.")
-def bring(session: str, paths: tuple[str, ...], always: bool) -> None:
+@json_option
+def bring(session: str, paths: tuple[str, ...], always: bool, as_json: bool) -> None:
     """Copy ignored files, such as .env, from your checkout into a session's worktree.
 
     By default it copies the small ones that the worktree lacks. FILE counts from the top of the
     repository. Nothing is overwritten.
     """
     copied = call(commands.Bring(session, paths, always))
-    say_lines([exact_line(each)] for each in copied)
+    print_json(copied) if as_json else say_lines([exact_line(each)] for each in copied)
     if not copied:
         note("Nothing was copied. A file comes only if git ignores it and the worktree lacks it.")
 
 
-@click.command(
+@usage.command(
     epilog=examples(
         "cockpit merge rate-limit",
         'cockpit merge rate-limit --squash -m "Limit requests per client"',
@@ -52,10 +57,12 @@ def bring(session: str, paths: tuple[str, ...], always: bool) -> None:
 )
 @session_argument
 @click.option("--squash", is_flag=True, help="Make one commit of all the work.")
-@click.option("-m", "--message", metavar="TEXT", help="The commit's, or the pull request's.")
+@click.option("-m", "--message", metavar="TEXT", help="The text of the commit or pull request.")
 @click.option("--pr", is_flag=True, help="Push the branch and open a pull request instead.")
 @click.option("--here", is_flag=True, help="Land another host's work in this machine's checkout.")
-@click.option("-f", "--force", is_flag=True, help="Although a check or review failed or is stale.")
+@click.option(
+    "-f", "--force", is_flag=True, help="Land it even if a check or review has not passed."
+)
 @click.option("--no-verify", is_flag=True, help="Skip the commit hooks, as git's option does.")
 @click.option("--remove", is_flag=True, help="Then close the session and remove its worktree.")
 @json_option
@@ -70,7 +77,7 @@ def merge(
     remove: bool,
     as_json: bool,
 ) -> None:
-    """Bring the work in a session's worktree into its original branch.
+    """Land the work in a session's worktree on the branch that it started from.
 
     Commits, edits and untracked files all come along, through your commit hooks and signing. If
     anything fails, nothing changes. A pull request is opened with your gh, glab or tea.
@@ -97,7 +104,7 @@ def merge(
         call(commands.RemoveWorktree(session))
 
 
-@click.command(epilog=examples("cockpit feedback rate-limit", "cockpit feedback rate-limit --send"))
+@usage.command(epilog=examples("cockpit feedback rate-limit", "cockpit feedback rate-limit --send"))
 @session_argument
 @click.option("--send", is_flag=True, help="Send it to the agent as a prompt.")
 @json_option

@@ -9,12 +9,12 @@ from pathlib import Path
 
 import click
 
-from cockpit_cli import summary, wording
+from cockpit_cli import summary, usage, wording
+from cockpit_cli.arguments import hosts_filter, only_on
 from cockpit_cli.engine_call import call, connected
 from cockpit_cli.printing import (
     Style,
     Styled,
-    examples,
     json_option,
     note,
     print_json,
@@ -23,6 +23,7 @@ from cockpit_cli.printing import (
     say_lines,
     warn,
 )
+from cockpit_cli.usage import examples
 from cockpit_core.client import dial
 from cockpit_core.client.connection import Client
 from cockpit_core.client.home import find_home
@@ -32,6 +33,7 @@ from cockpit_core.model.results import Spending
 from cockpit_core.model.sessions import SessionSummary, State
 from cockpit_core.model.text import shared_start
 from cockpit_core.views import figures
+from cockpit_core.views.figures import plural
 from cockpit_core.views.rows import row_of
 
 _CLOSED_ON_A_TERMINAL = 15
@@ -52,7 +54,7 @@ _TONES: tuple[Style, ...] = ("error", "warning", "accent", "good")  # the most p
 _ID_LETTERS = 6  # after the adapter's name, so that an id seldom stops being unique
 
 
-@click.command(
+@usage.command(
     epilog=examples(
         "cockpit ls --open",
         "cockpit ls --spend",
@@ -62,6 +64,7 @@ _ID_LETTERS = 6  # after the adapter's name, so that an id seldom stops being un
 )
 @click.option("--open", "only_open", is_flag=True, help="Leave out closed sessions.")
 @click.option("--here", is_flag=True, help="Only sessions in or under this directory.")
+@hosts_filter
 @click.option("-a", "--all", "everything", is_flag=True, help="On a terminal, list old ones too.")
 @click.option("-q", "--quiet", is_flag=True, help="Print only the ids.")
 @click.option("--spend", is_flag=True, help="Print tokens and cost per subagent and for today.")
@@ -70,6 +73,7 @@ _ID_LETTERS = 6  # after the adapter's name, so that an id seldom stops being un
 def ls(
     only_open: bool,
     here: bool,
+    host: str,
     everything: bool,
     quiet: bool,
     spend: bool,
@@ -77,6 +81,8 @@ def ls(
     as_json: bool,
 ) -> None:
     """List sessions, the last prompted first, with the tokens and cost that agents report."""
+    if (brief or spend) and (only_open or here or host):
+        raise click.UsageError("--summary and --spend count every session, so they take no filter.")
     if brief:
         counts = summary.counts()
         print_json(counts) if as_json else say(summary.summary_line(counts))
@@ -84,6 +90,7 @@ def ls(
     if spend:
         (print_json if as_json else _print_spending)(call(GetSpending(figures.midnight())))
         return
+    is_wanted = only_on(host)
     stored, spending = connected(_read)
     sessions = [
         session
@@ -92,6 +99,7 @@ def ls(
             only_open and session.state is State.CLOSED and not (session.busy or session.is_away)
         )
         and (not here or _is_here(session))
+        and is_wanted(session)
     ]
     if as_json:
         print_json(sessions)
@@ -103,7 +111,7 @@ def ls(
         shown = sessions if everything or not sys.stdout.isatty() else _recent(sessions)
         print_sessions(shown, stored)
         if left_out := len(sessions) - len(shown):
-            say(Styled(f"and {wording.count(left_out, 'older session')}; -a lists them", "dim"))
+            say(Styled(f"and {plural(left_out, 'older session')}; -a lists them", "dim"))
         if spending:
             _print_totals(spending)
 

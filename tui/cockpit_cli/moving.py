@@ -7,11 +7,12 @@ from pathlib import Path
 
 import click
 
-from cockpit_cli import wording
+from cockpit_cli import usage, wording
 from cockpit_cli.arguments import add_dir_option, directory, session_argument
 from cockpit_cli.completion import complete_subagent
 from cockpit_cli.engine_call import call, connected
-from cockpit_cli.printing import examples, json_option, note, print_json, print_table, say, warn
+from cockpit_cli.printing import json_option, note, print_json, print_table, say, warn
+from cockpit_cli.usage import examples
 from cockpit_core.client import resuming, ways_in
 from cockpit_core.client.home import find_home
 from cockpit_core.config.source import ConfigSource
@@ -23,7 +24,7 @@ from cockpit_core.views.figures import clock, short_path
 _title_option = click.option("--title", help="A name for the new session.")
 
 
-@click.command(epilog=examples("cockpit resume rate-limit"))
+@usage.command(epilog=examples("cockpit resume rate-limit"))
 @session_argument
 def resume(session: str) -> None:
     """Continue a session in its vendor's own program, such as `claude` or `codex`.
@@ -32,7 +33,7 @@ def resume(session: str) -> None:
     else can prompt it. A sandboxed session stays in its sandbox.
     """
     if not (os.isatty(0) and os.isatty(1)):
-        raise click.ClickException("That needs a terminal. Over SSH, use `ssh -t`.")
+        raise CockpitError(Code.INVALID_STATE, "That needs a terminal. Over SSH, use `ssh -t`.")
     found = call(commands.GetStatus(session)).summary
     if found.host:
         host = ConfigSource(Path(find_home())).current().host(found.host)
@@ -45,7 +46,7 @@ def resume(session: str) -> None:
     sys.exit(1 if code else 0)
 
 
-@click.command(
+@usage.command(
     epilog=examples("cockpit adopt", "cockpit adopt 2e5aad86", "cockpit adopt claude --last")
 )
 @click.argument("subagent", required=False, shell_complete=complete_subagent)
@@ -89,7 +90,7 @@ def adopt(
     _introduce(call(moving.Adopt(conversation, cwd, subagent, title, folders=folders)), as_json)
 
 
-@click.command(epilog=examples('cockpit prompt "$(cockpit fork rate-limit)" "try a token bucket"'))
+@usage.command(epilog=examples('cockpit prompt "$(cockpit fork rate-limit)" "try a token bucket"'))
 @session_argument
 @_title_option
 @json_option

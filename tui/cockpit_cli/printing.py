@@ -78,15 +78,15 @@ def json_option(command: F) -> F:
     def remember(ctx: click.Context, _: click.Parameter, value: bool) -> bool:
         if value:
             ctx.meta[WANTS_JSON] = True
-        return value
+        return WANTS_JSON in ctx.meta  # also when it stood ahead of a subcommand
 
     option = click.option("--json", "as_json", is_flag=True, callback=remember, help="Print JSON.")
     return option(command)
 
 
-def examples(*lines: str) -> str:
-    """A command's `epilog`. The backspace tells click to leave the lines as they are."""
-    return "\b\nExamples:\n" + "\n".join(f"  {line}" for line in lines)
+def say_done(sentence: str, as_json: bool, **facts: object) -> None:
+    """The result of a command that only acts."""
+    print_json(facts) if as_json else say(sentence)
 
 
 def print_json(value: object, *, compact: bool = False) -> None:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import click
 
-from cockpit_cli import exports, wording
+from cockpit_cli import exports, usage, wording
 from cockpit_cli.arguments import session_argument
 from cockpit_cli.completion import complete_session
 from cockpit_cli.engine_call import connected
@@ -20,7 +20,6 @@ from cockpit_cli.printing import (
     Line,
     Styled,
     cut,
-    examples,
     fields,
     json_option,
     note,
@@ -30,19 +29,21 @@ from cockpit_cli.printing import (
     width_of,
 )
 from cockpit_cli.request_lines import waiting_lines
+from cockpit_cli.usage import examples
 from cockpit_core.client.connection import Client
 from cockpit_core.model import commands
 from cockpit_core.model.items import Item
 from cockpit_core.model.results import Hit, Status
 from cockpit_core.model.sessions import SessionSummary
 from cockpit_core.model.text import one_line
+from cockpit_core.views.figures import plural
 from cockpit_core.views.rows import row_of
 
 _HITS = 200
 _SUFFIXES = {".md": "markdown", ".json": "json", ".html": "html", ".htm": "html"}
 
 
-@click.command(
+@usage.command(
     epilog=examples(
         "cockpit show rate-limit",
         "cockpit show rate-limit -f -n 20",
@@ -81,11 +82,17 @@ def show(session: str, follow: bool, last: int | None, verbose: bool, as_json: b
     connected(read)
 
 
-@click.command(
+@usage.command(
     epilog=examples("cockpit search 'token bucket'", "cockpit search TODO -s rate-limit")
 )
 @click.argument("words", nargs=-1, required=True, metavar="TEXT")
-@click.option("-s", "--session", shell_complete=complete_session, help="Search only this one.")
+@click.option(
+    "-s",
+    "--session",
+    metavar="SESSION",
+    shell_complete=complete_session,
+    help="Search only this one.",
+)
 @click.option("-n", "--limit", type=click.IntRange(1, 10**6), metavar="N",
               help=f"At most this many. By default {_HITS}, or one a session.")  # fmt: skip
 @json_option
@@ -104,9 +111,7 @@ def search(words: tuple[str, ...], session: str | None, limit: int | None, as_js
     hits = [hit for hit in hits if hit.session in sessions]
     hits, left_out = hits[:limit], hits[limit:] if limit else []
     if left_out:  # each of them is another session's only hit
-        note(
-            f"It is in {wording.count(len(left_out), 'more session')}; a higher --limit shows them."
-        )
+        note(f"It is in {plural(len(left_out), 'more session')}; a higher --limit shows them.")
     if as_json:
         print_json([fields(hit) | _whose(sessions[hit.session]) for hit in hits])
         return
@@ -117,7 +122,7 @@ def search(words: tuple[str, ...], session: str | None, limit: int | None, as_js
         note("These are the latest in each session; --limit shows more.")
 
 
-@click.command(
+@usage.command(
     epilog=examples(
         "cockpit export rate-limit > rate-limit.md",
         "cockpit export rate-limit -o rate-limit.html",

@@ -6,24 +6,27 @@ from typing import Any
 
 import click
 
+from cockpit_cli import usage
+from cockpit_cli.consent import dry_run_option
 from cockpit_cli.engine_call import call
 from cockpit_cli.printing import (
     F,
     Style,
     Styled,
-    examples,
     json_option,
     note,
     print_json,
     print_table,
     say,
+    say_done,
     warn,
 )
-from cockpit_cli.wording import count
+from cockpit_cli.usage import examples
 from cockpit_core.model import router as commands
 from cockpit_core.model.forms import written
 from cockpit_core.model.loose import Json
 from cockpit_core.model.router import RoutedServer
+from cockpit_core.views.figures import plural
 
 _STATE_STYLES: dict[str, Style] = {
     "running": "good",
@@ -51,7 +54,13 @@ def _file_option(command: F) -> F:
     return option(command)
 
 
-class _TakesACommand(click.Command):
+_port_option = click.option(
+    "-p", "--port", type=click.IntRange(0, 65535), metavar="PORT",
+    help="The OAuth callback's port. 0 takes a free one.",
+)  # fmt: skip
+
+
+class _TakesACommand(usage.Command):
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         try:
             return super().parse_args(ctx, args)
@@ -60,17 +69,24 @@ class _TakesACommand(click.Command):
             raise click.UsageError(f"{error.format_message()} {hint}", ctx) from None
 
 
-@click.group(
+@usage.group(
+    invoke_without_command=True,
     epilog=examples(
         "cockpit router import ~/.claude.json",
         "cockpit router add memory -- npx -y @modelcontextprotocol/server-memory",
         "cockpit router list",
-    )
+    ),
 )
 @_file_option
+@json_option
 @click.pass_context
-def router(ctx: click.Context, file: str | None) -> None:
-    """Manage the MCP servers that agents reach through get_tool_schema and invoke_tool."""
+def router(ctx: click.Context, file: str | None, as_json: bool) -> None:
+    """Manage the MCP servers behind the router. With no command, list them.
+
+    Agents reach these servers through two tools, get_tool_schema and invoke_tool.
+    """
+    if not ctx.invoked_subcommand:
+        ctx.invoke(list_servers, file=file, as_json=as_json)
     if file and ctx.invoked_subcommand == "import":
         ctx.fail("An import goes to the saved servers, so it takes no -c.")
 
@@ -79,25 +95,27 @@ def router(ctx: click.Context, file: str | None) -> None:
     cls=_TakesACommand,
     epilog=examples(
         "cockpit router add files -- npx -y @modelcontextprotocol/server-filesystem .",
-        "cockpit router add docs https://example.com/mcp -H 'Authorization: Bearer ${TOKEN}'",
+        "cockpit router add docs https://example.com/mcp -H 'X-Api-Key: ${TOKEN}'",
     ),
 )
 @click.argument("name")
 @click.argument("address", metavar="COMMAND_OR_URL")
 @click.argument("arguments", nargs=-1)
-@click.option("-t", "--transport", type=click.Choice(["stdio", "http", "sse"]))
+@click.option("-t", "--transport", type=click.Choice(["stdio", "http", "sse"]),
+              help="By default a URL is tried as http, then as sse.")  # fmt: skip
 @click.option("-e", "--env", multiple=True, metavar="NAME=VALUE", help="Set a variable.")
 @click.option("-H", "--header", multiple=True, metavar="'NAME: VALUE'", help="Send a header.")
-@click.option("--cwd", metavar="FOLDER", help="Run it here, not in each client's directory.")
+@click.option("-C", "--cwd", metavar="DIRECTORY", help="Run it here, not where each client is.")
 @click.option("--description", help="Tell models what it is for.")
 @click.option("--allowed-tools", multiple=True, metavar="GLOB", help="Expose only these.")
 @click.option("--disabled-tools", multiple=True, metavar="GLOB", help="Hide these.")
-@click.option("--compression-level", type=click.Choice(["max", "high", "medium", "low"]))
-@click.option("--enabled/--disabled", default=True)
+@click.option("--compression-level", type=click.Choice(["max", "high", "medium", "low"]),
+              help="How briefly its tools are listed. By default high.")  # fmt: skip
+@click.option("--enabled/--disabled", default=True, help="Whether agents are offered it.")
 @click.option("--client-id", help="An OAuth client that you have registered.")
 @click.option("--client-secret", help="Its secret, best as '${NAME}'.")
 @click.option("--scope", help="The OAuth scopes to ask for.")
-@click.option("-p", "--port", type=click.IntRange(0, 65535), help="The OAuth callback's port.")
+@_port_option
 @_file_option
 @json_option
 def add(name: str, address: str, arguments: tuple[str, ...], as_json: bool, **given: Any) -> None:
@@ -155,28 +173,31 @@ def _pairs(texts: tuple[str, ...], separator: str, option: str) -> dict[str, str
 @router.command(epilog=examples("cockpit router remove memory"))
 @click.argument("name")
 @_file_option
-def remove(name: str, file: str | None) -> None:
+@json_option
+def remove(name: str, file: str | None, as_json: bool) -> None:
     """Forget a server and its login."""
     call(commands.RemoveServer(name, file))
-    say(f"Removed {name}.")
+    say_done(f"Removed {name}.", as_json, name=name)
 
 
 @router.command(epilog=examples("cockpit router enable memory"))
 @click.argument("name")
 @_file_option
-def enable(name: str, file: str | None) -> None:
+@json_option
+def enable(name: str, file: str | None, as_json: bool) -> None:
     """Offer a server to agents again."""
     call(commands.EnableServer(name, file=file))
-    say(f"Enabled {name}.")
+    say_done(f"Enabled {name}.", as_json, name=name, enabled=True)
 
 
 @router.command(epilog=examples("cockpit router disable memory"))
 @click.argument("name")
 @_file_option
-def disable(name: str, file: str | None) -> None:
+@json_option
+def disable(name: str, file: str | None, as_json: bool) -> None:
     """Stop a server and hide it from agents, keeping its entry."""
     call(commands.EnableServer(name, enabled=False, file=file))
-    say(f"Disabled {name}.")
+    say_done(f"Disabled {name}.", as_json, name=name, enabled=False)
 
 
 @router.command("list", epilog=examples("cockpit router list", "cockpit router list -c mcp.json"))
@@ -264,7 +285,7 @@ def tools(name: str, file: str | None, as_json: bool) -> None:
 )
 @click.argument("file", type=click.Path(), callback=_absolute)
 @click.option("--replace", is_flag=True, help="Overwrite saved servers of the same name.")
-@click.option("--dry-run", is_flag=True, help="Say what would happen, and save nothing.")
+@dry_run_option()
 @json_option
 def import_file(file: str, replace: bool, dry_run: bool, as_json: bool) -> None:
     """Save the servers of another program's config. It starts none and leaves the file alone.
@@ -281,7 +302,7 @@ def import_file(file: str, replace: bool, dry_run: bool, as_json: bool) -> None:
         )
         for line in result.notes:
             say(" " * 12, Styled(line, "dim"))
-    saved = count(sum(result.outcome in ("added", "replaced") for result in results), "server")
+    saved = plural(sum(result.outcome in ("added", "replaced") for result in results), "server")
     return note(f"Would save {saved}." if dry_run else f"Saved {saved}.")
 
 
@@ -290,7 +311,7 @@ def import_file(file: str, replace: bool, dry_run: bool, as_json: bool) -> None:
 )
 @click.argument("name")
 @_file_option
-@click.option("-p", "--port", type=click.IntRange(0, 65535), help="The callback's port; 0 is any.")
+@_port_option
 @click.option("--no-browser", is_flag=True, help="Only print the URL.")
 def login(name: str, file: str | None, port: int | None, no_browser: bool) -> None:
     """Log in to a server with OAuth.
@@ -311,20 +332,22 @@ def login(name: str, file: str | None, port: int | None, no_browser: bool) -> No
         redirect = callback.wait(url)
     call(commands.FinishLogin(name, redirect, file))
     say(f"Logged in to {name}.")
-    say(f"It has {count(len(call(commands.CheckServer(name, file)).tools or ()), 'tool')}.")
+    say(f"It has {plural(len(call(commands.CheckServer(name, file)).tools or ()), 'tool')}.")
 
 
 @router.command(epilog=examples("cockpit router logout docs"))
 @click.argument("name")
 @_file_option
-def logout(name: str, file: str | None) -> None:
+@json_option
+def logout(name: str, file: str | None, as_json: bool) -> None:
     """Revoke and delete a server's OAuth tokens."""
     outcomes = {
         "revoked": f"Logged out of {name}; its tokens are revoked.",
         "deleted": f"Logged out of {name}. Its tokens are deleted here, but were not revoked.",
         "absent": f"You were not logged in to {name}.",
     }
-    say(outcomes[call(commands.Logout(name, file))])
+    outcome = call(commands.Logout(name, file))
+    say_done(outcomes[outcome], as_json, name=name, outcome=outcome)
 
 
 def _warn_about(server: RoutedServer) -> None:

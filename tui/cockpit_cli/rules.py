@@ -5,18 +5,19 @@ import sys
 
 import click
 
+from cockpit_cli import usage
 from cockpit_cli.completion import complete_subagent
 from cockpit_cli.engine_call import call, connected
 from cockpit_cli.printing import (
     Style,
     Styled,
-    examples,
     json_option,
     note,
     print_json,
     print_table,
     say,
 )
+from cockpit_cli.usage import examples
 from cockpit_core.client.connection import Client
 from cockpit_core.model.commands import CheckRule, RevokeRule, Rules, SaveRules, SuggestRules
 from cockpit_core.model.errors import CockpitError, Code
@@ -29,7 +30,7 @@ from cockpit_core.views import suggestions
 _STYLES: dict[str, Style] = {"allow": "good", "deny": "error", "ask": "warning"}
 
 
-@click.group(
+@usage.group(
     invoke_without_command=True,
     epilog=examples(
         "cockpit rules",
@@ -49,7 +50,7 @@ def rules(ctx: click.Context, as_json: bool) -> None:
 @rules.command("list", epilog=examples("cockpit rules list --json"))
 @json_option
 def list_rules(as_json: bool) -> None:
-    """List the rules from the config, the saved ones and those of sessions."""
+    """List the config's rules, saved rules and session rules."""
     entries = call(Rules())
     if as_json:
         print_json(entries)
@@ -71,7 +72,7 @@ def list_rules(as_json: bool) -> None:
 @click.option("--save", is_flag=True, help="Then ask which of them to save.")
 @json_option
 def suggest(save: bool, as_json: bool) -> None:
-    """Propose narrow rules for what you keep approving, tried on the audit first."""
+    """Propose rules for what you keep approving. Each is tried on the audit first."""
     if save and as_json:
         raise click.UsageError("Give either --save or --json.")
 
@@ -130,7 +131,7 @@ def _choose(offered: tuple[Suggestion, ...]) -> tuple[Suggestion, ...]:
 @click.argument("command", nargs=-1, required=True, type=click.UNPROCESSED)
 @json_option
 def check(subagent: str, command: tuple[str, ...], as_json: bool) -> None:
-    """Explain what would happen if SUBAGENT asked to run COMMAND here. Nothing is run."""
+    """Explain what would happen if SUBAGENT asked to run COMMAND. Nothing is run."""
     line = command[0] if len(command) == 1 else shlex.join(command)
     if not line.strip():
         raise click.UsageError("COMMAND is empty.")

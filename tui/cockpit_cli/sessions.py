@@ -1,27 +1,27 @@
 """Commands that act on sessions: cancel, set, close, delete and prune."""
 
-import os
 import sys
 import time
 from collections.abc import Awaitable, Callable
 
 import click
 
-from cockpit_cli import wording
+from cockpit_cli import usage, wording
 from cockpit_cli.arguments import age, session_argument, sessions_argument
+from cockpit_cli.consent import can_ask, dry_run_option, yes_option
 from cockpit_cli.engine_call import call, connected
 from cockpit_cli.failures import Exit, complain
 from cockpit_cli.listing import print_sessions
 from cockpit_cli.outcomes import report_unsent
 from cockpit_cli.printing import (
     Styled,
-    examples,
     fields,
     json_option,
     print_json,
     print_table,
     say,
 )
+from cockpit_cli.usage import examples
 from cockpit_core.client.connection import Client
 from cockpit_core.model import commands
 from cockpit_core.model.errors import CockpitError
@@ -31,9 +31,13 @@ from cockpit_core.model.sessions import ConfigOption
 from cockpit_core.model.storage import PruneAudit
 from cockpit_core.model.text import one_line
 from cockpit_core.views import figures
+from cockpit_core.views.figures import plural
+
+# As the flags of `run` spell them.
+_OPTION_NAMES = {"effort": "reasoning_effort", "max-cost": "max_cost", "max-tokens": "max_tokens"}
 
 
-@click.command(epilog=examples("cockpit cancel rate-limit", "cockpit cancel rate-limit --force"))
+@usage.command(epilog=examples("cockpit cancel rate-limit", "cockpit cancel rate-limit --force"))
 @session_argument
 @click.option("-f", "--force", is_flag=True, help="End the agent's processes. A prompt revives it.")
 @json_option
@@ -54,12 +58,12 @@ def cancel(session: str, force: bool, as_json: bool) -> None:
         say(f"Stopped {name}." if before.summary.busy else f"{name} has no turn to cancel.")
 
 
-@click.command(
+@usage.command(
     "set",
     epilog=examples(
         "cockpit set rate-limit",
         "cockpit set rate-limit model large",
-        "cockpit set rate-limit reasoning_effort=high mode=plan",
+        "cockpit set rate-limit effort=high mode=plan",
         "cockpit set rate-limit --hold",
     ),
 )
@@ -71,9 +75,9 @@ def cancel(session: str, force: bool, as_json: bool) -> None:
 def set_(
     session: str, words: tuple[str, ...], title: str | None, hold: bool | None, as_json: bool
 ) -> None:
-    """Change a session's model, reasoning_effort, mode or other options, and list them.
+    """Show or change a session's options.
 
-    max_cost and max_tokens change its budget.
+    OPTION is model, effort, mode, max_cost, max_tokens, or one of the agent's own.
     """
     if len(words) == 2 and "=" not in words[0]:
         words = ("=".join(words),)
@@ -84,7 +88,7 @@ def set_(
         ref = (await client.call(commands.GetStatus(session))).summary.ref
         for word in words:
             name, _, value = word.partition("=")
-            await client.call(commands.SetConfig(ref, name, value))
+            await client.call(commands.SetConfig(ref, _OPTION_NAMES.get(name, name), value))
         if title is not None:
             await client.call(commands.Rename(ref, title))
         if hold is not None:
@@ -107,9 +111,11 @@ def set_(
         print_table(["Option", "Value", "Choices"], rows)
 
 
-@click.command(epilog=examples("cockpit close rate-limit", "cockpit close --all"))
+@usage.command(epilog=examples("cockpit close rate-limit", "cockpit close --all"))
 @sessions_argument
-@click.option("-a", "--all", "everything", is_flag=True, help="Close all that the operator owns.")
+@click.option(
+    "-a", "--all", "everything", is_flag=True, help="Close all of your own on this machine."
+)
 @json_option
 def close(sessions: tuple[str, ...], everything: bool, as_json: bool) -> None:
     """Stop sessions' agents. Transcripts and worktrees are kept, and a prompt revives them."""
@@ -141,7 +147,7 @@ def close(sessions: tuple[str, ...], everything: bool, as_json: bool) -> None:
         say("\n".join(f"Closed {name}." for name in connected(close_all)) or "None was open.")
 
 
-@click.command(epilog=examples("cockpit delete rate-limit", "cockpit delete --force failed-idea"))
+@usage.command(epilog=examples("cockpit delete rate-limit", "cockpit delete --force failed-idea"))
 @sessions_argument
 @click.option("-f", "--force", is_flag=True, help="Discard what exists only in its worktree.")
 @json_option
@@ -161,7 +167,7 @@ def delete(sessions: tuple[str, ...], force: bool, as_json: bool) -> None:
     _for_each(sessions, delete_one, as_json)
 
 
-@click.command(
+@usage.command(
     epilog=examples(
         "cockpit prune",
         "cockpit prune --older-than 7d --yes",
@@ -172,17 +178,16 @@ def delete(sessions: tuple[str, ...], force: bool, as_json: bool) -> None:
     "--older-than",
     type=age,
     default="30d",
-    show_default=True,
-    help="How long a session has been inactive.",
+    help="How long a session has been inactive. By default 30d.",
 )
 @click.option("--audit", is_flag=True, help="Delete the audit's old decisions, and no session.")
-@click.option("-y", "--yes", is_flag=True, help="Delete without asking.")
-@click.option("-n", "--dry-run", is_flag=True, help="Only list what would go.")
+@yes_option()
+@dry_run_option()
 @json_option
 def prune(older_than: float, audit: bool, yes: bool, dry_run: bool, as_json: bool) -> None:
     """Delete old closed sessions, sparing any with unmerged work.
 
-    It lists them first and asks. With no terminal it deletes only with --yes.
+    It lists them first and asks. With no terminal it only lists them, unless you give --yes.
     """
     preview = dry_run or not yes
     if audit:
@@ -197,12 +202,12 @@ def prune(older_than: float, audit: bool, yes: bool, dry_run: bool, as_json: boo
     if not pruned.removed:
         return
     if preview:
-        if not _goes_ahead(wording.count(len(pruned.removed), "session"), dry_run):
+        if not _goes_ahead(plural(len(pruned.removed), "session"), dry_run):
             return
         # Nothing may grow old enough to go while the question waits.
         pruned = call(commands.Prune(older_than + time.time() - listed_at, preview=False))
     freed = f" and freed {figures.size(pruned.freed_bytes)}" if pruned.freed_bytes >= 1000 else ""
-    say(f"Deleted {wording.count(len(pruned.removed), 'session')}{freed}.")
+    say(f"Deleted {plural(len(pruned.removed), 'session')}{freed}.")
 
 
 def _prune_audit(older_than: float, preview: bool, dry_run: bool, as_json: bool) -> None:
@@ -222,7 +227,7 @@ def _prune_audit(older_than: float, preview: bool, dry_run: bool, as_json: bool)
 
 
 def _goes_ahead(what: str, dry_run: bool) -> bool:
-    if dry_run or not (os.isatty(0) and sys.stderr.isatty() and sys.stdout.isatty()):
+    if dry_run or not can_ask():
         say(f"This would delete {what}. Nothing was deleted; --yes goes ahead.")
         return False
     return click.confirm(f"Delete {what}?", err=True)

@@ -11,7 +11,8 @@ from pathlib import Path
 
 import click
 
-from cockpit_cli import setup_adapters
+from cockpit_cli import setup_adapters, usage
+from cockpit_cli.consent import Consent, consent_options
 from cockpit_cli.engine_call import call
 from cockpit_cli.failures import Exit, complain
 from cockpit_cli.mcp_hosts import (
@@ -22,8 +23,8 @@ from cockpit_cli.mcp_hosts import (
     Registration,
     relay_command,
 )
-from cockpit_cli.printing import Styled, examples, say
-from cockpit_cli.setup_consent import Consent, consent_options
+from cockpit_cli.printing import Styled, say
+from cockpit_cli.usage import examples
 from cockpit_core.client.home import SET_UP_MARK, find_home
 from cockpit_core.config.editing import Change, Revision, literal
 from cockpit_core.config.environment import references
@@ -39,7 +40,7 @@ from cockpit_core.model.router import RouterServers
 _APPROVED = {"none": (), "working": WORKING_TOOLS, "all": WORKING_TOOLS + DECIDING_TOOLS}
 
 
-@click.command(
+@usage.command(
     epilog=examples(
         "cockpit setup",
         "cockpit setup claude --yes --approver operator",
@@ -47,7 +48,7 @@ _APPROVED = {"none": (), "working": WORKING_TOOLS, "all": WORKING_TOOLS + DECIDI
     )
 )
 @click.argument(
-    "hosts", nargs=-1, metavar="[HOST]...", type=click.Choice(list(HOSTS), case_sensitive=False)
+    "hosts", nargs=-1, metavar="[MCP_HOST]...", type=click.Choice(list(HOSTS), case_sensitive=False)
 )
 @click.option(
     "--approver",
@@ -57,8 +58,8 @@ _APPROVED = {"none": (), "working": WORKING_TOOLS, "all": WORKING_TOOLS + DECIDI
 @click.option(
     "--pre-approve",
     type=click.Choice(list(_APPROVED), case_sensitive=False),
-    help="Which of our tools the host may call unasked. `working`, the default, leaves out those "
-    "that decide.",
+    help="Which of our tools the main agent may call unasked. The default, `working`, leaves out "
+    "those that decide.",
 )
 @consent_options
 @click.pass_context
@@ -72,8 +73,8 @@ def setup(
 ) -> None:
     """Find your agents, install their ACP adapters, and connect a main agent.
 
-    HOST is claude, codex or cursor; with none, each one that is installed is offered. Every change
-    is shown before it is made, and the rest of a host's file is kept as it is.
+    MCP_HOST is claude, codex or cursor; with none, each one that is installed is offered. Every
+    change is shown before it is made, and the rest of each file is kept as it is.
     """
     consent = Consent(yes, dry_run)
     home = Path(find_home())

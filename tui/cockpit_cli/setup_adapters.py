@@ -11,10 +11,10 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from cockpit_cli.printing import note
-from cockpit_cli.wording import count
 from cockpit_core.model.errors import CockpitError, Code
 from cockpit_core.model.loose import dig
 from cockpit_core.model.results import AdapterInfo
+from cockpit_core.views.figures import plural
 
 _NODE = 22
 _GET_NODE = f"Install Node {_NODE} or newer, with npm, then run `cockpit setup` again."
@@ -101,13 +101,13 @@ class _Progress:
         now = time.monotonic()
         if failed or now - self._shown >= (0.1 if self._live else 5):
             self._shown = now
-            state = "a download failed, trying again" if failed else count(self._steps, "download")
+            state = "a download failed, trying again" if failed else plural(self._steps, "download")
             self._show(f"{state}, {now - self._started:.0f} s")
 
     def end(self) -> None:
         if self._live:
             self._show(
-                f"{count(self._steps, 'download')}, {time.monotonic() - self._started:.0f} s"
+                f"{plural(self._steps, 'download')}, {time.monotonic() - self._started:.0f} s"
             )
             note()
 

@@ -5,27 +5,27 @@ import shutil
 import time
 from contextlib import suppress
 
-import click
-
-from cockpit_cli import wording
+from cockpit_cli import usage
 from cockpit_cli.engine_call import connected
-from cockpit_cli.printing import examples, json_option, note, print_json, say, warn
+from cockpit_cli.printing import json_option, note, print_json, say, warn
+from cockpit_cli.usage import examples
 from cockpit_core.client import dial
 from cockpit_core.client.home import find_home
 from cockpit_core.model.commands import Pending
-from cockpit_core.model.errors import CockpitError
+from cockpit_core.model.errors import CockpitError, Code
 from cockpit_core.model.storage import CheckStore, GetAuditSize, Salvage, Salvaged
 from cockpit_core.views import figures
+from cockpit_core.views.figures import plural
 
 _WALK_SECONDS = 0.3  # for each part: worktrees may hold a million files
 _PARTS = ("database", "search_index", "checkpoints", "worktrees", "logs", "set_aside", "other")
 _LABELS = {"set_aside": "set aside", "search_index": "search index"}
 
 
-@click.command(epilog=examples("cockpit engine recover"))
+@usage.command(epilog=examples("cockpit engine recover"))
 @json_option
 def recover(as_json: bool) -> None:
-    """Check the database, and if it is damaged bring back what can be read.
+    """Check the database, and salvage a damaged one.
 
     The damaged file is set aside and never changed. Sessions that were opened since are kept.
     """
@@ -40,7 +40,7 @@ def recover(as_json: bool) -> None:
     for each in found:
         if os.path.exists(each.file):
             message = f"The engine could not take in what was read of {each.file}."
-            raise click.ClickException(f"{message} Free some space, and repeat this.")
+            raise CockpitError(Code.INTERNAL_ERROR, f"{message} Free some space, and repeat this.")
     if as_json:
         print_json({"recovered": found})
     elif not found:
@@ -76,7 +76,7 @@ def size_rows(found: dict[str, object]) -> dict[str, str]:
 
     database = size("database")
     if isinstance(count := found.get("decisions"), int):
-        database += f", of which the audit is {size('audit')} ({wording.count(count, 'decision')})"
+        database += f", of which the audit is {size('audit')} ({plural(count, 'decision')})"
     parts = (*_PARTS[1:], "free")
     disk = (f"{size(part)} {_LABELS.get(part, part)}" for part in parts if found.get(part))
     return {"Database": database, "Disk": ", ".join(disk)}
@@ -93,16 +93,15 @@ def _has_damage(home: str) -> bool:
 
 
 def _report(found: Salvaged) -> None:
-    count = wording.count
     say(
-        f"Recovered {count(found.sessions, 'session')}, {count(found.items, 'item')} and "
-        f"{count(found.decisions, 'decision')}."
+        f"Recovered {plural(found.sessions, 'session')}, {plural(found.items, 'item')} and "
+        f"{plural(found.decisions, 'decision')}."
     )
     if found.lost_items:
-        lost, where = count(found.lost_items, "item"), count(found.with_gaps, "session")
+        lost, where = plural(found.lost_items, "item"), plural(found.with_gaps, "session")
         warn(f"Could not read {lost} of {where}. A notice in the transcript marks each gap.")
     if found.nameless:
-        nameless = count(found.nameless, "session")
+        nameless = plural(found.nameless, "session")
         warn(f"Only the transcript is left of {nameless}: see `cockpit ls --all`, as `recovered`.")
     kept = ".recovered-".join(found.file.rsplit(".damaged-", 1))
     say(f"What left no trace cannot be counted. The damaged file is kept as {kept}.")

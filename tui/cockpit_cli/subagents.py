@@ -6,11 +6,12 @@ from typing import TYPE_CHECKING
 
 import click
 
+from cockpit_cli import usage
+from cockpit_cli.consent import Consent, consent_options
 from cockpit_cli.engine_call import call
 from cockpit_cli.failures import Exit
 from cockpit_cli.printing import (
     Styled,
-    examples,
     json_option,
     note,
     print_json,
@@ -18,8 +19,7 @@ from cockpit_cli.printing import (
     say,
     warn,
 )
-from cockpit_cli.setup_consent import Consent, consent_options
-from cockpit_cli.wording import count
+from cockpit_cli.usage import examples
 from cockpit_core.client.home import find_home
 from cockpit_core.config.source import TOML_FILE, ConfigSource
 from cockpit_core.config.text_files import tilde
@@ -27,6 +27,7 @@ from cockpit_core.model.commands import Subagents
 from cockpit_core.model.hosts import qualified
 from cockpit_core.model.results import SubagentInfo
 from cockpit_core.model.text import one_line
+from cockpit_core.views.figures import plural
 
 if TYPE_CHECKING:
     from cockpit_core.config.importing.plan import Addition, Plan
@@ -34,17 +35,22 @@ if TYPE_CHECKING:
 _SHOWN_SETTINGS = ("model", "reasoning_effort", "tools", "approvals", "deny", "only", "worktree")
 
 
-@click.group(
+@usage.group(
     invoke_without_command=True,
-    subcommand_metavar="[import [PATH]...]",
     epilog=examples("cockpit subagents", "cockpit subagents --json", "cockpit subagents import"),
 )
 @json_option
 @click.pass_context
 def subagents(ctx: click.Context, as_json: bool) -> None:
-    """List the subagents of this machine and of each host, and whether each can be opened."""
-    if ctx.invoked_subcommand:
-        return
+    """List subagents, or import role files. With no command, list them."""
+    if not ctx.invoked_subcommand:
+        ctx.invoke(list_subagents, as_json=as_json)
+
+
+@subagents.command("list", epilog=examples("cockpit subagents list --json"))
+@json_option
+def list_subagents(as_json: bool) -> None:
+    """List every host's subagents, and whether each can start."""
     # Read here too, since the engine hides a broken file behind the last good one.
     config = ConfigSource(Path(find_home())).current()
     listed = call(Subagents(everywhere=True))
@@ -105,7 +111,7 @@ def import_roles(
     plan = plan_import(home, found)
     if not as_json:
         _show(plan)
-    what = f"{count(len(plan.additions), 'subagent')} to {tilde(home / TOML_FILE)}"
+    what = f"{plural(len(plan.additions), 'subagent')} to {tilde(home / TOML_FILE)}"
     applied = bool(plan.additions) and Consent(yes, dry_run).to_act(f"Add {what}?")
     if applied:
         apply_import(home, plan.additions)

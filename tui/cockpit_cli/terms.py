@@ -30,13 +30,13 @@ def _reviewers(given: object) -> tuple[str, ...]:
 _OPTIONS = (
     click.option("--check", metavar="CMD", help="A command that must pass after each turn."),
     click.option("--review", metavar="SUBAGENTS", type=_reviewers, shell_complete=complete_subagent,
-                 help="Subagents that must pass it next, as in reviewer,security."),
+                 help="Who must then pass the work, as in reviewer,security."),
     click.option("--rounds", metavar="N", type=_read_with(values.rounds),
-                 help="Turns in all that it may take to pass. By default 3."),
+                 help="How many turns it gets to pass. By default 3."),
     click.option("--max-cost", metavar="AMOUNT", type=_read_with(values.money),
                  help="Stop when the session has cost this much."),
     click.option("--max-tokens", metavar="N", type=_read_with(values.tokens),
-                 help="Stop when it has used this many, as in 500k."),
+                 help="Stop when it has used this many tokens, as in 500k."),
 )  # fmt: skip
 
 

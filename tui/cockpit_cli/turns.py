@@ -8,12 +8,13 @@ from typing import Any
 
 import click
 
-from cockpit_cli import wording
+from cockpit_cli import usage, wording
 from cockpit_cli.arguments import (
     add_dir_option,
     directory,
     duration,
     host_option,
+    model_options,
     read_prompt,
     session_argument,
     sessions_argument,
@@ -27,7 +28,6 @@ from cockpit_cli.following import item_count
 from cockpit_cli.outcomes import conclude, introduce, print_reply
 from cockpit_cli.printing import (
     Styled,
-    examples,
     fields,
     json_option,
     note,
@@ -38,6 +38,7 @@ from cockpit_cli.printing import (
 from cockpit_cli.races import run_race
 from cockpit_cli.streaming import Started, Stream, TurnOptions, with_whole_output
 from cockpit_cli.terms import terms_options
+from cockpit_cli.usage import examples
 from cockpit_core.client.connection import Client
 from cockpit_core.client.files import read_image
 from cockpit_core.model import commands
@@ -82,7 +83,7 @@ def _turn_options(command: Callable[..., None]) -> Callable[..., None]:
     return decorated
 
 
-@click.command(
+@usage.command(
     epilog=examples(
         'git diff | cockpit run reviewer "review this"',
         'cockpit run coder --worktree --title rate-limit "add rate limiting"',
@@ -93,18 +94,16 @@ def _turn_options(command: Callable[..., None]) -> Callable[..., None]:
 @click.argument("words", nargs=-1, metavar="[TEXT]")
 @click.option("-C", "--cwd", type=click.Path(file_okay=False), default=".",
               help="Where the agent works. By default here.")  # fmt: skip
-@host_option("On this other machine, in the project's folder there.")
+@host_option("On this other machine, in the project's directory there.")
 @click.option("-w", "--worktree/--no-worktree", default=None,
               help="Work on a branch of its own, in a git worktree.")  # fmt: skip
 @click.option(
     "--from", "base", metavar="BRANCH", help="In a worktree that starts from this branch."
 )
 @add_dir_option
-@click.option("--title", help="A name for the session, which commands accept for its id.")
+@click.option("--title", help="A name for the session, to use in place of its id.")
 @click.option("--goal", help="A standing goal, sent with every prompt.")
-@click.option("-m", "--model", help="Instead of the subagent's model.")
-@click.option("--effort", "--reasoning-effort", help="Instead of its reasoning effort.")
-@click.option("--mode", help="Instead of its mode, such as plan.")
+@model_options
 @_image_option
 @terms_options
 @_turn_options
@@ -165,7 +164,7 @@ def run(
     _take_turn(send, options)
 
 
-@click.command(
+@usage.command(
     epilog=examples(
         'cockpit prompt rate-limit "now add tests"',
         'make test 2>&1 | cockpit prompt rate-limit "fix these"',
@@ -202,7 +201,7 @@ def prompt(
     _take_turn(send, options)
 
 
-@click.command(
+@usage.command(
     epilog=examples(
         'cockpit forward rate-limit --diff --new reviewer "review this"',
         'cockpit forward review --to rate-limit "fix what the reviewer found"',
@@ -236,7 +235,7 @@ def forward(
     _take_turn(send, options)
 
 
-@click.command(
+@usage.command(
     epilog=examples(
         "cockpit wait rate-limit --timeout 10m",
         "cockpit wait --json | jq -r '.session, .status'",

@@ -13,9 +13,10 @@ from pathlib import Path
 
 import click
 
-from cockpit_cli import printing, wording
+from cockpit_cli import printing, usage, wording
 from cockpit_cli.engine_call import call, connected
-from cockpit_cli.printing import examples, json_option, note, print_json, print_table, say, warn
+from cockpit_cli.printing import json_option, note, print_json, print_table, say, warn
+from cockpit_cli.usage import examples
 from cockpit_core.client.ancestry import launch_id_above
 from cockpit_core.client.connection import Client
 from cockpit_core.client.home import find_home
@@ -31,7 +32,7 @@ PORT_VARIABLE = "SUBAGENT_COCKPIT_WEBUI_PORT"
 _PORT = click.IntRange(0, 65535)
 
 
-@click.group(
+@usage.group(
     invoke_without_command=True,
     epilog=examples("cockpit web", "cockpit web --port 7300", "cockpit web pair"),
 )
@@ -60,7 +61,7 @@ def web(ctx: click.Context, port: int | None) -> None:
         listener = listen(port)
     except CockpitError as error:
         advice = "Choose another with --port; --port 0 takes a free one."
-        raise click.ClickException(f"{error.message} {advice}") from None
+        raise CockpitError(error.code, f"{error.message} {advice}") from None
     with listener:
         taken, token = listener.getsockname()[1], secrets.token_urlsafe(24)
         site = Site(Path(find_home()), token)
@@ -84,9 +85,10 @@ def pair(ctx: click.Context, port: int | None) -> None:
         served = None if given else await client.call(devices.GetServedPage())
         local = served.port if served else given or _configured_port(config)
         if not is_listening(local):
-            raise click.ClickException(
+            raise CockpitError(
+                Code.INVALID_STATE,
                 f"No page is served on port {local}. Run `cockpit web` in another terminal, or "
-                "set webui.autostart = true. If it has another port, give that with --port."
+                "set webui.autostart = true. If it has another port, give that with --port.",
             )
         _show_code(f"{addresses.page_url(config.web_url, local)}/pair#{code}", code)
         if not config.web_url:
@@ -104,10 +106,16 @@ def pair(ctx: click.Context, port: int | None) -> None:
 )
 @json_option
 @click.pass_context
-def list_devices(ctx: click.Context, as_json: bool) -> None:
-    """List the paired devices, or revoke one."""
-    if ctx.invoked_subcommand:
-        return
+def paired(ctx: click.Context, as_json: bool) -> None:
+    """List the paired devices, or revoke one. With no command, list them."""
+    if not ctx.invoked_subcommand:
+        ctx.invoke(list_devices, as_json=as_json)
+
+
+@paired.command("list", epilog=examples("cockpit web devices list --json"))
+@json_option
+def list_devices(as_json: bool) -> None:
+    """List the paired devices, and when each last acted."""
     found = call(devices.ListDevices())
     if as_json:
         print_json(found)
@@ -123,11 +131,13 @@ def list_devices(ctx: click.Context, as_json: bool) -> None:
         note("No device is paired. `cockpit web pair` pairs one.")
 
 
-@list_devices.command(epilog=examples("cockpit web devices revoke iPhone"))
+@paired.command(epilog=examples("cockpit web devices revoke iPhone"))
 @click.argument("device")
-def revoke(device: str) -> None:
+@json_option
+def revoke(device: str, as_json: bool) -> None:
     """Shut out a device at once, by its name or its id."""
-    say(f"Revoked {call(devices.RevokeDevice(device)).name}.")
+    revoked = call(devices.RevokeDevice(device))
+    print_json(revoked) if as_json else say(f"Revoked {revoked.name}.")
 
 
 def _announce(config: Config, port: int, token: str, ending: str) -> None:
@@ -169,13 +179,16 @@ def _configured_port(config: Config) -> int:
     setting, port = "webui.port", config.web_port
     if text := os.environ.get(PORT_VARIABLE, "").strip():
         if not (text.isascii() and text.isdigit() and len(text) <= 5 and int(text) <= 65535):
-            raise click.ClickException(
+            raise CockpitError(
+                Code.CONFIG_INVALID,
                 f"{PORT_VARIABLE} is {text[:40]!r}, which is not a port from 0 to 65535. "
-                "Correct it, or give --port."
+                "Correct it, or give --port.",
             )
         setting, port = PORT_VARIABLE, int(text)
     if port == 0:
-        raise click.ClickException(f"{setting} turns the page off. Set a port, or give --port.")
+        raise CockpitError(
+            Code.CONFIG_INVALID, f"{setting} turns the page off. Set a port, or give --port."
+        )
     return port
 
 

@@ -5,14 +5,12 @@ from collections.abc import Iterable
 
 from cockpit_cli.printing import Styled
 from cockpit_core.model.results import Spend
-from cockpit_core.model.sessions import Money, SessionSummary, State
+from cockpit_core.model.sessions import Money, SessionSummary
 from cockpit_core.model.storage import AuditSize
 from cockpit_core.views import figures
-from cockpit_core.views.rows import failure_word
+from cockpit_core.views.rows import standing_of, state_word
 
 UNKNOWN = "unknown"
-
-count = figures.plural
 
 
 def duration(seconds: float) -> str:
@@ -42,30 +40,11 @@ def spend(total: Spend) -> str:
 
 
 def decisions(audit: AuditSize) -> str:
-    return f"{count(audit.decisions, 'decision')} ({figures.size(audit.bytes)})"
+    return f"{figures.plural(audit.decisions, 'decision')} ({figures.size(audit.bytes)})"
 
 
 def state(session: SessionSummary) -> Styled:
-    match session.state:
-        case State.ASKING:
-            return Styled("needs approval", "warning")
-        case State.QUESTIONING:
-            return Styled("needs an answer", "warning")
-        case State.OPENING:
-            return Styled("starting", "accent")
-        case State.RUNNING:
-            return Styled("cancelling" if session.cancelling else "working", "accent")
-    if session.busy:
-        return Styled(session.activity if session.due else "checking", "dim")
-    if session.is_away:
-        return Styled("in a terminal", "accent")
-    if session.failed:
-        return Styled(failure_word(session), "error")
-    if session.state is State.CLOSED and not (
-        session.unread and session.closed_reason == "finished"
-    ):
-        return Styled("closed", "dim")
-    return Styled("done", "good") if session.unread else Styled("idle", "")
+    return Styled(state_word(session), standing_of(session).tone)
 
 
 def handle(session: SessionSummary) -> str:

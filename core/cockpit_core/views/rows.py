@@ -39,9 +39,9 @@ def standing_of(session: SessionSummary) -> Standing:
     outcome = session.last_turn.outcome if session.last_turn else None
     match session.state:
         case State.ASKING:
-            return Standing("!", "warning", "needs you")
+            return Standing("!", "warning", "needs approval")
         case State.QUESTIONING:
-            return Standing("?", "warning", "asks you")
+            return Standing("?", "warning", "needs an answer")
         case State.OPENING:
             return Standing("◌", "accent", session.activity or "starting")
         case State.RUNNING:
@@ -61,8 +61,19 @@ def standing_of(session: SessionSummary) -> Standing:
         return Standing("-", "dim", "closed")
     if outcome is None:
         return Standing("○", "dim", "ready")
+    if session.closed_reason == "closed":  # someone asked for that, and looks to see it done
+        return Standing("✓", "good", "closed")
     is_idle = session.state is State.IDLE and not session.unread
     return Standing("✓", "good", "idle" if is_idle else "done")
+
+
+def state_word(session: SessionSummary) -> str:
+    """The words of `standing_of`, for a column that has no room for what the agent is doing."""
+    if session.state is State.OPENING:
+        return "starting"
+    if session.state is State.RUNNING:
+        return "cancelling" if session.cancelling else "working"
+    return standing_of(session).words
 
 
 def row_of(session: SessionSummary) -> Row:

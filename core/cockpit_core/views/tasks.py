@@ -9,7 +9,7 @@ from cockpit_core.model.tasks import Waiting
 from cockpit_core.model.text import one_line
 from cockpit_core.views import checks, figures
 from cockpit_core.views.items import Tone
-from cockpit_core.views.rows import diffstat, row_of
+from cockpit_core.views.rows import diffstat, failure_word, row_of, state_word
 
 SECTIONS = ("Needs you", "Ready to land", "Working", "Waiting", "Done")
 
@@ -79,7 +79,7 @@ def _standing(session: SessionSummary) -> tuple[str, str, Tone]:
     needs_you, ready, working, waiting, done = SECTIONS
     pull, last = session.pull_request, session.last_turn
     if session.requests:
-        return needs_you, "asks you", "warning"
+        return needs_you, state_word(session), "warning"
     if session.due and session.state is State.CLOSED:
         if session.due.obstacle:
             return needs_you, "held back", "warning"
@@ -89,7 +89,7 @@ def _standing(session: SessionSummary) -> tuple[str, str, Tone]:
     if session.work and session.work.state == "merged" and not session.error:
         return done, "merged", "good"
     if session.failed:
-        return needs_you, "failed", "error"
+        return needs_you, failure_word(session), "error"
     if last and last.outcome != "done":
         return needs_you if session.unmerged else done, last.outcome, "warning"
     if pull and pull.state == "open":

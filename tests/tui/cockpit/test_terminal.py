@@ -271,7 +271,7 @@ def test_in_tmux_copying_fills_its_buffer_and_clicks_and_notifications_pass_thro
 
         row = next(y for y, line in enumerate(terminal.text().split("\n"), 1) if "? help" in line)
         terminal.send(f"\x1b[<0;76;{row}M\x1b[<0;76;{row}m")
-        terminal.wait_for("Approve once")
+        terminal.wait_for("say why not")
 
         bench.lab.execute(*tmux, "set", "-g", "allow-passthrough", "on")
         bench.start("ask make more", "other")

@@ -1,18 +1,16 @@
 """The palette, help, themes, and leaving."""
 
-import textwrap
-
-from rich.style import Style
 from rich.text import Text
 
 from cockpit_core.model.text import one_line
 from cockpit_tui.actions.base import Actions
 from cockpit_tui.actions.deciding import can_cancel
-from cockpit_tui.keymap import COMPOSER, GROUPS, MOVE, Action, label
+from cockpit_tui.keymap import COMPOSER, MOVE, Action
 from cockpit_tui.mirror import full_name
-from cockpit_tui.panes.session_rows import LEGEND, standing
+from cockpit_tui.panes.session_rows import standing
 from cockpit_tui.screens.dialog import Confirm
-from cockpit_tui.screens.picker import Picker, Row, heading
+from cockpit_tui.screens.help import help_rows, keys_of
+from cockpit_tui.screens.picker import Picker, Row
 from cockpit_tui.terminal.lending import suspend_job
 
 
@@ -25,7 +23,7 @@ class General(Actions):
         # What has no key can be reached only from here, so it comes first.
         actions.sort(key=lambda each: (bool(each.keys), each.group == MOVE, each.acts))
         rows: list[Row[Action | int]] = [
-            Row(action, Text(action.title, look.text), self._keys(action, 1), words=action.name)
+            Row(action, Text(action.title, look.text), keys_of(action, look, 1), words=action.name)
             for action in actions
             if action.name != "palette"
         ]
@@ -39,24 +37,7 @@ class General(Actions):
             self.main.reveal(chosen)
 
     async def action_help(self) -> None:
-        look = self.look
-        rows: list[Row[object]] = []
-        for group in GROUPS:
-            actions = [
-                action for action in self.cockpit.keymap.actions.values() if action.group == group
-            ]
-            if actions:
-                alone = (
-                    ": each key counts only when pressed on its own" if actions[0].guarded else ""
-                )
-                rows.append(heading(group + alone, look.secondary))
-            for action in actions:
-                name = Text(action.name, look.muted) if self.cockpit.app.size.width >= 100 else None
-                keys = self._keys(action, 2) or Text.assemble(("palette", look.muted))
-                rows += self._explained(keys, action.title, name)
-        rows.append(heading("Signs", look.secondary))
-        for sign, words in LEGEND:
-            rows += self._explained(Text(sign, look.strong), words, None)
+        rows = help_rows(self.cockpit.keymap, self.look, self.cockpit.app.size.width)
         await self.cockpit.ask(Picker("Keys", rows, verb="", classes="wide"))
 
     async def action_theme(self) -> None:
@@ -89,16 +70,6 @@ class General(Actions):
 
     def action_detach(self) -> None:
         self.cockpit.app.exit()
-
-    def _explained(self, keys: Text, words: str, aside: Text | None) -> list[Row[object]]:
-        keys.truncate(12, pad=True)
-        first, *rest = textwrap.wrap(words, max(20, self.cockpit.app.size.width - 22))
-        rows: list[Row[object]] = [Row(None, Text.assemble("  ", keys, " ", first), aside)]
-        return rows + [Row(None, Text(" " * 15 + line)) for line in rest]
-
-    def _keys(self, action: Action, most: int) -> Text:
-        keys = " ".join(label(key) for key in action.keys[:most])
-        return Text.assemble((keys, self.look.primary + Style(bold=True)))
 
     async def _run(self, action: Action) -> None:
         """Prose that holds a colon ends up here, so a decision takes one more key, on its own."""

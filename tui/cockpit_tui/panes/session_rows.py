@@ -18,14 +18,14 @@ _FULL = 0.7
 _NEW = Text("new")  # finished, and not yet looked at
 
 LEGEND = (
-    (glyphs.ASKING, "waits for an approval"),
-    (glyphs.QUESTION, "waits for an answer"),
+    (glyphs.ASKING, "needs approval"),
+    (glyphs.QUESTION, "needs an answer"),
     (glyphs.RUNNING, "working"),
     (glyphs.STARTING, "starting"),
-    (glyphs.DONE, "finished"),
+    (glyphs.DONE, "done"),
     (glyphs.FAILED, "failed"),
     (glyphs.CANCELLED, "cancelled or interrupted"),
-    (glyphs.PENDING, "not prompted yet, queued or parked"),
+    (glyphs.PENDING, "ready for its first prompt, queued or parked"),
     (glyphs.CLOSED, "closed"),
     (glyphs.UNDER, "reviews the session above it"),
 )
@@ -77,7 +77,8 @@ def session_lines(
     if roomy:
         first, doing = spread(name, when, width), Text(words, look.muted)
         context = Text("" if filling_up else context_use(session), look.muted)
-        if min(doing.cell_len, 12) + context.cell_len >= room:
+        needed = doing.cell_len if session.requests else min(doing.cell_len, 12)
+        if needed + context.cell_len >= room:
             context = Text()
         below = [Text(_fitting(places, room), look.muted), spread(doing, context, room)]
         below += flowed(marks, room, gap=1)

@@ -1,19 +1,40 @@
 """Ask before changing anything, or take the answer that the command line has given."""
 
+import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import click
 
 from cockpit_cli.failures import Exit
-from cockpit_cli.printing import F, Styled, note
+from cockpit_cli.printing import F, Styled, note, say
+
+
+def yes_option(help: str = "Go ahead without asking.") -> Callable[[F], F]:
+    return click.option("-y", "--yes", is_flag=True, help=help)
+
+
+def dry_run_option(help: str = "Say what would change, and change nothing.") -> Callable[[F], F]:
+    return click.option("-n", "--dry-run", is_flag=True, help=help)
 
 
 def consent_options(command: F) -> F:
-    dry_run = click.option("--dry-run", is_flag=True, help="Show the changes and make none.")
-    yes = click.option("-y", "--yes", is_flag=True, help="Ask nothing; take the default answers.")
-    return yes(dry_run(command))
+    return yes_option("Ask nothing; take the default answers.")(dry_run_option()(command))
+
+
+def can_ask() -> bool:
+    """Whether someone has seen what was listed, and can answer."""
+    return os.isatty(0) and sys.stdout.isatty() and sys.stderr.isatty()
+
+
+def confirm_loss(question: str, *, dry_run: bool, as_json: bool) -> Exit | None:
+    """Ask before work is thrown away. Returns the code to exit with, or None to go ahead."""
+    if can_ask() and not (dry_run or as_json):
+        return None if click.confirm(question, err=True) else Exit.FAILED
+    if not as_json:
+        say("Nothing was changed; --yes goes ahead.")
+    return Exit.DONE if dry_run else Exit.NEEDS_ANSWER
 
 
 @dataclass(frozen=True)
