@@ -5,18 +5,32 @@ READY := $(VENV)/.ready
 PINS ?= constraints.txt
 # One line for each package that pip fetches. Its errors go to stderr, past this.
 PROGRESS := awk '/^Collecting/ { print "  fetching", $$2; fflush() } /^Installing collected/ { print "  installing"; fflush() }'
+NEWEST := 3.15
+ACROSS := tests/demo tests/mcp/test_turns.py tests/engine/test_restarts.py tests/tui/cockpit/test_sessions.py
+ACROSS += tests/sandbox/test_files.py tests/store/test_formats.py tests/web/test_pages.py
 PYTEST := $(BIN)/pytest -q
 
 # Every test starts real processes, and each would compile the sources again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run test lint format test-agents test-ssh test-browser test-packaging test-lowest soak bench screenshots clean
+.PHONY: run test test-root test-newest lint format test-agents test-ssh test-browser test-packaging test-lowest soak bench screenshots clean
 
 run: $(READY)
 	@$(BIN)/cockpit --demo-if-no-agent
 
 test: $(READY)
-	$(PYTEST) -n 4 --dist loadfile
+	$(PYTEST) -n 4 --dist loadfile $(TESTS)
+
+# Those that `make test` skips for an ordinary user: they mount disks, or become another user.
+test-root: $(READY)
+	$(PYTEST) -m root
+
+# A path through each part, on the newest Python.
+test-newest: .tools/python-$(NEWEST)
+	$(MAKE) test PYTHON=$</bin/python VENV=.venv-$(NEWEST) TESTS='$(ACROSS)'
+
+.tools/python-%:
+	micromamba create --quiet --yes --prefix "$(CURDIR)/$@" -c conda-forge python=$*
 
 lint: $(READY)
 	$(BIN)/ruff check .

@@ -1,6 +1,7 @@
 """Fixtures for every test: scratch labs, and a HOME that is never the real one."""
 
 import gc
+import os
 import signal
 
 import pytest
@@ -17,7 +18,8 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
-# A run in the background inherits these as ignored, and so would every program that we signal.
+# A run may inherit signals as blocked or ignored, and so would every program that we signal.
+signal.pthread_sigmask(signal.SIG_SETMASK, [])
 for number in (signal.SIGINT, signal.SIGQUIT, signal.SIGHUP):
     if signal.getsignal(number) is signal.SIG_IGN:
         usual = signal.default_int_handler if number == signal.SIGINT else signal.SIG_DFL
@@ -46,6 +48,11 @@ def pytest_collection_modifyitems(config, items):
 
     if hasattr(config, "workerinput"):
         items.sort(key=rank)
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("root") and os.geteuid():
+        pytest.skip("needs root: run `make test-root` as root")
 
 
 def pytest_collection_finish():

@@ -189,10 +189,11 @@ def test_a_lock_that_is_held_from_another_machine_is_named_with_a_local_place(la
     assert "export SUBAGENT_COCKPIT_HOME=/var/tmp/" in done.stderr
 
 
+@pytest.mark.root
 def test_a_home_on_a_real_network_file_system_is_refused(lab):
     server = "/usr/lib/openssh/sftp-server"
-    if not (shutil.which("sshfs") and os.path.exists(server) and os.getuid() == 0):
-        pytest.skip("needs sshfs, OpenSSH's server and root")
+    if not (shutil.which("sshfs") and os.path.exists(server)):
+        pytest.skip("needs sshfs and OpenSSH's server")
     (exported := lab.root / "exported").mkdir()
     (shared := lab.root / "shared").mkdir()
     pipe = write_program(lab.root / "pipe", f"exec {server}")  # in place of ssh

@@ -1,5 +1,4 @@
 import json
-import os
 import socket
 import sys
 
@@ -156,7 +155,7 @@ def test_an_id_from_an_agent_never_becomes_a_path(shared_lab, session):
     assert len(list((shared_lab.home / "worktrees").iterdir())) == 2
 
 
-@pytest.mark.skipif(os.getuid() != 0, reason="becoming another user needs root")
+@pytest.mark.root
 def test_another_user_is_refused_even_through_open_permissions(shared_lab, session):
     home = shared_lab.home
     home.chmod(0o755)

@@ -20,7 +20,7 @@ def small_disk(lab):
     """The home on a file system of its own."""
     mount = ["mount", "-t", "tmpfs", "-o", "size=40m,mode=700", "tmpfs", lab.home]
     if sys.platform != "linux" or subprocess.run(mount, capture_output=True).returncode:
-        pytest.skip("mounting a small disk needs root on Linux")
+        pytest.skip("a small disk cannot be mounted here")
     yield lab.home
     lab.disconnect()
     lab.stop_engine()
@@ -62,6 +62,7 @@ def test_while_writes_fail_nothing_is_approved_or_sent_and_afterwards_nothing_is
     assert not (lab.project / "marker").exists()
 
 
+@pytest.mark.root
 def test_prune_frees_space_even_on_a_disk_that_is_quite_full(lab, small_disk):
     lab.scripted("coder")
     client = lab.client()
@@ -81,6 +82,7 @@ def test_prune_frees_space_even_on_a_disk_that_is_quite_full(lab, small_disk):
     assert lab.run("run", "coder", "say back").stdout.startswith("back")
 
 
+@pytest.mark.root
 def test_a_read_only_home_is_named_with_its_fix(lab, small_disk):
     subprocess.run(["mount", "-o", "remount,ro", small_disk], check=True)
     done = lab.run("ls")

@@ -1,6 +1,5 @@
 """What was acknowledged is on the disk itself, as the system calls and a real disk show."""
 
-import os
 import re
 import shutil
 import subprocess
@@ -98,9 +97,9 @@ def cut_power(lab):
     make = ["mkfs.ext4", "-q", "-E", "lazy_itable_init=0,lazy_journal_init=0", image]
     mount = ["mount", "-o", "loop,commit=600", image, lab.home]
     for command in (make, mount):
-        usable = sys.platform == "linux" and os.getuid() == 0 and shutil.which(command[0])
+        usable = sys.platform == "linux" and shutil.which(command[0])
         if not usable or subprocess.run(command, capture_output=True).returncode:
-            pytest.skip("mounting a disk image needs root on Linux")
+            pytest.skip("a disk image cannot be mounted here")
 
     def cut():
         for process in (running := lab.processes()):
@@ -120,6 +119,7 @@ def cut_power(lab):
     subprocess.run(["umount", "--lazy", lab.home], check=True)
 
 
+@pytest.mark.root
 def test_a_power_cut_loses_nothing_that_was_acknowledged(lab, cut_power):
     lab.repository()
     agent = lab.scripted("coder")

@@ -63,6 +63,7 @@ class Lab:
             "SUBAGENT_COCKPIT_HOME": str(self.home),
             "PATH": os.pathsep.join(map(str, [self.bin, *self._folders_without_agents()])),
             "TMPDIR": str(self.root / "tmp"),
+            "SHELL": "/bin/sh",  # else it is the account's, which may be nologin
             "LANG": "C.UTF-8",
             "GIT_CONFIG_NOSYSTEM": "1",
         }
