@@ -93,3 +93,34 @@ def test_a_fork_that_cannot_be_made_says_why_and_leaves_nothing(desk):
     desk.lab.stop_engine()
     assert len(desk.run("ls", "-q").split()) == 2
     assert desk.lab.git("branch", "--list", "cockpit/*") == ""
+
+
+def test_a_fork_of_a_dirty_checkout_lands_unless_the_checkout_has_changed_since(desk):
+    lab, project = desk.lab, desk.project
+    for name in ("edited", "removed", "back", "same"):
+        (project / name).write_text("committed\n")
+    lab.git("add", ".")
+    lab.git("commit", "-m", "Files")
+    for name in ("edited", "same", "staged", "untracked"):
+        (project / name).write_text("mine\n")
+    (project / "back").unlink()
+    lab.git("add", "staged", "edited")
+    lab.git("rm", "removed")
+    desk.start()
+    fork = desk.run("fork", "task")
+    desk.run("prompt", fork, sh("for f in edited staged untracked back; do echo fork >$f; done"))
+
+    (project / "untracked").write_text("newer\n")
+    (project / "edited").write_text("only staged\n")
+    lab.git("add", "edited")
+    (project / "edited").write_text("mine\n")
+    assert f"{project}: edited, untracked. Commit" in desk.refused("merge", fork)
+
+    (project / "untracked").write_text("mine\n")
+    lab.git("add", "edited")
+    (project / "later").write_text("mine\n")
+    desk.run("merge", fork)
+    assert lab.git("status", "--short") == "?? later\n"
+    texts = {path.name: path.read_text() for path in project.glob("[a-z]*")}
+    forks = dict.fromkeys(("edited", "staged", "untracked", "back"), "fork\n")
+    assert texts == forks | {"same": "mine\n", "later": "mine\n"}

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.lab import until
+from tests.support.lab import script, until
 from tests.support.scripted import write_program
 from tests.tasks.conftest import write
 
@@ -87,3 +87,28 @@ def test_a_diff_says_where_the_work_of_a_worktree_removed_by_hand_still_is(shop)
     said = shop.run("diff", result["session"]).stderr
     assert "no longer has what turn 1 changed" in said and "No files" not in said
     assert "a.txt" in shop.run("diff", result["session"], "--turn", "1").stdout
+
+
+def test_the_digest_follows_tasks_that_land_one_after_another(shop):
+    def digest():
+        lines = shop.run("digest").stdout.splitlines()[1:]
+        return {words[2]: " ".join(words[3:]) for words in map(str.split, lines)}
+
+    shop.task(write("a.txt", "first\n"), write("b.txt"), flags=("--title", "first"))
+    shop.task(write("a.txt", "second\n"), flags=("--title", "second"))
+    shop.task({"say": "I gave up."}, flags=("--title", "idle"))
+    shop.run("merge", "first", "--squash", "--remove")
+    until(lambda: digest()["second"].startswith("conflicts +1 −0"))
+    assert digest()["first"].startswith("merged +2 −0") and "or more" not in digest()["first"]
+    assert digest()["idle"].startswith("no changes")
+    assert "+1 −0 conflicts" in shop.run("ls").stdout
+
+    resolve = (
+        "git add .; git commit -qm Second; git merge main; printf 'first\\nsecond\\n' >a.txt; "
+        "git commit -qam Both"
+    )
+    shop.run("prompt", "second", script({"run": resolve, "ask": False}))
+    assert digest()["second"].startswith("done +1 −0")
+    shop.run("merge", "second")
+    assert digest()["second"].startswith("merged +1 −0")
+    assert [each["path"] for each in shop.json("diff", "second")] == ["a.txt"]

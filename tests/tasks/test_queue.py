@@ -98,7 +98,7 @@ def test_a_callers_tasks_are_handed_to_it_and_outlive_it(shop):
         "queue", subagents=["coder"], cwd=cwd, tasks=["say a", "task 1", "task 2"], parallel=1
     )
     assert caller.call("wait")["session"] == made["sessions"][0]
-    assert {each["outcome"] for each in caller.call("digest")["tasks"]} >= {"done", "queued"}
+    assert {each["outcome"] for each in caller.call("digest")["tasks"]} >= {"no changes", "queued"}
     caller.close()
     coder.release()
     assert [row["last_turn"]["outcome"] for row in shop.settled()] == ["done"] * 3

@@ -29,6 +29,7 @@ class SessionDiff(Struct, frozen=True, kw_only=True):
     merged_as: str = ""  # the commit, if the cockpit made it
     past_turns: tuple[int, ...] = ()  # with no `files`: turns whose changes are gone again
     tree: str = ""  # names the exact files that the diff leads to
+    conflicting: tuple[str, ...] = ()  # the original branch has changed the same lines of these
 
 
 class TurnFiles(Struct, frozen=True, kw_only=True, omit_defaults=True):

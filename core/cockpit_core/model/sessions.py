@@ -101,6 +101,7 @@ class Work(Struct, frozen=True, kw_only=True):
     removed: int = 0
     state: Literal["", "unmerged", "merged"] = ""  # "" without a worktree, or with no work in it
     known: bool = True  # False if git could not tell all of it
+    conflicts: int = 0  # files whose changes do not go together with the original branch's
 
 
 class TurnEnd(Struct, frozen=True):

@@ -111,6 +111,8 @@ def _stale(session: SessionSummary) -> Mark | None:
 def _merged(session: SessionSummary) -> Mark | None:
     if not (session.work and session.work.state):
         return None
+    if session.unmerged and session.work.conflicts:
+        return Mark("conflicts", "warning")
     return Mark("unmerged", "accent") if session.unmerged else Mark("merged", "good")
 
 

@@ -4,7 +4,7 @@ import re
 from typing import NamedTuple
 
 from cockpit_core.model.results import DigestEntry
-from cockpit_core.model.sessions import SessionSummary, State
+from cockpit_core.model.sessions import SessionSummary, State, Work
 from cockpit_core.model.tasks import Waiting
 from cockpit_core.model.text import one_line
 from cockpit_core.views import checks, figures
@@ -61,9 +61,9 @@ def line_of(entry: DigestEntry) -> Line:
         project=row_of(session).project,
         outcome=outcome,
         tone=tone,
-        check=checks.word(session.verdicts) if session.last_turn else "",
+        check=checks.word(session.verdicts) if session.last_turn and not session.due else "",
         diffstat=size.text if size else "",
-        cost=figures.money(session.cost) if session.cost else tokens,
+        cost=figures.money(session.cost) if session.cost and session.cost.amount else tokens,
         time=figures.duration(session.worked_ms) if session.worked_ms else "",
         sentence=sentence,
     )
@@ -98,6 +98,10 @@ def _standing(session: SessionSummary) -> tuple[str, str, Tone]:
             f"PR #{pull.number}",
             "accent",
         )
+    if session.unmerged and session.work and session.work.conflicts:
+        return needs_you, "conflicts", "warning"
     if session.unmerged:
         return ready if session.verdicts.status == "passed" else needs_you, "done", "good"
+    if session.worktree and session.work == Work() and not pull:
+        return done, "no changes", "warning"  # it may have given up, though its check passes
     return done, "done", "good"

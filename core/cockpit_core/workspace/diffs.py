@@ -13,7 +13,7 @@ from cockpit_core.model.text import readable
 from cockpit_core.workspace.checkouts import base_name, base_tip, require_repository
 from cockpit_core.workspace.comparison import Ignored, compare, entries_at
 from cockpit_core.workspace.git import Git
-from cockpit_core.workspace.landed import Fork, fork_of, has_had, not_in
+from cockpit_core.workspace.landed import Fork, conflicting, fork_of, has_had, not_in
 from cockpit_core.workspace.patches import describe
 from cockpit_core.workspace.records import Activity, Change, Checkpoint, Entry, Step, same
 from cockpit_core.workspace.store import Store
@@ -54,6 +54,7 @@ class Listing:
     merged_into: str = ""
     merged_as: str = ""
     past_turns: tuple[int, ...] = ()
+    conflicting: Sequence[str] = ()
 
     def described(self, store: Store) -> SessionDiff:
         gaps = list(dict.fromkeys(self.gaps))
@@ -70,6 +71,7 @@ class Listing:
             merged_as=self.merged_as,
             past_turns=self.past_turns,
             tree=self.tree,
+            conflicting=tuple(map(readable, self.conflicting)),
         )
 
 
@@ -162,10 +164,15 @@ def of_worktree(
         return Listing(work, [], gaps, now.id)
     pending = not_in(store, tip, work) if tip != fork else work
     if pending and not has_had(store, repository, since, tip, pending):
-        return Listing(pending, [], gaps, now.id)
+        clashes = conflicting(store, tip, pending) if tip != fork else []
+        return Listing(pending, [], gaps, now.id, conflicting=clashes)
     merges = [step for step in steps if step.commit and repository.contains(tip, step.commit)]
     if not work and fork != worktree.base_commit:
         # The branch may have taken in other people's commits since it began.
+        if merges and (brought := of_merges(steps)) and brought.merged_as == merges[-1].commit:
+            return Listing(
+                brought.own, [], gaps, now.id, (), brought.merged_into, merges[-1].commit
+            )
         paths = {change.path for step in steps for change in (*step.changes, *step.unattributed)}
         paths |= snapshot.paths(own.folder) if snapshot else set()
         since_start, _ = compare(store, Checkpoint(worktree.base_commit), now)

@@ -3,16 +3,17 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from functools import cache
-from itertools import dropwhile, pairwise
+from itertools import dropwhile, islice, pairwise
 from typing import NamedTuple
 
-from cockpit_core.workspace.comparison import compare, entries_at, includes, parse_raw
-from cockpit_core.workspace.git import Git
-from cockpit_core.workspace.records import Change, Checkpoint, Entry, Step, same
+from cockpit_core.workspace.comparison import compare, entries_at, includes, merged_text, parse_raw
+from cockpit_core.workspace.git import Git, terminated
+from cockpit_core.workspace.records import SUBMODULE, Change, Checkpoint, Entry, Step, same
 from cockpit_core.workspace.store import Store
 
 _RAW = ("--stdin", "-r", "--raw", "--no-renames")
 _MOST_COMMITS = 2000
+_MOST_CONFLICTS = 100
 _MOST_VERSIONS = 10  # of one file, from the oldest, that are tried by merging
 
 
@@ -24,6 +25,28 @@ class Fork(NamedTuple):
 def not_in(store: Store, commit: str, changes: list[Change]) -> list[Change]:
     held = entries_at(store, Checkpoint(commit), [change.path for change in changes])
     return [change for change in changes if not includes(store, held.get(change.path), change)]
+
+
+def conflicting(store: Store, commit: str, changes: list[Change]) -> list[str]:
+    """The files in which both sides have changed the same lines.
+
+    Only a real merge can tell of a file that one side has removed, since that may be a rename, and
+    of one that has a merge driver.
+    """
+    held = entries_at(store, Checkpoint(commit), [change.path for change in changes])
+
+    def clashes(change: Change) -> bool:
+        versions = [each for each in (held.get(change.path), change.old, change.new) if each]
+        if change.path not in held or not change.new or change.new.mode == SUBMODULE:
+            return False
+        all_differ = len({each.id for each in versions}) == len(versions)
+        return all_differ and merged_text(store, versions[0], change.old, change.new) is None
+
+    if not (paths := [change.path for change in islice(filter(clashes, changes), _MOST_CONFLICTS)]):
+        return []
+    found = store.user.records("check-attr", "--stdin", "merge", given=terminated(paths))
+    drivers = zip(found[::3], found[2::3], strict=True)
+    return [path for path, driver in drivers if driver in ("unspecified", "set", "unset")]
 
 
 def has_had(store: Store, git: Git, fork: str, tip: str, changes: list[Change]) -> bool:

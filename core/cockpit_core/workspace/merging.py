@@ -97,7 +97,7 @@ class Merge:
         obstacle = ""
         if not conflicts and (incoming := self._incoming(tree)):
             try:
-                target.check(self._stores, incoming)
+                target.check(self._stores, incoming, self._given)
             except GitError as error:
                 obstacle = error.message
         work = staged.commit
@@ -130,7 +130,7 @@ class Merge:
             incoming = self._incoming(self._without_conflicts(staged.commit))
             if incoming:
                 self._admit(staged)
-                target.check(self._stores, incoming)
+                target.check(self._stores, incoming, self._given)
             message = self._message(staged, for_all=order.squash)
             with self._source.committed(staged, message, None if order.squash else target) as work:
                 if incoming:
@@ -209,6 +209,16 @@ class Merge:
     def _target(self) -> Target:
         return Target.of(self._git, self._worktree)
 
+    @cached_property
+    def _given(self) -> list[Change]:
+        """The uncommitted changes that the worktree had before its first turn."""
+        if not (first := self._steps[0].before if self._steps else None):
+            return []
+        with suppress(GitError):
+            start = Checkpoint(self._worktree.base_commit)
+            return compare(self._store, start, replace(first, nested={}))[0]
+        return []
+
     def _base(self, work: str) -> str:
         """The target's tip, or a stand-in that also descends from the work last squashed into it.
 
@@ -262,7 +272,8 @@ class Merge:
                     message = f"Merge branch '{branch}' into {target.name}\n"
             tree = git.tree_of(combined)
             result = self._committer.commit_tree(tree, parents, message, staged.folder)
-        target.advance(self._stores, landing, result, incoming, f"merge {branch}")
+        replaced = target.check(self._stores, incoming, self._given)
+        target.advance(landing, result, incoming, replaced, f"merge {branch}")
         return result, incoming
 
     def _incoming(self, tree: str) -> list[Change]:

@@ -28,6 +28,7 @@ class Plan:
     base: str = ""
     result: str = ""
     reason: str = ""
+    staged: list[str] = field(default_factory=list)  # index entries that `result` replaces
     record: list[str] = field(default_factory=list)
 
 
@@ -101,8 +102,11 @@ def _prepare_index(plan: Plan) -> None:
         raise SwapError("it was switched to another branch just now")
     if index.exists():
         shutil.copy2(index, _next_index(plan))
+    next_index = str(_next_index(plan))
+    if given := "".join(f"{entry}\0" for entry in plan.staged):
+        _git(plan, "update-index", "-z", "--index-info", given=given, GIT_INDEX_FILE=next_index)
     arguments = ("read-tree", "-m", "-i", "--no-recurse-submodules", plan.base, plan.result)
-    _git(plan, *arguments, GIT_INDEX_FILE=str(_next_index(plan)))
+    _git(plan, *arguments, GIT_INDEX_FILE=next_index)
 
 
 def _next_index(plan: Plan) -> Path:
@@ -139,9 +143,9 @@ def _remove_empty_folders(top: str, paths: list[str]) -> None:
             os.rmdir(top / folder)
 
 
-def _git(plan: Plan, *arguments: str, **variables: str) -> str:
-    command = ["git", "-C", plan.top, *arguments]
-    done = subprocess.run(command, env=os.environ | variables, capture_output=True)
+def _git(plan: Plan, *arguments: str, given: str = "", **variables: str) -> str:
+    command, env = ["git", "-C", plan.top, *arguments], os.environ | variables
+    done = subprocess.run(command, input=os.fsencode(given), env=env, capture_output=True)
     if done.returncode:
         raise SwapError(" ".join(done.stderr.decode(errors="replace").split()))
     return os.fsdecode(done.stdout).strip()

@@ -1,7 +1,9 @@
 """The branch that a merge moves: what of the user's is in the way, and moving it with its files."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from cockpit_core.model.sessions import Worktree
 from cockpit_core.workspace import checkpoints, swap
@@ -14,13 +16,20 @@ from cockpit_core.workspace.checkouts import (
     is_checkout,
     parents_of,
 )
-from cockpit_core.workspace.comparison import Ignored, compare
+from cockpit_core.workspace.comparison import Ignored, compare, includes
 from cockpit_core.workspace.git import NO_HOOKS, NOT_SPARSE, Git, GitError, listed, terminated
 from cockpit_core.workspace.landing import Landing, obstacles
-from cockpit_core.workspace.records import SUBMODULE, Change, Checkpoint, Entry
+from cockpit_core.workspace.records import SUBMODULE, Change, Checkpoint, Entry, same
 from cockpit_core.workspace.store import Store
 
 _UNFINISHED = {"MERGE_HEAD": "merge", "CHERRY_PICK_HEAD": "cherry-pick", "REVERT_HEAD": "revert"}
+
+
+class Replaced(NamedTuple):
+    """What a merge replaces in the checkout."""
+
+    marks: dict[str, str]  # of the files, by path; "" for one outside the sparse cone
+    staged: list[str]  # the new index entries for paths that were staged, as `--index-info` lines
 
 
 @dataclass(frozen=True)
@@ -52,28 +61,40 @@ class Target:
     def name(self) -> str:
         return self.branch or "HEAD"
 
-    def check(self, stores: Path, incoming: list[Change]) -> dict[str, str]:
-        """Refuse to overwrite anything uncommitted. Returns marks of the files to be replaced."""
+    def check(self, stores: Path, incoming: list[Change], given: Sequence[Change]) -> Replaced:
+        """Refuse to overwrite anything uncommitted that the work lacks.
+
+        `given` is what the work began with beyond its commit, as a fork of a dirty checkout does.
+        """
         if self.checkout is None:
             self._check_later_checkout(stores, incoming)
-            return {}
+            return Replaced({}, [])
         top = self.checkout.folder
         for name, act in _UNFINISHED.items():
             if self.checkout.commit_of(name):
                 raise GitError(f"A {act} is under way in {top}. Finish it, then merge again.")
-        marks = {
-            each.path: swap.mark(Path(top, each.path)) for each in incoming if _is_file(each.old)
-        }
+        before = {each.path: swap.mark(Path(top, each.path)) for each in incoming}
         store = Store.open(stores, self.checkout)
         now, found = checkpoints.take_with_survey(store)
         if found.unresolved:
             raise GitError(f"{top} has unresolved conflicts in {listed(found.unresolved)}.")
         edited, _ = compare(store, Checkpoint(self.tip), Checkpoint(now.tree))
-        uncommitted = {
-            *found.staged,
-            *(each.path for each in edited if _is_file(each.new or each.old)),
-        }
-        blocked = {each.path for each in incoming} & uncommitted
+        edits = {each.path: each for each in edited if _is_file(each.new or each.old)}
+        begun_with = {each.path: each for each in given}
+        marks = {each.path: before[each.path] for each in incoming if _is_file(each.old)}
+        blocked, staged = set(), []
+        for change in (
+            each for each in incoming if each.path in edits or each.path in found.staged
+        ):
+            path, edit, index = change.path, edits.get(change.path), found.staged.get(change.path)
+            if not (edit and _is_carried(store, edit, index, change, begun_with.get(path))):
+                blocked.add(path)
+                continue
+            marks.pop(path, None)
+            marks |= {path: before[path]} if edit.new else {}
+            if index is not None:
+                new = change.new or Entry("0", "0" * len(self.tip))
+                staged.append(f"{new.mode} {new.id}\t{path}")
         for change in incoming:
             if change.new and not _is_file(change.old) and _is_file(change.new):
                 blocked.update(obstacles(top, change.path, marks))
@@ -82,12 +103,12 @@ class Target:
                 f"The merge would overwrite uncommitted changes in {top}: "
                 f"{listed(sorted(blocked), 100)}. Commit, stash or move them, then merge again."
             )
-        return marks
+        return Replaced(marks, staged)
 
     def advance(
-        self, stores: Path, landing: Landing, result: str, incoming: list[Change], reason: str
+        self, landing: Landing, result: str, incoming: list[Change], replaced: Replaced, reason: str
     ) -> None:
-        marks = self.check(stores, incoming)
+        marks = replaced.marks
         ref = f"refs/heads/{self.branch}" if self.branch else "HEAD"
         if self.checkout is None:
             self.repository("update-ref", "-m", reason, ref, result, self.tip)
@@ -108,6 +129,7 @@ class Target:
             base=self.tip,
             result=result,
             reason=reason,
+            staged=replaced.staged,
         )
         landing.swap(plan, self.checkout.env)
         self.checkout.attempt("update-ref", "ORIG_HEAD", self.tip)
@@ -141,6 +163,22 @@ class Target:
                 f"{listed(sorted(names))}. Remove those paths from the session's work, or move "
                 "your files."
             )
+
+
+def _is_carried(
+    store: Store, edit: Change, index: str | None, coming: Change, given: Change | None
+) -> bool:
+    """Whether the work holds the user's uncommitted `edit`, or has gone on from it.
+
+    `index` is the id of the version that they have staged, if any.
+    """
+    if not _is_file(coming.new or coming.old):
+        return False
+    if index and index.strip("0") and index != (edit.new and edit.new.id):
+        return False  # a third version, which exists only in the index
+    if given and same(given.old, edit.old) and same(given.new, edit.new):
+        return edit.new is None or bool(store.sizes([edit.new.raw or edit.new.id]))  # to undo
+    return includes(store, coming.new, edit)
 
 
 def _is_file(entry: Entry | None) -> bool:

@@ -77,6 +77,8 @@ async def merge(parts: Parts, peer: Peer, command: commands.Merge) -> Merged:
             text = view.outcome(merged) if merged.pull_request else text
             with runner.change():
                 session.set_landed(text)
+                if peer.role is not Role.CALLER:
+                    session.ownership.set_unread(False)
             await files.announce(parts, peer, session, "merge", text)
         return merged
 
@@ -136,6 +138,7 @@ async def remove_worktree(parts: Parts, peer: Peer, command: commands.RemoveWork
             resting = [each for each in deletion.open_in(parts, session) if not each.is_busy]
             await ended(*(parts.runners.of(each).close("closed") for each in resting))
         await deletion.check_merged(parts, peer, session, safe)
+        await parts.changes.measured([session], patience=10)  # it cannot be, once it is gone
         terms.check_at_rest(session, "remove its worktree")
         await ended(runner.close("closed"))
         async with runner.lease:
@@ -146,6 +149,7 @@ async def remove_worktree(parts: Parts, peer: Peer, command: commands.RemoveWork
             keep_branch = pull is not None and pull.state != "merged"
             await parts.workspace.remove_worktree(worktree, peer.env, keep_branch)
             await parts.sandboxes.free(parts.sandboxes.folder(session.record) / "caches")
+        parts.bus.publish(session, WorkMerged())
         await files.announce(parts, peer, session, "merge", "Removed the worktree")
 
     await parts.tasks.finish(remove())

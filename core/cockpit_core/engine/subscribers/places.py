@@ -63,12 +63,10 @@ class Places:
                 if session.deleting or session.removed or parts.runners.stopping or unbegun:
                     return
                 if record.cleared:
-                    if (
-                        record.work
-                        and record.pull_request
-                        and record.pull_request.state == "merged"
-                    ):
-                        self._keep(session, replace(record.work, state="merged"))
+                    # A worktree is removed only once its work is in the branch, or pushed.
+                    pull, work = record.pull_request, record.work
+                    if work and work.state and (pull is None or pull.state == "merged"):
+                        self._keep(session, replace(work, state="merged", conflicts=0))
                     continue
                 if _is_untouched(record):
                     self._keep(session, Work())
@@ -77,7 +75,8 @@ class Places:
                 try:
                     await parts.changes.diff(session, dict(os.environ), None)
                 except CockpitError:
-                    self._keep(session, _unknown(record))
+                    if not record.cleared:
+                        self._keep(session, _unknown(record))
                 if record.worktree and session.key in self._unmerged:
                     self._unmerged[session.key] = record.worktree, stamp
         finally:
@@ -85,8 +84,9 @@ class Places:
             self._tasks.pop(session.key, None)
 
     def _on_diff(self, session: Session, event: WholeDiffRead) -> None:
-        self._locate(session)
-        self._keep(session, _work_in(event.diff, session.record))
+        if not session.record.cleared:  # or it was read while its files were being removed
+            self._locate(session)
+            self._keep(session, _work_in(event.diff, session.record))
 
     def _keep(self, session: Session, work: Work) -> None:
         if session.deleting or session.removed:
@@ -147,4 +147,6 @@ def _work_in(diff: SessionDiff, record: SessionRecord) -> Work:
     pull = record.pull_request
     pulled = pull is not None and pull.state == "merged" and pull.tree == diff.tree
     away = record.landed_away is not None and record.landed_away[1] == diff.tree
-    return replace(work, state="merged" if diff.merged_into or pulled or away else "unmerged")
+    if diff.merged_into or pulled or away:
+        return replace(work, state="merged")
+    return replace(work, state="unmerged", conflicts=len(diff.conflicting))
