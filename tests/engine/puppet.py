@@ -101,6 +101,9 @@ class Puppet:
 
     takes_images = False
 
+    def check_prompt(self, text):
+        pass
+
     def prompt(self, text, goal, images):
         assert not self.in_turn, "a second prompt during a turn"
         self.in_turn = True

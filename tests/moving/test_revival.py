@@ -40,13 +40,18 @@ def test_clear_waits_for_the_turn_and_the_queue_goes_on_after_it(desk):
     [
         ({"fail": -32601}, "RESUME_NOT_SUPPORTED"),
         ({"fail": -32603, "message": "Loading sessions is not supported"}, "RESUME_NOT_SUPPORTED"),
+        ({"fail": -32603, "message": "Unknown method session/load"}, "RESUME_NOT_SUPPORTED"),
         ({"fail": -32603, "message": "The disk is full"}, "AGENT_ERROR"),
     ],
 )
 def test_an_agent_that_advertises_loading_and_refuses_it_cannot_resume(desk, refusal, code):
     desk.agent.vary(capabilities=["load"], before={"load": script(refusal)})
     desk.start("--close")
-    assert json.loads(desk.lab.run("prompt", "task", "x", "--json").stdout)["error"]["code"] == code
+    error = json.loads(desk.lab.run("prompt", "task", "x", "--json").stdout)["error"]
+    assert error["code"] == code and "/clear" in error["message"]
+    desk.run("prompt", "task", "/clear")
+    assert desk.run("prompt", "task", "say two") == "two"
+    assert desk.context() == ["say two"]
 
 
 def test_an_agent_that_refuses_to_resume_is_asked_to_load(desk):

@@ -239,3 +239,33 @@ def test_a_deny_added_to_an_open_session_makes_its_agent_ask(office, delegate):
     office.configure('deny = ["shell(git push *)"]')
     coder.prompt("say hello")
     assert coder.call("status")["config"]["mode"] == "default"
+
+
+def test_with_no_sandbox_a_search_that_would_read_a_denied_file_does_not_pass(office, delegate):
+    coder = delegate(deny=["read(.env)"], allow=["read(**)", "shell(*)"], sandbox=False)
+    (coder.folder / "app").mkdir()
+    (coder.folder / "docs").mkdir()
+    (coder.folder / "app/.env").write_text("KEY=1")
+    office.git("init", cwd=coder.folder)
+
+    def asks(**call):
+        turn = coder.prompt(script({"ask": {"toolCall": call}}))
+        if turn["status"] == "approval_needed":
+            coder.decide("reject", turn)
+        return turn["status"] == "approval_needed"
+
+    search = {"kind": "search", "rawInput": {"pattern": "KEY", "path": str(coder.folder)}}
+    assert asks(**search)
+    assert not asks(kind="search", rawInput={"pattern": "KEY", "path": "docs"})
+    (coder.folder / ".gitignore").write_text(".env\n")
+    assert not asks(**search)
+    assert asks(kind="execute", rawInput={"command": "grep -rn KEY ."})
+
+
+def test_a_slash_command_that_writes_by_itself_is_not_sent_under_read_only(office, delegate):
+    reader = delegate(adapter="gemini", approvals="read-only", sandbox=False)
+    for text in ("/init", " $ init now", "/extensions  install x"):
+        with pytest.raises(ToolError, match="writes files without asking"):
+            reader.prompt(text)
+    reader.prompt("/extensions list")
+    assert len(reader.agent.prompts()) == 1

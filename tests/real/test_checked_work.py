@@ -49,9 +49,7 @@ def test_a_token_budget_stops_a_turn_as_soon_as_the_vendor_reports(real, adapter
     result, calls = json.loads(done.stdout), real.project / "calls"
     made = len(calls.read_text().split()) if calls.exists() else 0
     assert result["error"]["code"] == "BUDGET_EXCEEDED"
-    assert (
-        made == 8 if adapter in ("grok", "opencode", "pi") else made <= 3
-    )  # as docs/tasks.md says
+    assert made == 8 if adapter in ("grok", "opencode") else made <= 3  # as docs/tasks.md says
     again = real.run("prompt", result["session"], "--json", "More.")
     assert json.loads(again.stdout)["error"]["code"] == "BUDGET_EXCEEDED"
 

@@ -27,6 +27,7 @@ def give_sight(real):
     real.save(".pi/agent/models.json", json.dumps(models))
     settings = json.loads((real.user_home / ".qwen/settings.json").read_text())
     settings["modelProviders"]["openai"][0]["generationConfig"] = {"modalities": {"image": True}}
+    settings["modelProviders"]["openai"][1]["baseUrl"] += "/"  # so no model there describes one
     real.save(".qwen/settings.json", json.dumps(settings))
 
 
@@ -40,9 +41,9 @@ def test_an_image_reaches_the_model_or_is_refused(real, adapter):
     if adapter in SEEING:
         assert operator.call(prompt, PATIENCE).output == "Seen."
         assert base64.b64encode(image.data).decode() in real.model.turns()[-1]
-    if adapter == "pi":
+    if adapter in ("pi", "qwen"):
         operator.call(SetConfig(session, "model", vendor.other_model), PATIENCE)
-    if adapter in ("pi", "grok"):
+    if adapter in ("pi", "qwen", "grok"):
         with pytest.raises(CockpitError, match="takes no images"):
             operator.call(prompt, PATIENCE)
     if adapter in MODES:

@@ -118,3 +118,9 @@ def test_the_end_of_a_limit_is_read_from_the_vendors_words(words, ends):
     found = limit_in(words, "Europe/Rome", now)
     assert found.ends_at == (ends and datetime(*ends, tzinfo=ROME).timestamp() * 1000)
     assert limit_in("The context window's limit was exceeded", "", now) is None
+
+
+def test_a_turn_that_is_cut_short_keeps_the_tokens_of_its_calls(shop):
+    shop.lab.scripted("codex", adapter="codex")
+    result = shop.task({"usage": 1000}, {"usage": 1500}, {"exit": 1}, subagent="codex", code=1)
+    assert shop.row(result["session"])["tokens"] == 2500

@@ -1,4 +1,5 @@
 import os
+import re
 import signal
 from pathlib import Path
 
@@ -274,3 +275,16 @@ def test_ctrl_c_ends_a_check(shop):
     terminal.wait_for("checking: sleep 600")
     terminal.send("\x03")
     assert terminal.wait_exit() == 130 and "stale" in terminal.text()
+
+
+def test_on_a_terminal_finished_reviewers_are_left_out_and_a_short_id_still_names_one_session(shop):
+    shop.agent("reviewer", ["", {"say": "VERDICT: PASS"}])
+    shop.lab.agents["coder"].vary(session_id="01a2d72c-2654-7a23-a5a3-c60b85dc70b8")
+    shop.lab.agents["reviewer"].vary(session_id="01a2d72c-2654-7fff-a5a3-c60b85dc70b8")
+    shop.task(write("a.txt"), flags=("--title", "fix", "--review", "reviewer"))
+    until(lambda: shop.rows()[1]["state"] == "CLOSED")
+    for command in ("digest", "ls"):
+        terminal = shop.lab.terminal(command)
+        assert terminal.wait_exit() == 0
+        (short,) = re.findall(r"^acp_\S+", terminal.text(), re.MULTILINE)
+        assert short == "acp_01a2d72c-2654-7a" and "a.txt" in shop.run("diff", short).stdout

@@ -18,9 +18,12 @@ def _task_name(session: SessionSummary) -> str:
     return f"{session.name} ({session.subagent})" if races else session.name
 
 
-def print_digest(digest: Digest, *, race: bool = False) -> None:
+def print_digest(
+    digest: Digest, stored: list[SessionSummary] | None = None, *, race: bool = False
+) -> None:
+    """An id is shortened only as far as tells it from all of the `stored` sessions."""
     sessions, lines = [each.session for each in digest.entries], list(map(line_of, digest.entries))
-    ids = short_ids(sessions) if sys.stdout.isatty() else {each.key: each.id for each in sessions}
+    ids = {each.key: each.id for each in sessions} | short_ids(stored or [])
     rows: list[dict[str, Part]] = [
         {
             "Session": ids[session.key],

@@ -52,6 +52,8 @@ _HEADERS = (
 )
 _TONES: tuple[Style, ...] = ("error", "warning", "accent", "good")  # the most pressing first
 _ID_LETTERS = 6  # after the adapter's name, so that an id seldom stops being unique
+# These ids begin with the time, so a shorter start would fit the next hours' sessions too.
+_TIME_IN_ID = re.compile(r".*?_([0-9a-f]{8}-[0-9a-f]{4}(?=-7)|ses_[0-9a-f]{12})")
 
 
 @usage.command(
@@ -111,7 +113,7 @@ def ls(
         shown = sessions if everything or not sys.stdout.isatty() else _recent(sessions)
         print_sessions(shown, stored)
         if left_out := len(sessions) - len(shown):
-            say(Styled(f"and {plural(left_out, 'older session')}; -a lists them", "dim"))
+            say(Styled(f"and {plural(left_out, 'closed session')}; -a lists them", "dim"))
         if spending:
             _print_totals(spending)
 
@@ -132,6 +134,7 @@ def print_sessions(sessions: list[SessionSummary], stored: list[SessionSummary])
 def short_ids(stored: list[SessionSummary]) -> dict[int, str]:
     """By key, the start of each id that tells it from the others."""
     lengths = {s.id: len(s.on_host(s.adapter)) + 1 + _ID_LETTERS for s in stored}
+    lengths |= {name: timed.end() for name in lengths if (timed := _TIME_IN_ID.match(name))}
     for pair in itertools.pairwise(sorted(lengths)):
         shared = len(shared_start(pair))
         for name in pair:
@@ -159,12 +162,14 @@ def _is_here(session: SessionSummary) -> bool:
 
 
 def _recent(sessions: list[SessionSummary]) -> list[SessionSummary]:
+    """Reviewers that have finished would crowd out the work that they reviewed."""
     closed = [
-        each.key
+        each
         for each in sessions
         if each.state is State.CLOSED and not (each.unmerged or each.busy or each.is_away)
     ]
-    old = set(closed[_CLOSED_ON_A_TERMINAL:])
+    kept = [each for each in closed if not each.reviewing][:_CLOSED_ON_A_TERMINAL]
+    old = {each.key for each in closed} - {each.key for each in kept}
     return [session for session in sessions if session.key not in old]
 
 

@@ -78,6 +78,8 @@ def adopt(
     if conversation and last:
         raise click.UsageError("Give either ID or --last.")
     if conversation is None:
+        if not subagent and sys.stderr.isatty():
+            note("Starting each installed agent to ask it. It is quicker to name a SUBAGENT.")
         outside = call(moving.ListOutside(cwd, subagent))
         for gap in outside.gaps:
             warn(gap)

@@ -39,7 +39,8 @@ async def run_race(client: Client, racing: commands.Queue, options: TurnOptions)
     if options.as_json:
         print_json([result_data(r, s.summary) for r, s in zip(results, statuses, strict=True)])
     else:
-        print_digest(await client.call(commands.GetDigest(race=refs[0])), race=True)
+        stored = await client.call(commands.Sessions()) if sys.stdout.isatty() else None
+        print_digest(await client.call(commands.GetDigest(race=refs[0])), stored, race=True)
     for status in statuses:
         for request in status.requests:
             say_lines([[], *waiting_lines(request, status.summary)], sys.stderr)

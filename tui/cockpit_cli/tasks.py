@@ -209,7 +209,7 @@ def digest(since: float, race: str | None, host: str, as_json: bool) -> None:
             ]
         )
     elif found.entries:
-        print_digest(found)
+        print_digest(found, call(commands.Sessions()) if sys.stdout.isatty() else None)
     else:
         note("No session has worked in that time, and none is unread or unmerged.")
 

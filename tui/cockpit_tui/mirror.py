@@ -96,7 +96,12 @@ class Mirror:
             return request.session
         latest = max(
             self.sessions.values(),
-            key=lambda session: (session.state is not State.CLOSED, session.active_at, session.key),
+            key=lambda each: (
+                each.state is not State.CLOSED,
+                not each.reviewing,
+                each.active_at,
+                each.key,
+            ),
             default=None,
         )
         return latest.key if latest else None

@@ -87,7 +87,7 @@ class AcpAgent:
 
     @property
     def takes_images(self) -> bool:
-        return self._vendor.takes_images
+        return self._vendor.takes_images(self._reader.options.model)
 
     @property
     def cost_restarts(self) -> bool:
@@ -206,6 +206,9 @@ class AcpAgent:
         elif self._reader.options.is_legacy(option_id):
             method, params = f"session/set_{option_id}", {f"{option_id}Id": value}
         await self._call(method, {"sessionId": self._session} | params)
+
+    def check_prompt(self, text: str) -> None:
+        self._vendor.check_prompt(text)
 
     def prompt(self, text: str, goal: str, images: Sequence[Image] = ()) -> None:
         block = {"type": "text", "text": self._preface.add_to(text, goal)}

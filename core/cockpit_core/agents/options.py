@@ -30,6 +30,10 @@ class Options:
     def mode(self) -> str:
         return next((str(o.current_value) for o in self.all if o.category == "mode"), "")
 
+    @property
+    def model(self) -> str:
+        return next((str(o.current_value) for o in self.all if o.category == "model"), "")
+
     def is_legacy(self, option_id: str) -> bool:
         return any(o.id == option_id and o not in self._listed for o in self.all)
 

@@ -186,6 +186,9 @@ class Agent(Protocol):
     async def set_option(self, option_id: str, value: Setting) -> None:
         """Change a setting; `on_options` has been called when this returns."""
 
+    def check_prompt(self, text: str) -> None:
+        """Raises if this text must not be sent."""
+
     def prompt(self, text: str, goal: str, images: Sequence[Image] = ()) -> None:
         """Send a prompt, with the role and goal ahead of it where they have no other channel."""
 

@@ -8,6 +8,7 @@ from typing import ClassVar, Literal
 import json5
 
 from cockpit_core.agents import conversations, handshake, instructions
+from cockpit_core.agents.asking import ruled_kinds
 from cockpit_core.agents.channel import Channel, Receiver
 from cockpit_core.agents.child import Command
 from cockpit_core.agents.isolation import IsolatedHome
@@ -37,8 +38,9 @@ UNGUARDED = "the agent decides by itself"
 
 _ERROR_CHARACTERS = 4000
 _UNSUPPORTED = re.compile(
-    r"(load|resum)\w*\b[^.]{0,30}\b(not |un)(supported|implemented)|not (yet )?implemented"
-    r"|not support (session[ /])?(load|resum)|^(not |un)supported\W*$",
+    r"(load|resum)\w*\b[^.]{0,30}\b((not |un)(supported|implemented)|not enabled|disabled)"
+    r"|(not|n't) support (session[ /])?(load|resum)|not (yet )?implemented"
+    r"|^(not |un)supported\W*$|(unknown|unsupported|no such) method|method not (found|supported)",
     re.IGNORECASE,
 )
 
@@ -76,6 +78,8 @@ class Vendor:
     command_variable: ClassVar[str] = ""
     # With these, and the conversation's id after them, `program` goes on with it on a terminal.
     resume_arguments: ClassVar[tuple[str, ...]] = ()
+    # Its slash commands that write files by themselves, with no request.
+    writing_commands: ClassVar[tuple[str, ...]] = ()
     deleted: ClassVar[str] = "deleted"
     deletes_while_open: ClassVar[bool] = True
     keeps_files: ClassVar[bool] = False  # it cannot delete, so we remove what its `state` names
@@ -219,9 +223,20 @@ class Vendor:
     def steers(self) -> bool:
         return dig(self.hello, "_meta", "steering", "supported") is True
 
-    @property
-    def takes_images(self) -> bool:
+    def takes_images(self, model: str) -> bool:
         return dig(self.hello, "agentCapabilities", "promptCapabilities", "image") is True
+
+    def check_prompt(self, text: str) -> None:
+        """Refuse a slash command that would write past the policy. Gemini CLI also takes `$`."""
+        found = re.match(r"[\s\ufeff]*[/$](.*)", text[:1000], re.DOTALL)
+        words = found[1].lower().split() if found else []
+        for name in self.writing_commands if "edit" in ruled_kinds(self.subagent) else ():
+            if words[: len(name.split())] == name.split():
+                raise CockpitError(
+                    Code.FORBIDDEN,
+                    f"{self.title}'s /{name} writes files without asking, and the policy of "
+                    f"{self.subagent.name} limits edits. Ask for the same in words.",
+                )
 
     def steering(self, session_id: str, text: str) -> tuple[str, Json]:
         # Without this, text that just misses the turn starts one that no prompt owns.

@@ -17,7 +17,7 @@ from cockpit_core.store import queries
 from cockpit_core.store.database import Store
 from cockpit_core.store.records import Selection
 
-_NOTHING_TO_RESUME = (Code.AGENT_ERROR, Code.RESUME_NOT_SUPPORTED)
+NOT_REOPENED = (Code.AGENT_ERROR, Code.RESUME_NOT_SUPPORTED)
 
 
 class Continuing:
@@ -37,8 +37,14 @@ class Continuing:
         try:
             return await agent.begin(record.native_id if record.prompted else None)
         except CockpitError as error:
-            if record.answered or not record.prompted or error.code not in _NOTHING_TO_RESUME:
+            if not record.prompted or error.code not in NOT_REOPENED:
                 raise
+            if record.answered:
+                raise CockpitError(
+                    error.code,
+                    f"{error.message.rstrip('.')}. If its conversation cannot be had again, "
+                    f"`cockpit prompt {record.id} /clear` begins a new one with the same files.",
+                ) from None
         # Its only prompts failed or never arrived, so the agent has nothing to resume.
         native_id = await agent.begin(None)
         with gate as session:

@@ -49,8 +49,16 @@ class Rules:
             for grant, maker in session.requests.grants.items()
             if maker is Role.OPERATOR or not settings.operator_approves
         ]
-        cwd, folders = session.record.cwd, session.record.folders
-        verdict = judge(call, cwd, policy, grants, worktree=_worktree_of(session), folders=folders)
+        record = session.record
+        verdict = judge(
+            call,
+            record.cwd,
+            policy,
+            grants,
+            worktree=_worktree_of(session),
+            folders=record.folders,
+            unhidden=[each for each in record.unhidden if each.rule in policy.deny],
+        )
         return _doubted(verdict, self.unread(session))
 
     def prohibition(self, session: Session, call: ToolCall) -> str:

@@ -346,6 +346,7 @@ class Runner:
         async with self.lease:
             self._is_at_rest = False
             await changes.before_turn(self._gate, turn, env)
+            await self._services.sandboxes.find_unhidden(self._gate, env)
             if effect.text is not None:
                 await self._send_prompt(turn, effect.text, effect)
             await over.wait()
@@ -366,6 +367,8 @@ class Runner:
                 session.clear()
                 return
         try:
+            if self.agent:
+                self.agent.check_prompt(text)
             images = await self._services.images.for_agent(self._gate, effect.images)
             with self._gate:
                 if session.turn is turn:

@@ -21,12 +21,13 @@ from cockpit_core.engine.session.session import Session
 from cockpit_core.engine.subagents import Subagents
 from cockpit_core.model.errors import CockpitError, Code
 from cockpit_core.model.record import SessionRecord
-from cockpit_core.model.sandbox import CONFINEMENT_VARIABLE, Confinement
+from cockpit_core.model.sandbox import CONFINEMENT_VARIABLE, Confinement, Unhidden
 from cockpit_core.sandbox import denials, plants, support
 from cockpit_core.sandbox.box import Sandbox
 from cockpit_core.sandbox.explanations import explain
 from cockpit_core.sandbox.mounts import remove
 from cockpit_core.sandbox.view import Needs
+from cockpit_core.workspace.unhidden import unhidden_in
 
 logger = logging.getLogger(__name__)
 
@@ -112,6 +113,18 @@ class Sandboxes:
             with gate:
                 session.settings.confine(chosen)
         return chosen
+
+    async def find_unhidden(self, gate: Gate, env: Mapping[str, str]) -> None:
+        """With no sandbox to hide denied files, the policy has to keep searches off them."""
+        session, record = gate.session, gate.session.record
+        deny = () if record.sandbox else self._rules.in_force(session).deny
+        found: tuple[Unhidden, ...] = ()
+        if rules := denials.path_rules(deny, ["read"]):
+            folders = (record.cwd, *record.folders)
+            found = await asyncio.to_thread(unhidden_in, folders, rules, env)
+        if found != record.unhidden:
+            with gate:
+                session.settings.set_unhidden(found)
 
     async def run(self, gate: Gate, job: Job) -> JobResult:
         """A job runs what the agent has written, so it is confined as the agent is."""

@@ -12,7 +12,7 @@ from cockpit_core.model.conversations import Away, Origin
 from cockpit_core.model.errors import Failure
 from cockpit_core.model.images import StoredImage
 from cockpit_core.model.landing import PullRequest
-from cockpit_core.model.sandbox import Confinement
+from cockpit_core.model.sandbox import Confinement, Unhidden
 from cockpit_core.model.sessions import Money, Setting, TurnEnd, Usage, Work, Worktree
 from cockpit_core.model.tasks import Due, Task, Terms
 
@@ -30,6 +30,7 @@ class TokenReports(Struct, frozen=True):
     gains: int = 0  # the sum of every rise in `cumulativeUsage`
     total: int = 0  # the last `cumulativeUsage`
     in_turn: int = 0  # of the running turn
+    by_call: bool = False  # the running turn's `turn_tokens` is a count, and no estimate
     ahead: int = 0  # counted from the last turn's response, and perhaps still to be reported
 
 
@@ -69,6 +70,7 @@ class SessionRecord(Struct, kw_only=True, omit_defaults=True):
     approvals_taken: bool = False
     guard: str = ""
     sandbox: Confinement | None = None  # as it was for the last thing that ran
+    unhidden: tuple[Unhidden, ...] = ()  # as its last turn began
     reachable: tuple[str, ...] = ()  # the addresses that someone has let its sandbox connect to
     usage: Usage | None = None
     tokens: int | None = None

@@ -6,6 +6,14 @@ from msgspec import Struct
 CONFINEMENT_VARIABLE = "SUBAGENT_COCKPIT_CONFINEMENT"
 
 
+class Unhidden(Struct, frozen=True, array_like=True):
+    """A file or folder that a rule denies reading, where there is no sandbox to hide it."""
+
+    path: str
+    rule: str
+    ignored: bool = False  # by git, so that most searches pass it by
+
+
 class Confinement(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """With an environment, this is all that it takes to build the sandbox."""
 

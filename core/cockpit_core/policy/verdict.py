@@ -7,10 +7,11 @@ from typing import Literal
 
 from cockpit_core.model.calls import ROUTER_SERVER, ToolCall
 from cockpit_core.model.results import Explanation
+from cockpit_core.model.sandbox import Unhidden
 from cockpit_core.model.text import one_line
 from cockpit_core.policy.acts import ONLY_A_TITLE, Act
 from cockpit_core.policy.allowing import cover
-from cockpit_core.policy.denying import objection
+from cockpit_core.policy.denying import Objection, objection
 from cockpit_core.policy.grants import Grant, exact_grant
 from cockpit_core.policy.limits import beyond
 from cockpit_core.policy.paths import Resolve
@@ -18,6 +19,7 @@ from cockpit_core.policy.programs import only_reads
 from cockpit_core.policy.reach import stays_inside
 from cockpit_core.policy.risks import risks_of
 from cockpit_core.policy.rulebook import rulebook
+from cockpit_core.policy.searches import first_read
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,7 @@ def judge(
     *,
     worktree: str = "",
     folders: tuple[str, ...] = (),
+    unhidden: Sequence[Unhidden] = (),
 ) -> Explanation:
     """`why` is written for the agent as much as for the operator, and names the rule.
 
@@ -52,6 +55,9 @@ def judge(
         return Explanation(
             "deny", found.rule, f"The deny rule {found.rule} matches `{found.what}`."
         )
+    if not found and (file := first_read(act, unhidden, resolve)):
+        what = f"the search would read {one_line(file.path)}, unless a filter leaves that out"
+        found = Objection(file.rule, what, False)
     if call.mcp == f"{ROUTER_SERVER}/get_tool_schema" and not act.edits:
         return Explanation("allow", "router", "It only reads the router's own catalog.")
     if outside := beyond(act, policy.only, root, resolve):

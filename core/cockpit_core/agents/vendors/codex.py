@@ -41,6 +41,7 @@ _GUARDS = {
 _ON_UNLESS_SET = {
     "tools": {"update_plan": {"enabled": True}},
     "features": {"default_mode_request_user_input": True},
+    "suppress_unstable_features_warning": True,  # about that feature, which the user did not set
 }
 _PERMISSIONS_FOR_TURN = "allow_permissions_turn"
 # One shell word of several quoted parts, in which nothing is expanded.

@@ -86,6 +86,11 @@ class Gemini(Vendor):
     asking_modes = ("default", "plan")
     command_variable = "GEMINI_CLI_IN_SHELL"
     resume_arguments = ("--resume",)
+    writing_commands = (
+        *("init", "restore", "memory add"),
+        *("extensions enable", "extensions disable", "extensions install", "extensions link"),
+        *("extensions uninstall", "extensions update"),
+    )
     deletes_while_open = False
     keeps_files = True
     opening_proves_login = True

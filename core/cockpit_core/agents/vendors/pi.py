@@ -90,8 +90,7 @@ class Pi(Vendor):
         self._channel = _PiChannel(command, self.listener, receiver)
         return self._channel
 
-    @property
-    def takes_images(self) -> bool:
+    def takes_images(self, model: str) -> bool:
         """1.10 takes them for any model, and drops them without a word for one that cannot see."""
         return self._channel is not None and self._channel.sees_images
 

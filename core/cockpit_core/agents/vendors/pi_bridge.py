@@ -251,6 +251,8 @@ class PiBridge(Bridge):
             self._turn.last = {key: message.get(key) for key in ("stopReason", "errorMessage")}
             for theirs, ours in _USAGE.items():
                 self._turn.usage[ours] += as_int(dig(message, "usage", theirs)) or 0
+            if total := as_int(dig(message, "usage", "totalTokens")):  # so that a budget acts now
+                self.update({"sessionUpdate": "token_usage", "usage": {"totalTokens": total}})
 
     def _tool(self, event: Json) -> None:
         if event["type"] == "tool_execution_start":  # it comes ahead of the approval

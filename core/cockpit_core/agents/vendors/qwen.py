@@ -4,6 +4,7 @@ import json
 import re
 import sys
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -26,7 +27,7 @@ from cockpit_core.agents.state import ANY_PROVIDER, PROVIDER_HOSTS, State, State
 from cockpit_core.agents.vendor import UNGUARDED, Call, Installation, Vendor, merged
 from cockpit_core.model.calls import FINISHED
 from cockpit_core.model.conversations import Origin
-from cockpit_core.model.errors import Failure
+from cockpit_core.model.errors import CockpitError, Failure
 from cockpit_core.model.loose import Json, as_dict, as_dicts, as_int, as_list, as_text, dig
 from cockpit_core.model.requests import Option
 from cockpit_core.model.sessions import Setting
@@ -73,6 +74,7 @@ _CONVERSATION = (
 _HOSTS = ("*.aliyuncs.com", "chat.qwen.ai", "portal.qwen.ai", *PROVIDER_HOSTS)
 _SYSTEM_SETTINGS = "QWEN_CODE_SYSTEM_SETTINGS_PATH"
 _START_TURN = "_qwencode/start_turn"  # of its own, as when a background command has ended
+_PROVIDERS = "qwen/status/workspace/providers"
 _MCP_TITLE = re.compile(r"(\S+) \((.+) MCP Server\)")
 _LONGEST_ARGUMENT = 100_000  # bytes; Linux takes 128 KiB
 
@@ -108,6 +110,10 @@ class Qwen(Vendor):
     asking_modes = ("default", "plan")
     command_variable = "QWEN_CODE"
     resume_arguments = ("--resume",)
+    writing_commands = (
+        *("init", "export", "summary", "remember", "curator", "insight", "language"),
+        "update",
+    )
     deletes_while_open = False
     keeps_files = True  # its `deleteSession` finds only those of the directory where it runs
     opening_proves_login = True
@@ -118,6 +124,8 @@ class Qwen(Vendor):
     def __init__(self, brief: Brief, listener: Listener) -> None:
         super().__init__(brief, listener)
         self._models: list[str] = []
+        self._blind: list[str] = []  # the models for which it would drop an image
+        self._has_vision_model = False  # one that describes images to the others
         self._mcp_tools: dict[str, str] = {}  # "server/tool" by unfinished call
         self._usage: dict[str, int] = {}  # of this turn
         self._call_tokens = 0
@@ -145,6 +153,24 @@ class Qwen(Vendor):
         models = as_dicts(dig(result, "models", "availableModels"))
         self._models = [as_text(model.get("modelId")) for model in models]
         return result
+
+    async def wait_until_ready(self, call: Call, session_id: str) -> None:
+        with suppress(CockpitError):
+            providers = as_dicts((await call(_PROVIDERS, {})).get("providers"))
+            models = [model for each in providers for model in as_dicts(each.get("models"))]
+            seeing = {as_text(m.get("baseUrl")) for m in models if dig(m, "modalities", "image")}
+            self._blind = [
+                as_text(model.get("modelId"))
+                for model in models
+                if "modalities" in model and as_text(model.get("baseUrl")) not in seeing
+            ]
+
+    def takes_images(self, model: str) -> bool:
+        """0.24.4 takes them for any model, and has one that sees describe them to one that cannot.
+
+        Where there is none at the same address or in its settings, it drops them without a word.
+        """
+        return super().takes_images(model) and (self._has_vision_model or model not in self._blind)
 
     def settings(self) -> dict[str, Setting]:
         """A model may be named as in its settings, with no `(provider)` after it."""
@@ -281,6 +307,7 @@ class Qwen(Vendor):
             withheld += [name for names in _TOOLS.values() for name in names if name not in kept]
         tools: Json = {"disabled": withheld} if withheld else {}
         theirs = users_file(qwens_home(env) / "settings.json", parse_json)
+        self._has_vision_model = bool(theirs.get("visionModel"))
         if dig(theirs, "tools", "todoWrite", "enabled") is None:  # off as installed
             tools["todoWrite"] = {"enabled": True}
         settings = _OWN_SETTINGS | {"tools": tools}

@@ -6,6 +6,7 @@ from typing import Literal
 from msgspec.structs import replace
 
 from cockpit_core.config.settings import Subagent
+from cockpit_core.engine.continuing import NOT_REOPENED
 from cockpit_core.engine.parts import Parts
 from cockpit_core.engine.peers import Peer
 from cockpit_core.engine.session.session import Session
@@ -45,7 +46,7 @@ async def send(
         session.end_unprompted_turn()
     if session.record.due and not session.turn:  # reviving it would pass those that wait too
         return await _after_the_rest(parts, peer, session, prompt, wait)
-    await parts.runners.ready(peer, session)
+    await _revive(parts, peer, session, prompt)
     check_goal(peer, parts.subagents.refresh(session), goal)
     if not (session.detail.takes_images or all(each.optional for each in prompt.images)):
         raise no_images(session.record.subagent)
@@ -69,6 +70,19 @@ async def send(
         return await _join(parts, peer, session, prompt, turn, wait)
     parts.callers.tell(peer, session, "prompt", prompt.text)
     return await parts.waits.follow_prompt(peer, session, prompt, wait)
+
+
+async def _revive(parts: Parts, peer: Peer, session: Session, prompt: Prompt) -> None:
+    """/clear needs no conversation, so it is the way on when an agent has lost its own."""
+    try:
+        await parts.runners.ready(peer, session)
+    except CockpitError as error:
+        if not (is_clear(prompt.text) and session.record.prompted and error.code in NOT_REOPENED):
+            raise
+        with parts.runners.change(session):
+            session.continuity.leave_conversation(session.transcript.count)
+            session.turns.forget_agent()
+        await parts.runners.ready(peer, session)
 
 
 async def unqueue(parts: Parts, peer: Peer, command: commands.Unqueue) -> list[str]:

@@ -9,7 +9,7 @@ from cockpit_core.config.settings import UNATTENDED, Subagent
 from cockpit_core.engine.session.details import Details
 from cockpit_core.model.errors import CockpitError, Code
 from cockpit_core.model.record import SessionRecord
-from cockpit_core.model.sandbox import Confinement
+from cockpit_core.model.sandbox import Confinement, Unhidden
 from cockpit_core.model.sessions import ConfigOption, Setting
 from cockpit_core.views import sandbox
 
@@ -82,6 +82,9 @@ class Settings:
     def confine(self, confinement: Confinement | None) -> None:
         self._record.sandbox = confinement
         self._details.update(sandbox=confinement)
+
+    def set_unhidden(self, files: tuple[Unhidden, ...]) -> None:
+        self._record.unhidden = files
 
     def take_approvals(self, taken: bool) -> None:
         self._record.approvals_taken = taken

@@ -51,6 +51,7 @@ class Spend:
             added = as_int(update.get("call_tokens"))
             least = max(record.turn_tokens, used or 0)
             record.turn_tokens = least if added is None else record.turn_tokens + added
+            record.token_reports = replace(record.token_reports, by_call=added is not None)
             self._outbox.append(UsageHeard())
         return True
 
@@ -63,8 +64,10 @@ class Spend:
     def count_turn(self, turn_id: int, usage: Json | None) -> TurnSpend:
         record, reports = self._record, self._record.token_reports
         tokens = reports.in_turn or _tokens_in(usage or {})
+        if tokens is None and reports.by_call:  # it was cut short, so no response has its total
+            tokens = record.turn_tokens or None
         ahead = (tokens or 0) - reports.in_turn
-        record.token_reports = replace(reports, in_turn=0, ahead=ahead)
+        record.token_reports = replace(reports, in_turn=0, by_call=False, ahead=ahead)
         cost, record.turn_cost = record.turn_cost, None
         if tokens is not None:
             record.tokens = (record.tokens or 0) + tokens
