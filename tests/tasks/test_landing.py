@@ -99,8 +99,9 @@ def test_the_digest_follows_tasks_that_land_one_after_another(shop):
     shop.task({"say": "I gave up."}, flags=("--title", "idle"))
     shop.run("merge", "first", "--squash", "--remove")
     until(lambda: digest()["second"].startswith("conflicts +1 −0"))
-    assert digest()["first"].startswith("merged +2 −0") and "or more" not in digest()["first"]
-    assert digest()["idle"].startswith("no changes")
+    until(lambda: digest()["first"].startswith("merged +2 −0"))
+    assert "or more" not in digest()["first"]
+    until(lambda: digest()["idle"].startswith("no changes"))
     assert "+1 −0 conflicts" in shop.run("ls").stdout
 
     resolve = (
@@ -108,7 +109,13 @@ def test_the_digest_follows_tasks_that_land_one_after_another(shop):
         "git commit -qam Both"
     )
     shop.run("prompt", "second", script({"run": resolve, "ask": False}))
-    assert digest()["second"].startswith("done +1 −0")
+    until(lambda: digest()["second"].startswith("done +1 −0"))
     shop.run("merge", "second")
-    assert digest()["second"].startswith("merged +1 −0")
+    until(lambda: digest()["second"].startswith("merged +1 −0"))
     assert [each["path"] for each in shop.json("diff", "second")] == ["a.txt"]
+
+
+def test_a_merge_says_when_the_check_has_not_seen_what_it_lands_beside(shop):
+    first, second = (shop.task(write(name), flags=("--check", "true")) for name in "ab")
+    assert shop.json("merge", first["session"])["notes"] == []
+    assert "`true` has not run on the two together" in shop.run("merge", second["session"]).stderr

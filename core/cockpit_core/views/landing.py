@@ -66,6 +66,13 @@ def ways(plan: LandingPlan, host: str = "") -> list[Way]:
     return found
 
 
+def unchecked_note(check: str, base: str) -> str:
+    return (
+        f"{exact_line(base)} had changes that this work lacked, and `{one_line(check, 80)}` has "
+        "not run on the two together. Run it there."
+    )
+
+
 def unpushed_note(count: int, base: str) -> str:
     return f"The branch also holds {plural(count, 'commit')} of {base} that had not been pushed."
 

@@ -19,7 +19,7 @@ from cockpit_core.model.hosts import PACK_BYTES, PackedWork
 from cockpit_core.model.landing import FileStat, LandingPlan, PullRequest
 from cockpit_core.model.sessions import Worktree
 from cockpit_core.model.text import readable
-from cockpit_core.views.landing import unpushed_note
+from cockpit_core.views.landing import unchecked_note, unpushed_note
 from cockpit_core.workspace import remotes
 from cockpit_core.workspace.commits import Committer
 from cockpit_core.workspace.comparison import compare
@@ -47,6 +47,7 @@ class Order:
     verify: bool = True
     tree: str | None = None  # the files that they were shown
     objection: Callable[[str], str] = lambda _: ""  # why files with this id must not land
+    check: str = ""  # the command that is run on the work's own files
     on_conflict: str = ""  # what to do then, if the work has no worktree here
 
 
@@ -147,7 +148,9 @@ class Merge:
             if target.checkout:
                 self._committer.after_merge(target.checkout, order.squash)
         files = tuple(readable(change.path) for change in incoming)
-        return Merged(readable(target.name), result, files, self._committer.output)
+        is_combined = self._git.tree_of(result) != self._git.tree_of(work)
+        notes = (unchecked_note(order.check, target.name),) if order.check and is_combined else ()
+        return Merged(readable(target.name), result, files, self._committer.output, notes=notes)
 
     def push(self, before: PullRequest | None) -> Pushed:
         """Commit the work and push it. The commit stays even if the push fails."""

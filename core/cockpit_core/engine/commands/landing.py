@@ -57,6 +57,7 @@ def _order(parts: Parts, peer: Peer, command: commands.Merge) -> tuple[Session, 
         verify=command.verify,
         tree=command.tree,
         objection=objection,
+        check=record.verdicts.check.command if record.verdicts.check else "",
     )
     return session, worktree, order
 
