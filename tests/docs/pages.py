@@ -1,4 +1,4 @@
-"""The fenced blocks of the README and the manual."""
+"""The code in the README and the manual."""
 
 from pathlib import Path
 from typing import NamedTuple
@@ -23,3 +23,11 @@ def blocks_of(page):
     tokens = MarkdownIt().parse((ROOT / page).read_text(encoding="utf-8"))
     code = (token for token in tokens if token.type in ("fence", "code_block"))
     return [Block(page, token.map[0] + 1, token.info.strip(), token.content) for token in code]
+
+
+def spans_of(page):
+    """The code within its sentences and tables."""
+    parser = MarkdownIt().enable("table")
+    tokens = parser.parse((ROOT / page).read_text(encoding="utf-8"))
+    inner = (child for token in tokens for child in token.children or ())
+    return [child.content for child in inner if child.type == "code_inline"]
