@@ -15,6 +15,7 @@ options       {id: [category, [values]]}; the first value is current, and boolea
 session_id    The id of every new session.
 version       What --version prints.
 marker        False leaves out END-OF-TURN-<n>.
+reports       False leaves out what steps say of their results, such as PERMISSION: allow.
 replay        Texts that session/load replays, in place of the session's own history.
 on            [[regex, script]]. A prompt runs the script of the first regex found in it.
 replies       {method: result}, to answer a method so and do nothing else.
@@ -50,6 +51,7 @@ DEFAULTS = {
     "session_id": None,
     "version": "scripted-agent 99.0.0",
     "marker": True,
+    "reports": True,
     "replay": None,
     "on": [],
     "replies": {},

@@ -87,7 +87,8 @@ class Turn:
         self.wire.update(self.session["id"], kind, **fields)
 
     def report(self, text):
-        self.step_say(f"\n\n{text}\n\n")
+        if self.agent.variant("reports"):
+            self.step_say(f"\n\n{text}\n\n")
 
     def call_id(self):
         return f"call_{self.session['turns']}_{next(self.calls)}"

@@ -48,9 +48,9 @@ _BUILDING = script(
     _read("api.py"),
     {"say": "I'll add a **token bucket** per client: a burst of 5, then 1 a second."},
     _plan(1),
-    {"write": "api.py", "text": project.LIMITED_API, "ask": False},
+    {"write": "api.py", "text": project.LIMITED_API},
     _plan(2),
-    {"write": "tests/test_limits.py", "text": project.limit_tests("api"), "ask": False},
+    {"write": "tests/test_limits.py", "text": project.limit_tests("api")},
     {"usage": 41_000},
     _plan(3),
     {"gate": "asking"},
@@ -61,7 +61,7 @@ _BUILDING = script(
 )
 _MENDING = script(
     {"gate": "mending"},
-    {"write": "api.py", "text": _MENDED, "ask": False},
+    {"write": "api.py", "text": _MENDED},
     {"usage": 52_000},
     {"say": "`Retry-After` rounded **down** to 0. It now rounds up."},
 )
@@ -82,12 +82,13 @@ def _team(folder):
         lab.configure(_CONFIG)
         busy = script(_read("README.md"), {"usage": 12_000}, {"gate": "never"})
         scripts = {
-            "coder": ("codex", [["^The check", _MENDING], ["rate", _BUILDING], ["", busy]]),
-            "docs": ("claude", [["", busy]]),
-            "reviewer": ("claude", [["", _REVIEWING]]),
+            "coder": ("claude", [["^The check", _MENDING], ["rate", _BUILDING], ["", busy]]),
+            "docs": ("codex", [["", busy]]),
+            "reviewer": ("codex", [["", _REVIEWING]]),
         }
         for name, (adapter, on) in scripts.items():
-            lab.scripted(name, adapter=adapter, variant={"on": on, "marker": False})
+            variant = {"on": on, "marker": False, "reports": False}
+            lab.scripted(name, adapter=adapter, variant=variant, allow=["edit(**)"])
         caller = lab.caller(name="claude-code")
         for subagent, title, text in (
             ("coder", "rate-limit", "Add rate limiting to the API, with tests."),
@@ -130,7 +131,8 @@ def frames(folder):
         cockpit.press("L")
         yield frame(3, "Land it", "It merges cleanly", key="L")
         cockpit.press("enter", "enter")
-        yield frame(3.5, "The work is on your branch", "remove its worktree?", key="Enter")
+        cockpit.sees("remove its worktree?", without="unmerged")
+        yield frame(3.5, "The work is on your branch", key="Enter")
 
 
 def animated(frames):
