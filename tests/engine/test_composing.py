@@ -100,7 +100,8 @@ def test_files_are_found_by_a_few_letters(lab, in_git):
     lab.scripted("coder")
     if in_git:
         lab.repository()
-    for name in ("src/api/rate limit.py", "node_modules/rate.js", "bad\nrate", ".gitignore"):
+    odd = ('say "hi"\tnow', "at 1\u202fPM.png", "bad\nrate", "bad\x1brate")
+    for name in ("src/api/rate limit.py", "node_modules/rate.js", *odd, ".gitignore"):
         (lab.project / name).parent.mkdir(parents=True, exist_ok=True)
         (lab.project / name).write_text("node_modules\n")
     operator = lab.client(Role.OPERATOR)
@@ -110,6 +111,8 @@ def test_files_are_found_by_a_few_letters(lab, in_git):
         "sapi": ["src/api/", "src/api/rate limit.py"],
         "src/": ["src/api/"],
         "node_modules/r": ["node_modules/rate.js"],
+        "hinow": [odd[0]],
+        "at": ["at 1\u202fPM.png", "src/api/rate limit.py"],
         "(]^\\": [],
     }.items():
         assert operator.call(FindFiles("t", typed)) == found

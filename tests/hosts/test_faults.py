@@ -6,6 +6,7 @@ import pytest
 
 from cockpit_core.model import commands
 from cockpit_core.model.errors import CockpitError
+from cockpit_core.model.sessions import CONNECTING
 from tests.support.lab import COCKPIT, until
 
 
@@ -105,6 +106,9 @@ def test_a_result_that_came_while_the_link_was_down_is_given_to_the_wait(machine
 def test_a_link_does_not_undo_a_stop_but_a_new_session_does(machines, box):
     box.stop_engine()
     until(lambda: "was stopped" in machines.data("hosts")[0]["trouble"])
+    assert machines.near.run("engine", "restart").returncode == 0
+    until(lambda: machines.data("hosts")[0]["trouble"] != CONNECTING)
+    assert "was stopped" in machines.data("hosts")[0]["trouble"]
     assert machines.near.run("doctor").returncode == 1 and box.engine_pid() is None
     assert machines.near.run("run", "coder", "--host", "box", "say hi").returncode == 0
 

@@ -41,7 +41,8 @@ def test_tasks_go_to_the_host_with_room_and_keep_answering_to_their_ids(machines
     until(lambda: len(box.coder.prompts()) == 4)
     assert waiting.wait_exit() == 0 and "task-5" in waiting.text()
     assert len(busy.coder.prompts()) == len(lab.agents["coder"].prompts()) == 1
-    assert "task-5" in lab.run("show", ids[-1]).stdout
+    for name in (ids[-1], ids[-1][:-8], ids[-1][-16:-8]):  # as `ls` shortens it, too
+        assert "task-5" in lab.run("show", name).stdout, name
 
     busy.coder.release()
     lab.agents["coder"].release()

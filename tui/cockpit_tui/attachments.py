@@ -25,6 +25,16 @@ class Attachments:
     def __init__(self, home: Path) -> None:
         self._folder = home / "attached"
         self._drafts = home / "drafts"
+        self._mere_text: set[str] = set()  # that looks like a tag, and stands for nothing
+
+    def take_as_text(self, text: str) -> list[str]:
+        """Whatever looks like a tag there and stands for nothing is from now on sent as it is."""
+        unknown = [tag[0] for tag in self.tags_in(text) if not (self._folder / tag["id"]).exists()]
+        self._mere_text.update(unknown)
+        return unknown
+
+    def tags_in(self, text: str) -> list[re.Match[str]]:
+        return [tag for tag in TAG.finditer(text) if self._kind(tag)]
 
     def fold(self, text: str) -> str:
         """The tag that stands for a text; the text itself if it cannot be kept."""
@@ -40,13 +50,17 @@ class Attachments:
         return f"[image {short_name(image.name)} #{self._keep(image.data)}]"
 
     def unfolded(self, draft: str) -> str:
-        return TAG.sub(lambda tag: self._text(tag) if tag["kind"] == "pasted" else tag[0], draft)
+        self._require_known(draft)
+        return TAG.sub(lambda it: self._text(it) if self._kind(it) == "pasted" else it[0], draft)
 
     def prompt_of(self, draft: str) -> tuple[str, list[Image]]:
-        tags = (tag for tag in TAG.finditer(draft) if tag["kind"] == "image")
+        self._require_known(draft)
+        tags = (tag for tag in TAG.finditer(draft) if self._kind(tag) == "image")
         images = {tag["id"]: Image(tag["words"], self._read(tag)) for tag in tags}
 
         def in_full(tag: re.Match[str]) -> str:
+            if not self._kind(tag):
+                return tag[0]
             return self._text(tag) if tag["kind"] == "pasted" else mention(tag["words"])
 
         return TAG.sub(in_full, draft), list(images.values())
@@ -66,6 +80,19 @@ class Attachments:
             for path in spare:
                 if path.name not in wanted:
                     path.unlink()
+
+    def _kind(self, tag: re.Match[str]) -> str:
+        is_text = tag[0] in self._mere_text and not (self._folder / tag["id"]).exists()
+        return "" if is_text else tag["kind"]
+
+    def _require_known(self, draft: str) -> None:
+        """It may be a paste that has been lost, so it is refused once."""
+        if unknown := self.take_as_text(draft):
+            raise CockpitError(
+                Code.ITEM_NOT_FOUND,
+                f"Nothing is kept for {unknown[0]}. If it was a paste, paste that anew. "
+                "If it is text, try again.",
+            )
 
     def _keep(self, data: bytes) -> str:
         digest = hashlib.sha256(data)
@@ -89,8 +116,8 @@ class Attachments:
     def _read(self, tag: re.Match[str]) -> bytes:
         try:
             return (self._folder / tag["id"]).read_bytes()
-        except OSError:
-            message = f"What {tag[0]} stood for is gone. Delete the tag, and paste it again."
+        except OSError as error:
+            message = f"Cannot read {tag[0]}: {error.strerror}. Delete the tag, and paste it again."
             raise CockpitError(Code.ITEM_NOT_FOUND, message) from None
 
 

@@ -13,7 +13,7 @@ _LONGEST_DROP = 20_000
 _ENDING = "(?:" + "|".join(map(re.escape, SUFFIXES)) + ")"
 # After an @, a quote or a bracket within the path is part of it.
 _QUOTED = r"""(?(at)(?!\2).|[^"'`\n])"""
-_BARE = r"""(?:\\ |(?(at)\S|[^\s"'`(]))"""
+_BARE = r"""(?:\\[^\S\n]|(?(at)\S|[^\s"'`(]))"""
 _NAMED = re.compile(
     rf"""(?<![^\s(])(?P<at>@)?(?:(["'`])(?P<quoted>{_QUOTED}{{1,500}}{_ENDING})\2"""
     rf"""|(?!["'`])(?P<bare>{_BARE}{{1,500}}{_ENDING})(?=[.,;:?!)]*(?:\s|$)))""",
@@ -43,7 +43,7 @@ def dropped(pasted: str) -> list[str]:
 def named(text: str) -> Iterator[str]:
     """Whole paths, and others that follow an @."""
     for match in _NAMED.finditer(text):
-        path = match["quoted"] or match["bare"].replace("\\ ", " ")
+        path = match["quoted"] or re.sub(r"\\(?=\s)", "", match["bare"])
         if match["at"] or is_whole(path):
             yield path
 

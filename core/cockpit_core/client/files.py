@@ -7,6 +7,7 @@ import stat
 from cockpit_core.model.errors import CockpitError, Code
 from cockpit_core.model.images import Image, check_images
 from cockpit_core.model.limits import IMAGE_BYTES
+from cockpit_core.model.text import can_be_written
 
 _MOST_ENTRIES = 20_000  # read from one folder, since this runs at every key
 
@@ -25,7 +26,7 @@ def paths(typed: str, cwd: str, *, folders_only: bool = False) -> list[str]:
             ]
     except (OSError, ValueError):
         return []
-    return sorted(path for path in found if path.isprintable())
+    return sorted(path for path in found if can_be_written(path))
 
 
 def read_image(path: str, folder: int | None = None) -> Image:

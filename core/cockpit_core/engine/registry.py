@@ -107,7 +107,7 @@ class Registry:
                 return session
         except CockpitError as error:  # it may still name an open session, to be stopped
             unreadable = error.failure
-        found = [] if peer.role is Role.CALLER else self._like(name)
+        found = [] if peer.role is Role.CALLER else self.like(name)
         if len(found) == 1:
             return found[0]
         if found:
@@ -122,6 +122,26 @@ class Registry:
             lister = "The `sessions` tool" if peer.role is Role.CALLER else "`cockpit ls`"
             problem = f"There is no session {name[:200]!r}. {lister} lists them."
         raise CockpitError(Code.SESSION_NOT_FOUND, problem)
+
+    def like(self, name: str) -> list[Session]:
+        """Those that a `#key`, a title or the start of an id may mean."""
+        if name[:1] == "#" and name[1:].isdecimal() and len(name) < 20:
+            return [session] if (session := self.get(int(name[1:]))) else []
+        if not name:
+            return []
+        folded = name.casefold()
+
+        def is_titled(record: SessionRecord) -> bool:
+            return bool(record.id) and record.name.casefold() == folded
+
+        def fits(record: SessionRecord) -> bool:
+            short = record.id.removeprefix(f"{record.adapter}_")
+            return is_titled(record) or record.id.startswith(name) or short.startswith(name)
+
+        found = list(self.where(fits))
+        titled = [session for session in found if is_titled(session.record)]
+        # Titles repeat from day to day, and the one that is open is the one meant.
+        return [session for session in titled if session.is_open] or titled or found
 
     def find_to_act(self, peer: Peer, name: str) -> Session:
         session = self.find(peer, name)
@@ -180,25 +200,6 @@ class Registry:
             self.active.pop(session.key, None)
             self.unattended.pop(session.key, None)
             self._claims.pop(session.key, None)
-
-    def _like(self, name: str) -> list[Session]:
-        if name[:1] == "#" and name[1:].isdecimal() and len(name) < 20:
-            return [session] if (session := self.get(int(name[1:]))) else []
-        if not name:
-            return []
-        folded = name.casefold()
-
-        def is_titled(record: SessionRecord) -> bool:
-            return bool(record.id) and record.name.casefold() == folded
-
-        def fits(record: SessionRecord) -> bool:
-            short = record.id.removeprefix(f"{record.adapter}_")
-            return is_titled(record) or record.id.startswith(name) or short.startswith(name)
-
-        found = list(self.where(fits))
-        titled = [session for session in found if is_titled(session.record)]
-        # Titles repeat from day to day, and the one that is open is the one meant.
-        return [session for session in titled if session.is_open] or titled or found
 
     def _read(self, column: str, value: int | str) -> Session | None:
         record = self._store.look_up(queries.session, column, value)

@@ -48,6 +48,11 @@ def exact_line(text: str) -> str:
     return visible(text).replace("\n", "\\n")
 
 
+def can_be_written(name: str) -> bool:
+    """Whether a file's name can stand as it is on one line of a prompt."""
+    return name.isprintable() or exact_line(name) == name
+
+
 def shared_start(texts: Iterable[str]) -> str:
     columns = itertools.takewhile(lambda letters: len(set(letters)) == 1, zip(*texts, strict=False))
     return "".join(letters[0] for letters in columns)

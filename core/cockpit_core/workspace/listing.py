@@ -9,6 +9,7 @@ from pathlib import Path
 from cockpit_core.client.files import read_image
 from cockpit_core.model.errors import CockpitError, Code
 from cockpit_core.model.images import Image
+from cockpit_core.model.text import can_be_written
 from cockpit_core.workspace.git import Git, GitError
 
 _MOST_FILES = 200_000
@@ -29,7 +30,7 @@ def list_paths(cwd: str, env: Mapping[str, str]) -> list[str]:
     for path in list(paths):
         while (path := path[: path.rfind("/", 0, -1) + 1]) and path not in paths:
             paths.add(path)
-    return [path for path in paths if path.isprintable()]
+    return [path for path in paths if can_be_written(path)]
 
 
 def image_within(cwd: str, path: str) -> Image:

@@ -118,6 +118,13 @@ def test_a_few_letters_find_a_file_and_an_image_among_them_goes_along(bench):
 
 def test_a_completed_image_is_found_whatever_signs_its_path_holds():
     paths = ["it's.png", "shot(1).png", "app/(auth)/logo.png", "Bob's shot.png", "shot (1).png"]
+    paths += [
+        'the "new" one.png',
+        "a\tb.png",
+        "at 1\u202fPM.png",
+        "'tis.png",
+        "./`a` 'b'\t\"c\".png",
+    ]
     draft = "".join(offer.text for offer in completion.mentions("@", ["a b.txt", *paths]))
     others = "(@in.png), ![alt](/tmp/a.png), '/b c.png' and not d.png"
     assert list(image_paths.named(draft + others)) == [*paths, "in.png", "/tmp/a.png", "/b c.png"]
@@ -138,6 +145,23 @@ def test_a_long_paste_folds_outlives_the_cockpit_and_is_sent_whole(bench):
     cockpit.press("ctrl+underscore", "end", "!", "enter")
     assert until(bench.coder.prompts) == [f"read {long}!"]
     until(lambda: len(list(bench.lab.home.glob("attached/*"))) == 1)  # the deleted one, for a day
+
+
+def test_text_that_only_looks_like_a_tag_can_be_sent(bench):
+    bench.start()
+    cockpit = bench.cockpit()
+    short, long = "a [image a.png #8c01d2]", "[pasted 300 lines #3fa9c1]\n" * 11 + "end"
+    for count, text in enumerate((short, long), 1):
+        cockpit.paste(text)
+        cockpit.sees("[pasted 12 lines #" if text is long else text)
+        cockpit.press("enter")
+        cockpit.sees(f"END-OF-TURN-{count}")
+    cockpit.type("[pasted 2 lines #abcdef]\r")  # typed, it could be a paste that was lost
+    cockpit.sees("Nothing is kept for")
+    draft_is(cockpit, "[pasted 2 lines #abcdef]")
+    cockpit.press("enter")
+    until(lambda: len(bench.coder.prompts()) == 3)
+    assert bench.coder.prompts() == [short, long, "[pasted 2 lines #abcdef]"]
 
 
 def test_a_dropped_image_survives_the_queue_and_the_history(bench):

@@ -38,7 +38,9 @@ class Attaching(Actions):
             except CockpitError as error:
                 self.cockpit.say(f"Only the path was pasted. {error.message}", "warning")
         text = plain(pasted)
-        return self.attachments.fold(text) if is_long(text) and not TAG.search(text) else text
+        self.attachments.take_as_text(text)
+        folds = is_long(text) and not self.attachments.tags_in(text)
+        return self.attachments.fold(text) if folds else text
 
     async def with_named(
         self, draft: str, images: list[Image], session: SessionSummary | None
@@ -61,6 +63,7 @@ class Attaching(Actions):
     async def as_draft(self, text: str, session: str, images: Iterable[StoredImage]) -> str:
         """A prompt that the engine has, as a draft that would send the same again."""
         draft = as_prompt(text)
+        self.attachments.take_as_text(text)
         named = {os.path.basename(path) for path in image_paths.named(text)}
         for stored in images:
             if (words := mention(stored.name)) not in draft and stored.name in named:

@@ -37,15 +37,17 @@ class Completing(Actions):
     def offer(self) -> None:
         if self._question() is None:
             word, _ = self.main.composer.word()
-            self._show(files.paths(word[1:], self.cockpit.link.cwd) if word[:1] == "@" else [])
+            typed = completion.typed_path(word)
+            self._show(files.paths(typed, self.cockpit.link.cwd) if word[:1] == "@" else [])
         elif self._current.is_set():
             self._current.clear()
             self.cockpit.spawn(self._ask(), then=self._current.set)
 
     def _question(self) -> FindFiles | None:
         word, session = self.main.composer.word()[0], self.main.session
-        if self.main.writing and session and word[:1] == "@" and not is_whole(word[1:]):
-            return FindFiles(session.ref, word[1:])
+        typed = completion.typed_path(word)
+        if self.main.writing and session and word[:1] == "@" and not is_whole(typed):
+            return FindFiles(session.ref, typed)
         return None
 
     async def _ask(self) -> None:

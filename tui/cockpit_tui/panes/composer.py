@@ -6,6 +6,7 @@ from rich.style import Style
 from rich.text import Text
 from textual.widgets.text_area import Edit, EditResult
 
+from cockpit_core.model.text import one_line
 from cockpit_tui.attachments import TAG
 from cockpit_tui.completion import Offer
 from cockpit_tui.drafts import UNADDRESSED, Drafts
@@ -137,7 +138,7 @@ class Completions(Canvas):
         lines = [
             Text.assemble(
                 (f"{glyphs.CURSOR if index == self.index else ' '} ", look.primary),
-                (rows.fit_end(offer.text.rstrip(), width - 3).ljust(column + 1), look.text),
+                (rows.fit_end(one_line(offer.text, 4096), width - 3).ljust(column + 1), look.text),
                 (offer.note, look.muted),
                 style=look.selection if index == self.index else "",
             )

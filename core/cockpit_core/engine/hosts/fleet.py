@@ -23,7 +23,7 @@ R = TypeVar("R")
 Here = Callable[[Peer, Command[Any], str], Awaitable[Any]]
 
 _CLIENTS_PATIENCE = 15.0  # seconds for the last engine's clients to reach this one
-_TASK_ID = re.compile(r"\w+_[0-9a-f]{16}")
+_TASK_ID_START = re.compile(r"(\w+_)?[0-9a-f]{4,16}")
 
 
 class Fleet:
@@ -92,14 +92,21 @@ class Fleet:
         return (host, rest) if colon and (host == LOCAL or host in self.links) else ("", text)
 
     def resolved(self, name: str) -> str:
-        """A task that a host has taken still answers to the id that `queue` gave for it."""
+        """A task that a host has taken still answers to the id that `queue` gave for it, and to
+        the start of that id. A session of this machine comes first.
+        """
         if (name := _without_local(name)) in self.moved:
             return self.moved[name]
-        if not _TASK_ID.fullmatch(name) or self.parts.registry.with_id(name):
+        if not _TASK_ID_START.fullmatch(name) or self.parts.registry.with_id(name):
             return name
         rows = (row for link in self for row in link.mirror.sessions.values())
-        found = [row.id for row in rows if row.task and row.task.alias == name]
-        return found[0] if len(found) == 1 else name
+        aliases = [(row.task.alias, row.id) for row in rows if row.task and row.task.alias]
+        found = {
+            there
+            for here, there in (*aliases, *self.moved.items())
+            if here.startswith(name) or here.rpartition("_")[2].startswith(name)
+        }
+        return found.pop() if len(found) == 1 and not self.parts.registry.like(name) else name
 
     # What links need of this machine
 

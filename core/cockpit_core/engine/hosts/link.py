@@ -43,6 +43,7 @@ _GRACE = 20.0  # seconds for which a call in flight waits for the next link
 _FIRST_RETRY, _LAST_RETRY, _AFTER_REFUSAL = 0.25, 15.0, 900.0
 _HARMLESS = commands.Wait | commands.MarkSeen  # late, or for a second time
 _STARTING = commands.Open | commands.Queue | commands.Prompt | OfferTask
+_STOP_NOTE = "stopped host:"
 _SLOW = "It is slow to answer."
 _STOPPED = "Its engine was stopped. A new session or a prompt there starts it again."
 
@@ -81,7 +82,8 @@ class Link:
         self._passage: Passage | None = None
         self._attempts = 0  # that have ended
         self._retry = asyncio.Event()
-        self._may_start = True
+        self._note = f"{_STOP_NOTE}{host.first_key};"
+        self._may_start = not parts.keeper.take_notes(self._note)
         self._began = time.monotonic()
         self._silent = 0  # ticks since a ping went out with nothing heard after it
         self._pings = itertools.count(1)
@@ -162,7 +164,8 @@ class Link:
     async def _try_now(self, patience: float, *, start: bool = False) -> None:
         """Wait for the attempt that is under way, or make one."""
         attempts = self._attempts
-        self._may_start |= start
+        if start:
+            self._set_stopped(False)
         if not self.is_up:
             self._retry.set()
             await self.changed.until(lambda: self.is_up or self._attempts > attempts, patience)
@@ -287,7 +290,8 @@ class Link:
         async with passage_to(self.host, parts.home, env, self._may_start, self._heard) as passage:
             if other := self._near.name_of(passage.welcome.server_id):
                 raise NoPassageError(f"It leads to {other}. Remove it from the config.")
-            self._passage, self._silent, self._may_start = passage, 0, True
+            self._passage, self._silent = passage, 0
+            self._set_stopped(False)
             self.far_home = passage.welcome.home
             self.names.set_clock(passage.welcome.now)
             self.follow(anew=True)
@@ -337,7 +341,7 @@ class Link:
                 self._set_trouble("")
                 self.follow()
             case link.Stopped():
-                self._may_start = False
+                self._set_stopped(True)
         self.changed.set()
 
     def _take_answer(self, call: _Call, answer: link.Answer) -> None:
@@ -354,6 +358,13 @@ class Link:
                 return
             answer = replace(answer, result=msgspec.Raw(bytes(call.begun)), piece=b"")
         call.answer = call.answer or answer
+
+    def _set_stopped(self, stopped: bool) -> None:
+        """The keeper remembers it, so that a restart of this engine starts none there."""
+        if stopped != self.is_stopped:
+            self._may_start = not stopped
+            self._parts.keeper.note(self._note, {"": b"stopped"} if stopped else None)
+            self._parts.keeper.hurry()
 
     def _set_trouble(self, trouble: str) -> None:
         state = self.mirror.state
