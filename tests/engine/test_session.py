@@ -91,6 +91,7 @@ def test_each_field_of_a_session_is_written_by_one_file():
     """Its parts are written only through `self`, and each field of the shared record by one."""
     folder, writers, outsiders = Path(engine.__file__).parent, defaultdict(set), []
     parts = {"session", "turns", "requests", "ownership", "settings", "details", "detail", "spend"}
+    parts |= {"place", "endings"}
     owners = {"turn": "turns.py", "pending": "requests.py", "prompt": "turns.py"}
     for file in folder.rglob("*.py"):
         for node in ast.walk(ast.parse(file.read_text(encoding="utf-8"))):

@@ -180,7 +180,7 @@ class Launch:
     def on_exit(self, failure: Failure) -> None:
         if self._current and self._session.phase == "opening":
             with self._gate as session:  # the call that waits on the agent fails and reports it
-                session.agent_exited_early(failure)
+                session.endings.set_error(failure)
         elif self._current:
             self._on_exit(self._hidden_failure(failure))
 

@@ -6,13 +6,13 @@ from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import cast
 
 from cockpit_core.agents.keeper_link import KeeperLink
 from cockpit_core.agents.port import Agent, Brief, Ending
 from cockpit_core.config.settings import Config, Subagent
 from cockpit_core.config.source import ConfigSource
 from cockpit_core.engine import clock
+from cockpit_core.engine.answers import Answers
 from cockpit_core.engine.bus import Bus
 from cockpit_core.engine.changes import Changes
 from cockpit_core.engine.continuing import Continuing
@@ -35,9 +35,8 @@ from cockpit_core.engine.worktrees import Worktrees, is_gone
 from cockpit_core.model.conversations import is_clear
 from cockpit_core.model.errors import CockpitError, Code, Failure
 from cockpit_core.model.loose import Json
-from cockpit_core.model.requests import Action, Decision
+from cockpit_core.model.requests import Decision
 from cockpit_core.model.sessions import Role, State
-from cockpit_core.store.records import DecisionRow
 
 logger = logging.getLogger(__name__)
 
@@ -79,12 +78,11 @@ class Runner:
         self.started_by: Peer | None = None  # while it starts
         self.lease = asyncio.Lock()  # on its directory, for a turn or whatever else changes files
         self.under_way = UnderWay()
+        self.answers = Answers(services.journal, services.tasks, self.under_way.answers)
         self._services = services
         self._stopping: asyncio.Task[None] | None = None
         self._running: dict[int, tuple[Turn, asyncio.Task[None], asyncio.Event]] = {}  # by turn
         self._finishing: asyncio.Task[None] | None = None  # the last turn's end, until stored
-        self._answering: dict[str, asyncio.Task[None]] = {}  # by the request's item
-        self._own_answer = asyncio.Event()  # a request of the engine's own has been answered
         self._is_at_rest = True  # nothing that a turn started can be writing
         self._moved = False  # its directory was removed, or a file that its sandbox guards
 
@@ -109,10 +107,6 @@ class Runner:
         await ended(self._stopping)
         if self.session.id:
             await self._services.launches.swept()
-
-    def answering(self, pending: Pending) -> asyncio.Task[None]:
-        """The task that sends an answer that has just been given. It fails if a yes is lost."""
-        return self._answering[pending.item_id]
 
     # Starting and closing
 
@@ -151,8 +145,8 @@ class Runner:
         if await self._services.worktrees.restore(self.session, env):
             self._moved = True
             with self._gate as session:
-                session.set_cleared(False)
-                session.set_set_up("due")
+                session.place.set_cleared(False)
+                session.place.set_set_up("due")
 
     def close(
         self,
@@ -316,11 +310,7 @@ class Runner:
     def _begin_answer(
         self, pending: Pending, content: Json, decision: Decision, *, recorded: bool
     ) -> None:
-        row = None if recorded else DecisionRow(decision)
-        self.under_way.answers[pending.item_id] = content, decision
-        task = self._services.tasks.spawn(self._send_answer(pending, content, row))
-        self._answering[pending.item_id] = task
-        task.add_done_callback(partial(self._answered, pending.item_id))
+        self.answers.send(self._gate, lambda: self.launch, pending, content, decision, recorded)
 
     def _advance(self) -> None:
         session = self.session
@@ -340,9 +330,7 @@ class Runner:
         """Hold the lease from before the prompt is sent until the turn's changes are known."""
         changes, session = self._services.changes, self.session
         env = self.launch.brief.client_env if self.launch else {}
-        while any(each.ask.own and not each.host for each in session.requests.unanswered.values()):
-            self._own_answer.clear()
-            await self._own_answer.wait()
+        await self.answers.own_answered(session)
         async with self.lease:
             self._is_at_rest = False
             await changes.before_turn(self._gate, turn, env)
@@ -400,37 +388,6 @@ class Runner:
             self.under_way.ended.pop(turn_id, None)
             self._services.changes.forget(turn_id)
         await self._services.journal.try_commit()
-
-    async def _send_answer(self, pending: Pending, content: Json, row: DecisionRow | None) -> None:
-        journal, session, answer = self._services.journal, self.session, pending.answer
-        assert answer is not None
-        if row and not answer.yes:
-            journal.add(row)
-            await journal.try_commit()
-        elif row:
-            try:
-                await journal.commit(row)
-            except CockpitError as error:
-                message = f"Nothing was approved, because it could not be recorded. {error.message}"
-                with self._gate:
-                    session.requests.answer_failed(pending, message)
-                raise CockpitError(error.code, message) from None
-        if pending.item_id not in session.requests.unanswered or not (launch := self.launch):
-            return
-        with_reason = False
-        if pending.ask.own:
-            self._own_answer.set()
-        elif pending.ask.type == "question":
-            launch.answer(pending.ask, cast(Action, answer.resolution), content)
-        else:
-            with_reason = launch.agent.choose(pending.ask, answer.option_id, answer.reason)
-        if pending.item_id in session.requests.unanswered:
-            with self._gate:
-                session.answer_sent(pending, with_reason=with_reason)
-
-    def _answered(self, item_id: str, task: asyncio.Task[None]) -> None:
-        if self._answering.get(item_id) is task:
-            del self._answering[item_id], self.under_way.answers[item_id]
 
 
 def _client_of(brief: Brief) -> Peer:

@@ -37,7 +37,7 @@ class SetUp:
         record = gate.session.record
         if record.worktree and not record.port:
             with gate as session:
-                session.set_port(self._free_port(record))
+                session.place.set_port(self._free_port(record))
         if not (record.worktree and record.set_up):
             return
         project = self._projects.of(record)
@@ -64,7 +64,7 @@ class SetUp:
             return
         if command := self._projects.of(record).setup:
             with gate as session:
-                session.set_set_up("running")
+                session.place.set_set_up("running")
             job = Job(
                 "setup", command, self._projects.folder(record), _SECONDS, with_port(env, record)
             )
@@ -72,7 +72,7 @@ class SetUp:
                 result = await self._sandboxes.run(gate, job)
             finally:
                 with gate as session:
-                    session.set_set_up("due")
+                    session.place.set_set_up("due")
             if result.outcome != "passed":
                 last = one_line(" ".join(result.output.splitlines()[-3:])[-400:], 400)
                 raise CockpitError(
@@ -84,7 +84,7 @@ class SetUp:
             with suppress(CockpitError):  # then what it made counts as work
                 await self._workspace.note_set_up(record.worktree, for_git(record, env))
         with gate as session:
-            session.set_set_up("")
+            session.place.set_set_up("")
 
     def _is_first(self, record: SessionRecord) -> bool:
         def is_earlier(other: SessionRecord) -> bool:

@@ -139,7 +139,7 @@ class Worktrees:
                 )
             worktree, cwd, warnings = await making
         with gate:
-            session.move_into(worktree, cwd)
+            session.place.move_into(worktree, cwd)
             session.details.warn(*warnings)
 
     @asynccontextmanager

@@ -154,7 +154,7 @@ def _answer(
     with runner.change():
         session.requests.answer(pending, answer)
     parts.receipts.note(session=session.key, turn=request.turn_id, grant=grant)
-    sending = runner.answering(pending)
+    sending = runner.answers.sending(pending)
 
     async def follow_up() -> None:
         await sending

@@ -77,7 +77,7 @@ async def merge(parts: Parts, peer: Peer, command: commands.Merge) -> Merged:
             text = f"Merged into {merged.branch} as {merged.commit[:10]}"
             text = view.outcome(merged) if merged.pull_request else text
             with runner.change():
-                session.set_landed(text)
+                session.place.set_landed(text)
                 if peer.role is not Role.CALLER:
                     session.ownership.set_unread(False)
             await files.announce(parts, peer, session, "merge", text)
@@ -99,7 +99,7 @@ async def pack(parts: Parts, peer: Peer, command: hosts.PackWork) -> hosts.Packe
 async def note_landed(parts: Parts, peer: Peer, command: hosts.NoteLanded) -> None:
     session, text = parts.registry.find(peer, command.session), f"{command.text} on {peer.via}"
     with parts.runners.change(session):
-        session.set_landed(text, away=(command.commit, command.tree))
+        session.place.set_landed(text, away=(command.commit, command.tree))
     parts.bus.publish(session, WorkMerged())
     await files.announce(parts, peer, session, "merge", text)
     await parts.changes.measured([session], patience=10)
@@ -146,7 +146,7 @@ async def remove_worktree(parts: Parts, peer: Peer, command: commands.RemoveWork
             if session.is_open:  # someone has prompted it meanwhile
                 raise CockpitError(Code.SESSION_BUSY, f"Session {session.id} is at work again.")
             with runner.change():
-                session.set_cleared(True)
+                session.place.set_cleared(True)
             keep_branch = pull is not None and pull.state != "merged"
             await parts.workspace.remove_worktree(worktree, peer.env, keep_branch)
             await parts.sandboxes.free(parts.sandboxes.folder(session.record) / "caches")
@@ -162,11 +162,11 @@ async def _pull_request(parts: Parts, peer: Peer, session: Session, order: Order
     if (pull := pushed.merged.pull_request) is None:
         return pushed.merged
     with parts.runners.change(session):
-        session.set_pull_request(pull := replace(pull, tree=pushed.tree))
+        session.place.set_pull_request(pull := replace(pull, tree=pushed.tree))
     checked = view.checked_text(record.verdicts.on(pushed.tree))
     pull = await parts.workspace.open_pull_request(site, pushed, pull, checked)
     with parts.runners.change(session):
-        session.set_pull_request(pull)
+        session.place.set_pull_request(pull)
     return replace(pushed.merged, pull_request=pull)
 
 

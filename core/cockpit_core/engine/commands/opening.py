@@ -138,7 +138,7 @@ def add(
     with parts.runners.change(parts.registry.add(record)) as session:
         goal = subagent.goal if command.goal is None else command.goal
         session.details.update(goal=goal.strip())
-        session.set_place(*place_of(cwd))
+        session.place.set_branch(*place_of(cwd))
         session.turns.name_after(command.text or "")
     terms.agree(parts, peer, session, command.terms, approves)
     return session

@@ -78,7 +78,7 @@ async def keep(
     if command.save:
         subagent, project = session.record.subagent, project_of(session) if command.project else ""
         parts.rules.file.add(RuleEntry("allow", grant.text, "saved", subagent, project=project))
-    await ended(*map(runner.answering, parts.rulings.allow_covered(session, grant.text)))
+    await ended(*map(runner.answers.sending, parts.rulings.allow_covered(session, grant.text)))
 
 
 async def list_rules(parts: Parts, _peer: Peer, _command: commands.Rules) -> list[RuleEntry]:

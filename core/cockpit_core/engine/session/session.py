@@ -4,26 +4,25 @@ from collections.abc import Iterable
 from functools import partial
 from typing import Literal
 
-import msgspec
-
-from cockpit_core.agents.port import Ending, UsageLimit
+from cockpit_core.agents.port import Ending
 from cockpit_core.config.settings import Subagent
-from cockpit_core.engine.session import events, pauses
+from cockpit_core.engine.session import events
 from cockpit_core.engine.session.context import Context
 from cockpit_core.engine.session.continuity import Continuity
 from cockpit_core.engine.session.details import Details
+from cockpit_core.engine.session.endings import MOST_DENIALS, Endings, denied
 from cockpit_core.engine.session.fold import Fold
 from cockpit_core.engine.session.ownership import Ownership
+from cockpit_core.engine.session.place import Place
 from cockpit_core.engine.session.requests import Answer, Pending, Requests
 from cockpit_core.engine.session.rounds import Rounds
 from cockpit_core.engine.session.settings import Settings
 from cockpit_core.engine.session.spend import Spend
 from cockpit_core.engine.session.transcript import Transcript
-from cockpit_core.engine.session.turns import Prompt, Turn, Turns, outcome_of
+from cockpit_core.engine.session.turns import Prompt, Turn, Turns
 from cockpit_core.model.calls import FINISHED
 from cockpit_core.model.errors import Code, Failure
 from cockpit_core.model.items import Item, Kind
-from cockpit_core.model.landing import PullRequest
 from cockpit_core.model.loose import Json, as_text
 from cockpit_core.model.record import SessionRecord
 from cockpit_core.model.requests import Approval, Decision
@@ -33,9 +32,6 @@ from cockpit_core.model.sessions import (
     SessionDetail,
     State,
     TurnEnd,
-    Work,
-    Worktree,
-    is_cut_short,
 )
 from cockpit_core.model.tasks import DUE, Due
 from cockpit_core.model.text import one_line
@@ -44,8 +40,6 @@ Phase = Literal["closed", "opening", "open"]
 
 # After a close for these reasons the session keeps its rules: its owner did not ask for it.
 RESTING = ("idle", "forced", "waiting", "finished", "away")
-_ENGINE_ENDED = ("shutdown", "interrupted")
-_MOST_DENIALS = 3
 
 
 class Session:
@@ -72,9 +66,14 @@ class Session:
         self.spend = Spend(record, context, self.outbox)
         self.ownership = Ownership(record)
         self.requests = Requests(record, self.fold, context, self.outbox)
+        self.place = Place(record)
         self.rounds = Rounds(record)
         self.continuity = Continuity(record)
         self.turns = Turns(record, self.fold, context, self.outbox)
+        self.endings = Endings(
+            record, context, self.outbox, self.transcript, self.details, self.settings, self.spend,
+            self.ownership, self.requests, self.rounds, self.turns,
+        )  # fmt: skip
 
     @property
     def key(self) -> int:
@@ -126,28 +125,12 @@ class Session:
             self.ownership.forget_results()
             self.requests.revoke(*self.requests.grants)
         self.phase, self.opened_rev = "opening", self.context.next_rev()
-        self.record.closed_reason, self.record.error = "", None
+        self.record.closed_reason = ""
+        self.endings.set_error(None)
         self.ownership.give(owner, token)
         self.settings.configure(subagent)
         self.turns.agent_replaced()
         self.details.update(warnings=())
-
-    def move_into(self, worktree: Worktree, cwd: str) -> None:
-        self.record.worktree, self.record.cwd = worktree, cwd
-        self.set_place(worktree.repository, worktree.branch)
-        self.set_set_up("due")
-
-    def set_set_up(self, state: Literal["", "due", "running"]) -> None:
-        self.record.set_up = state
-
-    def set_port(self, port: int) -> None:
-        self.record.port = port
-
-    def set_landed(self, sentence: str, away: tuple[str, str] | None = None) -> None:
-        self.record.landed, self.record.landed_away = sentence, away or self.record.landed_away
-
-    def set_cleared(self, cleared: bool) -> None:
-        self.record.cleared = cleared
 
     def begin_waiting(self, session_id: str, due: Due, owner: str, token: str) -> None:
         """A task is stored, and has an id, long before it has an agent."""
@@ -157,12 +140,6 @@ class Session:
         self.rounds.set_due(due)
         self.turns.name_after(due.text)
 
-    def set_place(self, repository: str, branch: str) -> None:
-        self.record.repository, self.record.branch = repository, branch
-
-    def set_work(self, work: Work) -> None:
-        self.record.work = work
-
     def agent_began(self, session_id: str, native_id: str) -> None:
         self.record.id, self.record.native_id = session_id, native_id
 
@@ -170,9 +147,6 @@ class Session:
         """Another conversation takes the place of its own. With "", the next agent begins one."""
         self.continuity.leave_conversation(self.transcript.count)
         self.record.native_id = native_id
-
-    def agent_exited_early(self, failure: Failure) -> None:
-        self.record.error = failure
 
     def set_reuse_failed(self, failed: dict[str, str] | None) -> None:
         self.record.reuse_failed = failed
@@ -188,7 +162,7 @@ class Session:
             self.give_up(failure)
         if self.is_open:
             if self.turn:
-                self._cut_off(self.turn, reason, failure)
+                self.endings.cut_off(self.turn, reason, failure)
             elif failure and self.id:
                 self.notice("error", failure.message, code=str(failure.code))
             if not keep_queue:
@@ -199,7 +173,8 @@ class Session:
             self.phase = "closed"
             self.outbox.append(events.Closed(reason))
         self.ownership.session_closed(reason)
-        self.record.closed_reason, self.record.error = reason, failure or self.record.error
+        self.record.closed_reason = reason
+        self.endings.set_error(failure or self.record.error)
         if reason not in RESTING:
             self.requests.revoke(*self.requests.grants)
         if self.record.away:  # although its caller has left meanwhile
@@ -219,7 +194,7 @@ class Session:
         if opened := self.record.open_turn:
             self.turns.resume_stored(opened)
         if self.turn:
-            self._cut_off(self.turn, "interrupted", None)
+            self.endings.cut_off(self.turn, "interrupted", None)
         self.turns.drop_queue()
         self.record.closed_reason = "interrupted"
 
@@ -270,38 +245,13 @@ class Session:
     def stop_for(self, failure: Failure) -> None:
         """Interrupt a turn that may go on later, as one that is over its budget can."""
         if (turn := self.turn) and not turn.sent and turn.origin == "rule":
-            self.turns.tell_agent(self._sent_in(turn))
+            self.turns.tell_agent(self.endings.sent_in(turn))
         elif turn and not turn.sent and turn.origin != "agent":
             failure = Failure(failure.code, f"The prompt was not sent. {failure.message}")
         self.interrupt(failure)
 
     def end_turn(self, ending: Ending) -> None:
-        """End the running turn, and start what waited for it."""
-        turn = self.turn
-        assert turn is not None
-        failure, cancelled = turn.failure or ending.error, turn.cancelled_at is not None
-        # Something allowed between the refusals must not keep the two of us prompting for ever.
-        if turn.refused_by and turn.retries >= _MOST_DENIALS - 1 and not cancelled:
-            failure = failure or _denied(turn)
-        goes_on = bool(turn.reasons) and not failure and not cancelled
-        end = TurnEnd(turn.id, outcome_of(ending, failure), ending.stop_reason, failure)
-        due = self._after_limit(turn, ending.limit) if ending.limit and not cancelled else None
-        whole = end.outcome == "done" and not (cancelled or is_cut_short(end.stop_reason))
-        checked = whole and turn.has_result and bool(self.record.verdicts)
-        self._conclude(turn, end, ending, owed=not (goes_on or due or checked))
-        if goes_on:
-            self.transcript.amend(f"turn:{turn.id}", rejected=True)
-            self.turns.start_with_reasons(turn, self.detail.goal)
-            self.ownership.set_unread(False)
-        elif due:
-            self._hold(turn, due)
-            self.rounds.reached_limit()
-            self.outbox.append(events.Parked())
-        elif checked:
-            self._hold(turn, None)
-            self.rounds.set_checking("check")
-        else:
-            self.outbox.append(events.Advance())
+        self.endings.end_turn(ending)
 
     def clear(self) -> None:
         """The running turn is /clear. Few agents know that command, so each is replaced."""
@@ -318,15 +268,6 @@ class Session:
         self.rounds.next_round(due)
         self.outbox.append(events.Advance())
 
-    def end_rounds(self) -> None:
-        """Nothing more is checked or due, so the result that was held is its owner's."""
-        if held := self.record.held:
-            self.ownership.owe(held[-1], watched=bool(self.turns.last and self.turns.last.watched))
-            self.ownership.set_unread(True)
-            self.record.error = self.record.last_turn.error if self.record.last_turn else None
-        self._release(held[-1] if held else None)
-        self.outbox.append(events.Advance())
-
     def give_up(self, failure: Failure | None) -> None:
         """Drop what is due or being checked. A prompt that was never sent gets a turn all the
         same, which shows it and says why.
@@ -335,11 +276,13 @@ class Session:
             self.start_due()
             assert self.turn is not None
             outcome: Outcome = "error" if failure else "cancelled"
-            self._conclude(self.turn, TurnEnd(self.turn.id, outcome, None, failure), Ending())
+            self.endings.conclude(
+                self.turn, TurnEnd(self.turn.id, outcome, None, failure), Ending()
+            )
             if failure:  # so that any prompt tries it again
                 self.turns.tell_agent(due.text)
         elif self.turn is None and (due or self.record.checking):
-            self.end_rounds()
+            self.endings.end_rounds()
         if not self.is_open and self.record.queued:
             self.turns.drop_queue()
 
@@ -348,7 +291,8 @@ class Session:
         assert not self.is_open
         record = self.record
         record.subagent, record.adapter = subagent.name, subagent.adapter
-        record.role, record.native_id, record.error = subagent.role, "", None
+        record.role, record.native_id = subagent.role, ""
+        self.endings.set_error(None)
         self.turns.forget_agent()
         self.settings.forget_options()
         self.spend.restart_total()
@@ -393,16 +337,13 @@ class Session:
         elif answer.reason and not with_reason:
             reason = f"Your request `{one_line(request.call.label)}` was rejected. {answer.reason}"
             self.turns.owe_reason(turn, reason, answer.by if answer.decider == "rule" else "")
-        if turn.denials >= _MOST_DENIALS:
-            self.interrupt(_denied(turn))
+        if turn.denials >= MOST_DENIALS:
+            self.interrupt(denied(turn))
 
     # Anything else
 
     def rename(self, title: str) -> None:
         self.record.title = one_line(title)
-
-    def set_pull_request(self, pull_request: PullRequest) -> None:
-        self.record.pull_request = pull_request
 
     def set_overlaps(self, paths: tuple[str, ...]) -> None:
         self.overlaps = paths
@@ -418,86 +359,10 @@ class Session:
         self.rounds.turn_began()
         self.turns.start(prompt, goal)
         self.ownership.set_unread(False)
-        self.record.error = None
+        self.endings.set_error(None)
 
     def _check_decided(self, answer: Answer) -> None:
         self.rounds.check_decided(f"{answer.decider} {answer.by}" if answer.yes else "")
         if not answer.yes:
             why = f"Its check was refused by {answer.by}. {answer.reason}".strip()
             self.stop_for(Failure(Code.FORBIDDEN, why))
-
-    def _sent_in(self, turn: Turn) -> str:
-        prompt = self.transcript.find(f"prompt:{turn.id}")
-        return prompt.text if prompt else ""
-
-    def _after_limit(self, turn: Turn, limit: UsageLimit) -> Due | None:
-        """Whoever is waiting for it hears of a brief one at once, and can try again."""
-        if limit.brief and not (self.record.task or self.settings.subagent.fallback):
-            return None
-        return pauses.after_limit(self.record, self._sent_in(turn), limit, self.context.now())
-
-    def _hold(self, turn: Turn, due: Due | None) -> None:
-        self.rounds.hold(*turn.earlier, turn.id)
-        self.rounds.set_due(
-            due and pauses.with_images(due, self.transcript.find(f"prompt:{turn.id}"))
-        )
-        self.transcript.amend(f"turn:{turn.id}", goes_on=True)
-        self.ownership.set_unread(False)
-        self.record.error = None
-
-    def _release(self, last: int | None) -> None:
-        """`last` is the turn whose result stands for all that were held."""
-        for turn_id in self.rounds.release():
-            self.transcript.amend(f"turn:{turn_id}", result_turn=last, goes_on=turn_id != last)
-        if last is not None and self.record.verdicts:
-            found = msgspec.to_builtins(self.rounds.standing)
-            self.transcript.amend(f"turn:{last}", verdicts=found)
-
-    def _cut_off(self, turn: Turn, reason: str, failure: Failure | None) -> None:
-        """End the running turn of a session that is being closed."""
-        self.requests.cancel_all()
-        if reason != "exited" and turn.cancelled_at is None:
-            self.outbox.append(events.CancelTurn())  # or some agents leave a command running
-        if reason in ("forced", "handover"):
-            end = TurnEnd(turn.id, "error" if turn.failure else "cancelled", None, turn.failure)
-        else:
-            stopped = reason in _ENGINE_ENDED
-            failure = failure or Failure(
-                Code.SUBAGENT_EXITED,
-                f"Session {self.id} did not finish its turn. "
-                f"{'The engine stopped' if stopped else 'It was closed'}, and edits may have "
-                "landed. A prompt revives it.",
-            )
-            end = TurnEnd(turn.id, "interrupted" if stopped else "closed", None, failure)
-        unattended = (self.record.task or self.record.held) and turn.cancelled_at is None
-        resumes = reason in _ENGINE_ENDED and bool(unattended)
-        self._conclude(
-            turn, end, Ending(), reason=reason, owed=not resumes and reason != "handover"
-        )
-        if resumes:
-            self._hold(turn, pauses.after_restart(self.record, self._sent_in(turn)))
-        elif reason == "handover":
-            self._hold(turn, None)
-        self.turns.note_unsent(turn.reasons)
-
-    def _conclude(
-        self, turn: Turn, end: TurnEnd, ending: Ending, *, reason: str = "", owed: bool = True
-    ) -> None:
-        self.requests.cancel_all()
-        spent = self.spend.count_turn(turn.id, ending.usage)
-        # The engine itself reads the reply to a review that it has asked for.
-        is_news = not (self.record.reviewing and turn.origin == "rule")
-        if self.turns.end(end, ending, spent, reason) and owed and is_news:
-            self.ownership.owe(turn.id, watched=turn.watched)
-            self._release(turn.id)
-        self.ownership.set_unread(reason != "closed" and is_news)
-        is_moot = reason == "closed" or (reason in _ENGINE_ENDED and not is_news)
-        self.record.error = None if is_moot else end.error
-
-
-def _denied(turn: Turn) -> Failure:
-    return Failure(
-        Code.FORBIDDEN,
-        f"The turn was ended after three refusals in a row, the last by {turn.refused_by}. "
-        "Ask for something that the rule permits, or have the operator change it.",
-    )

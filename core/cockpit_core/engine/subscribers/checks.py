@@ -113,7 +113,7 @@ class Checks:
                 session.notice("error", "The work could not be checked", description=problem)
             elif obstacle := checks.obstacle(found):
                 session.notice("error", obstacle)
-            session.end_rounds()
+            session.endings.end_rounds()
 
     async def _check_and_review(self, session: Session, client: Peer) -> None:
         gate = self._parts.runners.change(session)

@@ -39,7 +39,7 @@ class Places:
         place = place_of(record.cwd)
         if os.path.isdir(record.cwd) and place != (record.repository, record.branch):
             with self._parts.runners.change(session):
-                session.set_place(*place)
+                session.place.set_branch(*place)
 
     def _measure_soon(self, session: Session, _: events.Event) -> None:
         self._locate(session)
@@ -97,7 +97,7 @@ class Places:
             self._unmerged.pop(session.key, None)
         if work != session.record.work:
             with self._parts.runners.change(session):
-                session.set_work(work)
+                session.place.set_work(work)
 
     async def run(self) -> None:
         registry = self._parts.registry

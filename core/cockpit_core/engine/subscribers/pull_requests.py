@@ -45,7 +45,9 @@ class PullRequests:
                 ids = tuple(each.id for each in command.feedback.comments)
                 left = max(0, pull.new_comments - len(ids))
                 with parts.runners.change(session):
-                    session.set_pull_request(replace(pull, sent=pull.sent + ids, new_comments=left))
+                    session.place.set_pull_request(
+                        replace(pull, sent=pull.sent + ids, new_comments=left)
+                    )
 
         await parts.tasks.finish(send())
 
@@ -96,7 +98,7 @@ class PullRequests:
         finally:
             if now != before == session.record.pull_request and not session.removed:
                 with parts.runners.change(session):
-                    session.set_pull_request(now)
+                    session.place.set_pull_request(now)
                 if now.state == "merged":
                     parts.bus.publish(session, WorkMerged())
         return found
