@@ -2,14 +2,13 @@
 
 import os
 import stat
-import tempfile
 import time
 from collections.abc import Iterable
 from pathlib import Path
 
 import webencodings
 
-from cockpit_core.disk import sync_folder
+from cockpit_core.disk import write_whole
 from cockpit_core.model import descriptors
 from cockpit_core.model.errors import CockpitError, Code
 from cockpit_core.model.text import visible
@@ -79,19 +78,8 @@ def write_atomically(path: Path, text: str, *, encoding: str = "utf-8") -> None:
     target = Path(os.path.realpath(path))
     try:
         target.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        descriptor, draft = tempfile.mkstemp(dir=target.parent, prefix=f".{target.name}.")
-        try:
-            with open(descriptor, "wb") as file:
-                file.write(text.encode(encoding))
-                if target.exists():
-                    os.fchmod(descriptor, stat.S_IMODE(target.stat().st_mode))
-                file.flush()
-                os.fsync(descriptor)
-            os.replace(draft, target)
-        except BaseException:
-            os.unlink(draft)
-            raise
-        sync_folder(target.parent)
+        mode = stat.S_IMODE(target.stat().st_mode) if target.exists() else 0o600
+        write_whole(target, text.encode(encoding), mode=mode, prefix=f".{target.name}.")
     except OSError as error:
         raise FileError(path, f"it cannot be written ({error.strerror}).") from None
     except UnicodeEncodeError:

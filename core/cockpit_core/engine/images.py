@@ -2,14 +2,12 @@
 
 import asyncio
 import logging
-import os
 import shutil
-import tempfile
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 
-from cockpit_core.disk import sync_folder
+from cockpit_core.disk import sync_folder, write_whole
 from cockpit_core.engine.bus import Bus
 from cockpit_core.engine.gate import Gate
 from cockpit_core.engine.session import events
@@ -102,10 +100,6 @@ def _write_files(folder: Path, files: dict[str, bytes]) -> None:
     folder.parent.mkdir(mode=0o700, exist_ok=True)
     folder.mkdir(mode=0o700, exist_ok=True)
     for name, data in files.items():
-        with tempfile.NamedTemporaryFile(dir=folder, delete=False) as file:
-            file.write(data)
-            file.flush()
-            os.fsync(file.fileno())
-        os.replace(file.name, folder / name)
-    for each in (folder, *folder.parents[:2]):
+        write_whole(folder / name, data)
+    for each in folder.parents[:2]:
         sync_folder(each)

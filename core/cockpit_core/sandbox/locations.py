@@ -2,13 +2,13 @@
 
 import hashlib
 import os
-import tempfile
 from collections.abc import Mapping
 from functools import cached_property
 from pathlib import Path
 
 from msgspec.structs import replace
 
+from cockpit_core.disk import write_whole
 from cockpit_core.model.errors import CockpitError, Code
 from cockpit_core.model.sandbox import Confinement
 from cockpit_core.policy.paths import is_within
@@ -56,12 +56,7 @@ class Locations:
         """The path of a file of ours with this text."""
         path = self.folder / "copies" / name_for(text)
         if not path.exists():
-            path.parent.mkdir(exist_ok=True)
-            descriptor, draft = tempfile.mkstemp(dir=path.parent)
-            with open(descriptor, "wb") as file:
-                file.write(os.fsencode(text))
-            os.chmod(draft, mode)
-            os.replace(draft, path)
+            write_whole(path, os.fsencode(text), mode=mode, sync=False)
         return str(path)
 
     def check_grants(self) -> None:

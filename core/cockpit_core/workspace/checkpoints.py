@@ -9,6 +9,7 @@ from contextlib import suppress
 
 from msgspec import Struct
 
+from cockpit_core.disk import write_whole
 from cockpit_core.workspace import store as limits
 from cockpit_core.workspace.checkouts import common_folder, git_folder, parents_of
 from cockpit_core.workspace.git import Git, GitError, GitTimeoutError, terminated
@@ -20,7 +21,6 @@ from cockpit_core.workspace.records import (
     Manifest,
     decode,
     encode,
-    write_whole,
 )
 from cockpit_core.workspace.store import Store, digest
 from cockpit_core.workspace.survey import Special, Survey, copy_index, reader, survey

@@ -5,6 +5,7 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
+from cockpit_core.disk import write_whole
 from cockpit_core.model.text import readable
 from cockpit_core.workspace import checkpoints
 from cockpit_core.workspace.comparison import Ignored, compare
@@ -17,7 +18,6 @@ from cockpit_core.workspace.records import (
     Step,
     decode,
     encode,
-    write_whole,
 )
 from cockpit_core.workspace.store import Store
 

@@ -13,10 +13,10 @@ from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
+from cockpit_core.disk import write_whole
 from cockpit_core.workspace import swap
 from cockpit_core.workspace.checkouts import files_under, git_folder, parents_of
 from cockpit_core.workspace.git import Git, GitError
-from cockpit_core.workspace.records import write_whole
 
 logger = logging.getLogger(__name__)
 # Each plan gets a copy, so that an upgrade on disk cannot come between a plan and its program.

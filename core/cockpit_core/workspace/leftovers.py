@@ -8,6 +8,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 
+from cockpit_core.disk import write_whole
 from cockpit_core.model.sessions import Worktree
 from cockpit_core.model.text import readable
 from cockpit_core.views.figures import plural
@@ -25,7 +26,7 @@ from cockpit_core.workspace.comparison import Ignored, compare
 from cockpit_core.workspace.git import Git, listed
 from cockpit_core.workspace.history import History
 from cockpit_core.workspace.landed import has_work, not_in
-from cockpit_core.workspace.records import Checkpoint, decode, encode, write_whole
+from cockpit_core.workspace.records import Checkpoint, decode, encode
 from cockpit_core.workspace.store import Store
 from cockpit_core.workspace.survey import reader
 from cockpit_core.workspace.swap import mark

@@ -7,10 +7,11 @@ from contextlib import contextmanager
 
 from msgspec import Struct
 
+from cockpit_core.disk import write_whole
 from cockpit_core.model.review import Comment
 from cockpit_core.workspace.git import GitError
 from cockpit_core.workspace.history import History
-from cockpit_core.workspace.records import Checkpoint, decode, encode, write_whole
+from cockpit_core.workspace.records import Checkpoint, decode, encode
 
 
 class Notes(Struct, omit_defaults=True):

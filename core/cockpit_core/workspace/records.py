@@ -2,16 +2,11 @@
 
 import hashlib
 import json
-import os
-import tempfile
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Literal, TypeVar
 
 import msgspec
 from msgspec import Struct
-
-from cockpit_core.disk import sync_folder
 
 T = TypeVar("T")
 
@@ -106,21 +101,3 @@ def encode(value: object) -> bytes:
 def decode(data: bytes, kind: type[T]) -> T:
     """Raises ValueError for damaged data."""
     return msgspec.convert(json.loads(data), kind)
-
-
-def write_whole(path: Path, data: bytes, *, sync: bool = True) -> None:
-    """Without `sync`, a power cut may leave the file empty."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    handle, temporary = tempfile.mkstemp(prefix="tmp_", dir=path.parent)
-    try:
-        with open(handle, "wb") as file:
-            file.write(data)
-            if sync:
-                file.flush()
-                os.fsync(handle)
-        os.replace(temporary, path)
-    except OSError:
-        os.unlink(temporary)
-        raise
-    if sync:
-        sync_folder(path.parent)

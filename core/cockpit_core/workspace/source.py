@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from cockpit_core.disk import write_whole
 from cockpit_core.model.sessions import Worktree
 from cockpit_core.workspace import checkpoints
 from cockpit_core.workspace.checkouts import checked_out_at, git_folder, holds_files, is_checkout
@@ -15,7 +16,7 @@ from cockpit_core.workspace.git import NO_HOOKS, NOT_SPARSE, Git, GitError, list
 from cockpit_core.workspace.landed import has_work
 from cockpit_core.workspace.landing import StuckError
 from cockpit_core.workspace.leftovers import has_unpushed, uncommitted
-from cockpit_core.workspace.records import SUBMODULE, Checkpoint, write_whole
+from cockpit_core.workspace.records import SUBMODULE, Checkpoint
 from cockpit_core.workspace.store import Store
 from cockpit_core.workspace.survey import copy_index, reader
 from cockpit_core.workspace.target import Target

@@ -13,9 +13,10 @@ from collections.abc import Iterable, Mapping
 from functools import cached_property
 from pathlib import Path
 
+from cockpit_core.disk import write_whole
 from cockpit_core.workspace.checkouts import common_folder
 from cockpit_core.workspace.git import NO_HOOKS, NOT_SPARSE, Git, terminated
-from cockpit_core.workspace.records import Checkpoint, Entry, write_whole
+from cockpit_core.workspace.records import Checkpoint, Entry
 
 LARGEST_TEXT = 8 * 2**20
 LARGEST_BINARY = 256 * 2**10

@@ -6,6 +6,7 @@ import stat
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from cockpit_core.disk import write_whole
 from cockpit_core.model.changes import Kept, Restored, Undone
 from cockpit_core.model.text import readable
 from cockpit_core.workspace import checkpoints, swap
@@ -22,7 +23,6 @@ from cockpit_core.workspace.records import (
     Step,
     encode,
     same,
-    write_whole,
 )
 from cockpit_core.workspace.store import Store, digest
 from cockpit_core.workspace.survey import reader
