@@ -109,6 +109,19 @@ def test_another_face_s_word_leads_to_the_command(lab):
     assert lab.run("help", "merge").stdout == lab.run("merge", "--help").stdout != ""
 
 
+def test_a_command_that_only_acts_says_in_json_what_it_did(desk):
+    session = desk.open("say hi", title="acts")
+    assert desk.json("path", "acts") == {
+        "session": session,
+        "host": "",
+        "cwd": str(desk.lab.project),
+    }
+    assert desk.json("handover", "acts", "reviewer") == {"session": session, "subagent": "reviewer"}
+    desk.json("router", "add", "spare", "true")
+    assert desk.json("router", "disable", "spare") == {"name": "spare", "enabled": False}
+    assert desk.json("router", "remove", "spare") == {"name": "spare"}
+
+
 def test_a_state_has_the_same_word_in_ls_the_digest_and_a_row(desk):
     def words(*commands):
         row = standing_of(desk.call(GetStatus("job")).summary).words

@@ -36,19 +36,24 @@ def test_tasks_go_to_the_host_with_room_and_keep_answering_to_their_ids(machines
     machines.share_repository(box, busy)
     machines.connected()
     box.coder.release()
-    ids = queue(machines, 6, "gate", "--parallel", "1")
+    ids = queue(machines, 6, "gate", "--parallel", "1", "--model", "large")
     waiting = lab.terminal("wait", ids[-1])
     until(lambda: len(box.coder.prompts()) == 4)
     assert waiting.wait_exit() == 0 and "task-5" in waiting.text()
     assert len(busy.coder.prompts()) == len(lab.agents["coder"].prompts()) == 1
     for name in (ids[-1], ids[-1][:-8], ids[-1][-16:-8]):  # as `ls` shortens it, too
         assert "task-5" in lab.run("show", name).stdout, name
+    options = machines.data("set", ids[-1])["options"]
+    assert {each["id"]: each["current_value"] for each in options}["model"] == "large"
 
     busy.coder.release()
     lab.agents["coder"].release()
     rows = finished(machines, 6)
     assert numbers(box.coder, busy.coder, lab.agents["coder"]) == list(range(6))
     assert {row["repository"] for row in rows} == {str(each.project) for each in (lab, box, busy)}
+    for command in ("ls", "digest"):
+        listed = machines.data(command, "--host", "busy,local")
+        assert sorted(row["host"] for row in listed) == ["", "busy"]
 
 
 def test_each_task_runs_once_though_links_and_engines_die_meanwhile(machines, box):

@@ -163,11 +163,15 @@ class Feeder:
         if images and session not in self._waiting_for(name):  # it has started meanwhile
             return True
         peer = Peer(Role(due.origin), due.by, id=record.caller or uuid.uuid4().hex)
+        chosen = {option: str(value) for option, value in record.settings.items()}
         wanted = commands.Open(
             record.subagent,
             record.cwd,
             text=due.text,
             title=record.title,
+            model=chosen.get("model"),
+            reasoning_effort=chosen.get("reasoning_effort"),
+            mode=chosen.get("mode"),
             base=record.base,
             terms=record.terms,
             bring=record.brings,
