@@ -79,7 +79,8 @@ def _standing(session: SessionSummary) -> tuple[str, str, Tone]:
     needs_you, ready, working, waiting, done = SECTIONS
     pull, last = session.pull_request, session.last_turn
     if session.requests:
-        return needs_you, state_word(session), "warning"
+        in_turn = session.state in (State.ASKING, State.QUESTIONING)
+        return needs_you, state_word(session) if in_turn else "needs you", "warning"
     if session.due and session.state is State.CLOSED:
         if session.due.obstacle:
             return needs_you, "held back", "warning"
