@@ -14,6 +14,7 @@ from cockpit_core.model.hosts import ListHosts
 from cockpit_core.model.tasks import Terms
 from tests.docs.command_lines import calls_in, programs_in
 from tests.router.rig import save
+from tests.support.lab import until
 from tests.support.machines import Machine
 from tests.support.scripted import script, write_program
 from tests.support.terminal import ENTER
@@ -88,7 +89,8 @@ class Scene:
         self.lab.git("clean", "-fd")
 
     def forget(self, *names):
-        for row in self.call(commands.Sessions()):
+        """Newest first, so that a reviewer goes before its subject, and no waiting task starts."""
+        for row in sorted(self.call(commands.Sessions()), key=lambda row: -row.key):
             if (row.name in names or not names) and not row.host:
                 self.call(commands.Delete(row.ref, force=True))
 
@@ -105,6 +107,8 @@ class Scene:
             for line in lines:
                 if code := _enter(terminal, self._prepared(line)):
                     failures.append(f"$ {line}\nexit {code}:\n{terminal.text().strip()}")
+                if "cockpit queue" in line:
+                    until(lambda: not any(map(_has_work, self.call(commands.Sessions()))))
             terminal.send(f"\x15exit{ENTER}")
             terminal.wait_exit()
         return failures
@@ -209,6 +213,10 @@ class Scene:
             path = self.lab.user_home / name
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_text(text)
+
+
+def _has_work(row):
+    return (row.busy or row.due) and not row.requests
 
 
 def _choice(answer):

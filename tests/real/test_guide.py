@@ -28,7 +28,7 @@ class Reader:
     """Someone at a shell, who takes the page's blocks in their order."""
 
     def __init__(self, lab):
-        self.lab, self.blocks, self.steps = lab, blocks_of(PAGE), 0
+        self.lab, self.blocks, self._started_at = lab, blocks_of(PAGE), 0
         self.shell = lab.terminal(command=["bash", "--norc", "-e", "-i"], cwd=lab.user_home)
 
     def take(self, language):
@@ -38,12 +38,21 @@ class Reader:
 
     def start(self, text=None):
         (file := self.lab.root / "step.sh").write_text(text or self.take("sh"))
-        self.steps += 1
-        self.shell.send(f". {shlex.quote(str(file))}; echo ENDED-$?-{self.steps}{ENTER}")
+        self._started_at = len(self.shell.output)
+        self.shell.send(f". {shlex.quote(str(file))}; echo ENDED-$?{ENTER}")
 
     def finish(self):
-        self.sees(f"ENDED-0-{self.steps}")
-        return self.shell.text()
+        """Press Enter at each question. Returns all that the step has printed."""
+        answered = 0
+        while "ENDED-0" not in (shown := self._printed()):
+            asked = len(re.findall(r"\[(?:Y/n|y/N|either)\]", shown))
+            self.shell.send(ENTER * (asked - answered))
+            answered = asked
+            assert self.shell.read(PATIENCE), self.shell.text()
+        return shown
+
+    def _printed(self):
+        return self.shell.output[self._started_at :].decode(errors="replace")
 
     def sees(self, wanted):
         self.shell.wait_for(wanted, timeout=PATIENCE)
@@ -76,13 +85,6 @@ def test_the_guide_leads_from_set_up_to_work_that_is_checked_reviewed_and_landed
     assert reader.take("sh").startswith("pipx install .")  # tests/packaging does that
 
     reader.start()
-    answered = 0
-    while "Next: " not in reader.shell.output.decode(errors="replace"):
-        asked = len(re.findall(rb"\[(?:Y/n|y/N|either)\]", reader.shell.output))
-        reader.shell.send(ENTER * (asked - answered))
-        answered = asked
-        reader.shell.read(1)
-        assert not reader.shell.closed, reader.shell.text()
     assert "No check failed." in reader.finish()
 
     reader.start()
