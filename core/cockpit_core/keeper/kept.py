@@ -9,18 +9,20 @@ from contextlib import suppress
 
 from cockpit_core.keeper.frames import Message
 from cockpit_core.keeper.loop import Loop
-from cockpit_core.keeper.pipes import (
-    READ_BYTES,
-    Pace,
-    read_tail,
-    waiting_bytes,
-    write_some,
-)
+from cockpit_core.keeper.pipes import READ_BYTES, read_tail, waiting_bytes, write_some
 from cockpit_core.model.limits import LINE_BYTES
 
 UNATTENDED_BYTES = 4 * 2**20  # of output while there is no engine; then the program has to wait
 _LARGEST_SPOOL = LINE_BYTES + 16 * 2**20  # a line is committed only once it is whole
 _STDERR_PAUSE_SECONDS = 0.005  # so that endless noise does not cost a core
+
+# Passing on each chunk of a stream as it comes would cost the engine a wake-up each. After this
+# many small reads in quick succession, output is gathered: for longer, the more programs stream.
+_STREAK = 8
+_STREAK_GAP_SECONDS = 0.25
+_GATHER_SECONDS = 0.02  # for every twenty of them
+_LONGEST_GATHER_SECONDS = 0.1
+_AWAITED = b'"id"'  # a request or a response has one, and is passed on at once
 
 
 class Kept:
@@ -45,8 +47,9 @@ class Kept:
         self._sent = 0
         self._allowed = 0  # how far the engine wants to be sent
         self._unattended = False
-        self._paused = False
-        self._pace = Pace()
+        self._streak = 0
+        self._last_read = 0.0
+        self._is_release_due = False
         self._unwritten = bytearray()
         self._input_ended = False
         self._discarding = False
@@ -75,7 +78,7 @@ class Kept:
             self._fault = "stopped reading its input"
             self._report()
             return
-        self._pace.written()
+        self._end_streak()
         self._unwritten += data
         self._feed()
 
@@ -111,7 +114,7 @@ class Kept:
             self._spool += os.read(self._stdout.fileno(), waiting_bytes(self._stdout.fileno()))
         self._drain_stderr()
         self._close_pipes()
-        self._flow()
+        self._end_streak()
         self._report()
 
     def kill(self) -> None:
@@ -119,6 +122,7 @@ class Kept:
             with suppress(OSError):
                 os.killpg(self.process.pid, signal.SIGKILL)
         self._close_pipes()
+        self._allowed = self._sent
 
     @property
     def _end(self) -> int:
@@ -131,16 +135,23 @@ class Kept:
 
     def _flow(self) -> None:
         """Send what the engine has room for, and read on if there is room for more."""
+        is_gathering = self._streak >= _STREAK
+        if not is_gathering:
+            self._send()
+        if not self._stdout.closed:
+            read = self._read if self._has_room or self._discarding else None
+            self._loop.watch(self._stdout.fileno(), read, polled=is_gathering)
+
+    @property
+    def _has_room(self) -> bool:
+        wanted = self._allowed + (UNATTENDED_BYTES if self._unattended else 0)
+        return self._end < wanted and len(self._spool) < _LARGEST_SPOOL
+
+    def _send(self) -> None:
         while self._sent < (stop := min(self._end, self._allowed, self._sent + READ_BYTES)):
             data = bytes(self._spool[self._sent - self._start : stop - self._start])
             self._tell(("output", self._name, data))
             self._sent = stop
-        if self._stdout.closed:
-            return
-        wanted = self._allowed + (UNATTENDED_BYTES if self._unattended else 0)
-        room = self._end < wanted and len(self._spool) < _LARGEST_SPOOL
-        reads = (room or self._discarding) and not self._paused
-        self._loop.watch(self._stdout.fileno(), self._read if reads else None)
 
     def _read(self) -> None:
         try:
@@ -150,16 +161,35 @@ class Kept:
         if not data:
             self._loop.watch(self._stdout.fileno())
             self._stdout.close()
+            self._end_streak()
             self._report()
         elif not self._discarding:
             self._spool += data
-            if seconds := self._pace.pause(len(data), time.monotonic()):
-                self._paused = True
-                self._loop.later(seconds, self._go_on)
-            self._flow()
+            before, self._last_read = self._last_read, time.monotonic()
+            is_chunk = len(data) < READ_BYTES // 4 and _AWAITED not in data
+            goes_on = is_chunk and self._last_read - before < _STREAK_GAP_SECONDS
+            self._streak = self._streak + 1 if goes_on else 0
+            if self._streak <= _STREAK or not self._has_room:
+                self._flow()
+            if self._streak >= _STREAK and not self._is_release_due:
+                self._release_later()
 
-    def _go_on(self) -> None:
-        self._paused = False
+    def _release_later(self) -> None:
+        seconds = _GATHER_SECONDS * (1 + self._loop.polled_count // 20)
+        early = time.monotonic() % _GATHER_SECONDS  # one wake-up for all that are due by then
+        self._is_release_due = True
+        self._loop.later(min(seconds, _LONGEST_GATHER_SECONDS) - early, self._release)
+
+    def _release(self) -> None:
+        self._is_release_due = False
+        if self._streak < _STREAK or time.monotonic() - self._last_read > _STREAK_GAP_SECONDS:
+            self._end_streak()
+        else:
+            self._send()
+            self._release_later()
+
+    def _end_streak(self) -> None:
+        self._streak = 0
         self._flow()
 
     def _feed(self) -> None:
