@@ -7,6 +7,7 @@ import sqlite3
 import subprocess
 import sys
 from contextlib import closing
+from itertools import islice
 
 import psutil
 import pytest
@@ -20,6 +21,7 @@ from tests.agents import antigravity_stand_in
 from tests.support.caller import DISCOVER_PROTOCOL
 from tests.support.lab import COCKPIT, RpcError, alive, script, until
 from tests.support.scripted import write_program
+from tests.support.scripted_prose import markdown_chunks
 
 SECRET_FORM = {
     "message": "Log in",
@@ -68,6 +70,30 @@ def test_a_turn_its_request_its_rules_and_its_queue_go_on(shared_lab, end):
     assert [text for text in agent.prompts() if "rejected" not in text] == [steps, "say later"]
     assert len(agent.launches()) == 1
     caller.close()
+
+
+def test_a_stream_that_a_requests_commit_left_for_later_is_whole_after_a_crash(shared_lab):
+    lab = shared_lab
+    agent, client = lab.scripted("trickles"), lab.client()
+    asking = client.call(c.Open("trickles", ".", text="gate; ask", wait=False)).turn.session
+    steps = "flood 1000000 200"
+    streaming = client.call(c.Open("trickles", ".", text=steps, wait=False)).turn.session
+
+    def said():
+        return "".join(
+            i.text for i in client.call(c.History(streaming)).items if i.kind == "message"
+        )
+
+    until(lambda: len(said()) > 500)  # by then the keeper gathers it
+    agent.release()
+    assert client.call(c.Wait((asking,))).request
+    kill(lab)
+    shown = len(said())
+    until(lambda: len(said()) > shown + 500)
+    whole = said()
+    for session in (streaming, asking):
+        client.call(c.Cancel(session, force=True))
+    assert "".join(islice(markdown_chunks(), len(whole))).startswith(whole)
 
 
 def test_cockpit_run_prints_its_whole_reply_once(shared_lab):

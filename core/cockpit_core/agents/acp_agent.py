@@ -126,6 +126,10 @@ class AcpAgent:
         handshake.require_protocol(self._vendor.hello, self.description)
         refuse_namesake(self._vendor, found.acp_adapter)
 
+    @property
+    def kept_as(self) -> str:
+        return self._channel.child.name if self._channel and self._channel.child else ""
+
     def parts(self) -> Mapping[str, object]:
         found = {
             "vendor": self._vendor,

@@ -7,7 +7,7 @@ import signal
 import socket
 import time
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from contextlib import suppress
 from typing import Any
 
@@ -124,14 +124,22 @@ class KeeperLink(asyncio.Protocol):
         self.on_hurry()
 
     @property
-    def has_staged(self) -> bool:
-        return bool(self._staged) or any(c.is_untrimmed for c in self._children.values())
+    def has_messages(self) -> bool:
+        return bool(self._staged)
 
-    def prepare(self) -> int:
-        """Call at the instant that a commit takes its changes. Store the number along with them."""
+    @property
+    def has_staged(self) -> bool:
+        return self.has_messages or any(c.is_untrimmed for c in self._children.values())
+
+    def prepare(self, untrimmed: Container[str] = ()) -> int:
+        """Call at the instant that a commit takes its changes. Store the number along with them.
+
+        `untrimmed` names the programs whose latest output is no part of this commit.
+        """
         self.number += 1
         staged, self._staged = self._staged, []
-        staged += [child.trim() for child in self._children.values() if child.is_untrimmed]
+        children = (child for name, child in self._children.items() if name not in untrimmed)
+        staged += [child.trim() for child in children if child.is_untrimmed]
         if self.is_attached:
             self.send(("prepare", self.number, staged))
         return self.number

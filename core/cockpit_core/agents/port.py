@@ -165,6 +165,10 @@ class Agent(Protocol):
     async def fork(self, origin: Origin) -> str:
         """Before `begin`: the id of a copy of that conversation, or "" if it can make none."""
 
+    @property
+    def kept_as(self) -> str:
+        """The keeper's name for its program, or ""."""
+
     def parts(self) -> Mapping[str, object]:
         """By name, the objects whose attributes are all of its state, once it has begun."""
 

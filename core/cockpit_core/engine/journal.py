@@ -41,6 +41,10 @@ KEEPER_COUNTER = "keeper"  # the number of the last commit, which the keeper kno
 _DELAY = 0.15  # leaves room for the write within the promised 250 ms
 _RETRY = 1.0
 _SYNC_WITHIN = 1.0  # for streamed text, which nobody has been promised
+# A session that has only streamed can be left for a later commit. They are stored this many at a
+# time, so that a request never waits for a hundred others.
+_STREAMS_AT_A_TIME = 20
+_ALL = 2**30
 _LEAST_LOG_BYTES = 16 * 2**20
 _MOST_UNSTORED_BYTES = 8 * 2**20  # from one agent; then it is not read until they are stored
 
@@ -51,6 +55,7 @@ class _Unstored:
 
     size: int = 0
     detail: bool = False
+    changed: bool = False  # in more than streamed text
     log: list[tuple[int, int, int, Direction, bytes]] = field(default_factory=list)
 
 
@@ -62,6 +67,7 @@ class _Group:
     def __init__(self) -> None:
         self.rows: list[Row] = []
         self.final = self.sync = False
+        self.streams = 0  # how many sessions to take of those that have only streamed
 
 
 class Journal:
@@ -74,6 +80,7 @@ class Journal:
         keeper: KeeperLink,
     ) -> None:
         self.on_storing: Callable[[Session], None] = lambda _: None
+        self.agent_name: Callable[[Session], str] = lambda _: ""  # by which the keeper knows it
         self.problem: str | None = None  # why the last commit failed
         self.written: WeakKeyDictionary[Session, int] = WeakKeyDictionary()  # bytes of items
         self._next: _Group | None = None
@@ -93,8 +100,9 @@ class Journal:
         self._keeper = keeper
         self._hurried: asyncio.Task[None] | None = None
         self._hurrying = False  # a commit is on its way, and has not taken its changes yet
+        self._hurried_streams = 0
         keeper.on_hurry = self.hurry
-        bus.subscribe(events.RequestShown, lambda *_: self.hurry())
+        bus.subscribe(events.RequestShown, lambda *_: self.hurry(streams=0))
         bus.subscribe(events.Changed, self._on_changed)
         bus.subscribe(events.Streamed, self._on_streamed)
         bus.subscribe(events.DetailChanged, self._on_detail_changed)
@@ -108,6 +116,7 @@ class Journal:
         record.log_count += 1
         unstored.log.append((record.key, record.log_count, clock.now(), direction, line))
         unstored.size += size + 200
+        unstored.changed |= direction == "out"
 
     def add(self, row: Row) -> None:
         self._rows.append(row)
@@ -132,7 +141,7 @@ class Journal:
         self.add(DecisionRow(decision))
 
     async def commit(
-        self, row: Row | None = None, *, final: bool = False, sync: bool = True
+        self, row: Row | None = None, *, final: bool = False, sync: bool = True, streams: int = _ALL
     ) -> None:
         """Store all that has changed. `row` goes with it, and is not tried again on failure.
 
@@ -145,18 +154,20 @@ class Journal:
         group.rows += [row] if row else []
         group.final |= final
         group.sync |= sync
+        group.streams = max(group.streams, streams)
         await asyncio.shield(group.job)
 
-    async def try_commit(self, *, sync: bool = True) -> None:
+    async def try_commit(self, *, sync: bool = True, streams: int = _ALL) -> None:
         """For what must go on whether the disk takes it or not: a cancel, a reject, a close."""
         with suppress(CockpitError):
-            await self.commit(sync=sync)
+            await self.commit(sync=sync, streams=streams)
 
-    def hurry(self) -> None:
+    def hurry(self, streams: int = _ALL) -> None:
         """Commit at once, with nobody waiting for it."""
+        self._hurried_streams = max(self._hurried_streams, streams)
         if not self._hurrying:
             self._hurrying = True
-            self._hurried = asyncio.create_task(self.try_commit())
+            self._hurried = asyncio.create_task(self.try_commit(streams=0))
 
     async def hurried(self) -> None:
         """Call before a client is told anything: a request keeps its id only once it is stored."""
@@ -189,7 +200,8 @@ class Journal:
             await self._due.wait()
             await asyncio.sleep(_RETRY if self.problem else _DELAY)
             try:
-                await self.try_commit(sync=False)
+                for _ in range(1 if self.problem else 1 + len(self._dirty) // _STREAMS_AT_A_TIME):
+                    await self.try_commit(sync=False, streams=_STREAMS_AT_A_TIME)
             except Exception:
                 logger.exception("A commit failed")
 
@@ -203,7 +215,7 @@ class Journal:
 
     def _on_changed(self, session: Session, _: events.Changed) -> None:
         self._counters.next_rev()
-        self._note(session)
+        self._note(session).changed = True
 
     def _on_streamed(self, session: Session, _: events.Streamed) -> None:
         self._note(session)
@@ -231,6 +243,9 @@ class Journal:
             self._hurrying, keeper = False, self._keeper
             # A session is stored from the moment that it has an id.
             sessions = [each for each in self._dirty if each.id and each not in self._erased]
+            streams, self._hurried_streams = max(group.streams, self._hurried_streams), 0
+            left = self._left_for_later(sessions, streams)
+            sessions = [each for each in sessions if each not in left]
             has_news = sessions or self._rows or group.rows or keeper.has_staged
             if not (has_news or final or self.problem or (sync and self._unsynced)):
                 if self._unsynced:
@@ -246,7 +261,7 @@ class Journal:
             batch.log_bytes = max(self._log_limit * USUAL_LOG_LINE, _LEAST_LOG_BYTES)
             for session in sessions:
                 self.on_storing(session)
-            batch.counters[KEEPER_COUNTER] = keeper.prepare()
+            batch.counters[KEEPER_COUNTER] = keeper.prepare(untrimmed=set(left.values()))
             try:
                 written = [self._collect(session, taken[session], batch) for session in sessions]
                 await keeper.prepared()
@@ -258,6 +273,7 @@ class Journal:
                     unstored = self._note(session)
                     unstored.size += before.size
                     unstored.detail |= before.detail
+                    unstored.changed |= before.changed
                 self._due.set()
                 self._report(str(error))
                 raise
@@ -270,6 +286,20 @@ class Journal:
             for session, (items, stream) in zip(sessions, written, strict=True):
                 self._release(session, items, stream)
             self._report(None)
+
+    def _left_for_later(self, sessions: list[Session], streams: int) -> dict[Session, str]:
+        """With their agents' names. The keeper holds on to what those have said until it is stored.
+
+        Whatever is staged for the keeper may concern any session, so then none is left.
+        """
+        if self._keeper.has_messages:
+            return {}
+        dirty = self._dirty  # those that have waited longest come first
+        later = [each for each in sessions if not (dirty[each].changed or dirty[each].detail)]
+        left = {each: name for each in later[streams:] if (name := self.agent_name(each))}
+        if left:
+            self._due.set()
+        return left
 
     def _collect(
         self, session: Session, unstored: _Unstored, batch: Batch

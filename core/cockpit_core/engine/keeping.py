@@ -49,7 +49,7 @@ class Keeping:
         self._kept: dict[int, _Kept] = {}  # by session
         self._resting = resting
         self._unsaved: WeakSet[Launch] = WeakSet()  # whose state could not be carried
-        journal.on_storing = self._save
+        journal.on_storing, journal.agent_name = self._save, self._agent_name
         bus.subscribe(events.Removed, self._on_removed)
 
     def holds(self, session: Session) -> bool:
@@ -86,6 +86,12 @@ class Keeping:
         for session in sessions:
             with self._runners.change(session):
                 pass  # so that the next commit saves it
+
+    def _agent_name(self, session: Session) -> str:
+        """Only while the keeper has the notes of this very launch."""
+        launch, kept = self._runners.of(session).launch, self._kept.get(session.key)
+        is_saved = launch and kept and kept.launch_id == launch.brief.launch_id
+        return launch.agent.kept_as if launch and is_saved else ""
 
     def _save(self, session: Session) -> None:
         if not self._keeper.is_attached:
