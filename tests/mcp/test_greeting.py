@@ -1,6 +1,8 @@
 """A host that starts the engine has its tools before the SDK has loaded, and cannot tell."""
 
 import json
+import sys
+from pathlib import Path
 
 import pytest
 from mcp.types.version import SUPPORTED_PROTOCOL_VERSIONS
@@ -9,6 +11,7 @@ from cockpit_core.model.commands import Sessions
 from tests.support.caller import DISCOVER_PROTOCOL, HANDSHAKE_PROTOCOL
 from tests.support.lab import RpcError, until
 
+PLAIN_SERVER = Path(__file__).parents[1] / "router" / "plain_server.py"
 HOLD_THE_SDK_BACK = """
 import os, sys, time
 
@@ -50,6 +53,28 @@ def test_the_early_answers_are_the_sdks_own_and_the_connection_goes_on(lab, load
         late = lab.caller(protocol=version)
         assert (caller.server, listed[version]) == (late.server, late.request("tools/list"))
         assert "answered" not in json.dumps(caller.notifications)
+
+
+def test_the_routers_catalog_comes_from_the_cache_and_a_change_meanwhile_is_told(lab, load_the_sdk):
+    load_the_sdk()
+    added = lab.run("router", "add", "notes", "--", sys.executable, PLAIN_SERVER, lab.root / "log")
+    assert added.returncode == 0, added.stderr
+    ways = [(words, v) for words in ((), ("--router",)) for v in SUPPORTED_PROTOCOL_VERSIONS]
+
+    def answers():
+        callers = [lab.caller(*words, protocol=version) for words, version in ways]
+        return callers, [(each.server, each.request("tools/list")) for each in callers]
+
+    lab.caller("--router").tools()  # which fills the cache
+    late = answers()[1]
+    lab.disconnect()
+    lab.stop_engine()
+    (lab.root / "gate").unlink()
+    callers, early = answers()
+    assert early == late and "## notes" in json.dumps(early)
+    (lab.home / "router.toml").unlink()
+    load_the_sdk()
+    until(lambda: any(n["method"].endswith("list_changed") for n in callers[0].notifications))
 
 
 def test_a_host_that_subscribes_first_is_confirmed_and_then_told_of_the_router(lab):

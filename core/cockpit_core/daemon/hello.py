@@ -20,7 +20,7 @@ from cockpit_core.daemon.roles import Roles
 from cockpit_core.engine import clock, ssh_agent
 from cockpit_core.engine.engine import Engine
 from cockpit_core.engine.peers import Peer
-from cockpit_core.mcp.greeting import greet
+from cockpit_core.mcp.greeting import Offer, greet
 from cockpit_core.mcp.lines import Lines
 from cockpit_core.model.errors import CockpitError, Code
 from cockpit_core.model.loose import Json, as_dict, as_text
@@ -173,10 +173,28 @@ class Server:
             self.last_seen = time.monotonic()
 
     async def _serve_mcp(self, peer: Peer, options: Json, lines: Lines) -> None:
-        wiring = self._wiring()
-        if peer.role is Role.CALLER and not options.get("router"):
-            await greet(lines, wiring, SavedServers(self._engine.parts.home).path.exists)
-        await (await wiring).serve_mcp(peer, options, lines)
+        wiring, early = self._wiring(), None
+        if peer.role is Role.CALLER and (offer := self._offer(peer, options, wiring.done())):
+            early = offer.catalog if await greet(lines, wiring, offer) else None
+        await (await wiring).serve_mcp(peer, options, lines, early)
+
+    def _offer(self, peer: Peer, options: Json, is_loaded: bool) -> Offer | None:
+        """None if it is for the SDK to answer, as when a routed server has yet to be started."""
+        parts, alone = self._engine.parts, bool(options.get("router"))
+        if not (alone or options.get("config") or SavedServers(parts.home).path.exists()):
+            return Offer()
+        if is_loaded:
+            return None
+        from cockpit_core.mcp import routed_list
+        from cockpit_core.router.pool import Pool
+        from cockpit_core.router.routes import Routes
+
+        # No server runs before the SDK has loaded, so this pool knows all that the real one will.
+        routes = Routes(Pool(parts.home, parts.launches), routed_list.asker_of(peer, options))
+        if not routes.are_all_listed:
+            return None
+        catalog = routed_list.catalog_text(routes, alone=alone)
+        return Offer(not alone, catalog, routed_list.listing(catalog))
 
     def _makes_way_for(self, pid: int, hello: Json) -> bool:
         """A newer client replaces an engine if that ends no session."""

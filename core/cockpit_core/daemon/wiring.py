@@ -11,8 +11,9 @@ from cockpit_core.engine.routed import RoutedAccess
 from cockpit_core.mcp.lines import Lines
 from cockpit_core.mcp.roots import HostRoots
 from cockpit_core.mcp.routed import RoutedTools
+from cockpit_core.mcp.routed_list import asker_of
 from cockpit_core.mcp.server import serve
-from cockpit_core.model.loose import Json, as_text
+from cockpit_core.model.loose import Json
 from cockpit_core.model.sessions import Role
 from cockpit_core.router.pool import Pool
 from cockpit_core.router.routes import Routes
@@ -27,8 +28,8 @@ class Wiring:
         for command, handler in HANDLERS.items():
             engine.handlers[command] = partial(self._keep_up, handler)
 
-    async def serve_mcp(self, peer: Peer, options: Json, lines: Lines) -> None:
-        """`options` are the relay's: `router` for the router's tools alone, and its `config`."""
+    async def serve_mcp(self, peer: Peer, options: Json, lines: Lines, early: str | None) -> None:
+        """`options` are the relay's. `early` is the router's catalog, if it has been listed."""
         if peer.role is Role.AGENT:  # whatever it asks for
             access = RoutedAccess(self._engine.parts, peer)
             asker = Asker(access.env, access.cwd, only=access.servers)
@@ -37,9 +38,9 @@ class Wiring:
             routed = RoutedTools(routes, alone=bool(access.servers))
             await serve(self._engine, peer, lines, routed, own_tools=False)
             return
-        alone, file = bool(options.get("router")), as_text(options.get("config"))
-        asker = Asker(peer.env, peer.cwd, Path(peer.cwd, file) if file else None, drop_in=alone)
-        routed = RoutedTools(Routes(self._pool, asker), alone=alone, roots=HostRoots())
+        asker = asker_of(peer, options)
+        routes, alone = Routes(self._pool, asker), asker.drop_in
+        routed = RoutedTools(routes, alone=alone, roots=HostRoots(), early=early)
         await serve(self._engine, peer, lines, routed, own_tools=not alone)
 
     async def close(self) -> None:

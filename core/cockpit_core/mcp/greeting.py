@@ -1,11 +1,11 @@
-"""Give a host its handshake and the cockpit's tools without waiting for the SDK.
+"""Give a host its handshake and its first list of tools without waiting for the SDK.
 
 Codex hardly waits for a server, and the SDK takes up to a second to load. It gets every line
 afterwards all the same, and answers whatever is unusual. A test holds these answers to its own.
 """
 
 import asyncio
-from collections.abc import Callable, Coroutine
+from collections.abc import Coroutine
 from typing import Any, Literal
 
 import msgspec
@@ -21,13 +21,28 @@ _META = "io.modelcontextprotocol/"
 _MOST_LINES = 8
 
 _SERVER = {"name": catalog.NAME, "version": __version__}
-_ABOUT = {"capabilities": {"tools": {"listChanged": True}}, "instructions": catalog.INSTRUCTIONS}
 _DISCOVERED = {
     "resultType": "complete",
     "cacheScope": "private",
     "ttlMs": 0,
     "_meta": {f"{_META}serverInfo": _SERVER},
 }
+
+
+class Offer(msgspec.Struct, frozen=True):
+    own_tools: bool = True
+    catalog: str = ""  # the router's
+    routed_tools: list[Json] = []
+
+    def about(self, *, discovered: bool) -> Json:
+        capabilities: Json = {"tools": {"listChanged": True}}
+        if self.catalog:  # a routed result may link to a resource
+            capabilities["resources"] = {"listChanged": discovered, "subscribe": discovered}
+        instructions = {"instructions": catalog.INSTRUCTIONS} if self.own_tools else {}
+        return {"capabilities": capabilities} | instructions
+
+    def tools(self) -> Json:
+        return {"tools": [*(catalog.listing() if self.own_tools else ()), *self.routed_tools]}
 
 
 class _Request(msgspec.Struct, forbid_unknown_fields=True):
@@ -37,8 +52,8 @@ class _Request(msgspec.Struct, forbid_unknown_fields=True):
     params: Json | None = None
 
 
-async def greet(lines: Lines, loaded: asyncio.Future[Any], is_routed: Callable[[], bool]) -> None:
-    """Returns after the tool list, or at what needs the SDK, such as the router's catalog."""
+async def greet(lines: Lines, loaded: asyncio.Future[Any], offer: Offer) -> bool:
+    """Returns True after the tool list, or False at what needs the SDK."""
     opening, listens = "", False
     for _ in range(_MOST_LINES):
         # A host may list the tools at once after it subscribes, or wait for the SDK to confirm.
@@ -46,17 +61,18 @@ async def greet(lines: Lines, loaded: asyncio.Future[Any], is_routed: Callable[[
         try:
             request = msgspec.json.decode(line, type=_Request)
         except (ValueError, msgspec.DecodeError, RecursionError):
-            return
+            return False
         if opening and request.method in ("notifications/initialized", "subscriptions/listen"):
             listens = listens or request.id is not None
             continue
-        result = _result(opening, request.method, request.params or {})
-        if request.id is None or result is None or is_routed():
-            return
+        result = _result(offer, opening, request.method, request.params or {})
+        if request.id is None or result is None:
+            return False
         lines.answer_peeked(request.id, result)
         if opening:
-            return
+            return True
         opening = request.method
+    return False
 
 
 async def _unless_done(other: asyncio.Future[Any], peek: Coroutine[None, None, bytes]) -> bytes:
@@ -69,7 +85,7 @@ async def _unless_done(other: asyncio.Future[Any], peek: Coroutine[None, None, b
     return b"" if peeking.cancelled() else peeking.result()
 
 
-def _result(opening: str, method: str, params: Json) -> Json | None:
+def _result(offer: Offer, opening: str, method: str, params: Json) -> Json | None:
     meta = as_dict(params.get("_meta"))
     version = meta.get(f"{_META}protocolVersion")
     discovers = version == _DISCOVER_VERSION and _is_client(
@@ -77,16 +93,18 @@ def _result(opening: str, method: str, params: Json) -> Json | None:
     )
     lists = method == "tools/list" and params.get("cursor") is None
     if (opening, method) == ("", "server/discover") and discovers:
-        return _ABOUT | _DISCOVERED | {"supportedVersions": [_DISCOVER_VERSION]}
+        return (
+            offer.about(discovered=True) | _DISCOVERED | {"supportedVersions": [_DISCOVER_VERSION]}
+        )
     if opening == "server/discover" and lists and discovers:
-        return _DISCOVERED | {"tools": catalog.listing()}
+        return _DISCOVERED | offer.tools()
     if (opening, method, version) == ("", "initialize", None):
         asked = params.get("protocolVersion")
         known = _is_client(params.get("clientInfo"), params.get("capabilities"))
         if asked in _HANDSHAKE_VERSIONS and known:
-            return _ABOUT | {"protocolVersion": asked, "serverInfo": _SERVER}
+            return offer.about(discovered=False) | {"protocolVersion": asked, "serverInfo": _SERVER}
     if (opening, version) == ("initialize", None) and lists:
-        return {"tools": catalog.listing()}
+        return offer.tools()
     return None
 
 

@@ -8,6 +8,7 @@ from mcp.types.version import MODERN_PROTOCOL_VERSIONS
 
 from cockpit_core.mcp.extra import Context
 from cockpit_core.mcp.roots import HostRoots
+from cockpit_core.mcp.routed_list import LOOK_UP, catalog_text, listing
 from cockpit_core.model.errors import CockpitError, Code
 from cockpit_core.model.loose import Json
 from cockpit_core.model.text import one_line
@@ -15,25 +16,6 @@ from cockpit_core.router.arguments import checked, from_json
 from cockpit_core.router.routes import Routes
 from cockpit_core.router.tools import ServerTool
 
-_TEXT = {"type": "string"}
-_LOOK_UP: Json = {
-    "type": "object",
-    "properties": {
-        "server": _TEXT | {"description": "A server's name. Alone, it lists all of its tools"},
-        "tools": {"type": "array", "items": _TEXT, "maxItems": 50, "description": "Tool names"},
-        "query": _TEXT | {"description": "Keywords to search for, in place of tools"},
-    },
-}
-_INVOKE: Json = {
-    "type": "object",
-    "properties": {
-        "server": _TEXT,
-        "tool": _TEXT,
-        # Gemini sends an empty object for one that is declared without `properties`.
-        "arguments": {"type": "object", "properties": {}, "additionalProperties": True},
-    },
-    "required": ["server", "tool"],
-}
 _ARGUMENT_NAMES = ("arguments", "params", "parameters", "args", "input")
 
 _MOST_SCHEMAS = 5  # in one search result; later matches are only named
@@ -50,7 +32,15 @@ _PATIENCE_BESIDE = 0.0
 class RoutedTools:
     """With `alone` they are the connection's only tools, and are there even with no server."""
 
-    def __init__(self, routes: Routes, *, alone: bool, roots: HostRoots | None = None) -> None:
+    def __init__(
+        self,
+        routes: Routes,
+        *,
+        alone: bool,
+        roots: HostRoots | None = None,
+        early: str | None = None,
+    ) -> None:
+        self._early = early  # the catalog that answered the first list, before the SDK had loaded
         self._roots = roots  # None for a subagent, whose word must not widen what a server reaches
         self._links: dict[str, tuple[str, types.ResourceLink]] = {}  # by URI, each with its server
         self._routes = routes
@@ -59,21 +49,11 @@ class RoutedTools:
 
     async def tools(self) -> list[types.Tool]:
         await self._routes.learn(_PATIENCE_ALONE if self._alone else _PATIENCE_BESIDE)
-        self._told = self._catalog()
-        if not self._told:
-            return []
-        look_up = types.Tool(
-            name="get_tool_schema",
-            description=self._told,
-            input_schema=_LOOK_UP,
-            annotations=types.ToolAnnotations(read_only_hint=True),
-        )
-        invoke = types.Tool(
-            name="invoke_tool",
-            description="Call a tool that get_tool_schema lists, with arguments to its schema.",
-            input_schema=_INVOKE,
-        )
-        return [look_up, invoke]
+        early, self._early, catalog = self._early, None, self._catalog()
+        self._told = catalog if early is None else early
+        if self._told != catalog:  # this answer is dropped, so the client has yet to hear of it
+            self._routes.announce()
+        return [types.Tool.model_validate(tool) for tool in listing(catalog)]
 
     async def changed(self) -> None:
         while True:
@@ -97,7 +77,7 @@ class RoutedTools:
             self._routes.set_roots(self._roots.uris)
         try:
             if params.name == "get_tool_schema":
-                return _text(await self._look_up(_checked(given, _LOOK_UP, params.name)))
+                return _text(await self._look_up(_checked(given, LOOK_UP, params.name)))
             server, tool, arguments = _invocation(given)
             wanted = "progress_token" in (ctx.meta or {})
             progress = ctx.session.report_progress if wanted else None
@@ -140,11 +120,7 @@ class RoutedTools:
             del self._links[oldest]
 
     def _catalog(self) -> str:
-        if self._routes.has_servers:
-            return self._routes.catalog().text
-        if self._alone:
-            return self._routes.catalog().text + "\n\nNo servers: see `cockpit router add -h`."
-        return ""
+        return catalog_text(self._routes, alone=self._alone)
 
     async def _look_up(self, given: Json) -> str:
         server, names, query = given.get("server"), given.get("tools"), given.get("query")

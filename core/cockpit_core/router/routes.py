@@ -1,11 +1,11 @@
 """What one client can do through the router: read the catalog, look up tools and call them."""
 
+from __future__ import annotations
+
 import asyncio
 from collections.abc import Awaitable, Callable, Iterable
 from contextlib import suppress
-
-from mcp.shared.dispatcher import ProgressFnT
-from mcp.types import CallToolResult, ReadResourceResult
+from typing import TYPE_CHECKING
 
 from cockpit_core.config.values import nearest
 from cockpit_core.model.errors import CockpitError, Code
@@ -20,6 +20,10 @@ from cockpit_core.router.pool import Pool
 from cockpit_core.router.sources import Asker, Sources
 from cockpit_core.router.targets import Route
 from cockpit_core.router.tools import ServerTool
+
+if TYPE_CHECKING:  # a catalog from the cache is given before the SDK has loaded
+    from mcp.shared.dispatcher import ProgressFnT
+    from mcp.types import CallToolResult, ReadResourceResult
 
 # Given the server, the tool, whether it only reads, and the arguments; it raises to refuse.
 Permit = Callable[[str, str, bool, Json], Awaitable[None]]
@@ -54,6 +58,15 @@ class Routes:
     def change(self) -> asyncio.Event:
         """Set when the catalog may next have changed."""
         return self._pool.change
+
+    @property
+    def are_all_listed(self) -> bool:
+        """Whether `learn` has nothing to do."""
+        usable = (route for route in self.enabled().values() if not route.problem)
+        return all(self._listing(route).tools is not None for route in usable)
+
+    def announce(self) -> None:
+        self._pool.announce()
 
     async def learn(self, patience: float) -> None:
         """Start the servers whose tools are unknown, and give each one chance to be in time."""
