@@ -101,6 +101,28 @@ def test_endless_tool_output_keeps_its_start_and_end_and_says_so():
     assert "output cut here" in output
 
 
+@given(st.lists(st.sampled_from(["a", "b", "other", "say", "read", "store", "status"])))
+def test_output_that_is_joined_late_is_as_if_each_piece_had_been_merged(steps):
+    def items(quick):
+        stored = {}
+        fold = Fold(Transcript(0, stored.get, itertools.count(1).__next__, lambda: 0))
+        for step in steps:
+            update = call("tool_call_update", terminal_output_delta=step, _meta={"last": step})
+            update |= {"other": {"toolCallId": "d"}, "status": {"status": "failed"}}.get(step, {})
+            if step in ("read", "store"):
+                stored |= {item.id: item for item in fold.transcript.held()}
+                for item in stored.values() if step == "store" else ():
+                    fold.transcript.end_stream()
+                    fold.transcript.release(item)
+            elif step == "say":
+                fold.update(chunk("words"), 1)
+            elif not (quick and fold.add_output(update)):
+                fold.update(update, 1)
+        return stored | {item.id: item for item in fold.transcript.held()}
+
+    assert items(quick=True) == items(quick=False)
+
+
 def test_a_stopped_turn_leaves_no_call_spinning():
     fold = new_fold()
     fold.update(call(status="in_progress"), 1)

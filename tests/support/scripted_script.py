@@ -37,7 +37,7 @@ gate NAME      Waits until the test releases that gate; a cancel cuts it short.
 write PATH     Asks to edit, with a diff, and if allowed writes the file in the session's
                cwd. Options: text, ask (false writes unasked).
 run COMMAND    Asks, and if allowed runs the shell command there. Option: ask.
-update UPDATE  Any session update, as an object.
+update UPDATE  Any session update, as an object. Option: repeat.
 title TEXT     Gives the session a title.
 set ID=VALUE   Changes a setting by itself, and tells the client.
 request NAME   Any request. Option: params. Says `REPLY: <the response as JSON>`.

@@ -227,8 +227,9 @@ class Turn:
     def step_request(self, method, params=None):
         self.report(f"REPLY: {json.dumps(self.request(method, params or {}), sort_keys=True)}")
 
-    def step_update(self, update):
-        self.update(update["sessionUpdate"], **update)
+    def step_update(self, update, repeat=1):
+        for _ in range(repeat):
+            self.update(update["sessionUpdate"], **update)
 
     def step_title(self, title=None):
         self.update("session_info_update", title=title)

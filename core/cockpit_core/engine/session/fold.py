@@ -36,6 +36,7 @@ _NO_ITEM = {
 # An endless message goes on in a new item, so that memory and the cost of a write stay bounded.
 _LONGEST_STREAM = 2**20
 _REMEMBERED_CALLS = 1000
+_OUTPUT_KEYS = {"sessionUpdate", "toolCallId", "terminal_output_delta", "_meta"}
 
 
 @dataclass(slots=True)
@@ -57,6 +58,7 @@ class Fold:
         self._calls: dict[str, _Call] = {}
         self._prompts = 0
         self._last_message: tuple[int | None, object] | None = None  # its turn and messageId
+        self._printing: _Call | None = None  # the call that the last update was about
 
     def prompt(self, turn_id: int, data: Json) -> Item:
         self._prompts += 1
@@ -64,7 +66,7 @@ class Fold:
 
     def update(self, update: Json, turn_id: int | None) -> Item | None:
         """Apply one session/update. Returns the tool call's item, if it was about one."""
-        name = as_text(update.get("sessionUpdate"))
+        name, self._printing = as_text(update.get("sessionUpdate")), None
         if kind := CHUNKS.get(name):
             self._chunk(kind, update, turn_id)
         elif name in ("tool_call", "tool_call_update"):
@@ -76,6 +78,17 @@ class Fold:
         elif name not in _NO_ITEM:
             self.transcript.add(_WHOLE.get(name, Kind.RAW), turn_id, update)
         return None
+
+    def add_output(self, update: Json) -> bool:
+        """Apply an update if it only goes on with the output of the call before. That is cheap."""
+        call, text = self._printing, update.get("terminal_output_delta")
+        if call is None or call.finished or not isinstance(text, str):
+            return False
+        if not update.keys() <= _OUTPUT_KEYS or call is not self._call_for(update, fresh=False):
+            return False
+        meta = update.get("_meta")
+        fields = {} if meta is None else {"_meta": cut_to(meta, TOOL_OUTPUT_CHARACTERS)}
+        return self.transcript.add_output(call.item_id, text, fields)
 
     def asked_call(self, tool_call: Json, turn_id: int | None) -> Item:
         """The call that an approval is about, merged with what came before under its id."""
@@ -189,6 +202,7 @@ class Fold:
         else:
             item = self.transcript.rewrite(item, _merged(item.data, update))
         call.finished |= as_text(item.data.get("status")) in FINISHED
+        self._printing = call
         return item
 
     def _plan(self, update: Json, turn_id: int | None) -> None:

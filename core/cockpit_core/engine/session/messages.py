@@ -21,6 +21,8 @@ def update(session: Session, said: Json) -> bool:
         session.fold.update(said, _turn_for_text(session, name))
         activity = _ACTIVITIES.get(name, turns.activity)
         return turns.heard(activity, spoke=name == "agent_message_chunk")
+    if name == "tool_call_update" and session.fold.add_output(said):
+        return turns.heard(turns.activity)
     if name == "tool_call" or (name == "tool_call_update" and not session.fold.knows_call(said)):
         session.ensure_turn()
     if item := session.fold.update(said, turns.current_id):

@@ -8,7 +8,9 @@ from msgspec.structs import replace
 
 from cockpit_core.model.errors import CockpitError
 from cockpit_core.model.items import Item, Kind
-from cockpit_core.model.loose import Json
+from cockpit_core.model.limits import TOOL_OUTPUT_CHARACTERS
+from cockpit_core.model.loose import Json, as_text
+from cockpit_core.model.sizes import cut_to
 
 
 @dataclass(slots=True)
@@ -19,6 +21,16 @@ class Stream:
     rev: int
     length: int
     pieces: list[str] = field(default_factory=list)
+
+
+@dataclass(slots=True)
+class _Output:
+    """What a command has printed since its item was last put together."""
+
+    item: Item
+    pieces: list[str] = field(default_factory=list)
+    fields: Json = field(default_factory=dict)  # that came with the last piece
+    rev: int = 0
 
 
 class Transcript:
@@ -35,6 +47,7 @@ class Transcript:
         self.count = count
         self.released_rev = released_rev  # items changed after this are all in memory
         self.stream: Stream | None = None
+        self._output: _Output | None = None
         self._held: dict[str, Item] = {}
         self._stored = stored
         self._next_rev = next_rev
@@ -71,6 +84,17 @@ class Transcript:
         stream.length += len(text)
         stream.rev = self._next_rev()
 
+    def add_output(self, item_id: str, text: str, fields: Json) -> bool:
+        """Add to a call's output, without copying what it has. False if there is no such item."""
+        if self._output is None or self._output.item.id != item_id:
+            if (item := self.find(item_id)) is None:
+                return False
+            self._output = _Output(item)
+        self._output.pieces.append(text)
+        self._output.fields |= fields
+        self._output.rev = self._next_rev()
+        return True
+
     def end_stream(self) -> None:
         self._join()
         self.stream = None
@@ -91,6 +115,11 @@ class Transcript:
             self.start_stream(item)
 
     def _join(self) -> None:
+        if output := self._output:
+            self._output, data = None, output.item.data
+            text = "".join([as_text(data.get("terminal_output")), *output.pieces])
+            data = data | output.fields | {"terminal_output": cut_to(text, TOOL_OUTPUT_CHARACTERS)}
+            self._held[output.item.id] = replace(output.item, data=data, rev=output.rev)
         if (stream := self.stream) and stream.pieces:
             *blocks, last = stream.item.data["content"]
             blocks.append(last | {"text": last["text"] + "".join(stream.pieces)})
