@@ -100,6 +100,11 @@ class Narrator:
         for position in sorted(self._unfinished):
             self._tell(self._unfinished.pop(position))
 
+    def forget(self) -> None:
+        """Nothing that it has been given will be given again, so memory need not grow."""
+        self._told.clear()
+        self._messages = dict([self._messages.popitem()]) if self._messages else {}
+
     def show_status(self, text: str) -> None:
         """A line that the next output replaces, where a terminal shows both streams."""
         usable = self._one_stream and printing.takes_colour(sys.stderr)

@@ -4,7 +4,7 @@ import os
 import re
 import shutil
 import sys
-from collections.abc import Iterable
+from collections.abc import AsyncIterator, Iterable
 from pathlib import Path
 
 import click
@@ -22,6 +22,7 @@ from cockpit_cli.printing import (
     cut,
     fields,
     json_option,
+    json_text,
     note,
     print_json,
     say,
@@ -69,8 +70,7 @@ def show(session: str, follow: bool, last: int | None, verbose: bool, as_json: b
             async for _ in Follower(client, summary, start, _JsonLines()).updates():
                 pass
         elif as_json:
-            items = [item async for item in stored_items(client, summary.ref, start)]
-            print_json(exports.as_data(status, items))
+            await _print_as_json(status, stored_items(client, summary.ref, start))
         else:
             _print_heading(status)
             narrator = Narrator(NarratorOptions(True, sys.stdout, True, verbose), summary.cwd)
@@ -163,6 +163,18 @@ class _JsonLines:
         print_json({"append": {"position": position, "text": text}}, compact=True)
 
 
+async def _print_as_json(status: Status, items: AsyncIterator[Item]) -> None:
+    """One item at a time, since a transcript may be larger than memory."""
+    head, _, tail = json_text(exports.as_data(status, [])).rpartition("[]")
+    sys.stdout.write(f"{head}[")
+    comma = ""
+    async for item in items:
+        sys.stdout.write(f"{comma}\n{json_text(item)}".replace("\n", "\n    "))
+        comma = ","
+    sys.stdout.write(f"\n  ]{tail}\n" if comma else f"]{tail}\n")
+    sys.stdout.flush()
+
+
 def _print_heading(status: Status) -> None:
     say(Styled(one_line(status.summary.name), "bold"))
     facts = exports.facts_of(status).items()
@@ -174,6 +186,7 @@ async def _print_stored(client: Client, status: Status, start: int, narrator: Na
     async for item in stored_items(client, status.summary.ref, start):
         narrator.take(item)
         narrator.tell_unfinished()
+        narrator.forget()
     narrator.end_line()
     for request in status.requests:
         say_lines([[], *waiting_lines(request, status.summary)])
