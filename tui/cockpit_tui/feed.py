@@ -82,6 +82,7 @@ class Feed:
             cockpit.spawn(self._actions.creating.invite())
         else:
             self._call_for_attention(news)
+        cockpit.main.sessions.hurried = bool(news.asked)
         if len(changes.transcripts) != 1 or changes != _only_transcripts(changes):
             cockpit.main.update(regroup=True)
             cockpit.attention.set_title(len(cockpit.mirror.requests))
@@ -89,6 +90,9 @@ class Feed:
             self._busy.set() if busy else self._busy.clear()
             if news.finished and not any(each.busy for each in known.values()):
                 self._actions.tasks.action_greet()
+        if news.asked:
+            await self._pacing.draw_now()
+            cockpit.main.sessions.hurried = False
         await self._pacing.breathe(urgent=bool(news.asked))
 
     def _report_restart(self, closed: int) -> None:

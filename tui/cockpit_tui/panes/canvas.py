@@ -18,6 +18,9 @@ class Canvas(Still):
         super().__init__(id=id, classes=classes)
         self._lines: list[Text] = []
         self._drawn_for: object = None
+        self._ground = Style()
+        # By the identity of each line, which is held so that no other can come to have it.
+        self._strips: dict[int, tuple[Text, int, Strip]] = {}
 
     @property
     def look(self) -> Look:
@@ -40,16 +43,26 @@ class Canvas(Still):
     def get_content_height(self, container: Size, viewport: Size, width: int) -> int:
         return len(self.draw(width))
 
+    def render_lines(self, crop: Region) -> list[Strip]:
+        if self._drawn_for != (self.size, self.look):
+            self._lines, self._drawn_for = self.draw(self.size.width), (self.size, self.look)
+        ground, self._ground = self._ground, self.rich_style
+        kept = self._strips if ground == self._ground else {}
+        self._strips = {key: kept[key] for key in map(id, self._lines) if key in kept}
+        return super().render_lines(crop)
+
     def render_line(self, y: int) -> Strip:
         width = self.size.width
-        if self._drawn_for != (self.size, self.look):
-            self._lines, self._drawn_for = self.draw(width), (self.size, self.look)
         if y >= len(self._lines):
-            return Strip.blank(width, self.rich_style)
-        line = self._lines[y].copy()
-        line.truncate(width, overflow="ellipsis", pad=True)
-        style = self.rich_style + cast(Style, line.style or Style())
-        return Strip(line.render(self.app.console)).apply_style(style)
+            return Strip.blank(width, self._ground)
+        whole = self._lines[y]
+        if (kept := self._strips.get(id(whole))) is None or kept[1] != width:
+            line = whole.copy()
+            line.truncate(width, overflow="ellipsis", pad=True)
+            style = self._ground + cast(Style, line.style or Style())
+            strip = Strip(line.render(self.app.console)).apply_style(style)
+            kept = self._strips[id(whole)] = whole, width, strip
+        return kept[2]
 
     def wrapped(self, text: Text, width: int, limit: int | None = None) -> list[Text]:
         lines = list(text.wrap(self.app.console, max(width, 2), overflow="fold", tab_size=4))

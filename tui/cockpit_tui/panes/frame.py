@@ -1,8 +1,9 @@
 """A box round a pane, whose captions are always text and never markup."""
 
 from rich.text import Text
-from textual.geometry import Size
+from textual.geometry import Region, Size
 from textual.reactive import Reactive
+from textual.strip import Strip
 from textual.widget import Widget
 
 
@@ -15,7 +16,18 @@ class Still(Widget):
     auto_links = Reactive(False)
 
 
-class Frame(Still):
+class Holder(Still):
+    """It only holds other widgets, so all its lines but the first and the last are alike."""
+
+    def render_lines(self, crop: Region) -> list[Strip]:
+        last = self.outer_size.height - 1
+        wanted = [y if y in (0, last) else 1 for y in crop.line_range]
+        render = super().render_lines
+        drawn = {y: render(Region(crop.x, y, crop.width, 1))[0] for y in set(wanted)}
+        return [drawn[y] for y in wanted]
+
+
+class Frame(Holder):
     _captions: object = None
 
     def light(self, focused: bool) -> None:

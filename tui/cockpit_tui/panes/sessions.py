@@ -1,7 +1,7 @@
 """The list of sessions, in groups, each in the order of their creation."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 from rich.style import Style
 from rich.text import Text
@@ -29,6 +29,7 @@ class SessionsPane(Pane, can_focus=True):
         self.filter = ""
         self.grouping = next(iter(GROUPINGS))
         self.show_closed = False
+        self.hurried = False  # a request is about to be drawn, so the rows' ages can wait
         self.folded: set[str] = set()
         self.groups: dict[str, list[SessionSummary]] = {}
         self._order: dict[str, None] = {}
@@ -39,7 +40,8 @@ class SessionsPane(Pane, can_focus=True):
         self._aged_at = 0
         self._followed: object = None
         self._targets: list[int | str] = []  # by line: a session's key or a group's name
-        self._drawn: dict[int, tuple[object, list[Text]]] = {}  # what each row was drawn from
+        # What each row was drawn from, and when.
+        self._drawn: dict[int, tuple[object, int, list[Text]]] = {}
         self._shown: dict[int, tuple[object, list[Text]]] = {}  # the same, with its margin
 
     def regroup(self) -> None:
@@ -124,13 +126,17 @@ class SessionsPane(Pane, can_focus=True):
             self._top = max(self._top, min(at, end - height))
         self._top = max(0, min(self._top, len(targets) + len(notes) - height))
         self._targets = targets[self._top : self._top + height]
+        in_view = (target for target in self._targets if isinstance(target, int))
+        if not self.hurried and self._bring_up_to_date(dict.fromkeys(in_view), width - 3, roomy):
+            return self.draw(width)
         lines, before, self._shown = [], self._shown, {}
+        focus = self.selection().focus
         for y, target in enumerate(self._targets, self._top):
             if isinstance(target, str):
                 line = self._heading(target, width - 2)
                 lines.append(self._marked(line, target == cursor, indent=False))
                 continue
-            stamp = (self._drawn[target][0], target == cursor, self.selection().focus)
+            stamp = (self._drawn[target][0], target == cursor, focus)
             kept = self._shown.get(target) or before.get(target)
             if kept is None or kept[0] != stamp:
                 kept = stamp, [self._marked(r, target == cursor, indent=True) for r in rows[target]]
@@ -182,7 +188,8 @@ class SessionsPane(Pane, can_focus=True):
 
     def _signs(self, sessions: list[SessionSummary]) -> Text:
         urgent_first = sorted(sessions, key=lambda each: (not each.requests, not each.error))
-        signs = dict(standing(session, self.look)[:2] for session in urgent_first)
+        look = self.look
+        signs = dict(standing(session, look)[:2] for session in urgent_first)
         return Text.assemble(*list(signs.items())[:3])
 
     def _matches(self, session: SessionSummary) -> bool:
@@ -208,20 +215,34 @@ class SessionsPane(Pane, can_focus=True):
     def _rows(self, width: int, roomy: bool) -> dict[int, list[Text]]:
         """The lines of each session that no fold hides. Only those that changed are drawn."""
         before, self._drawn = self._drawn, {}
-        shared, now = (self.look, width, roomy, self.grouping), self.sources.now()
+        shared, sessions = (self.look, width, roomy, self.grouping), self.sources.mirror.sessions
         for name, group in self.groups.items():
-            for session in () if name in self.folded else group:
-                stamp = (self._as_of(session.key, now), shared)
-                kept = before.get(session.key)
+            for key in () if name in self.folded else (session.key for session in group):
+                stamp = (sessions[key], key in self._subjects, shared)
+                kept = before.get(key)
                 if kept is None or kept[0] != stamp:
-                    kept = stamp, self._session(session.key, width, roomy)
-                self._drawn[session.key] = kept
-        return {key: lines for key, (_, lines) in self._drawn.items()}
+                    kept = stamp, self._moment(key), self._session(key, width, roomy)
+                self._drawn[key] = kept
+        return {key: lines for key, (_, _, lines) in self._drawn.items()}
 
-    def _as_of(self, key: int, now: int) -> object:
+    def _bring_up_to_date(self, keys: Iterable[int], width: int, roomy: bool) -> bool:
+        """Draw the ages of these rows anew, in place. Returns whether one's height has changed."""
+        moved = False
+        for key in keys:
+            stamp, drawn_at, lines = self._drawn[key]
+            if drawn_at != (moment := self._moment(key)):
+                fresh = self._session(key, width, roomy)
+                moved |= len(fresh) != len(lines)
+                self._drawn[key] = stamp, moment, lines
+                if fresh != lines:
+                    lines[:] = fresh
+                    self._shown.pop(key, None)
+        return moved
+
+    def _moment(self, key: int) -> int:
         session = self.sources.mirror.sessions[key]
         resting = session.turn_id is None and not session.requests
-        return session, key in self._subjects, now // (_HOUR if resting else 1000)
+        return self.sources.now() // (_HOUR if resting else 1000)
 
     def _session(self, key: int, width: int, roomy: bool) -> list[Text]:
         mirror = self.sources.mirror

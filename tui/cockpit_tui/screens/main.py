@@ -22,7 +22,7 @@ from cockpit_tui.panes.composer import Completions, Composer
 from cockpit_tui.panes.conversation import ConversationPane
 from cockpit_tui.panes.details import DetailsPane
 from cockpit_tui.panes.footer import Footer
-from cockpit_tui.panes.frame import Frame, Still
+from cockpit_tui.panes.frame import Frame, Holder
 from cockpit_tui.panes.header import Header, Notices
 from cockpit_tui.panes.inbox import Inbox
 from cockpit_tui.panes.lines import LinesView
@@ -83,8 +83,8 @@ class MainScreen(Screen[None], inherit_bindings=False):
         self._sides = {name: Frame(self.views[name], id=f"{name}-frame") for name in _SIDE}
         self.work = WorkPane(sources, self.selection)
         self._work = Frame(self.work, id="work-frame")
-        self._side = Still(self._work, *self._sides.values(), id="side")
-        self._body = Still(self._list, self._centre, self._side, id="body")
+        self._side = Holder(self._work, *self._sides.values(), id="side")
+        self._body = Holder(self._list, self._centre, self._side, id="body")
         self._before_writing: Widget = self.sessions
 
     def compose(self) -> ComposeResult:

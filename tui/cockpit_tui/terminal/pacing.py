@@ -10,6 +10,7 @@ from cockpit_tui.terminal.driver import terminal_of
 
 _BREATH = 0.003  # seconds between batches, in which keys get the loop to themselves
 _DISTANT_BREATH = 0.15  # over a network, so that the frame a key causes finds the link free
+_HOPS = 8  # turns of the loop, in which each widget's changes reach the screen
 
 
 class Pacing:
@@ -31,6 +32,13 @@ class Pacing:
         if terminal and terminal.behind and not self._holding_frames:
             self._holding_frames = True
             self._spawn(self._hold_frames())
+
+    async def draw_now(self) -> None:
+        """Textual's own timer would keep a new request back for up to a sixtieth of a second."""
+        for _ in range(_HOPS):
+            await asyncio.sleep(0)
+        if self._app.screen_stack:
+            self._app.screen._on_timer_update()
 
     async def _hold_frames(self) -> None:
         await asyncio.sleep(0.004)  # a terminal that keeps up has taken the frame by then
