@@ -47,6 +47,23 @@ def test_a_decision_into_a_stalled_link_is_unsent_and_stays_so_when_the_link_goe
     assert machines.waiting() == [request] and not box.coder.answers()
 
 
+@pytest.mark.parametrize("then", ["goes on", "is cut"])
+def test_requests_that_are_sent_behind_a_push_in_flight_all_arrive(machines, box, then):
+    steps = "; ".join(f"gate {n}; say {n}; &ask make{n}" for n in range(5))
+    machines.start("box", f"{steps}; gate last")
+    box.coder.reached("0")
+    box.signal_bridges(signal.SIGSTOP)
+    there = box.client()
+    for number in range(5):
+        box.coder.release(str(number))
+        until(lambda: len(there.call(commands.Pending())) > number)  # noqa: B023
+    if then == "is cut":
+        box.signal_bridges(signal.SIGKILL)
+    else:
+        box.signal_bridges(signal.SIGCONT)
+    machines.near.terminal().wait_for("5 need you")
+
+
 def test_a_run_prints_each_word_once_across_a_cut_and_both_engines_deaths(machines, box):
     lab = machines.near
     text = "say one; gate a; say two; gate b; say three; gate c; say four"

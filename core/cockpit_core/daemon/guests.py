@@ -30,6 +30,7 @@ from cockpit_core.model.text import one_line
 _decode = msgspec.json.Decoder(link.ToFar).decode
 _NOTHING = msgspec.Raw(b"null")
 _PIECE = 2**17  # bytes, which take about a second on a slow link
+_MOST_IN_FLIGHT = 3  # pushes
 _SILENCE = 60.0  # seconds after which a link is taken for dead; sshd may never notice
 _AWAY = 24 * 3600.0  # seconds for which a guest's callers keep their sessions, as over a night
 _AFTER_ANSWER = 60.0  # seconds in which the guest's next engine may ask for an answer again
@@ -221,7 +222,10 @@ class Guest:
 
 
 class _Feed:
-    """One push is in flight, and is sent again on the next link if it has not arrived."""
+    """One push is in flight, and only a request may follow it before it has arrived.
+
+    Those that have not arrived are sent again on the next link.
+    """
 
     def __init__(
         self,
@@ -236,7 +240,7 @@ class _Feed:
         self._feed: Feed = engine.feeds.of(self._peer)
         self._feed.watch(())  # which makes the first push due
         self._watched: set[int] = set()
-        self._in_flight: link.Push | None = None
+        self._in_flight: list[link.Push] = []
         self._taken = asyncio.Event()
         self._pushing = engine.parts.tasks.keep_running(self._push(start.had + 1))
 
@@ -246,11 +250,11 @@ class _Feed:
             if keys != self._watched:
                 self._watched = keys
                 self._feed.watch(tuple(keys))
-        if self._in_flight and self._in_flight.number <= follow.had:
-            self._in_flight = None
+        self._in_flight = [push for push in self._in_flight if push.number > follow.had]
+        if not self._in_flight:
             self._taken.set()
-        elif self._in_flight and follow.afresh is not None:
-            self._send(self._in_flight)
+        for push in self._in_flight if follow.afresh is not None else ():
+            self._send(push)
 
     def end(self) -> None:
         self._pushing.cancel()
@@ -262,6 +266,17 @@ class _Feed:
             await self._engine.parts.journal.hurried()
             self._taken.clear()
             self._send(push := link.Push(number, changes))
-            self._in_flight = push
+            self._in_flight.append(push)
             await self._feed.pause(FRAME)
-            await self._taken.wait()
+            if self._in_flight:
+                await self._taken_or_urgent()
+
+    async def _taken_or_urgent(self) -> None:
+        waits = [asyncio.create_task(self._taken.wait())]
+        if len(self._in_flight) < _MOST_IN_FLIGHT:
+            waits.append(asyncio.create_task(self._feed.pause(None)))
+        try:
+            await asyncio.wait(waits, return_when=asyncio.FIRST_COMPLETED)
+        finally:
+            for wait in waits:
+                wait.cancel()

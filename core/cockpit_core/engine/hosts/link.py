@@ -331,7 +331,7 @@ class Link:
                 self._pong = message
                 if self.mirror.is_loaded:  # any push that was missed has come before this
                     self._set_trouble("")
-            case link.Push() if message.number > self._had:
+            case link.Push() if message.number == self._had + 1:  # any other is sent again
                 changes = self.names.inward(message.changes)
                 if changes.problems is not None:
                     said = [self.names.said(one_line(text, 500)) for text in changes.problems[:10]]

@@ -96,7 +96,7 @@ class Feed:
             self._settled.append(settled)
             self._due.set()
 
-    async def pause(self, seconds: float) -> None:
+    async def pause(self, seconds: float | None) -> None:
         """Let streamed text gather, unless someone has something to decide."""
         with suppress(TimeoutError):
             async with asyncio.timeout(seconds):
