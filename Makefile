@@ -13,7 +13,7 @@ PYTEST := $(BIN)/pytest -q
 # Every test starts real processes, and each would compile the sources again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run test test-root test-newest lint format test-agents test-ssh test-browser test-packaging test-lowest soak bench screenshots clean
+.PHONY: run test test-root test-newest lint format test-agents test-ssh test-browser test-packaging test-lowest soak bench bench-agents screenshots clean
 
 run: $(READY)
 	@$(BIN)/cockpit --demo-if-no-agent
@@ -67,6 +67,10 @@ soak: $(READY)
 
 bench: $(READY)
 	$(BIN)/python -m benchmarks $(ONLY)
+
+bench-agents: $(READY)
+	tests/real/install >/dev/null
+	tests/real/offline python -m benchmarks.real_agents
 
 screenshots: $(READY)
 	$(BIN)/python -m tests.tui.screenshots

@@ -3,6 +3,7 @@
 import asyncio
 import resource
 import statistics
+import sys
 import time
 import uuid
 
@@ -13,7 +14,9 @@ from cockpit_core.model.record import SessionRecord
 from cockpit_core.model.sessions import Money, TurnEnd
 from cockpit_core.store.database import Store
 from cockpit_core.store.records import Batch, SpendRow
-from tests.support.lab import Lab
+from tests.support.lab import COCKPIT, Lab
+
+BARE = (sys.executable, "-c", "pass")
 
 
 def measure(scratch):
@@ -33,10 +36,23 @@ def _at_size(lab, times):
     for arguments, target in ((["--summary"], 50), (["--all"], 300), (["--all", "--json"], 300)):
         name = f"cockpit ls {' '.join(arguments)}, {stored:,} stored"
         yield from _timed(lab, name, ["ls", *arguments], at_most=target * times)
+    yield from _against_bare_python(lab, stored)
     flood = ["run", "coder", f"flood {chunks}", "--close"]
     yield from _timed(lab, f"cockpit run, {chunks:,} chunks", flood, runs=3)
     export = ["export", "long", "--format", "html"]
     yield from _timed(lab, f"cockpit export, {items:,} items as HTML", export, runs=3)
+
+
+def _against_bare_python(lab, stored):
+    summary, bare = [], []
+    for _ in range(31):  # in turn, so that a change in load touches both alike
+        for times, command in ((summary, (COCKPIT, "ls", "--summary")), (bare, BARE)):
+            started = time.perf_counter()
+            lab.execute(*command).check_returncode()
+            times.append(time.perf_counter() - started)
+    ratio = statistics.median(summary) / statistics.median(bare)
+    yield Figure("python -c pass, p50", statistics.median(bare) * 1000, "ms")
+    yield Figure(f"cockpit ls --summary against it, {stored:,} stored", ratio, "times", at_most=2)
 
 
 def _timed(lab, name, arguments, *, at_most=None, runs=11):

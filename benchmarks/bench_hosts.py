@@ -6,6 +6,7 @@ import time
 
 import psutil
 
+from benchmarks.bench_crowd import first_shown, recorded
 from benchmarks.figure import Figure
 from cockpit_core.model import commands
 from tests.ssh.boxes import Boxes
@@ -69,19 +70,20 @@ def traffic(lab, hosts, cockpit):
 
 
 def requests(client, hosts, cockpit, start):
-    delays = []
-    for number, far in enumerate(hosts * 2):
-        session = start(number % HOSTS, f"gate asking{number}; clock; ask MARK{number}")
-        far.coder.reached(f"asking{number}")
-        cockpit.pump(0.3)
-        far.coder.release(f"asking{number}")
-        cockpit.wait_for(f"$ MARK{number}")
-        shown = time.time() - (time.monotonic() - cockpit.read_at)
-        client.call(commands.Cancel(session))
-        asked = until(lambda: _clock(client, session))  # noqa: B023
-        delays.append((shown - asked - ROUND_TRIP) * 1000)
-        client.call(commands.Close(session))
-        cockpit.wait_for("none waiting")
+    asked = {}
+
+    def ask_in_turn():
+        for number, far in enumerate(hosts * 2):
+            session = start(number % HOSTS, f"gate asking{number}; clock; ask MARK{number}.")
+            far.coder.reached(f"asking{number}")
+            time.sleep(0.3)
+            far.coder.release(f"asking{number}")
+            time.sleep(0.4)
+            asked[str(number)] = until(lambda: _clock(client, session))  # noqa: B023
+            client.call(commands.Close(session))
+
+    shown = first_shown(cockpit, recorded(cockpit, ask_in_turn), re.compile(r"\$ MARK(\d+)\."))
+    delays = [(shown.get(n, at + 1e6) - at - ROUND_TRIP) * 1000 for n, at in asked.items()]
     p95 = statistics.quantiles(delays, n=20, method="inclusive")[-1]
     name = "A request on screen, less the round trip"
     yield Figure(f"{name}, p50", statistics.median(delays), "ms", at_most=100)

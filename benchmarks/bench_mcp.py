@@ -1,13 +1,11 @@
 """How fast the MCP server starts and answers, beside a bare server on Node's official SDK."""
 
 import re
-import shutil
 import statistics
-import subprocess
 import sys
 import time
 
-from benchmarks import stores
+from benchmarks import installs, stores
 from benchmarks.figure import Figure
 from tests.support.lab import Lab
 
@@ -43,18 +41,15 @@ def cold_start(lab):
     return start(lab)
 
 
-def node_server(folder):
+def node_server():
     """The command that starts it, or None where it cannot be installed."""
-    npm, node = shutil.which("npm"), shutil.which("node")
-    if not npm or not node:
-        print("There is no Node here, so the comparison with it is left out.", file=sys.stderr)
+    try:
+        server = installs.from_npm(NODE_SDK) / "server.mjs"
+    except installs.NotInstalledError as error:
+        print(f"The comparison with Node's SDK is left out: {error}.", file=sys.stderr)
         return None
-    folder.mkdir()
-    (folder / "server.mjs").write_text(NODE_SERVER)
-    flags = ["--ignore-scripts", "--no-audit", "--no-fund", "--cache", folder / "cache"]
-    install = [npm, "install", "--prefix", folder, *flags, NODE_SDK]
-    subprocess.run(install, check=True, stdout=subprocess.DEVNULL)
-    return [node, folder / "server.mjs"]
+    server.write_text(NODE_SERVER)
+    return [installs.NODE, server]
 
 
 def status_times(caller, session):
@@ -86,7 +81,7 @@ def measure(scratch):
         yield Figure("Start to tools/list, engine running", warm, "ms", at_most=50)
         yield Figure("Memory of the relay", memory, "MiB", at_most=12)
         yield Figure("Start to tools/list, no engine", cold, "ms", at_most=800)
-        if command := node_server(scratch / "node"):
+        if command := node_server():
             node, node_memory = medians(start(lab, command=command) for _ in range(9))
             yield Figure("Start to tools/list, bare Node SDK server", node, "ms")
             yield Figure("Memory of that server", node_memory, "MiB")

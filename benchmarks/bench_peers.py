@@ -1,13 +1,11 @@
-"""The same work beside Toad and acpx, each installed into a scratch folder and run offline."""
+"""The same work beside Toad and acpx, which are run offline."""
 
 import resource
-import shutil
 import statistics
-import subprocess
 import sys
 from pathlib import Path
 
-from benchmarks import bench_engine, bench_tui
+from benchmarks import bench_engine, bench_tui, installs
 from benchmarks.figure import Figure
 from cockpit_core.model.commands import Open, Prompt
 from tests.support.lab import Lab
@@ -18,34 +16,8 @@ OFFLINE = Path(__file__).parents[1] / "tests" / "real" / "offline"
 CHUNKS = 20_000
 
 
-def run(*command):
-    done = subprocess.run(list(map(str, command)), capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr
-
-
 def offline(lab, *command):
     return [OFFLINE, "env", f"HOME={lab.user_home}", "COLORTERM=truecolor", *command]
-
-
-def install_toad(folder):
-    """It needs Python 3.14."""
-    if python := shutil.which("python3.14"):
-        run(python, "-m", "venv", folder)
-    elif shutil.which("micromamba"):
-        run("micromamba", "create", "-yq", "-p", folder, "-c", "conda-forge", "python=3.14", "pip")
-    else:
-        return None
-    run(folder / "bin" / "python", "-m", "pip", "install", "--quiet", TOAD)
-    return folder / "bin" / "toad"
-
-
-def install_acpx(folder):
-    """It needs Node 22, which `make test-agents` provides where the machine's is older."""
-    node = shutil.which("node", path=OFFLINE.parents[2] / ".tools" / "bin") or shutil.which("node")
-    if not (node and shutil.which("npm")):
-        return None
-    run("npm", "install", "--silent", "--ignore-scripts", "--prefix", folder, ACPX)
-    return [node, folder / "node_modules" / ".bin" / "acpx"]
 
 
 def acpx_rate(lab, acpx):
@@ -114,23 +86,28 @@ def our_figures(lab):
 
 
 def measure(scratch):
-    if acpx := install_acpx(scratch / "acpx"):
-        with Lab(scratch / "chunks") as lab:
-            lab.scripted("coder")
-            theirs, ours = acpx_rate(lab, acpx), bench_engine.chunk_rate(lab, CHUNKS)
-        yield Figure("acpx: taking in chunks, stored", theirs, "per CPU-second")
-        yield Figure("We take them in faster by", ours / theirs, "times", at_least=10)
-    else:
-        print("There is no Node here, so acpx is left out.", file=sys.stderr)
-    if toad := install_toad(scratch / "toad"):
-        with Lab(scratch / "screen") as lab:
-            lab.scripted("coder")
-            (their_start, their_echo), (start, our_echo) = toad_figures(lab, toad), our_figures(lab)
-        yield Figure("Toad: first frame, empty", their_start, "s")
-        yield Figure(
-            "Ours, on 50,000 items, is sooner by", their_start / start, "times", at_least=1
-        )
-        yield Figure("Toad: key echo at 200 chunks/s, p50", their_echo, "ms")
-        yield Figure("Ours is quicker by", their_echo / our_echo, "times", at_least=8)
-    else:
-        print("There is no Python 3.14 or micromamba here, so Toad is left out.", file=sys.stderr)
+    for name, figures in (("acpx", beside_acpx), ("Toad", beside_toad)):
+        try:
+            yield from figures(scratch / name)
+        except installs.NotInstalledError as error:
+            print(f"{name} is left out: {error}.", file=sys.stderr)
+
+
+def beside_acpx(folder):
+    acpx = [installs.NODE, installs.from_npm(ACPX) / "node_modules" / ".bin" / "acpx"]
+    with Lab(folder) as lab:
+        lab.scripted("coder")
+        theirs, ours = acpx_rate(lab, acpx), bench_engine.chunk_rate(lab, CHUNKS)
+    yield Figure("acpx: taking in chunks, stored", theirs, "per CPU-second")
+    yield Figure("We take them in faster by", ours / theirs, "times", at_least=10)
+
+
+def beside_toad(folder):
+    toad = installs.from_pypi(TOAD, python="3.14") / "toad"
+    with Lab(folder) as lab:
+        lab.scripted("coder")
+        (their_start, their_echo), (start, our_echo) = toad_figures(lab, toad), our_figures(lab)
+    yield Figure("Toad: first frame, empty", their_start, "s")
+    yield Figure("Ours, on 50,000 items, is sooner by", their_start / start, "times", at_least=1)
+    yield Figure("Toad: key echo at 200 chunks/s, p50", their_echo, "ms")
+    yield Figure("Ours is quicker by", their_echo / our_echo, "times", at_least=8)

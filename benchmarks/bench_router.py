@@ -1,19 +1,18 @@
 """The router in front of the everything, filesystem and memory servers from npm.
 
-mcp-compress-router is installed into the scratch folder and measured beside it. Where npm cannot
+mcp-compress-router is measured beside it. Where npm cannot
 supply it, the comparison is with its floor: it starts all the servers before it answers.
 """
 
 import json
 import re
-import shutil
 import statistics
-import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+from benchmarks import installs
 from benchmarks.bench_engine import engine_and_keeper, mebibytes
 from benchmarks.figure import Figure
 from tests.support.lab import RELAY, Lab
@@ -38,18 +37,23 @@ ROUTED_ECHO = {"server": "everything", "tool": "echo", "arguments": ECHO}
 
 
 def measure(scratch: Path):
-    # `make test-agents` provides a Node 22 where the machine's is older.
-    node = shutil.which("node", path=ROOT / ".tools" / "bin") or shutil.which("node")
-    if fault := _install(scratch / "servers", *PACKAGES) if node else "there is no Node":
-        print(f"The servers were not installed ({fault}), so nothing is measured.", file=sys.stderr)
+    try:
+        servers = installs.from_npm(*PACKAGES)
+    except installs.NotInstalledError as error:
+        print(f"The servers were not installed ({error}), so nothing is measured.", file=sys.stderr)
         return
-    theirs = (scratch / "peer/node_modules/.bin/mcp-compress-router", "-c", "mcp.json")
-    if fault := _install(scratch / "peer", PEER):
+    try:
+        theirs = (
+            installs.from_npm(PEER) / "node_modules/.bin/mcp-compress-router",
+            "-c",
+            "mcp.json",
+        )
+    except installs.NotInstalledError as error:
         theirs = None
-        print(f"{PEER} was not installed ({fault}), so its floor stands in.", file=sys.stderr)
+        print(f"{PEER} was not installed ({error}), so its floor stands in.", file=sys.stderr)
     with Lab(scratch / "lab") as lab:
-        (lab.bin / "node").symlink_to(node)
-        lab.env["PATH"] += f":{scratch / 'servers/node_modules/.bin'}"
+        (lab.bin / "node").symlink_to(installs.NODE)
+        lab.env["PATH"] += f":{servers / 'node_modules/.bin'}"
         names = _configure(lab, copies=1)
         yield from _sizes(lab, theirs)
         yield from _starts(lab, theirs)
@@ -58,16 +62,6 @@ def measure(scratch: Path):
         yield Figure("Server processes for five clients", _running(lab), "processes", at_most=3)
         lab.disconnect()
         yield from _ten_times(lab, theirs)
-
-
-def _install(folder, *packages):
-    """What went wrong, if anything."""
-    if not shutil.which("npm"):
-        return "there is no npm"
-    options = ["--ignore-scripts", "--no-audit", "--no-fund", "--loglevel=error"]
-    command = ["npm", "install", *options, "--prefix", folder, *packages]
-    done = subprocess.run(command, capture_output=True, text=True)
-    return done.returncode and (done.stderr.strip().splitlines() or ["npm failed"])[0]
 
 
 def _configure(lab, copies):
@@ -109,7 +103,7 @@ def _starts(lab, theirs):
         warm.append(_time_to_list(lab, [ROUTER]))
     cold, warm, other = map(statistics.median, (cold, warm, other))
     yield Figure("Start to tools/list, warm cache", warm, "ms")
-    yield Figure("The same with no engine running", cold, "ms", at_most=800)
+    yield Figure("The same with no engine running", cold, "ms", at_most=500)
     yield Figure(f"Start to tools/list, {name}", other, "ms")
     yield Figure("Sooner with a warm cache", other / warm, "times", at_least=10)
 

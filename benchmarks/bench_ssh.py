@@ -77,7 +77,7 @@ def switching(terminal):
         other = re.compile(rf"coder / (?!{shown})agent-\d")
         switches.append(timed(terminal, "k" if index < AGENTS - 1 else "j", other))
         terminal.pump(0.3 + index % 7 / 100)
-    yield from percentiles("Another session on screen", switches)
+    yield from percentiles("Another session on screen", switches, target=80)
 
 
 def timed(terminal, key, wanted):
@@ -87,10 +87,12 @@ def timed(terminal, key, wanted):
     return (terminal.read_at - sent) * 1000 - ROUND_TRIP
 
 
-def percentiles(name, delays):
+def percentiles(name, delays, target=100):
     p95 = statistics.quantiles(delays, n=20, method="inclusive")[-1]
-    yield Figure(f"{name}, less the round trip, p50", statistics.median(delays), "ms", at_most=100)
-    yield Figure(f"{name}, less the round trip, p95", p95, "ms", at_most=100)
+    yield Figure(
+        f"{name}, less the round trip, p50", statistics.median(delays), "ms", at_most=target
+    )
+    yield Figure(f"{name}, less the round trip, p95", p95, "ms", at_most=target)
 
 
 def idle(terminal, link):
