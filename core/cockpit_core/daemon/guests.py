@@ -272,7 +272,7 @@ class _Feed:
                 await self._taken_or_urgent()
 
     async def _taken_or_urgent(self) -> None:
-        waits = [asyncio.create_task(self._taken.wait())]
+        waits: list[asyncio.Task[object]] = [asyncio.create_task(self._taken.wait())]
         if len(self._in_flight) < _MOST_IN_FLIGHT:
             waits.append(asyncio.create_task(self._feed.pause(None)))
         try:
