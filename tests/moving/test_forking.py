@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from tests.support.lab import script
+from tests.support.lab import script, until
 
 
 def sh(line):
@@ -108,6 +108,7 @@ def test_a_fork_of_a_dirty_checkout_lands_unless_the_checkout_has_changed_since(
     lab.git("rm", "removed")
     desk.start()
     fork = desk.run("fork", "task")
+    until(lambda: desk.summary(fork).unmerged)
     desk.run("prompt", fork, sh("for f in edited staged untracked back; do echo fork >$f; done"))
 
     (project / "untracked").write_text("newer\n")

@@ -288,3 +288,12 @@ def test_on_a_terminal_finished_reviewers_are_left_out_and_a_short_id_still_name
         assert terminal.wait_exit() == 0
         (short,) = re.findall(r"^acp_\S+", terminal.text(), re.MULTILINE)
         assert short == "acp_01a2d72c-2654-7a" and "a.txt" in shop.run("diff", short).stdout
+
+
+def test_a_question_in_the_users_checkout_is_not_held_to_the_projects_check(shop):
+    shop.project('check = "test ! -e half-done"\nrounds = 2')
+    (shop.lab.project / "half-done").write_text("the user's own")
+    result = shop.json("run", "coder", "say It parses dates.")
+    assert result["check"] is None and len(shop.coder.prompts()) == 1
+    result = shop.json("prompt", result["session"], script(write("a.txt")), code=1)
+    assert result["check"]["status"] == "failed" and len(shop.coder.prompts()) == 3

@@ -88,7 +88,8 @@ def queue(
         why = "Every item is ticked." if found.ticked else "Write one on each line."
         raise CockpitError(Code.INVALID_OPTION, f"The list has no task. {why}")
     if dry_run:
-        numbered = ([f"{n}. {text}"] for n, text in enumerate(found.tasks, 1))
+        indented = (text.replace("\n", "\n   ") for text in found.tasks)
+        numbered = ([f"{n}. {text}"] for n, text in enumerate(indented, 1))
         print_json(found.tasks) if as_json else say_lines(numbered)
         return
     first, *rivals = map(str.strip, subagent.split(","))

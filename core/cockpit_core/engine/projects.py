@@ -53,6 +53,11 @@ class Projects:
             shared = replace(shared, review=tuple(n for n in shared.review if n != subagent.name))
         return record.terms.over(subagent.terms.over(shared))
 
+    def has_own_terms(self, record: SessionRecord) -> bool:
+        """Whether a check or a reviewer was named for it or its subagent."""
+        own = record.terms.over(self._subagent(record).terms)
+        return bool(own.check or own.review)
+
     def check_place(self, record: SessionRecord) -> str:
         """A project's check runs in the project's folder, and any other in the session's."""
         if record.terms.check is not None or self._subagent(record).terms.check is not None:

@@ -23,7 +23,10 @@ def chosen_name(detail: SessionDetail, category: str) -> str:
 def mode_words(detail: SessionDetail) -> str:
     planning = option_of(detail, _PLANNING)
     is_on = planning and planning.current_value != planning.options[0].value
-    names = (chosen_name(detail, "mode"), chosen_name(detail, _PLANNING) if is_on else "")
+    mode = chosen_name(detail, "mode")
+    if planning and mode == "Read-only":  # Codex's name for the mode in which it asks, and writes
+        mode = "Asks to write"
+    names = (mode, chosen_name(detail, _PLANNING) if is_on else "")
     return ", ".join(filter(None, names))
 
 

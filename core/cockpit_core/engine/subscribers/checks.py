@@ -90,7 +90,11 @@ class Checks:
             await parts.launches.swept()
             async with runner.lease:
                 await runner.restore_worktree(client.env)
-                await self._check_and_review(session, client)
+                if await self._has_only_answered(session, client):
+                    with runner.change():
+                        session.rounds.expect("", (), record.rounds)
+                else:
+                    await self._check_and_review(session, client)
         except CockpitError as error:
             problem = error.message
         except Exception as error:
@@ -114,6 +118,20 @@ class Checks:
             elif obstacle := checks.obstacle(found):
                 session.notice("error", obstacle)
             session.endings.end_rounds()
+
+    async def _has_only_answered(self, session: Session, client: Peer) -> bool:
+        """A question in the user's checkout must not set the agent to mending the user's own work.
+
+        A check that was named for the session or its subagent may be the very task, so it runs.
+        """
+        parts, record, last = self._parts, session.record, session.record.last_turn
+        is_first = bool(record.held) and record.round == 1
+        if record.worktree or not (is_first and last and last.changed_files == ()):
+            return False
+        if parts.projects.has_own_terms(record):
+            return False
+        diff = await parts.changes.diff(session, client.env, None)
+        return not (diff.files or diff.gaps)
 
     async def _check_and_review(self, session: Session, client: Peer) -> None:
         gate = self._parts.runners.change(session)

@@ -27,14 +27,22 @@ class Places:
         self._measuring: dict[int, bool] = {}  # by session: whether to measure once more
         self._tasks: dict[int, asyncio.Task[None]] = {}  # by session, while it is measured
         self._unmerged: dict[int, tuple[Worktree, object]] = {}  # with its tips when measured
-        parts.bus.subscribe(events.Opened, self._locate)
+        parts.bus.subscribe(events.Opened, self._on_opened)
         parts.bus.subscribe(events.TurnEnded, self._measure_soon)
         parts.bus.subscribe(FilesRewritten, self._measure_soon)
         parts.bus.subscribe(WorkMerged, self._measure_soon)
         parts.bus.subscribe(WholeDiffRead, self._on_diff)
         parts.bus.subscribe(WorkWanted, self._on_wanted)
 
-    def _locate(self, session: Session, _: events.Event | None = None) -> None:
+    def _on_opened(self, session: Session, event: events.Opened) -> None:
+        """A fork has work before its first turn."""
+        record = session.record
+        if record.worktree and record.prompted and not record.turn_count:
+            self._measure_soon(session, event)
+        else:
+            self._locate(session)
+
+    def _locate(self, session: Session) -> None:
         record = session.record
         place = place_of(record.cwd)
         if os.path.isdir(record.cwd) and place != (record.repository, record.branch):
