@@ -25,21 +25,21 @@ from tests.docs.command_lines import calls_in, help_lines, lines_of, programs_in
 from tests.docs.pages import PAGES, ROOT, blocks_of, spans_of
 from tests.docs.scene import Scene
 
-# Shell lines that are parsed but not run here: what they need, and the test that has it.
+# Shell lines that are parsed but not run here: what they need, and where that feature is tested.
 NOT_RUN = {
     r"^make (run|test|bench|soak|lint)\S*( \w+=\S+)*$": ("a checkout of its own", ".ci/run"),
     r"^(pipx|uv) ": ("a package index", "tests/packaging"),
     r"^ssh ": ("an sshd", "tests/ssh"),
     r"^tmux ": ("tmux", "tests/ssh/test_manual.py"),
     r"^(loginctl|systemctl) |engine run$": ("systemd", "tests/ssh/test_manual.py"),
-    r"--command .docker": ("Docker", "tests/hosts"),
+    r"--command .docker": ("Docker", "tests/hosts/test_adding.py"),
     r"--pr\b|cockpit feedback": ("a forge", "tests/real/test_pull_requests.py"),
-    r"cockpit web (pair|devices revoke)": ("a phone", "tests/browser"),
+    r"cockpit web (pair|devices revoke)": ("a phone", "tests/web/test_pairing.py"),
     r"cockpit doctor --notify": ("a push service", "tests/real/test_ntfy.py"),
     r"cockpit router (login|logout|tools)": ("the server itself", "tests/router"),
-    r"cockpit engine recover": ("a damaged database", "tests/store"),
-    r"completion zsh": ("zsh", "tests/cli"),
-    r"cockpit (show|engine log).* -f": ("an interrupt", "tests/cli"),
+    r"cockpit engine recover": ("a damaged database", "tests/store/test_damage.py"),
+    r"completion zsh": ("zsh", "no test"),
+    r"cockpit (show|engine log).* -f": ("an interrupt", "tests/cli/test_reading.py"),
 }
 # Blocks that are neither shell nor a file of ours, and the test that takes each from its page.
 ELSEWHERE = {
