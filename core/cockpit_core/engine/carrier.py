@@ -9,9 +9,10 @@ import dataclasses
 import io
 import pickle
 from collections.abc import Mapping
+from functools import cache
 from pathlib import PurePath
 from types import MethodType
-from typing import Any
+from typing import Any, cast
 
 from msgspec import Struct
 from msgspec.structs import asdict
@@ -39,9 +40,9 @@ class Carrier:
         for group, values in groups.items():
             changing = {}
             for key, value in values.items():
-                if id(value) in names or type(value) is MethodType:
+                if (kind := type(value)) is MethodType or id(value) in names:
                     continue  # wiring, which the constructor makes
-                if not _is_fixed(value):
+                if not (len(cast(str, value)) > _SHORT if kind is str else _is_fixed(kind)):
                     changing[key] = value
                 elif self._last.get(name := f"{group}.{key}") is not value:
                     self._last[name], notes[name] = value, _dumps(value, names)
@@ -52,8 +53,10 @@ class Carrier:
 
 def attributes(part: object) -> dict[str, object]:
     """All but those that its class lists in `not_carried`."""
-    left = getattr(part, "not_carried", ())
-    return {key: value for key, value in vars(part).items() if key not in left}
+    found = vars(part).copy()
+    for key in getattr(part, "not_carried", ()):
+        found.pop(key, None)
+    return found
 
 
 def carried(notes: Notes, group: str, given: Given) -> dict[str, Any]:
@@ -71,15 +74,20 @@ def loads(data: bytes, given: Given | None = None) -> Any:
     return _Unpickler(data, given or {}).load()
 
 
-def _is_fixed(value: object) -> bool:
-    """Whether it is worth keeping apart, and can change only by being replaced."""
-    if isinstance(value, str):
-        return len(value) > _SHORT
-    if isinstance(value, tuple | frozenset | PurePath):
+@cache
+def _is_fixed(kind: type) -> bool:
+    """Whether such a value is worth keeping apart, and can change only by being replaced."""
+    if issubclass(kind, tuple | frozenset | PurePath):
         return True
-    kind = type(value)
     config = getattr(kind, "__struct_config__", None) or getattr(kind, "__dataclass_params__", None)
     return bool(config and config.frozen)
+
+
+@cache
+def _dataclass_fields(kind: type) -> list[str] | None:
+    if dataclasses.is_dataclass(kind):
+        return [field.name for field in dataclasses.fields(kind) if field.init]
+    return None
 
 
 def _dumps(value: object, names: Mapping[int, str]) -> bytes:
@@ -96,10 +104,11 @@ class _Pickler(pickle.Pickler):
     def reducer_override(self, value: Any) -> Any:
         if name := self.names.get(id(value)):
             return _given, (name,)
+        if isinstance(value, type):
+            return NotImplemented
         if isinstance(value, Struct):
             return _by_name, (type(value), asdict(value))
-        if hasattr(type(value), "__dataclass_fields__"):
-            fields = (field.name for field in dataclasses.fields(value) if field.init)
+        if (fields := _dataclass_fields(type(value))) is not None:
             return _by_name, (type(value), {name: getattr(value, name) for name in fields})
         if isinstance(value, asyncio.Event):
             return _event, (value.is_set(),)
