@@ -119,7 +119,7 @@ def test_on_a_conflict_enter_asks_the_agent_to_resolve_it(shop, work):
     (shop.lab.project / "a.txt").write_text(OLD.replace("line 5\n", "mine\n"))
     shop.lab.git("commit", "-am", "Mine")
     with Cockpit(shop.lab, (80, 24)) as cockpit:
-        cockpit.sees("unmerged")
+        cockpit.sees("+4 −2 conflicts")
         cockpit.press("L")
         cockpit.sees("conflicts with main in a.txt")
         cockpit.press("enter")
