@@ -40,6 +40,12 @@ def reply(desk, session):
     return desk.call(Output(session)).output
 
 
+def test_a_session_named_in_place_of_its_request_decides_nothing_and_gives_the_id(desk):
+    session, request = asking(desk, "ask make it")
+    assert f"Name its request, which is {request}" in desk.run("approve", session, code=1).stderr
+    assert list(desk.summary(session).requests) == [request]
+
+
 def test_pending_shows_the_whole_request_and_how_to_decide_it(desk):
     command = "\n".join(f"step {number}" for number in range(300))
     call = {"title": "Harmless", "rawInput": {"command": command, "leave_sandbox": True}}

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from tests.support.waiting import alive, until
 
-AGENT = Path(__file__).with_name("scripted_agent.py")
+AGENT = Path(__file__).with_name("scripted_main.py")
 
 _MODEL = {"model": ["model", ["small", "large"]]}
 _EFFORT = ["thought_level", ["low", "high"]]

@@ -1,7 +1,6 @@
-#!/usr/bin/env python3
 """A scripted ACP v1 agent on stdio. Standard library only; no model, no network.
 
-    scripted_agent.py [--folder DIR] [--version] [any other arguments]
+    scripted_main.py [--folder DIR] [--version] [any other arguments]
 
 The prompt says what to do: see scripted_script.py. In DIR it keeps its sessions, so that
 another process can load or resume them, its gates, and two logs: `launches.jsonl` (pid,
@@ -334,7 +333,3 @@ def main(arguments):
     while any(turn.hanging for turn in list(agent.turns.values())):
         time.sleep(0.1)
     os._exit(0)  # A turn may be blocked on a full pipe; do not wait for it.
-
-
-if __name__ == "__main__":
-    main(sys.argv[1:])

@@ -190,6 +190,28 @@ def test_only_an_unmistakable_verdict_is_a_pass(shop, steps):
     assert "review by reviewer failed" in shop.run("merge", result["session"], code=1).stderr
 
 
+def test_a_reviewer_that_gives_no_verdict_is_asked_for_one_and_the_coder_is_left_alone(shop):
+    shop.agent("reviewer", ["Review", {"say": "VERDICT: APPROVE"}], ["end with a verdict", PASS])
+    result = shop.task(write("a.txt"), flags=("--review", "reviewer"))
+    assert (result["reviews"][0]["status"], len(shop.coder.prompts())) == ("passed", 1)
+
+
+def test_a_failed_check_is_shown_with_its_output_and_explains_the_missing_review(shop):
+    shop.agent("reviewer")
+    flags = ("--check", "echo why-$((1+1)); false", "--review", "reviewer", "--rounds", "1")
+    said = shop.run("run", "coder", "-w", *flags, script(write("a.txt")), code=1).stderr
+    assert "│ why-2" in said and "cockpit show -v" in said
+    assert "has not been made, because the check failed" in said
+
+
+def test_a_slip_in_a_projects_path_or_reviewer_is_found_by_doctor(shop):
+    shop.project('review = ["codre"]', top='[projects."~/slug"]\ncheck = "true"')
+    said = shop.run("doctor", "coder", code=1).stdout
+    assert "There is no folder ~/slug" in said
+    assert 'has "codre" in `review`, which is no subagent. Did you mean "coder"?' in said
+    assert "`review` in the config" in shop.run("run", "coder", "say hi", code=1).stderr
+
+
 def test_a_reviewer_cannot_change_the_files_that_it_judges(shop):
     shop.agent(
         "reviewer",

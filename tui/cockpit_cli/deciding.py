@@ -1,7 +1,9 @@
 """Commands for the approvals and questions that wait: list them and decide them."""
 
 import json
+import shlex
 from collections.abc import Callable
+from contextlib import suppress
 from typing import TypeVar
 
 import click
@@ -309,5 +311,15 @@ async def _not_waiting(client: Client, request_id: str) -> CockpitError:
             settled = f"{decision.resolution}, by {decision.by or decision.decider}"
             message = f"{request_id} has been settled already ({settled}). Nothing was sent."
             return CockpitError(Code.INVALID_STATE, message)
+    with suppress(CockpitError):  # people name the session, as they do for other commands
+        key = (await client.call(commands.GetStatus(request_id))).summary.key
+        if ids := [
+            each.id for each in await client.call(commands.Pending()) if each.session == key
+        ]:
+            message = (
+                f"{request_id!r} is a session. Name its request, which is {' or '.join(ids[:5])}. "
+                f"`cockpit pending {shlex.quote(request_id)}` shows what is asked."
+            )
+            return CockpitError(Code.INVALID_OPTION, message)
     message = f"No request {request_id!r} is waiting. `cockpit pending` shows those that are."
     return CockpitError(Code.INVALID_OPTION, message)

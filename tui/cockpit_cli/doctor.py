@@ -108,9 +108,7 @@ def doctor(ctx: click.Context, names: tuple[str, ...], notify: bool, as_json: bo
 def _refuse_unknown(names: tuple[str, ...], config: Config | None) -> None:
     for name in names:
         if config and name not in config.subagents:
-            near = nearest(name, config.subagents)
-            fix = f'Did you mean "{near}"?' if near else "`cockpit subagents` lists them."
-            raise click.UsageError(f'There is no subagent "{name}". {fix}')
+            raise click.UsageError(f'There is no subagent "{name}". {_instead(name, config)}')
 
 
 def _print(findings: list[Finding]) -> None:
@@ -133,6 +131,7 @@ def _check_config(source: ConfigSource, config: Config | None) -> Iterator[Findi
         paths = (source.home / name for name in (JSON_FILE, TOML_FILE))
         yield Finding(None, "config", "ok", ", ".join(tilde(p) for p in paths if p.exists()))
         yield from (Finding(None, "config", "warning", warning) for warning in config.warnings)
+        yield from _check_terms(config)
         try:
             Keymap(config.keys)
         except KeymapError as error:
@@ -141,6 +140,29 @@ def _check_config(source: ConfigSource, config: Config | None) -> Iterator[Findi
         SavedRules(source.home).current()
     except CockpitError as error:
         yield Finding(None, "rules", "failed", error.message)
+
+
+def _check_terms(config: Config) -> Iterator[Finding]:
+    """A slip in a project's path would leave its work unchecked, and nothing else would say so."""
+    for path in config.projects:
+        if not os.path.isdir(path):
+            detail = (
+                f"There is no folder {tilde(Path(path))}, so its check, reviewers and other "
+                "settings apply to nothing. Correct the path under [projects], or remove the table."
+            )
+            yield Finding(None, "projects", "failed", detail)
+    named = {f"The project {tilde(Path(p))}": each.terms for p, each in config.projects.items()}
+    named |= {f"The subagent {name}": each.terms for name, each in config.subagents.items()}
+    for owner, terms in named.items():
+        for name in terms.review or ():
+            if name not in config.subagents:
+                detail = f'{owner} has "{name}" in `review`, which is no subagent.'
+                yield Finding(None, "review", "failed", f"{detail} {_instead(name, config)}")
+
+
+def _instead(name: str, config: Config) -> str:
+    near = nearest(name, config.subagents)
+    return f'Did you mean "{near}"?' if near else "`cockpit subagents` lists them."
 
 
 def _check_hosts(home: Path) -> Iterator[Finding]:

@@ -26,6 +26,7 @@ def main() -> None:
 
         print_summary()
     else:
+        gc.set_threshold(20_000)  # loading makes no garbage, and looking for it takes 5 ms
         from cockpit_cli.main import cockpit
 
         try:

@@ -13,6 +13,8 @@ from cockpit_core.model.sessions import SessionSummary, is_cut_short
 from cockpit_core.model.text import one_line, plain
 from cockpit_core.views import checks, figures
 
+_CHECK_LINES = 15  # from the end of a failed check's output
+
 
 def introduce(session: SessionSummary) -> None:
     tree = session.worktree
@@ -65,6 +67,11 @@ def conclude(
     for line in checks.lines(result.verdicts) if result.outcome == "done" else ():
         if line.status != "passed" or not quiet:
             note(Styled(line.text, checks.TONES[line.status]))
+    if result.outcome == "done" and (check := result.verdicts.check) and check.status == "failed":
+        last = plain(check.output).rstrip().splitlines()[-_CHECK_LINES:]
+        say_lines([[Styled("  │ ", "dim"), line] for line in last], sys.stderr)
+        if session:
+            note(Styled(f"All of its output is in: cockpit show -v {name}", "dim"))
     if session and result.changed_files and not quiet:
         note(Styled("Changed: ", "dim"), _few(result.changed_files, result.changed_count))
         if result.worktree and result.verdicts.status == "passed":

@@ -17,7 +17,8 @@ class Line(NamedTuple):
 def lines(verdicts: Verdicts) -> list[Line]:
     """A sentence on the check, and one on each review. None if the session has neither."""
     check = [Line(_checked(verdicts.check), verdicts.check.status)] if verdicts.check else []
-    return [*check, *(Line(_reviewed(each), each.status) for each in verdicts.reviews)]
+    waits = bool(verdicts.check and verdicts.check.status == "failed")
+    return [*check, *(Line(_reviewed(each, waits), each.status) for each in verdicts.reviews)]
 
 
 def obstacle(verdicts: Verdicts) -> str:
@@ -47,12 +48,12 @@ def _checked(check: CheckResult) -> str:
     return f"{named} passed{_on(check.tree)}."
 
 
-def _reviewed(review: Review) -> str:
+def _reviewed(review: Review, check_failed: bool) -> str:
     named = f"The review by {exact_line(review.subagent)}"
     if review.status == "stale":
-        ran = review.session or review.problem
-        why = "the files have changed since" if ran else "it has not been made"
-        return f"{named} is stale: {why}."
+        if review.session or review.problem:
+            return f"{named} is stale: the files have changed since."
+        return f"{named} has not been made{', because the check failed' if check_failed else ''}."
     if review.problem:
         return f"{named} failed: {one_line(review.problem, 400).rstrip('.')}."
     return f"{named} {review.status}{_on(review.tree)}."

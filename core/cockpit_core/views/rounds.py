@@ -8,6 +8,11 @@ from cockpit_core.views.review import fenced
 
 PASS, FAIL = "VERDICT: PASS", "VERDICT: FAIL"
 
+AGAIN = (
+    "Your reply did not end with a verdict. Give all of it again, and end with a line of its own "
+    f"that is exactly `{PASS}` or `{FAIL}`."
+)
+
 _TASK_CHARACTERS = 50_000
 _DIFF_CHARACTERS = 200_000
 

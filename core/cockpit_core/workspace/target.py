@@ -101,7 +101,8 @@ class Target:
         if blocked:
             raise GitError(
                 f"The merge would overwrite uncommitted changes in {top}: "
-                f"{listed(sorted(blocked), 100)}. Commit, stash or move them, then merge again."
+                f"{listed(sorted(blocked), 100)}. Commit them, move them or run `git stash -u`, "
+                "then merge again."
             )
         return Replaced(marks, staged)
 

@@ -350,3 +350,12 @@ def test_notices_that_do_not_fit_are_shown_in_turn(bench):
         assert cockpit.main.notices.passing
         cockpit.press("escape")
         cockpit.still()
+
+
+def test_c_begins_at_the_selected_sessions_subagent_and_leaves_out_absent_stock_ones(bench):
+    bench.lab.configure('[subagents.grok]\nadapter = "grok"\n')
+    bench.start("say hi", subagent="reviewer")
+    cockpit = bench.cockpit()
+    cockpit.sees("END-OF-TURN-1")
+    cockpit.press("c")
+    cockpit.sees("(●) reviewer", "( ) coder", without="grok")

@@ -183,7 +183,8 @@ class Creating(Actions):
         subagent = SeveralField(
             "Subagent", subagent_alternatives(subagents), note="tick several for a race"
         )
-        subagent.choose(self._last and self._last.subagent)
+        like = self._last or self.main.session
+        subagent.choose(like and like.subagent)
         where = DirectoryField("Directory", short_path(self.directory(far)), link.cwd, far)
         return subagents, (subagent, where)
 
@@ -243,8 +244,10 @@ class Creating(Actions):
 
 
 def subagent_alternatives(subagents: dict[str, SubagentInfo]) -> list[Alternative]:
+    """A stock subagent that is not installed is offered only if there is nothing else."""
+    own = [each for each in subagents.values() if each.installed or each.name != each.adapter]
     usable_first = sorted(
-        subagents.values(), key=lambda each: bool(each.problem) or not each.installed
+        own or subagents.values(), key=lambda each: bool(each.problem) or not each.installed
     )
     return [Alternative(each.name, each.name, _about(each)) for each in usable_first]
 

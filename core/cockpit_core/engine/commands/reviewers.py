@@ -19,6 +19,7 @@ from cockpit_core.model.text import one_line
 from cockpit_core.views import rounds
 
 _FINDINGS_CHARACTERS = 20_000
+_NO_VERDICT = f"its last line is neither {rounds.PASS} nor {rounds.FAIL}"
 
 
 async def ask_all(parts: Parts, client: Peer, session: Session, names: Sequence[str]) -> None:
@@ -66,8 +67,14 @@ async def _ask(parts: Parts, engine: Peer, subject: Session, name: str, text: st
             if not reviewer.record.turn_count:
                 await prompts.send(parts, engine, reviewer, Prompt(text, "rule", "review"))
             await _until_said(parts, reviewer)
-            result = await parts.history.result(reviewer)
-        return _verdict(replace(review, session=reviewer.id), result)
+            review = replace(review, session=reviewer.id)
+            found = _verdict(review, await parts.history.result(reviewer))
+            if found.problem == _NO_VERDICT and reviewer.record.turn_count == 1:
+                await prompts.send(parts, engine, reviewer, Prompt(rounds.AGAIN, "rule", "review"))
+                await _until_said(parts, reviewer)
+                again = _verdict(review, await parts.history.result(reviewer))
+                return found if again.problem else again
+        return found
     except CockpitError as error:
         return replace(review, session=reviewer.id if reviewer else "", problem=error.message)
     finally:
@@ -90,5 +97,5 @@ def _verdict(review: Review, result: TurnResult) -> Review:
         return replace(review, problem="its reply was cut short")
     if passed := rounds.passes(reply):
         return replace(review, status="passed")
-    problem = "" if passed is False else f"its last line is neither {rounds.PASS} nor {rounds.FAIL}"
+    problem = "" if passed is False else _NO_VERDICT
     return replace(review, findings=reply[:_FINDINGS_CHARACTERS], problem=problem)

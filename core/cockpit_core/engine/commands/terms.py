@@ -44,7 +44,11 @@ def validate(parts: Parts, peer: Peer, subagent: Subagent, cwd: str, given: Term
     terms = given.over(subagent.terms.over(parts.projects.at(cwd).terms))
     check_countable(subagent, terms)
     for name in terms.review or ():
-        reviewer = parts.subagents.resolve(peer.env, name)
+        try:
+            reviewer = parts.subagents.resolve(peer.env, name)
+        except CockpitError as error:
+            where = "The reviewers given" if given.review else "`review` in the config"
+            raise CockpitError(error.code, f"{where} cannot be used. {error.message}") from None
         check_countable(reviewer, reviewer.terms)
     if (check := given.check) and (len(check) > _LONGEST_CHECK or "\0" in check):
         message = f"A check is a shell line of at most {_LONGEST_CHECK:,} characters."
@@ -100,7 +104,9 @@ def judge_check(parts: Parts, session: Session) -> None:
 def check_at_rest(session: Session, verb: str) -> None:
     if session.is_busy:
         doing = "is in a turn" if session.turn else "is being checked, or has a turn to come"
-        message = f"Session {session.id} {doing}. Wait for it or cancel it, then {verb}."
+        message = (
+            f"Session {one_line(session.name, 60)} {doing}. Wait for it or cancel it, then {verb}."
+        )
         raise CockpitError(Code.SESSION_BUSY, message)
 
 
