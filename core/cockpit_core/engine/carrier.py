@@ -40,7 +40,8 @@ class Carrier:
         for group, values in groups.items():
             changing = {}
             for key, value in values.items():
-                if (kind := type(value)) is MethodType or id(value) in names:
+                kind: type = type(value)
+                if kind is MethodType or id(value) in names:
                     continue  # wiring, which the constructor makes
                 if not (len(cast(str, value)) > _SHORT if kind is str else _is_fixed(kind)):
                     changing[key] = value
@@ -108,8 +109,9 @@ class _Pickler(pickle.Pickler):
             return NotImplemented
         if isinstance(value, Struct):
             return _by_name, (type(value), asdict(value))
-        if (fields := _dataclass_fields(type(value))) is not None:
-            return _by_name, (type(value), {name: getattr(value, name) for name in fields})
+        kind: type = type(value)
+        if (fields := _dataclass_fields(kind)) is not None:
+            return _by_name, (kind, {name: getattr(value, name) for name in fields})
         if isinstance(value, asyncio.Event):
             return _event, (value.is_set(),)
         if isinstance(value, asyncio.Future):
