@@ -29,7 +29,7 @@ def acpx_rate(lab, acpx):
 
     def spent():
         ended = resource.getrusage(resource.RUSAGE_CHILDREN)
-        return ended.ru_utime + ended.ru_stime + sum(map(bench_engine.cpu, owners()))
+        return ended.ru_utime + ended.ru_stime + bench_engine.cpu(owners())
 
     def cost(*arguments):
         before = spent()
