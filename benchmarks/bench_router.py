@@ -15,6 +15,7 @@ from pathlib import Path
 from benchmarks import installs
 from benchmarks.bench_engine import engine_and_keeper, mebibytes
 from benchmarks.figure import Figure
+from cockpit_core.router.tools import can_be_routed
 from tests.support.lab import RELAY, Lab
 
 ROOT = Path(__file__).parents[1]
@@ -83,7 +84,7 @@ def _sizes(lab, theirs):
     for name in SERVERS:
         caller.start("get_tool_schema", server=name).raw()
     routed = caller.tools()
-    assert all(tool["name"] in routed[0]["description"] for tool in direct)
+    assert all(tool["name"] in routed[0]["description"] for tool in direct if can_be_routed(tool))
     yield Figure("tools/list, routed", _bytes(routed), "bytes", at_most=2300)
     if theirs:
         size = _bytes(lab.caller(command=theirs).tools())

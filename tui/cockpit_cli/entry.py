@@ -21,15 +21,15 @@ def main() -> None:
         bridge()
         return
     login_shell.adopt_variables()
-    if arguments == ["ls", "--summary"]:
-        from cockpit_cli.summary import print_summary
+    gc.set_threshold(20_000)  # loading makes no garbage, and looking for it takes 5 ms
+    try:
+        if arguments == ["ls", "--summary"]:
+            from cockpit_cli.summary import print_summary
 
-        print_summary()
-    else:
-        gc.set_threshold(20_000)  # loading makes no garbage, and looking for it takes 5 ms
-        from cockpit_cli.main import cockpit
+            print_summary()
+        else:
+            from cockpit_cli.main import cockpit
 
-        try:
             cockpit(prog_name="cockpit")
-        finally:
-            gc.freeze()  # Python's collection at exit is a sixth of a short command's time
+    finally:
+        gc.freeze()  # Python's collection at exit is a sixth of a short command's time

@@ -237,7 +237,7 @@ class Server:
     def _status(self) -> Json:
         sessions, store = self._engine.parts.registry, self._engine.parts.store
         states = [session.state for session in sessions.open.values()]
-        unread = [each.record for each in sessions.where(lambda record: record.unread, unread=True)]
+        unread = [each.record for each in sessions.unread()]
         failed = sum(
             has_failed(record.error, record.last_turn) or record.verdicts.status == "failed"
             for record in unread

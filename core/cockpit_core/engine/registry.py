@@ -38,6 +38,7 @@ class Registry:
         self._by_key: WeakValueDictionary[int, Session] = WeakValueDictionary()
         self._by_id: WeakValueDictionary[str, Session] = WeakValueDictionary()
         self._claims: dict[int, Claim] = {}  # what the store does not know of closed sessions
+        self._unread: set[int] | None = None  # keys, once they have been asked for
         self._context = Context(
             now=clock.now,
             monotonic=time.monotonic,
@@ -60,6 +61,8 @@ class Registry:
 
     def add(self, record: SessionRecord) -> Session:
         self._count += 1
+        if self._unread is not None and record.unread:
+            self._unread.add(record.key)
         return self._load(record)
 
     def get(self, key: int) -> Session | None:
@@ -94,6 +97,15 @@ class Registry:
             after = page[-1].key
             # A page at once, so that no record goes stale while its reader awaits something.
             yield from [self._load(r) for r in page if r.key not in loaded and test(r)]
+
+    def unread(self) -> list[Session]:
+        """A status bar asks again and again, so the store is searched only once."""
+        if self._unread is None:
+            with suppress(CockpitError):
+                found = self.all_where(lambda record: record.unread, unread=True)
+                self._unread = {session.key for session in found}
+        keys = self._unread if self._unread is not None else self.open
+        return [each for key in keys if (each := self.get(key)) and each.record.unread]
 
     def last_owned_by(self, owner: str) -> list[Session]:
         keys = sorted(key for key, claim in self._claims.items() if claim.last_owner == owner)
@@ -185,6 +197,8 @@ class Registry:
         in_use = session.is_open or session.is_busy
         _keep(self.active, session, bool(in_use or session.requests.grants or owed))
         _keep(self.unattended, session, bool(session.record.due or session.record.checking))
+        if self._unread is not None:
+            (self._unread.add if session.record.unread else self._unread.discard)(key)
         if session.id:
             self._by_id[session.id] = session
         if ownership.last_owner or ownership.held:
