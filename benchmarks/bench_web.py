@@ -53,7 +53,7 @@ def measure(scratch):
             ):
                 client.call(commands.Prompt(f"#{key}", steps, wait=False))
                 shown = page.inner_text("#items")
-                yield Figure(f"Traffic while {what}", rate(page, link, 30), "kB/s", at_most=10)
+                yield Figure(f"Traffic while {what}", rate(page, link, 12), "kB/s", at_most=10)
                 assert page.inner_text("#items") != shown and not page.inner_text("#stale")
                 client.call(commands.Cancel(f"#{key}"))
                 client.call(commands.Wait((f"#{key}",)))

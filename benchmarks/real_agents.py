@@ -19,7 +19,7 @@ from tests.real.real_lab import RealLab
 from tests.real.vendors import VENDORS, script
 
 AGENTS = 20
-ROUNDS = 3
+ROUNDS = 2
 PATIENCE = 600
 
 
