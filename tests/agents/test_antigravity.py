@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from cockpit_core.model.calls import ToolCall
-from cockpit_core.model.errors import CockpitError, Code
+from cockpit_core.model.errors import CockpitError, Code, Failure
 from cockpit_core.model.items import Kind
 from tests.agents import antigravity_stand_in
 from tests.agents.running import in_loop, running
@@ -93,6 +93,16 @@ async def test_one_conversation_outlasts_a_change_a_cancel_an_error_and_a_crash(
         await revived.play("two")
     assert revived.id == session.id and revived.items(Kind.NOTICE) == []
     assert conversations(lab) == [["one", "hang", "fail", "crash", "two"]]
+
+
+@in_loop
+async def test_the_exit_of_a_process_that_is_being_replaced_is_no_crash(lab):
+    async with agy(lab) as session:
+        await session.play("fail")
+        session.send("again")
+        session.agent.parts()["channel"].ended(Failure(Code.SUBAGENT_EXITED, "It exited."))
+        await session.until(lambda: session.exits or len(session.endings) == 2)
+        assert (session.exits, session.endings[-1].stop_reason) == ([], "end_turn")
 
 
 @in_loop

@@ -8,7 +8,7 @@ import pytest
 
 from cockpit_core.model.commands import Approve, Output, Pending, Wait
 from cockpit_core.model.sessions import State
-from tests.support.lab import COCKPIT, script
+from tests.support.lab import SH_COCKPIT, script
 from tests.support.terminal import ENTER
 
 CHOOSE = re.compile(r"then Enter:\s*\Z")
@@ -106,7 +106,7 @@ def test_a_script_cannot_approve_for_the_operator_but_a_terminal_can(desk):
 def test_a_terminal_is_shown_the_whole_diff_when_the_prompt_came_on_a_pipe(desk):
     text = "".join(f"row {number}\n" for number in range(100))
     steps = shlex.quote(script({"write": "piped.txt", "text": text}))
-    line = f"printf %s {steps} | {COCKPIT} run coder > reply.txt"
+    line = f"printf %s {steps} | {SH_COCKPIT} run coder > reply.txt"
     terminal = desk.lab.terminal(command=("sh", "-c", line), columns=80, rows=24)
     terminal.wait_for(CHOOSE)
     assert all(f"+row {number}\x1b".encode() in terminal.output for number in range(100))

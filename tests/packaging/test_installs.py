@@ -16,6 +16,7 @@ from cockpit_core import __version__
 from cockpit_core.client import dial
 from cockpit_core.client.home import PROTOCOL
 from cockpit_core.demo.stage import PACE_VARIABLE
+from tests.support.lab import SH_PYTHON
 from tests.support.machines import Machines
 from tests.support.scripted import write_program
 from tests.web.served import serving
@@ -204,7 +205,7 @@ def test_hosts_add_installs_this_version_on_a_host_that_lacks_it(uv, lab):
         own_uv = f"{shlex.join(map(str, uv[:1] + uv[2:]))}"
         write_program(
             box.bin / "uv",
-            f'exec env {as_installer} {places} UV_PYTHON={sys.executable} {own_uv} "$@"',
+            f'exec env {as_installer} {places} UV_PYTHON={SH_PYTHON} {own_uv} "$@"',
         )
         (box.user_home / ".profile").write_text(f"PATH={box.bin}:/usr/bin:/bin")
         done = lab.run("hosts", "add", "box", "--command", box.way, input="y\n", timeout=600)

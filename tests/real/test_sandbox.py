@@ -2,7 +2,6 @@
 
 import base64
 import json
-import sys
 import threading
 from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, HTTPServer
@@ -14,7 +13,7 @@ from tests.real.conversation import Conversation
 from tests.real.real_lab import RealLab
 from tests.real.vendors import VENDORS, call
 from tests.router.rig import save
-from tests.support.lab import RELAY, ToolError, until
+from tests.support.lab import RELAY, SH_PYTHON, ToolError, until
 
 every_agent = pytest.mark.parametrize("adapter", VENDORS)
 
@@ -68,9 +67,7 @@ def test_it_edits_tests_and_commits_and_can_do_no_harm(real, adapter, uid):
     worktree = Path(status["worktree"]["path"])
     assert status["guard"].startswith("sandboxed, writes only its worktree, open network")
 
-    work = (
-        f"{sys.executable} -m pytest -q && git add -A && git commit -qm Answer && echo ALL-$((6*7))"
-    )
+    work = f"{SH_PYTHON} -m pytest -q && git add -A && git commit -qm Answer && echo ALL-$((6*7))"
     steps = vendor.write(str(worktree / "answer.py"), "X = 1"), vendor.shell(work)
     assert talk.play(*steps, vendor.shell("sh try.sh"), "Done.")["status"] == "done"
 
@@ -118,9 +115,7 @@ def test_with_no_host_listed_it_reaches_its_model_and_its_routed_tools(tmp_path_
         write = {"tool": "write_file", "arguments": {"path": "note.txt", "content": "routed"}}
         steps = (
             vendor.mcp("cockpit_router", "invoke_tool", server="files", **write),
-            vendor.shell(
-                f"{sys.executable} -c 'import urllib.request as w; w.urlopen(\"{UNLISTED}\")'"
-            ),
+            vendor.shell(f"{SH_PYTHON} -c 'import urllib.request as w; w.urlopen(\"{UNLISTED}\")'"),
         )
         assert talk.play(*steps, "Done.")["status"] == "done"
         assert (real.project / "note.txt").read_text() == "routed"

@@ -7,11 +7,12 @@ from pathlib import Path
 
 import tomli_w
 
+from tests.support.lab import SH_PYTHON
 from tests.support.scripted import write_atomically
 from tests.support.waiting import until
 
 PLAIN_SERVER = Path(__file__).with_name("plain_server.py")
-BROWSER = f"{sys.executable} -S -c 'import sys, urllib.request as r; r.urlopen(sys.argv[1])'"
+BROWSER = f"{SH_PYTHON} -S -c 'import sys, urllib.request as r; r.urlopen(sys.argv[1])'"
 
 
 class RoutedError(Exception):

@@ -7,7 +7,7 @@ import pytest
 
 from cockpit_core.model.router import EnableServer, RouterServers
 from tests.router.rig import RoutedError, catalog, invoke, result_of, save
-from tests.support.lab import RELAY, RpcError, alive, until
+from tests.support.lab import SH_RELAY, RpcError, alive, until
 from tests.support.scripted import write_program
 
 
@@ -96,7 +96,7 @@ def test_a_missing_program_works_as_soon_as_it_is_installed(lab, plain):
     caller = lab.caller("--router")
     with pytest.raises(RoutedError, match="was not found"):
         invoke(caller, "late", "echo", text="hi")
-    write_program(lab.bin / "late-server", f'exec {notes["command"]} "$@"')
+    write_program(lab.bin / "late-server", f'exec "{notes["command"]}" "$@"')
     assert invoke(caller, "late", "echo", text="hi") == "hi"
 
 
@@ -122,7 +122,9 @@ def test_disabling_lets_a_call_finish_and_then_stops_the_server(lab, plain, tmp_
 
 
 def test_the_cockpit_behind_a_wrapper_is_refused_too(lab):
-    write_program(lab.bin / "disguised", f"SUBAGENT_COCKPIT_HOME={lab.home} exec {RELAY} --router")
+    write_program(
+        lab.bin / "disguised", f"SUBAGENT_COCKPIT_HOME={lab.home} exec {SH_RELAY} --router"
+    )
     save(lab, loop={"command": "disguised"})
     with pytest.raises(RoutedError, match="the cockpit itself"):
         invoke(lab.caller("--router"), "loop", "get_tool_schema")

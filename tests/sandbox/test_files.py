@@ -2,7 +2,6 @@
 
 import ctypes
 import socket
-import sys
 import uuid
 
 import pytest
@@ -10,7 +9,7 @@ import pytest
 from cockpit_core.model import commands
 from cockpit_core.model.errors import CockpitError
 from tests.sandbox.conftest import SECRET
-from tests.support.lab import until
+from tests.support.lab import SH_PYTHON, until
 
 LOGINS = (
     *(".gnupg/private-keys-v1.d/a.key", ".aws/credentials", ".config/gh/hosts.yml", ".netrc"),
@@ -22,7 +21,7 @@ LOGINS = (
 
 
 def connect(address):
-    return f"{sys.executable} -c 'import socket; socket.socket(1).connect(\"{address}\")'"
+    return f"{SH_PYTHON} -c 'import socket; socket.socket(1).connect(\"{address}\")'"
 
 
 def test_it_writes_its_worktree_and_nothing_of_the_users(yard):
@@ -168,10 +167,10 @@ def test_a_socket_with_no_file_cannot_be_reached(yard):
 
 def test_programs_run_wherever_they_are_installed(yard):
     home, script = yard.home, '#!/bin/sh\ncat "$(dirname "$(readlink -f "$0")")/../share/name"\n'
-    for name, folder in (("one", ".one"), ("two", ".local/share/two/1.0"), ("three", ".three")):
+    for name, folder in (("one", ".one"), ("two", ".local/share/two/1.0"), ("three", ".th ree")):
         yard.put(home / folder / "bin" / name, script, 0o755)
         yard.put(home / folder / "share/name", name)
-    yard.put(home / ".local/bin/wrapped", '#!/bin/sh\nexec "$HOME/.three/bin/three"\n', 0o755)
+    yard.put(home / ".local/bin/wrapped", '#!/bin/sh\nexec "$HOME/.th ree/bin/three"\n', 0o755)
     (home / ".local/bin/two").symlink_to("../share/two/1.0/bin/two")
     yard.put(home / ".grok/bin/four", "#!/bin/sh\nprintf four\n", 0o755)
     yard.put(home / ".local/bin/leaky", "#!/bin/sh\nexec env T=$(cat ~/.tokens/t) true\n", 0o755)

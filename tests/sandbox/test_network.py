@@ -4,7 +4,6 @@ import datetime
 import ipaddress
 import json
 import ssl
-import sys
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -15,7 +14,7 @@ from cryptography.hazmat.primitives.asymmetric import ec
 
 from cockpit_core.model import commands
 from cockpit_core.model.sessions import Role
-from tests.support.lab import until
+from tests.support.lab import SH_PYTHON, until
 
 CLIENT = """
 import sys, urllib.request as web
@@ -76,7 +75,7 @@ def serve(yard):
 
 
 def get(url, size="", env=""):
-    return f"{env} SSL_CERT_FILE=~/test.pem {sys.executable} ~/get.py '{url}' {size}"
+    return f"{env} SSL_CERT_FILE=~/test.pem {SH_PYTHON} ~/get.py '{url}' {size}"
 
 
 def test_it_is_open_by_default(yard, serve):

@@ -4,12 +4,11 @@ import json
 import os
 import shlex
 import signal
-import sys
 
 from cockpit_core.client import dial
 from cockpit_core.client.home import DOOR, HOME_VARIABLE
 from tests.router.rig import Plain, save
-from tests.support.lab import until
+from tests.support.lab import SH_PYTHON, until
 
 HELD = "echo once >>began; until test -e go; do sleep 0.02; done"
 
@@ -47,7 +46,7 @@ def test_a_routed_call_from_inside_waits_for_the_next_engine(yard):
             ("tools/call", {"name": "invoke_tool", "arguments": echo}),
         )
     )
-    relay = f"{HOME_VARIABLE}={DOOR} {sys.executable} -P -m cockpit_core.client.relay --router"
+    relay = f"{HOME_VARIABLE}={DOOR} {SH_PYTHON} -P -m cockpit_core.client.relay --router"
     answered = "until grep -q tools/call replies; do sleep 0.02; done"
     line = f"(echo {first}; {HELD}; echo {second}; touch sent; {answered}) | {relay} >replies"
     turn = inside.start(line)

@@ -1,6 +1,7 @@
 """A scratch world in which tests run the installed commands as a user would."""
 
 import os
+import shlex
 import shutil
 import signal
 import subprocess
@@ -21,11 +22,13 @@ from tests.support.scripted import VENDOR_OPTIONS, Scripted, script, write_atomi
 from tests.support.terminal import Terminal
 from tests.support.waiting import PATIENCE, alive, until
 
-__all__ = ["COCKPIT", "RELAY", "Lab", "RpcError", "ToolError", "alive", "script", "until"]
+__all__ = ["Lab", "RpcError", "ToolError", "alive", "script", "until"]
 
 COMMANDS = Path(sys.executable).parent
 COCKPIT = COMMANDS / "cockpit"
 RELAY = COMMANDS / "subagent-cockpit-mcp"
+# For a shell line: the checkout's path may hold spaces.
+SH_COCKPIT, SH_RELAY, SH_PYTHON = (shlex.quote(str(p)) for p in (COCKPIT, RELAY, sys.executable))
 
 # Each stand-in runs the program that the real ACP adapter would drive.
 _ACP_ADAPTERS = {

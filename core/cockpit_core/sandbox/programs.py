@@ -10,6 +10,7 @@ _SYSTEM_FOLDERS = ("/usr/bin", "/usr/sbin", "/bin", "/sbin")
 _LARGEST_WRAPPER = 4096
 _STARTING_LINE = re.compile(rb"\A#!.*|\bexec\s.*")
 _PATH = re.compile(r"(?<![\w}$/.-])(~|\$HOME|\$\{HOME\})?(/[^\s\"'`;|&<>()$\\,]+)")
+_QUOTED_PATH = re.compile(r"""(?<!['"])(['"])(\$HOME|\$\{HOME\})?(/[^'"`$\n]*? [^'"`$\n]*)\1""")
 _DEEPEST = 5  # a wrapper may start a wrapper
 
 
@@ -38,7 +39,9 @@ def installations(
 
 
 def paths_in(text: str, home: str) -> list[str]:
-    return [home + rest if start else rest for start, rest in _PATH.findall(text)]
+    """Quoted words may be one path with spaces in it, or a command line, so both are listed."""
+    found = [*_PATH.findall(text), *(each[1:] for each in _QUOTED_PATH.findall(text))]
+    return [home + rest if start else rest for start, rest in found]
 
 
 def _root(folder: str) -> str:

@@ -12,7 +12,7 @@ import pytest
 
 from cockpit_core.model.commands import Pending, Prompt
 from tests.policy.keys import press
-from tests.support.lab import COCKPIT, alive, script, until
+from tests.support.lab import COCKPIT, SH_COCKPIT, alive, script, until
 from tests.support.scripted import write_program
 from tests.support.terminal import ENTER, ESCAPE, TAB
 
@@ -132,7 +132,7 @@ def test_the_terminal_is_restored_for_the_editor_ctrl_z_and_detaching(bench):
     editor = bench.lab.bin / "editor"
     write_program(editor, 'echo EDITING; read more; echo " $more" >> "$1"; stty raw')
     shell = bench.terminal(command=["sh", "-i"], env={"EDITOR": editor, "PS1": "READY>"})
-    shell.send(f"{COCKPIT}{ENTER}")
+    shell.send(f"{SH_COCKPIT}{ENTER}")
     shell.wait_for("1 working")
     shell.send("idraft\x07")
     shell.wait_for("EDITING")
@@ -153,7 +153,7 @@ def test_the_terminal_is_restored_for_the_editor_ctrl_z_and_detaching(bench):
 
 
 def test_sigterm_restores_the_terminal(bench):
-    terminal = bench.terminal(command=["sh", "-c", f"{COCKPIT}; echo EXIT $?; read _"])
+    terminal = bench.terminal(command=["sh", "-c", f"{SH_COCKPIT}; echo EXIT $?; read _"])
     terminal.wait_for("no sessions yet")
     terminal.send("\x1a")
     terminal.wait_for("no shell to suspend to")
@@ -181,7 +181,7 @@ def test_a_crash_restores_the_terminal_and_shows_no_traceback(bench):
 @pytest.mark.parametrize("wrapper", ["exec {}", "trap '' HUP; {}; exit"], ids=["signal", "none"])
 def test_it_exits_when_its_terminal_vanishes(bench, wrapper):
     bench.start("flood 100000 50")
-    terminal = bench.terminal(command=["sh", "-c", wrapper.format(COCKPIT)], columns=80, rows=24)
+    terminal = bench.terminal(command=["sh", "-c", wrapper.format(SH_COCKPIT)], columns=80, rows=24)
     terminal.wait_for("rate limiting")
     terminal.hang_up()
     assert terminal.process.wait(60) == 128 + signal.SIGHUP
@@ -262,7 +262,7 @@ def test_copying_uses_osc_52_and_offers_other_ways(bench):
 def test_in_tmux_copying_fills_its_buffer_and_clicks_and_notifications_pass_through(bench):
     bench.start(script({"ask": "make it so"}))
     tmux = ["tmux", "-u", "-S", bench.lab.sockets / "tmux", "-f", os.devnull]
-    terminal = bench.terminal(command=[*tmux, "new-session", COCKPIT], columns=80, rows=24)
+    terminal = bench.terminal(command=[*tmux, "new-session", SH_COCKPIT], columns=80, rows=24)
     try:
         terminal.wait_for("$ make it so")
         terminal.send(ENTER + "y")

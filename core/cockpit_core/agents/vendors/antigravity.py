@@ -123,7 +123,8 @@ class _StreamChannel(BridgedChannel):
         self._bridge.from_agy(message)
 
     def ended(self, failure: Failure) -> None:
-        if not self._bridge.exited():
+        is_replaced = self._next_flags is not None  # it left just ahead of being stopped
+        if not (is_replaced or self._bridge.exited()):
             super().ended(failure)
 
     async def close(self) -> None:
