@@ -210,7 +210,7 @@ def test_an_isolated_home_takes_an_empty_config_and_names_a_broken_one(tmp_path,
     [
         ("""'git push; grep ''^a'""", "git push; grep ^a"),
         (r'''"touch \"a'b\" 'c"'!'"'"''', """touch "a'b" 'c!'"""),
-        ("""'my ''program'""", None),  # that file exists
+        ("""'my ''program'""", "'my ''program'\nmy program"),  # that file exists, so both
         (""""echo '$(touch x)'"'y\'""", None),  # unquoted, it would look harmless
         ("""'ls' '-l'""", None),
     ],

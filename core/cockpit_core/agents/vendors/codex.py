@@ -207,12 +207,13 @@ def _unquoted(command: str, cwd: str) -> str:
     """The script of `bash -lc SCRIPT`, where codex-acp 2.14 has left it quoted. Otherwise "".
 
     It does that when the quoting has several parts, as for `grep '^a'` or `echo "it's $1"`. Rules
-    would take the whole script for the name of a program, which it is only if that file exists.
+    would take the whole script for the name of a program. If there is such a file it may be either,
+    and an agent can make one, so rules are given both.
     """
     if not _QUOTED_IN_PARTS.fullmatch(command):
         return ""
     (script,) = shlex.split(command)
-    return "" if os.path.lexists(os.path.join(cwd, script)) else script
+    return f"{command}\n{script}" if os.path.lexists(os.path.join(cwd, script)) else script
 
 
 def _asks_for_permissions(params: Json) -> bool:

@@ -82,7 +82,9 @@ async def _handed_over(parts: Parts, peer: Peer, source: Session, what: str) -> 
         if result.next_offset:
             body += f"\n\n[cut here; `cockpit show {source.id}` has the rest]"
     if not body:
-        message = f"Session {source.id} has no {what} to forward yet. Let it finish a turn."
+        has_ended = what == "diff" and source.record.last_turn and not source.is_busy
+        why = "It has changed no file." if has_ended else "Let it finish a turn."
+        message = f"Session {source.id} has no {what} to forward. {why}"
         raise CockpitError(Code.INVALID_STATE, message)
     return body
 
