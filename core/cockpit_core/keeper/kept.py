@@ -136,7 +136,7 @@ class Kept:
     def _flow(self) -> None:
         """Send what the engine has room for, and read on if there is room for more."""
         is_gathering = self._streak >= _STREAK
-        if not is_gathering:
+        if not (is_gathering and self._is_release_due):
             self._send()
         if not self._stdout.closed:
             read = self._read if self._has_room or self._discarding else None
@@ -182,11 +182,7 @@ class Kept:
 
     def _release(self) -> None:
         self._is_release_due = False
-        if self._streak < _STREAK or time.monotonic() - self._last_read > _STREAK_GAP_SECONDS:
-            self._end_streak()
-        else:
-            self._send()
-            self._release_later()
+        self._send()
 
     def _end_streak(self) -> None:
         self._streak = 0

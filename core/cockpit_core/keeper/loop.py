@@ -8,17 +8,17 @@ from collections.abc import Callable
 
 Callback = Callable[[], object]
 
-_POLL_SECONDS = 0.005
+_POLL_SECONDS = 0.008
 
 
 class Loop:
     def __init__(self) -> None:
         self._selector = selectors.DefaultSelector()
         self._polled = selectors.DefaultSelector()
-        self._is_polling = False
         self._watched: dict[int, tuple[Callback | None, Callback | None, bool]] = {}
         self._timers: list[tuple[float, int, Callback]] = []
         self._numbers = itertools.count()
+        self._await_polled()
 
     @property
     def polled_count(self) -> int:
@@ -34,7 +34,7 @@ class Loop:
     ) -> None:
         """With neither callback, the descriptor is no longer watched.
 
-        Those that are `polled` wake nobody. They are looked at together every few milliseconds.
+        Those that are `polled` are served together, and then not again for a few milliseconds.
         """
         if (before := self._watched.get(fd)) == (read, write, polled):
             return
@@ -45,9 +45,6 @@ class Loop:
             self._watched[fd] = read, write, polled
             events = (selectors.EVENT_READ if read else 0) | (selectors.EVENT_WRITE if write else 0)
             (self._polled if polled else self._selector).register(fd, events)
-            if polled and not self._is_polling:
-                self._is_polling = True
-                self.later(_POLL_SECONDS, self._poll)
 
     def later(self, seconds: float, callback: Callback) -> None:
         heapq.heappush(self._timers, (time.monotonic() + seconds, next(self._numbers), callback))
@@ -59,11 +56,13 @@ class Loop:
         while self._timers and self._timers[0][0] <= now:
             heapq.heappop(self._timers)[2]()
 
+    def _await_polled(self) -> None:
+        self.watch(self._polled.fileno(), self._poll)
+
     def _poll(self) -> None:
+        self.watch(self._polled.fileno())
         self._serve(self._polled.select(0))
-        self._is_polling = self.polled_count > 0
-        if self._is_polling:
-            self.later(_POLL_SECONDS, self._poll)
+        self.later(_POLL_SECONDS, self._await_polled)
 
     def _serve(self, ready: list[tuple[selectors.SelectorKey, int]]) -> None:
         watched = self._watched.get  # an earlier callback may have closed a descriptor
