@@ -6,7 +6,6 @@ import re
 import shlex
 import subprocess
 import sys
-import tarfile
 import zipfile
 from pathlib import Path
 
@@ -123,8 +122,8 @@ def test_an_upgrade_from_one_wheel_to_the_next_goes_on_with_a_turn(lab, uv, buil
     tools, commands = lab.root / "tools", lab.root / "installed"
     cockpit, later = commands / "cockpit", "99.0.0"
 
-    with tarfile.open(built["sdist"]) as sdist:
-        sdist.extractall(lab.root / "next", filter="data")
+    (lab.root / "next").mkdir()
+    run("tar", "-xzf", built["sdist"], "-C", lab.root / "next")
     (source,) = (lab.root / "next").iterdir()
     for name, before, after in (
         ("__init__.py", __version__, later),
