@@ -6,6 +6,7 @@ import shutil
 import pytest
 
 from cockpit_core.model.errors import CockpitError
+from cockpit_core.workspace import checkpoints
 
 
 def actions(undone):
@@ -113,7 +114,23 @@ def test_only_what_the_preview_showed_is_undone(main):
     assert main.read("two.txt") == "2"
 
 
-def test_checkpoints_outlast_git_gc_and_the_sweep_of_other_sessions(main):
+def test_the_first_checkpoint_of_a_large_repository_writes_no_file_for_each_folder(main):
+    for number in range(1500):
+        main.write(f"folder{number // 10}/file{number}.txt", "same\n")
+    main.git("add", ".")
+    main.git("commit", "-m", "Many")
+    session = main.session()
+    with session.turn():
+        main.write("folder7/file70.txt", "new\n")
+    assert len([*main.home.rglob("objects/??/*")]) < 10
+    assert session.paths(1) == ["folder7/file70.txt"]
+
+
+@pytest.mark.parametrize("packed", [False, True])
+def test_checkpoints_outlast_git_gc_and_the_sweep_of_other_sessions(main, monkeypatch, packed):
+    if packed:
+        monkeypatch.setattr(checkpoints, "_LARGE_INDEX", 0)
+    main.commit("folder/kept.txt", "kept\n")
     main.commit("amended.txt", "only in a commit that goes\n")
     main.write("staged.txt", "only in the index\n")
     main.git("add", "staged.txt")

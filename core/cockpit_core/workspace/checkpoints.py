@@ -27,6 +27,7 @@ from cockpit_core.workspace.survey import Special, Survey, copy_index, reader, s
 
 LARGEST_HASHED = 512 * 2**20  # a larger file is known by its size and time
 _SETTLED_SECONDS = 2  # until then, a file could change again without its times changing
+_LARGE_INDEX = 100_000  # bytes, or about a thousand files
 _CONVERSIONS = ("filter", "text", "eol", "ident", "working-tree-encoding")
 LFS_POINTER = b"version https://git-lfs.github.com/spec/v1\n"
 
@@ -80,6 +81,8 @@ class _Reading:
         if (now := _index_stamp(self._top)) != memo.index:
             (self._cache / "memo").unlink(missing_ok=True)
             memo = _Memo(now, copy_index(self._git, index), memo.files)
+            if index.stat().st_size > _LARGE_INDEX and not store.has_pack:
+                self._pack_trees()
         found = survey(self._git, index, memo.special, store.folder.parent.parent)
         overlay = self._entries(found.suspects, memo)
         uncommitted = {path: entry for path, entry in overlay.items() if entry}
@@ -97,6 +100,13 @@ class _Reading:
         if (data := encode(memo)) != remembered:
             write_whole(self._cache / "memo", data)
         return checkpoint, found
+
+    def _pack_trees(self) -> None:
+        """Else git writes and syncs a file for each folder, as it still does if this fails."""
+        if top := self._git.ask("rev-parse", "--quiet", "--verify", "HEAD^{tree}"):
+            self._store.borrow_for(Checkpoint(top, self._objects))
+            with suppress(GitError):  # a partial clone may lack trees
+                self._store.pack_trees(top)
 
     def _nested(self, paths: list[str]) -> dict[str, Checkpoint]:
         nested = {}

@@ -126,6 +126,16 @@ class Store:
             pack = self.git.data("pack-objects", "--quiet", "--stdout", "--window=0", given=chosen)
             self.alone("unpack-objects", "-q", given=pack)
 
+    def pack_trees(self, top: str) -> None:
+        """Copy a borrowed tree and those below it, into a pack that lasts as long as the store."""
+        options = ("--objects", "--no-object-names", "--filter=blob:none")
+        names = self.git.data("rev-list", *options, top)
+        self.git("pack-objects", "--quiet", "--window=0", f"{self.objects}/pack/pack", given=names)
+
+    @property
+    def has_pack(self) -> bool:
+        return any(self.objects.glob("pack/*.idx"))
+
     def tree(
         self, entries: Mapping[str, Entry | None], index: Path | None = None, git: Git | None = None
     ) -> str:
@@ -141,7 +151,7 @@ class Store:
             git("update-index", "-z", "--index-info", given=terminated(gone + put))
 
     def sweep(self, trees: set[str], blobs: set[str]) -> None:
-        """Remove all that these do not need. Nothing else may be using the store."""
+        """Remove each loose object that these do not need. Nothing else may be using the store."""
         options = ("--objects", "--no-object-names", "--missing=allow-any", "--stdin")
         given = "".join(f"{tree}\n" for tree in trees if self.holds(tree))
         needed = blobs.union(self.alone("rev-list", *options, given=given).split() if given else ())
