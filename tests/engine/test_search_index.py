@@ -19,7 +19,7 @@ from cockpit_core.model import commands as c
 from cockpit_core.model.record import SessionRecord
 from cockpit_core.model.sessions import Role
 from cockpit_core.store import queries, schema, writes
-from cockpit_core.store.records import Batch, DeletionRow
+from cockpit_core.store.records import Batch, DeletionRow, Selection
 from cockpit_core.views.items import searched_texts
 from tests.engine.puppet import Stage
 from tests.support.lab import until
@@ -73,6 +73,7 @@ def small_parts(monkeypatch):
     for name, value in (("LEAST", 1000), ("FULL", 16_000), ("_PAGE", 2000), ("_PERIOD", 3600)):
         monkeypatch.setattr(index, name, value)
     monkeypatch.setattr(candidates, "_MOST_LISTED", 20)
+    monkeypatch.setattr(candidates, "_BATCH", 7)
     monkeypatch.setattr(files.Files, "free_bytes", lambda _: 2**40)
 
 
@@ -114,7 +115,11 @@ def indexed_trigrams(home):
 def check(stage):
     with closing(schema.connect(stage.home / "cockpit.db", read_only=True)) as database:
         places = database.execute("SELECT session, position FROM items").fetchall()
-        texts = {place: [*searched_texts(queries.item_at(database, *place))] for place in places}
+        texts = {
+            (key, item.position): [*searched_texts(item)]
+            for key in {key for key, _ in places}
+            for item in queries.items(database, key, Selection(limit=len(places))).items
+        }
     for text in SOUGHT:
         pattern = re.compile(re.escape(text), re.IGNORECASE)
         wanted = sorted((at for at in places if any(map(pattern.search, texts[at]))), reverse=True)
@@ -134,11 +139,11 @@ def test_letters_that_a_search_takes_as_equal_are_equal_in_the_index():
 def test_an_indexed_search_reads_only_what_may_hold_the_text(home, monkeypatch):
     with Stage(home) as stage:
         check(stage)
-        read, item_at = [], queries.item_at
-        monkeypatch.setattr(queries, "item_at", lambda *a: read.append(a[1:]) or item_at(*a))
+        read, items_at = [], queries.items_at
+        monkeypatch.setattr(queries, "items_at", lambda *a: read.append(a[1:3]) or items_at(*a))
         for text in ("nothing", "ничего", "無", "ЖУК", "Ж"):
             stage.call(OPERATOR, c.Search(text))
-    assert read == [(2, 0), (2, 0)]
+    assert read == [(2, [0]), (2, [0])]
     assert {stat.S_IMODE(path.stat().st_mode) for path in parts(home)} == {0o600}
     assert stat.S_IMODE((home / "search").stat().st_mode) == 0o700
 

@@ -1,7 +1,7 @@
 """The statements that read the database."""
 
 import sqlite3
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing
 from typing import Any, NamedTuple
 
@@ -105,10 +105,14 @@ def item(database: Database, session: int, item_id: str) -> Item | None:
     return _item(rows[0]) if rows else None
 
 
-def item_at(database: Database, session: int, position: int) -> Item | None:
-    query = f"SELECT {_ITEM} FROM items WHERE session = ? AND position = ?"
-    rows = database.execute(query, (session, position)).fetchall()
-    return _item(rows[0]) if rows else None
+def items_at(
+    database: Database, session: int, positions: list[int], passes: Callable[[str, str], bool]
+) -> Iterator[Item]:
+    """The newest first. Only those whose kind and stored data pass are decoded."""
+    query = f"""SELECT {_ITEM} FROM items WHERE session = ?
+        AND position IN (SELECT value FROM json_each(?)) ORDER BY position DESC"""
+    with closing(database.execute(query, (session, str(positions)))) as rows:
+        yield from (_item(row) for row in rows if passes(row[1], row[4]))
 
 
 def items(database: Database, session: int, wanted: Selection) -> Page:

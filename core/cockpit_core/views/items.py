@@ -131,7 +131,10 @@ def details_of(item: Item, cwd: str) -> list[CallPart]:
 
 
 def searched_texts(item: Item) -> Iterator[str]:
-    """The words of people and agents in an item, uncut. No secret answer is among them."""
+    """The words of people and agents in an item, uncut. No secret answer is among them.
+
+    For a call or a message, the search's `Sieve` counts on each word being in the stored data.
+    """
     match body := item.body:
         case ToolCall():
             yield body.title
