@@ -25,11 +25,21 @@ def test_help_lists_every_command_and_imports_none(lab):
 
 def test_the_summary_and_the_status_start_no_engine(lab):
     printed, modules = imported_by(lab, "ls", "--summary")
-    assert printed == "idle\n" and not modules & {"click", "asyncio", "msgspec", "typing"}
+    assert printed == "idle\n"
+    assert not modules & {"click", "asyncio", "msgspec", "socket", "typing"}
     assert json.loads(lab.run("ls", "--summary", "--json").stdout)["working"] == 0
     assert json.loads(lab.run("engine", "status", "--json").stdout)["pid"] is None
     assert lab.run("engine", "stop").stdout == "No engine was running.\n"
     assert list(lab.home.iterdir()) == []
+
+
+def test_ordinary_commands_load_nothing_slow_that_few_of_them_need(lab):
+    modules = {ENTRIES[name].module for name in ("ls", "run", "show", "pending", "diff", "digest")}
+    names = ", ".join(f"cockpit_cli.{module}" for module in modules)
+    done = lab.execute(sys.executable, "-c", f"import sys, {names}; print(*sys.modules)")
+    loaded = set(done.stdout.split())
+    assert "cockpit_cli.turns" in loaded, done.stderr
+    assert not loaded & {"dataclasses", "difflib", "hashlib", "tempfile", "tomllib", "rich"}
 
 
 def test_with_no_terminal_the_cockpit_says_to_use_ssh_t(lab):

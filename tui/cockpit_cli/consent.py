@@ -3,9 +3,9 @@
 import os
 import sys
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 
 import click
+from msgspec import Struct
 
 from cockpit_cli.failures import Exit
 from cockpit_cli.printing import F, Styled, note, say
@@ -37,8 +37,7 @@ def confirm_loss(question: str, *, dry_run: bool, as_json: bool) -> Exit | None:
     return Exit.DONE if dry_run else Exit.NEEDS_ANSWER
 
 
-@dataclass(frozen=True)
-class Consent:
+class Consent(Struct, frozen=True):
     yes: bool
     dry_run: bool
 

@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterator
 from functools import cache
 from html import escape
-from importlib import resources
 from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
@@ -74,6 +73,8 @@ def as_markdown(status: Status, items: list[Item]) -> str:
 
 
 def as_html(status: Status, items: list[Item]) -> str:
+    from importlib import resources  # which `show` need not load
+
     title = escape(one_line(status.summary.name))
     style = resources.files(__package__).joinpath("export.css").read_text(encoding="utf-8")
     facts = "".join(

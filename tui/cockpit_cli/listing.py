@@ -27,7 +27,6 @@ from cockpit_cli.usage import examples
 from cockpit_core.client import dial
 from cockpit_core.client.connection import Client
 from cockpit_core.client.home import find_home
-from cockpit_core.config.source import ConfigSource
 from cockpit_core.model.commands import GetSpending, Sessions
 from cockpit_core.model.results import Spending
 from cockpit_core.model.sessions import SessionSummary, State
@@ -152,6 +151,8 @@ async def _read(client: Client) -> tuple[list[SessionSummary], Spending | None]:
 
 def _is_here(session: SessionSummary) -> bool:
     if session.host:
+        from cockpit_core.config.source import ConfigSource  # 7 ms that most lists do not need
+
         host = ConfigSource(Path(find_home())).current().hosts.get(session.host)
         there = host and host.there(os.getcwd())
         pattern = re.escape(f"{there}/").replace(r"\~", ".*", 1)

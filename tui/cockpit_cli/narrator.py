@@ -6,8 +6,9 @@ import shutil
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from typing import TextIO
+
+from msgspec import Struct
 
 from cockpit_cli import printing
 from cockpit_cli.blocks import Block, detail_blocks, heading_of, prose_of, step_blocks
@@ -24,8 +25,7 @@ _SET_APART = ("prompt", "message", "thought", "turn")
 _PROMPT_LINES = 12  # of a long prompt, unless all detail is wanted
 
 
-@dataclass(frozen=True)
-class NarratorOptions:
+class NarratorOptions(Struct, frozen=True):
     """What a narrator prints, and where."""
 
     messages: bool = True
@@ -34,8 +34,7 @@ class NarratorOptions:
     detail: bool = False  # thoughts, diffs and the output of commands
 
 
-@dataclass
-class _Message:
+class _Message(Struct):
     taken: int = 0  # characters of the item
     held: str = ""  # taken, and not printed until we know what follows
     started: bool = False

@@ -6,7 +6,6 @@ import sys
 import time
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import click
@@ -31,8 +30,7 @@ from cockpit_core.model.tasks import DUE
 from cockpit_core.views import figures
 
 
-@dataclass(frozen=True)
-class TurnOptions:
+class TurnOptions(NamedTuple):
     """The options of every command that starts a turn."""
 
     no_wait: bool

@@ -30,7 +30,6 @@ from cockpit_cli.printing import Styled, json_option, note, print_json, say, say
 from cockpit_cli.terms import terms_options
 from cockpit_cli.usage import examples
 from cockpit_core.client.connection import Client
-from cockpit_core.config.text_files import read_text
 from cockpit_core.model import commands
 from cockpit_core.model.checks import Verdicts
 from cockpit_core.model.errors import CockpitError, Code
@@ -38,7 +37,6 @@ from cockpit_core.model.tasks import Terms
 from cockpit_core.model.text import one_line
 from cockpit_core.views import checks
 from cockpit_core.views.figures import plural
-from cockpit_core.views.task_lists import read_list
 from cockpit_core.views.tasks import line_of
 
 
@@ -81,6 +79,9 @@ def queue(
     A task is a line, a bullet, a number or an empty checkbox, with what is indented under it.
     Headings and ticked items are not tasks.
     """
+    from cockpit_core.config.text_files import read_text
+    from cockpit_core.views.task_lists import read_list
+
     found = read_list(read_stdin() if file == "-" else read_text(Path(file)))
     for line in found.prose[:5]:
         note(Styled("Not taken for a task: ", "dim"), one_line(line))

@@ -1,6 +1,5 @@
 """Commands that start a turn or wait for one: run, prompt, forward and wait."""
 
-import dataclasses
 import functools
 import sys
 from collections.abc import Awaitable, Callable
@@ -72,7 +71,7 @@ def _turn_options(command: Callable[..., None]) -> Callable[..., None]:
 
     @functools.wraps(command)
     def gather(**given: Any) -> None:
-        options = TurnOptions(*(given.pop(field.name) for field in dataclasses.fields(TurnOptions)))
+        options = TurnOptions(*map(given.pop, TurnOptions._fields))
         if options.no_wait and (options.close or options.timeout is not None):
             raise click.UsageError("--close and --timeout need the wait that --no-wait skips.")
         command(options=options, **given)

@@ -1,14 +1,15 @@
 """Find or start the engine and exchange the hello, whose shape never changes.
 
-The relay imports this, so it uses the standard library alone, and little of that.
+The relay imports this, so it uses the standard library alone, and little of that. A status bar
+is spared even `socket`, which adds 2 ms to what `_socket` takes to load.
 """
 
 from __future__ import annotations
 
+import _socket
 import errno
 import json
 import os
-import socket
 import sys
 import time
 
@@ -18,6 +19,7 @@ from cockpit_core.client import silence
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    import socket
     from typing import Any
 
 _PATIENCE = 30.0  # seconds; a busy machine needs many to start an engine
@@ -75,13 +77,15 @@ def connect(
     home: str, greeting: dict[str, Any], start: bool = True
 ) -> tuple[socket.socket, dict[str, Any]]:
     """A socket to the engine, past the hello, and the engine's welcome."""
+    import socket
+
     deadline, replaces = time.monotonic() + _PATIENCE, start
     wait = silence.Wait(home, _PATIENCE)
     while time.monotonic() < deadline:
         if reached := _exchange(home, greeting | {"start": replaces}):
             link, welcome = reached
             if not welcome.get("retiring") and not welcome.get("error"):
-                return link, welcome
+                return socket.socket(fileno=link.detach()), welcome
             link.close()
             if error := welcome.get("error"):
                 raise DialError(error["message"], error["code"])
@@ -104,6 +108,8 @@ def connect(
 
 
 def check_sockets() -> None:
+    import socket
+
     try:
         one, other = socket.socketpair()
         with one, other:
@@ -129,12 +135,14 @@ def is_running(home: str) -> bool:
 
 def listens(home: str) -> bool:
     """It never blocks."""
-    with socket.socket(socket.AF_UNIX) as probe:
+    probe = _socket.socket(_socket.AF_UNIX)
+    try:
         probe.setblocking(False)
-        try:
-            probe.connect(paths.socket_path(home))
-        except OSError:
-            return False
+        probe.connect(paths.socket_path(home))
+    except OSError:
+        return False
+    finally:
+        probe.close()
     return True
 
 
@@ -194,11 +202,11 @@ def restart(home: str) -> dict[str, Any] | None:
     return last
 
 
-def peer_credentials(link: socket.socket) -> tuple[int, int]:
+def peer_credentials(link: _socket.socket) -> tuple[int, int]:
     """The pid and uid at the other end."""
     if sys.platform == "darwin":  # SOL_LOCAL with LOCAL_PEERPID and LOCAL_PEERCRED
         return link.getsockopt(0, 2), int.from_bytes(link.getsockopt(0, 1, 76)[4:8], sys.byteorder)
-    found = link.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12)
+    found = link.getsockopt(_socket.SOL_SOCKET, _socket.SO_PEERCRED, 12)
     return int.from_bytes(found[:4], sys.byteorder), int.from_bytes(found[4:8], sys.byteorder)
 
 
@@ -257,8 +265,8 @@ def _control(home: str, action: str, patience: float = _PATIENCE) -> dict[str, A
 
 def _exchange(
     home: str, greeting: dict[str, Any], patience: float = _PATIENCE
-) -> tuple[socket.socket, dict[str, Any]] | None:
-    link = socket.socket(socket.AF_UNIX)
+) -> tuple[_socket.socket, dict[str, Any]] | None:
+    link = _socket.socket(_socket.AF_UNIX)
     link.settimeout(patience)
     try:
         link.connect(paths.socket_path(home))
@@ -289,7 +297,7 @@ def _exchange(
     return link, json.loads(line)
 
 
-def _reply(link: socket.socket, wait: silence.Wait, pid: int) -> bytes:
+def _reply(link: _socket.socket, wait: silence.Wait, pid: int) -> bytes:
     link.settimeout(0.3)
     line = b""
     while not line.endswith(b"\n"):  # the engine says no more until we do

@@ -12,8 +12,6 @@ from cockpit_core.config.spans import KeyPath, Span, json_spans, toml_spans
 from cockpit_core.config.text_files import FileError, read_text
 from cockpit_core.model.limits import JSON_DEPTH
 
-_SURROGATE = re.compile("[\0\ud800-\udfff]")
-
 
 @dataclass(frozen=True)
 class Document:
@@ -126,8 +124,3 @@ def _checked(document: Document) -> Document:
     if level:
         raise FileError(document.path, "it is nested too deeply.")
     return document
-
-
-def is_sound(text: str) -> bool:
-    """Whether text can go into a command line or a database, which an escape may prevent."""
-    return not _SURROGATE.search(text)

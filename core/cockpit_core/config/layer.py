@@ -6,12 +6,13 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from cockpit_core.config import schema, values
-from cockpit_core.config.documents import Document, dotted, is_sound
+from cockpit_core.config.documents import Document, dotted
 from cockpit_core.config.roles import read_role_file, restrictions_in, role_path
 from cockpit_core.config.safety_keys import RESTRICTING_KEYS, find_restriction, is_stray, matters
 from cockpit_core.config.spans import KeyPath, Span
 from cockpit_core.config.text_files import FileError, Stamps, read_text
 from cockpit_core.model.hosts import Host, name_problem
+from cockpit_core.model.text import is_sound
 
 
 @dataclass

@@ -1,6 +1,5 @@
 """Turn a value as someone wrote it into the type that its key needs, or say what is wrong."""
 
-import difflib
 import math
 import os
 import re
@@ -9,10 +8,9 @@ import unicodedata
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from cockpit_core.config.documents import is_sound
 from cockpit_core.config.tool_scopes import scope_rule
 from cockpit_core.model import limits
-from cockpit_core.model.text import one_line
+from cockpit_core.model.text import is_sound, one_line
 
 _UNITS = {"": 1, "s": 1, "m": 60, "h": 3600}
 _FLAGS = dict.fromkeys(("true", "yes", "on", "1"), True) | dict.fromkeys(
@@ -36,6 +34,8 @@ def squashed(word: str) -> str:
 def nearest(word: str, known: Iterable[str], cutoff: float = 0.6) -> str | None:
     names = {squashed(name): name for name in known}
     typed = squashed(word)[:100]
+    import difflib
+
     swapped = [name for name in names if sorted(name) == sorted(typed)]  # difflib ranks these low
     found = difflib.get_close_matches(typed, swapped or names, n=1, cutoff=cutoff)
     return names[found[0]] if found else None

@@ -1,6 +1,5 @@
 """The images that go with a prompt: their kinds, their limits, and how a transcript names them."""
 
-import hashlib
 import re
 from collections.abc import Sequence
 
@@ -57,6 +56,8 @@ class Image(Struct, frozen=True):
         return next((kind for kind, start in _STARTS.items() if start.match(self.data)), "")
 
     def stored(self) -> StoredImage:
+        import hashlib  # 2 ms that no command needs
+
         digest = hashlib.sha256(self.data).hexdigest()
         name, size = short_name(self.name), len(self.data)
         return StoredImage(name, self.media_type, size, digest, self.optional)

@@ -48,6 +48,11 @@ def exact_line(text: str) -> str:
     return visible(text).replace("\n", "\\n")
 
 
+def is_sound(text: str) -> bool:
+    """Whether text can go into a command line or a database, which an escape may prevent."""
+    return not re.search(rf"[\0{_SURROGATES}]", text)
+
+
 def can_be_written(name: str) -> bool:
     """Whether a file's name can stand as it is on one line of a prompt."""
     return name.isprintable() or exact_line(name) == name
