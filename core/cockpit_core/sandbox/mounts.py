@@ -4,6 +4,7 @@ import os
 import shutil
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import cache
 from typing import Literal, NamedTuple
 
 from cockpit_core.policy.paths import is_within
@@ -23,6 +24,14 @@ class Mount(NamedTuple):
 class Mounts:
     def __init__(self, root: Access) -> None:
         self._table = {"/": Mount(root)}
+        # Most paths begin alike, and a table is made in one go, so each is looked at once.
+        self._is_link, self._real_folder = cache(os.path.islink), cache(os.path.realpath)
+
+    def real(self, path: str) -> str:
+        """What `os.path.realpath` gives."""
+        folder, name = os.path.split(path)
+        path = os.path.join(self._real_folder(folder), name)
+        return os.path.realpath(path) if name in ("", ".", "..") or self._is_link(path) else path
 
     def access(self, path: str) -> Access:
         return self._table[self._holder(path)].access
@@ -50,7 +59,7 @@ class Mounts:
 
     def hide(self, path: str, *, with_exceptions: bool = True) -> None:
         """The exceptions are whatever has been put below it."""
-        real = os.path.realpath(path)
+        real = self.real(path)
         if not with_exceptions:
             self._table = {at: it for at, it in self._table.items() if not _is_below(at, real)}
         if self.access(real) in ("read", "write", "copy") and os.path.exists(real):
@@ -58,13 +67,13 @@ class Mounts:
 
     def protect(self, path: str) -> None:
         """Take away the right to write a path, and show nothing that is hidden."""
-        real = os.path.realpath(path)
+        real = self.real(path)
         if self.access(real) == "write" and os.path.exists(real):
             self._table[real] = Mount("read")
 
     def pin(self, path: str) -> None:
         """Keep the folders above a path from being renamed, which would move it past its rule."""
-        folder = os.path.dirname(os.path.realpath(path))
+        folder = os.path.dirname(self.real(path))
         while folder not in self._table and self.access(folder) == "write":
             self._table[folder] = Mount("write")
             folder = os.path.dirname(folder)
@@ -113,7 +122,7 @@ class Mounts:
         real, waiting, links = "/", path.split("/")[::-1], 0
         while waiting:
             step = os.path.normpath(os.path.join(real, waiting.pop()))
-            if links < _MOST_LINKS and os.path.islink(step):
+            if links < _MOST_LINKS and self._is_link(step):
                 self.link(step)
                 target, links = os.readlink(step), links + 1
                 waiting += target.split("/")[::-1]

@@ -45,8 +45,8 @@ class View:
     def __init__(self, at: Locations, needs: Needs) -> None:
         self._at, self._needs = at, needs
         self.mounts = Mounts("read")
-        self._stores = [*map(os.path.realpath, credentials.stores(at.homes, at.env))]
-        self._agent_homes = [*map(os.path.realpath, credentials.agent_homes(at.homes, at.env))]
+        self._stores = [*map(self.mounts.real, credentials.stores(at.homes, at.env))]
+        self._agent_homes = [*map(self.mounts.real, credentials.agent_homes(at.homes, at.env))]
         self.guarded: list[str] = []  # files whose mount ends if they are replaced from outside
         self._empty()
         self._show()
@@ -89,7 +89,7 @@ class View:
         reach = [path for path in at.reach if not is_within(at.home, path)]
 
         def is_sound(path: str) -> bool:
-            return not any(is_within(os.path.realpath(path), folder) for folder in reach)
+            return not any(is_within(mounts.real(path), folder) for folder in reach)
 
         named = (
             path
@@ -103,7 +103,7 @@ class View:
         needed = (path for place in (at, *at.added) for path in place.repository.needed())
         wanted = (*_FROM_RUN, *ours, *named, *installed, *needed)
         for path in filter(os.path.isabs, dict.fromkeys(wanted)):
-            real = os.path.realpath(path)
+            real = mounts.real(path)
             is_wide = real in shared or is_within(at.terms.home, real)
             if path in at.reach or not (is_wide or any(is_within(real, s) for s in self._stores)):
                 mounts.show(path)
@@ -151,7 +151,7 @@ class View:
         for path in homes.linked_files(at.home):
             if path not in given and not any(is_within(path, own) for own in (at.top, *given)):
                 mounts.hide(path)
-        for path in map(os.path.realpath, credentials.sockets()):
+        for path in map(mounts.real, credentials.sockets()):
             if not any(is_within(path, folder) for folder in given):
                 mounts.hide(path)
         texts = dict(needs.files)
