@@ -1,6 +1,7 @@
 """Real sessions are cleared, forked and adopted, and go to the vendor's own program and back."""
 
 import json
+import re
 from pathlib import Path
 
 import pytest
@@ -60,6 +61,17 @@ def insist(terminal, is_taken):
     raise TimeoutError(terminal.text())
 
 
+def quit_gemini(terminal, command):
+    """Enter runs the first entry of its menu, which lags behind the line.
+
+    It also takes an Enter soon after a paste for part of it, so the command is typed.
+    """
+    terminal.send(command)
+    terminal.wait_for(re.compile(rf"> {command}\b.*\n[^\w]*quit +Exit the cli"), PATIENCE)
+    terminal.settle()
+    terminal.send(ENTER)
+
+
 def have_used_claude(real):
     """Its first start on a terminal needs the network."""
     state = {
@@ -104,9 +116,10 @@ def test_a_fork_goes_to_the_vendors_program_and_comes_back(real, adapter, sandbo
     terminal.wait_for("Second reply.", PATIENCE)
     assert "own program" in real.run("prompt", fork, "QUINCE").stderr
     terminal.settle()
-    enter(terminal, quit_command)
     if adapter == "gemini":
-        insist(terminal, lambda: terminal.closed or "powering down" in terminal.text())
+        quit_gemini(terminal, quit_command)
+    else:
+        enter(terminal, quit_command)
     assert terminal.wait_exit(PATIENCE) == 0, terminal.text()
 
     assert said(real, fork) == [work, "First reply.", "Think of a PLUM", "Second reply."]
