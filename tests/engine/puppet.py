@@ -161,10 +161,13 @@ class Puppet:
             self.in_turn = False
             self.listener.on_ending(Ending(stop_reason))
 
-    async def reply(self, text):
-        """End the turn with this text, once its prompt has come."""
+    async def prompted(self):
         await self._prompted.wait()
         self._prompted.clear()
+
+    async def reply(self, text):
+        """End the turn with this text, once its prompt has come."""
+        await self.prompted()
         self.say(text)
         self.end()
 

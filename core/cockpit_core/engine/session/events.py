@@ -145,7 +145,7 @@ class RequestShown(Event):
 
 @dataclass(frozen=True)
 class CallAnswered(Event):
-    """An approval has ended, whether or not anybody was shown it."""
+    """The agent has an answer to an approval that it did not withdraw, shown to anybody or not."""
 
     call: ToolCall
     allowed: bool

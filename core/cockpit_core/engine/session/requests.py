@@ -158,11 +158,11 @@ class Requests:
             asked=asked,
         )
 
-    def settle(self, pending: Pending, answer: Answer) -> None:
+    def settle(self, pending: Pending, answer: Answer, *, withdrawn: bool = False) -> None:
         """The agent has its answer: write it into the transcript, and tell everyone."""
         del self.unanswered[pending.item_id]
         self._fold.transcript.amend(pending.item_id, **_item_fields(pending.ask.type, answer))
-        if isinstance(pending.request, Approval):
+        if isinstance(pending.request, Approval) and not withdrawn:
             self._outbox.append(events.CallAnswered(pending.request.call, answer.yes))
         if request_id := pending.request.id:
             self.settled[request_id] = answer.by
@@ -182,7 +182,7 @@ class Requests:
     def withdraw(self, ask: Ask) -> None:
         for pending in list(self.unanswered.values()):
             if pending.ask is ask:
-                self._settle_undecided(pending, "the agent withdrew it")
+                self._settle_undecided(pending, "the agent withdrew it", withdrawn=True)
 
     def settle_stored(self, item: Item, decided: dict[str, Decision]) -> None:
         """Settle a request that an engine died with. The audit is written first, so it decides."""
@@ -231,12 +231,12 @@ class Requests:
         self.unanswered = {pending.item_id: pending for pending in saved.unanswered}
         self.settled, self.grants = saved.settled, dict(saved.grants)
 
-    def _settle_undecided(self, pending: Pending, why: str) -> None:
+    def _settle_undecided(self, pending: Pending, why: str, *, withdrawn: bool = False) -> None:
         resolution = "cancelled" if pending.ask.type == "approval" else "cancel"
         answer = Answer(resolution=resolution, decider="engine", by="engine", reason=why)
         if self._record.id:
             self._outbox.append(events.RequestCancelled(self.decision(pending, answer)))
-        self.settle(pending, answer)
+        self.settle(pending, answer, withdrawn=withdrawn)
 
     def _approval(self, ask: Ask, turn_id: int | None) -> Pending:
         tool = self._fold.asked_call(as_dict(ask.params.get("toolCall")), turn_id)

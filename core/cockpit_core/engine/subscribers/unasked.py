@@ -12,7 +12,6 @@ from cockpit_core.engine.session import events
 from cockpit_core.engine.session.session import Session
 from cockpit_core.model.calls import ToolCall
 from cockpit_core.model.errors import Code, Failure
-from cockpit_core.model.requests import Approval
 from cockpit_core.model.text import one_line
 from cockpit_core.views.settings import option_of
 
@@ -28,7 +27,6 @@ class Unasked:
         self._asked: dict[int, frozenset[str]] = {}
         self._refused: dict[int, frozenset[str]] = {}
         self._running: dict[int, dict[str, tuple[ToolCall, float]]] = {}  # and for how long
-        parts.bus.subscribe(events.RequestArrived, self._on_request)
         parts.bus.subscribe(events.CallAnswered, self._on_answered)
         parts.bus.subscribe(events.CallUpdated, self._on_call)
         parts.bus.subscribe(Tick, self._on_tick)
@@ -73,15 +71,11 @@ class Unasked:
             with self._runners.change(session):
                 session.stop_for(Failure(Code.FORBIDDEN, message))
 
-    def _on_request(self, session: Session, event: events.RequestArrived) -> None:
-        pending = session.requests.unanswered.get(event.item_id)
-        if _is_watched(session) and pending and isinstance(pending.request, Approval):
-            before = self._asked.get(session.key, frozenset())
-            self._asked[session.key] = before | _names(pending.request.call)
-
     def _on_answered(self, session: Session, event: events.CallAnswered) -> None:
-        if _is_watched(session):
+        """A call counts as asked about only now, since the agent may withdraw its request."""
+        if session.record.adapter == "acp":  # the turn may be over, with `TurnEnded` still to come
             before, names = self._refused.get(session.key, frozenset()), _names(event.call)
+            self._asked[session.key] = self._asked.get(session.key, frozenset()) | names
             self._refused[session.key] = before - names if event.allowed else before | names
 
     def _on_call(self, session: Session, event: events.CallUpdated) -> None:
