@@ -14,7 +14,7 @@ from cockpit_core.agents.child import Child, Command
 from cockpit_core.agents.launch import create
 from cockpit_core.agents.process import members, sweep
 from cockpit_core.client.home import AGENT_VARIABLE
-from cockpit_core.model.errors import CockpitError, Code
+from cockpit_core.model.errors import AgentTimeoutError, CockpitError, Code
 from tests.agents.running import Running, brief_in, in_loop, running
 from tests.support.lab import alive, script
 from tests.support.scripted import Scripted, write_program
@@ -150,7 +150,9 @@ async def test_no_descriptor_or_task_outlives_a_session(lab):
 @in_loop
 async def test_a_silent_program_fails_the_handshake_with_its_stderr(lab):
     program = write_program(lab.bin / "mute", "echo Open this link >&2; exec sleep 300")
-    with pytest.raises(CockpitError, match=r"(?s)initialize within 2 s.*start_timeout.*this link"):
+    with pytest.raises(
+        AgentTimeoutError, match=r"(?s)initialize within 2 s.*start_timeout.*this link"
+    ):
         async with running(lab, program, subagent={"start_timeout": 2}):
             pass
 

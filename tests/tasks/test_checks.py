@@ -5,7 +5,9 @@ from pathlib import Path
 
 import pytest
 
+from cockpit_core.model.commands import History
 from tests.support.lab import ToolError, alive, script, until
+from tests.support.scripted import write_program
 from tests.tasks.conftest import write
 
 CHECK = "grep -q good a.txt || { echo a.txt is bad; exit 1; }"
@@ -68,7 +70,6 @@ def test_a_check_that_is_added_later_keeps_unchecked_work_from_landing(shop):
     [
         ("sleep 600 & wait", "failed", "time limit"),
         ("yes | head -c 50000000; exit 3", "failed", "code 3"),
-        ("no-such-program", "failed", "not found"),
         ("date +%N >>noise", "stale", "changes files each time"),
     ],
 )
@@ -81,6 +82,21 @@ def test_a_check_that_misbehaves_gets_a_clear_result_and_the_work_stays(shop, ch
         Path(row["cwd"], "a.txt").exists() and len(shop.run("export", row["id"]).stdout) < 200_000
     )
     assert not [each for each in shop.lab.processes() if each.name() in ("sleep", "yes")]
+
+
+def test_a_check_that_cannot_be_run_goes_to_the_agent_only_if_the_agent_broke_it(shop):
+    coder = shop.agent("coder", ["The check", {"say": "I cannot."}])
+    tool = shop.lab.root / "not-installed"
+    result = shop.task(write("a.txt"), flags=("--check", f"{tool} a.txt"), code=1)
+    assert result["check"]["status"] == "failed" and len(coder.prompts()) == 1
+    refusal = shop.run("merge", result["session"], code=1).stderr
+    assert "could not be run" in refusal and "not-installed" in refusal
+    write_program(tool, "true")
+    assert shop.json("prompt", result["session"], "say Again")["check"]["status"] == "passed"
+
+    flags = ("--check", "true && ./check.sh", "--rounds", "2")
+    shop.task(write("check.sh", "is not executable"), flags=flags, code=1)
+    assert "cannot be run" in coder.prompts()[-1]
 
 
 def test_a_formatter_in_the_check_passes_on_the_files_that_it_leaves(shop):
@@ -162,6 +178,8 @@ def test_reviewers_judge_side_by_side_once_the_check_passes_and_findings_go_back
         reviewer.release()
     result = shop.json("wait")
     assert result["session"] == session and shop.json("wait")["session"] == ""
+    notices = shop.lab.client().call(History(session, kinds=("notice",))).items
+    assert FAIL["say"] in [each.body.details for each in notices]
     assert [(r["subagent"], r["status"]) for r in result["reviews"]] == [
         ("reviewer", "passed"),
         ("security", "passed"),

@@ -29,7 +29,7 @@ from cockpit_core.agents.vendor import Installation, Vendor
 from cockpit_core.config.masking import launch_secrets, without
 from cockpit_core.config.settings import Subagent
 from cockpit_core.model.conversations import Conversation, Origin
-from cockpit_core.model.errors import CockpitError, Code, Failure
+from cockpit_core.model.errors import AgentTimeoutError, CockpitError, Code, Failure
 from cockpit_core.model.images import Image
 from cockpit_core.model.loose import Json, as_dict, as_text, dig
 from cockpit_core.model.requests import Action, Option
@@ -386,7 +386,7 @@ class AcpAgent:
                 response = is_running and await self._calls.call(self._new_id(), method, params)
         except TimeoutError:
             silence = self._silence(method, seconds is not None)
-            raise CockpitError(Code.AGENT_ERROR, silence) from None
+            raise AgentTimeoutError(Code.AGENT_ERROR, silence) from None
         if not response:
             raise (self._gone or Failure(Code.SUBAGENT_EXITED, "The agent is not running.")).error()
         if "error" in response:

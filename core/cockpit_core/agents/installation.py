@@ -18,7 +18,7 @@ from cockpit_core.client.home import AGENT_VARIABLE
 from cockpit_core.config.environment import overlay, require_references
 from cockpit_core.config.settings import Subagent
 from cockpit_core.config.text_files import write_atomically
-from cockpit_core.model.errors import CockpitError, Code
+from cockpit_core.model.errors import AgentTimeoutError, CockpitError, Code
 from cockpit_core.model.loose import Json, as_dict, as_text, dig
 
 _VERSION = re.compile(r"(?<![\d.])(\d{1,9})\.(\d{1,9})\.(\d{1,9})")
@@ -173,11 +173,13 @@ async def _ask_version(
         printed, child = await run(command, seconds)
     except TimeoutError:
         problem = f"did not finish within {seconds:g} s, the subagent's `start_timeout`."
+        kind: type[CockpitError] = AgentTimeoutError
     else:
         if not child.exit_code and (version := _parse(printed)):
             return version
         problem = child.last_words() if child.exit_code else "printed no version."
-    raise CockpitError(
+        kind = CockpitError
+    raise kind(
         Code.AGENT_NOT_FOUND,
         f"`{program} --version` {problem}\n"
         f"Install {vendor.title} again ({vendor.install}), or correct the subagent's `path`.",

@@ -40,11 +40,11 @@ class Continuing:
             if not record.prompted or error.code not in NOT_REOPENED:
                 raise
             if record.answered:
-                raise CockpitError(
-                    error.code,
+                error.message = (
                     f"{error.message.rstrip('.')}. If its conversation cannot be had again, "
-                    f"`cockpit prompt {record.id} /clear` begins a new one with the same files.",
-                ) from None
+                    f"`cockpit prompt {record.id} /clear` begins a new one with the same files."
+                )
+                raise
         # Its only prompts failed or never arrived, so the agent has nothing to resume.
         native_id = await agent.begin(None)
         with gate as session:

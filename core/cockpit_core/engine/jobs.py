@@ -29,6 +29,8 @@ logger = logging.getLogger(__name__)
 Outcome = Literal["passed", "failed", "timeout", "cancelled"]
 _End = tuple[Outcome, str, int | None]  # with its words and its exit code
 
+DID_NOT_START = "did not start"  # begins the ending of a job whose shell never ran
+
 _START_BYTES = 2**13
 _END_BYTES = 2**16  # the cause of a failure is nearly always at the end
 _CUT = b"\n[output cut here: only its start and end are kept]\n"
@@ -274,9 +276,9 @@ class _Run:
             limit = figures.duration(round(job.seconds * 1000))
             return "timeout", f"was stopped at its time limit of {limit}", None
         except CockpitError as error:
-            return "failed", f"did not start. {error.message}", None
+            return "failed", f"{DID_NOT_START}. {error.message}", None
         if child.refusal:
-            return "failed", f"did not start. {child.refusal}", None
+            return "failed", f"{DID_NOT_START}. {child.refusal}", None
         outcome: Outcome = "passed" if child.exit_code == 0 else "failed"
         return None if child.is_lost else (outcome, child.last_words().rstrip("."), child.exit_code)
 

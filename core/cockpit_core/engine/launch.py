@@ -11,7 +11,7 @@ from cockpit_core.engine.gate import Gate
 from cockpit_core.engine.journal import Journal
 from cockpit_core.engine.launches import AgentFactory, decline
 from cockpit_core.engine.session import messages
-from cockpit_core.model.errors import CockpitError, Code, Failure
+from cockpit_core.model.errors import AgentTimeoutError, CockpitError, Code, Failure
 from cockpit_core.model.items import Direction, Kind
 from cockpit_core.model.loose import Json, as_dict
 from cockpit_core.model.requests import Action
@@ -96,7 +96,8 @@ class Launch:
                     with self._gate:
                         settings.remember()
             except CockpitError as error:
-                if error.code is Code.SUBAGENT_EXITED:
+                is_tried_again = isinstance(error, AgentTimeoutError) and self._session.record.due
+                if error.code is Code.SUBAGENT_EXITED or is_tried_again:
                     raise
                 with self._gate:
                     settings.refused(name, error)

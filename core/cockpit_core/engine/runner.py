@@ -24,7 +24,7 @@ from cockpit_core.engine.launches import AgentFactory, Launches, decline
 from cockpit_core.engine.peers import Peer
 from cockpit_core.engine.registry import Registry
 from cockpit_core.engine.sandboxes import Sandboxes
-from cockpit_core.engine.session import events
+from cockpit_core.engine.session import events, pauses
 from cockpit_core.engine.session.requests import Pending
 from cockpit_core.engine.session.session import Session
 from cockpit_core.engine.session.turns import Turn
@@ -33,10 +33,11 @@ from cockpit_core.engine.subagents import Subagents, check_directory
 from cockpit_core.engine.tasks import Tasks, ended
 from cockpit_core.engine.worktrees import Worktrees, is_gone
 from cockpit_core.model.conversations import is_clear
-from cockpit_core.model.errors import CockpitError, Code, Failure
+from cockpit_core.model.errors import AgentTimeoutError, CockpitError, Code, Failure
 from cockpit_core.model.loose import Json
 from cockpit_core.model.requests import Decision
 from cockpit_core.model.sessions import Role, State
+from cockpit_core.model.tasks import MOST_STARTS
 
 logger = logging.getLogger(__name__)
 
@@ -188,27 +189,40 @@ class Runner:
             with self._gate:
                 session.set_reuse_failed(None)
             await services.journal.commit()
-            if worktree:
+            if session.record.worktree:  # perhaps of an earlier try
                 services.worktrees.drop_note(session)
             await services.set_up.run(self._gate, client.env)
             if session.record.error:  # it exited between two of our calls
                 raise session.record.error.error()
         except Exception as error:
             if isinstance(error, CockpitError):
-                failure = error.failure
+                cause = error
             else:
                 logger.exception("Session %s did not start", session.name)
-                failure = Failure(Code.INTERNAL_ERROR, f"{error!r}. See `cockpit engine log`.")
-            if session.id and failure.code is not Code.INTERNAL_ERROR:
-                with self._gate:
-                    when = clock.iso(clock.now())
-                    session.set_reuse_failed({"at": when, "code": str(failure.code)})
+                cause = CockpitError(Code.INTERNAL_ERROR, f"{error!r}. See `cockpit engine log`.")
             self.starting = None
-            await ended(self.close("failed", failure, client.env))
-            raise failure.error() from None
+            await ended(self._close_unstarted(cause, client.env))
+            raise cause from None
         self.starting = self.started_by = None
         with self._gate:
             session.opened()
+
+    def _close_unstarted(self, cause: CockpitError, env: Mapping[str, str]) -> asyncio.Task[None]:
+        """A prompt that is due goes back to waiting if its agent was only too slow."""
+        session, failure = self.session, cause.failure
+        if isinstance(cause, AgentTimeoutError) and session.id and (due := session.record.due):
+            seconds = session.settings.subagent.start_timeout
+            if again := pauses.after_missed_start(due, seconds, clock.now()):
+                with self._gate:
+                    session.rounds.set_due(again)
+                    title = "The agent took too long to start, and will be tried again"
+                    session.notice("warning", title, description=cause.message)
+                return self.close("waiting", env=env, keep_queue=True)
+            failure = Failure(cause.code, f"It was tried {MOST_STARTS} times. {cause.message}")
+        if session.id and failure.code is not Code.INTERNAL_ERROR:
+            with self._gate:
+                session.set_reuse_failed({"at": clock.iso(clock.now()), "code": str(failure.code)})
+        return self.close("failed", failure, env)
 
     async def settle_confinement(self, client: Peer) -> None:
         """Before its agent starts: whether its project is trusted, and which sandbox it gets."""

@@ -106,6 +106,7 @@ class Notice(Struct, frozen=True):
     title: str
     description: str
     code: str
+    details: str  # for a reader who unfolds it
 
 
 class SettingChange(Struct, frozen=True):
@@ -172,7 +173,7 @@ def body_of(kind: str, data: Json) -> Body:
             ends_turn = (text("method"), text("direction")) == ("session/prompt", "in")
             return ProtocolError(text("method"), message, ends_turn)
         case "notice":
-            return Notice(text("severity"), text("title"), text("description"), text("code"))
+            return Notice(*map(text, ("severity", "title", "description", "code", "details")))
         case "compaction" if text("status"):
             said = text("error") or words_of(data.get("summary"))
             return Other(kind, ": ".join(filter(None, (text("status"), said))), False)

@@ -14,7 +14,7 @@ class CheckResult(Struct, frozen=True, kw_only=True, omit_defaults=True):
     command: str
     tree: str = ""  # a checkpoint's tree id; "" if it has not run, or outside a git repository
     ending: str = ""  # the rest of a sentence about the command, such as "exited with code 1"
-    problem: str = ""  # the same, if it ran and yet says nothing about the files
+    problem: str = ""  # the same, if it says nothing about the files, as when it cannot run
     output: str = ""  # the end of what a failed one printed
     item: str = ""  # the id of the transcript's item, which has more of it
 

@@ -58,6 +58,10 @@ class CockpitError(Exception):
         return Failure(self.code, self.message)
 
 
+class AgentTimeoutError(CockpitError):
+    """The agent has not answered in time, perhaps only because the machine is busy."""
+
+
 class EngineGoneError(CockpitError):
     def __init__(self, why: str = "") -> None:
         super().__init__(

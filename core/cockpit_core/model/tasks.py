@@ -7,6 +7,7 @@ from msgspec import Struct
 from cockpit_core.model.images import StoredImage
 
 DUE = "due"  # the ticket of a prompt that was due
+MOST_STARTS = 4  # of an agent that takes too long to start, for work that nobody watches
 
 
 class Terms(Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -55,3 +56,4 @@ class Due(Struct, frozen=True, kw_only=True, omit_defaults=True):
     by: str
     waiting: Waiting = Waiting(why="next_turn")
     images: tuple[StoredImage, ...] = ()
+    missed_starts: int = 0  # how often its agent has taken too long to start

@@ -39,7 +39,9 @@ def word(verdicts: Verdicts) -> str:
 def _checked(check: CheckResult) -> str:
     named = f"The check `{exact_line(check.command)}`"
     if check.problem:
-        return f"{named} is stale: it {check.problem}."
+        return (
+            f"{named} {'failed' if check.status == 'failed' else 'is stale'}: it {check.problem}."
+        )
     if check.status == "stale":
         why = "the files have changed since it ran" if check.ending else "it has not run"
         return f"{named} is stale: {why}."

@@ -127,6 +127,8 @@ def details_of(item: Item, cwd: str) -> list[CallPart]:
             return [*risk_parts(body.risks), *asked_call(body.call.as_asked(), cwd)]
         case bodies.AskedQuestion():
             return [Text("message", body.message)]
+        case bodies.Notice() if body.details:
+            return [Text("message", body.details)]
     return []
 
 
@@ -142,7 +144,7 @@ def searched_texts(item: Item) -> Iterator[str]:
             yield body.reason  # its call is an item of its own
             return
         case bodies.Notice():
-            yield from (body.title, body.description)
+            yield from (body.title, body.description, body.details)
             return
         case bodies.Other() if item.kind is not Kind.RAW:
             yield body.text

@@ -1,7 +1,7 @@
 """What the engine writes to an agent or a reviewer between turns, and how it reads a verdict."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from cockpit_core.model.checks import CheckResult, Review, Verdicts
 from cockpit_core.views.review import fenced
@@ -15,6 +15,10 @@ AGAIN = (
 
 _TASK_CHARACTERS = 50_000
 _DIFF_CHARACTERS = 200_000
+_CANNOT_RUN = re.compile(
+    r": .*(not found|no such file|permission denied|cannot execute|is a directory|format error)",
+    re.IGNORECASE,
+)
 
 
 def passes(reply: str) -> bool | None:
@@ -22,6 +26,19 @@ def passes(reply: str) -> bool | None:
     lines = [re.sub(r"^[\s*`]+|[\s*`]+$", "", line) for line in reply.splitlines()]
     last = next((line for line in reversed(lines) if line), "")
     return (last == PASS and FAIL not in lines) if last in (PASS, FAIL) else None
+
+
+def complaint_in(output: str) -> str:
+    """The line on which a shell says what it could not run. In another language, the last."""
+    lines = output.strip().splitlines()[::-1] or [""]
+    return next((line for line in lines if _CANNOT_RUN.search(line)), lines[0])
+
+
+def is_about(paths: Iterable[str], command: str, complaint: str) -> bool:
+    """Whether one of these files is the command's program, or is named in the shell's complaint."""
+    said = f"{command.strip().partition(' ')[0]} {complaint}"
+    names = (re.escape(path.rpartition("/")[2]) for path in paths if path)
+    return any(re.search(rf"(?<![\w.-]){name}(?![\w./-])", said) for name in names)
 
 
 def for_reviewer(asked: Sequence[str], diff: str, check: CheckResult | None) -> str:
@@ -40,7 +57,7 @@ def for_reviewer(asked: Sequence[str], diff: str, check: CheckResult | None) -> 
 def for_agent(verdicts: Verdicts, round_: int, rounds: int) -> str:
     """What failed, as the next prompt. "" if nothing did that the agent could mend."""
     check, parts = verdicts.check, []
-    if check and check.status == "failed":
+    if check and check.status == "failed" and not check.problem:
         parts.append(f"The check `{check.command}` failed: it {check.ending}.")
         parts += [fenced(f"{check.output}\n", "")] if check.output else []
     parts += [

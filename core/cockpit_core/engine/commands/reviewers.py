@@ -11,12 +11,13 @@ from cockpit_core.engine.peers import Peer
 from cockpit_core.engine.session.session import Session
 from cockpit_core.engine.session.turns import Prompt
 from cockpit_core.model import commands
-from cockpit_core.model.checks import Review
-from cockpit_core.model.errors import CockpitError
+from cockpit_core.model.checks import Review, Verdicts
+from cockpit_core.model.errors import AgentTimeoutError, CockpitError
 from cockpit_core.model.results import TurnResult
 from cockpit_core.model.sessions import Role, is_cut_short
+from cockpit_core.model.tasks import MOST_STARTS
 from cockpit_core.model.text import one_line
-from cockpit_core.views import rounds
+from cockpit_core.views import checks, rounds
 
 _FINDINGS_CHARACTERS = 20_000
 _NO_VERDICT = f"its last line is neither {rounds.PASS} nor {rounds.FAIL}"
@@ -37,7 +38,9 @@ async def ask_all(parts: Parts, client: Peer, session: Session, names: Sequence[
         with parts.runners.change(session):
             session.rounds.reviewed(review)
             said = f"{name}: {review.problem or review.status}"
-            session.notice("info" if review.status == "passed" else "warning", f"Review by {said}")
+            severity = "info" if review.status == "passed" else "warning"
+            details = review.findings or checks.lines(Verdicts(reviews=(review,)))[0].text
+            session.notice(severity, f"Review by {said}", details=details)
 
     await asyncio.gather(*map(ask, names))
 
@@ -54,7 +57,9 @@ def at_work(parts: Parts, subject: Session) -> list[Session]:
     return [each for each in found if each.record.reviewing == subject.id and is_asked(each)]
 
 
-async def _ask(parts: Parts, engine: Peer, subject: Session, name: str, text: str) -> Review:
+async def _ask(
+    parts: Parts, engine: Peer, subject: Session, name: str, text: str, tries: int = MOST_STARTS
+) -> Review:
     review = Review(status="failed", subagent=name, tree=subject.record.tree)
     reviewer = next((s for s in at_work(parts, subject) if s.record.subagent == name), None)
     try:
@@ -76,10 +81,12 @@ async def _ask(parts: Parts, engine: Peer, subject: Session, name: str, text: st
                 return found if again.problem else again
         return found
     except CockpitError as error:
-        return replace(review, session=reviewer.id if reviewer else "", problem=error.message)
+        if tries == 1 or not isinstance(error, AgentTimeoutError):
+            return replace(review, session=reviewer.id if reviewer else "", problem=error.message)
     finally:
         if reviewer:
             parts.runners.of(reviewer).close("closed")
+    return await _ask(parts, engine, subject, name, text, tries - 1)
 
 
 async def _until_said(parts: Parts, reviewer: Session) -> None:

@@ -6,7 +6,7 @@ from cockpit_core.agents.port import UsageLimit
 from cockpit_core.model import bodies
 from cockpit_core.model.items import Item
 from cockpit_core.model.record import SessionRecord
-from cockpit_core.model.tasks import Due, Waiting
+from cockpit_core.model.tasks import MOST_STARTS, Due, Waiting
 
 _MOST_LIMITS = 24  # that one prompt waits out
 _MOST_THROTTLES = 5
@@ -28,6 +28,15 @@ def after_limit(record: SessionRecord, sent: str, limit: UsageLimit, now: int) -
 
 def after_restart(record: SessionRecord, sent: str) -> Due:
     return Due(text=_go_on(record, sent, "a restart cut your last turn short"), by="restart")
+
+
+def after_missed_start(due: Due, start_timeout: float, now: int) -> Due | None:
+    """None once it has been tried often enough. The pause doubles, for the machine to calm down."""
+    if due.missed_starts + 1 >= MOST_STARTS:
+        return None
+    until = now + round(start_timeout * 1000) * 2**due.missed_starts
+    waiting = replace(due.waiting, until=until)
+    return replace(due, waiting=waiting, missed_starts=due.missed_starts + 1)
 
 
 def with_images(due: Due, sent: Item | None) -> Due:

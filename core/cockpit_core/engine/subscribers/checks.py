@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from cockpit_core.engine import clock
 from cockpit_core.engine.changes import WholeDiffRead, site_of
 from cockpit_core.engine.commands import files, reviewers, terms
-from cockpit_core.engine.jobs import Job
+from cockpit_core.engine.jobs import DID_NOT_START, Job, JobResult
 from cockpit_core.engine.parts import Parts
 from cockpit_core.engine.peers import Peer
 from cockpit_core.engine.session import events, messages
@@ -19,6 +19,7 @@ from cockpit_core.model import commands
 from cockpit_core.model.checks import CheckResult, Verdicts
 from cockpit_core.model.errors import CockpitError, Code
 from cockpit_core.model.tasks import Due
+from cockpit_core.model.text import one_line
 from cockpit_core.views import checks, rounds
 
 logger = logging.getLogger(__name__)
@@ -26,6 +27,7 @@ logger = logging.getLogger(__name__)
 _OUTPUT_CHARACTERS = 6000  # of a failure, for the agent and in results
 _NOT_STARTED = (126, 127)  # the shell's codes for a command that it cannot find or run
 _RESTLESS = "changes files each time it runs. Have git ignore what it writes"
+_MEND_IT = "Correct the check or install what it needs, and then run `cockpit check`"
 
 
 class Checks:
@@ -142,7 +144,7 @@ class Checks:
             with gate:
                 session.rounds.forget(reviews=True)
         check = session.rounds.standing.check
-        if check and check.status == "stale":
+        if check and (check.status == "stale" or check.problem):
             check = await self._check(session, client, check.command)
             with gate:
                 session.rounds.checked(check)
@@ -176,10 +178,26 @@ class Checks:
                     else ""
                 )
                 output = done.output[-_OUTPUT_CHARACTERS:]
-                return replace(result, status="failed", ending=done.ending + hint, output=output)
+                result = replace(result, status="failed", ending=done.ending + hint, output=output)
+                return replace(result, problem=await self._problem(session, client, command, done))
             if after == tree:
                 return result
         return replace(result, status="stale", problem=_RESTLESS)
+
+    async def _problem(self, session: Session, client: Peer, command: str, done: JobResult) -> str:
+        """Why a check could not be run. "" if it ran, or if the agent broke what it runs."""
+        if done.ending.startswith(DID_NOT_START):
+            return one_line(done.ending, 400).rstrip(".")
+        if done.exit_code not in _NOT_STARTED:
+            return ""
+        complaint = rounds.complaint_in(done.output[-_OUTPUT_CHARACTERS:])
+        with suppress(CockpitError):  # outside git, nobody knows what the agent has changed
+            diff = await self._parts.changes.diff(session, client.env, None)
+            files = (*diff.files, *diff.unattributed)
+            paths = [path for each in files for path in (each.path, each.old_path)]
+            if rounds.is_about(paths, command, complaint):
+                return ""
+        return f"could not be run ({one_line(complaint, 300) or done.ending}). {_MEND_IT}"
 
     async def _look(self, session: Session, client: Peer) -> str:
         """The tree is "" outside git, where no result is ever taken to hold for a later turn."""
