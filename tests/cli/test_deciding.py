@@ -209,3 +209,17 @@ def test_an_edit_shows_its_real_line_and_every_other_field(desk):
     desk.run("reject", request)
     (decision,) = desk.json("audit", session)
     assert decision["shown"].endswith("@@ -9 +9 @@\n-line 9\n+nine\nreplace_all: true")
+
+
+def test_errors_and_the_audit_name_a_session_and_json_keeps_its_id(desk):
+    session, request = asking(desk, script({"ask": "make"}), title="Mend the gate")
+    desk.run("reject", request)
+    for flags in ((), ("--full",)):
+        shown = desk.run("audit", session, *flags).stdout
+        assert "Mend the gate" in shown and session not in shown
+    assert desk.json("audit", session)[0]["session"] == session
+    refusal = desk.run("move", session, "first", code=1).stderr
+    assert 'Session "coder / Mend the gate" is not waiting' in refusal
+    assert session in desk.json("move", session, "first", code=1)["error"]["message"]
+    desk.run("delete", "--force", session)
+    assert session in desk.run("audit", session, "--full").stdout

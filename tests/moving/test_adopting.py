@@ -25,7 +25,7 @@ def test_those_of_the_directory_are_listed_until_they_are_adopted(desk):
     assert desk.context() == ["older", "say two"]
     assert desk.said(session) == ["older", "Heard older.", "say two", "two"]
     assert listed(desk) == [newer]
-    assert f"is session {session} already" in desk.refused("adopt", "coder", older["id"])
+    assert 'is session "coder / older" already' in desk.refused("adopt", "coder", older["id"])
 
     assert desk.run("adopt", "coder", "--last", "--title", "mine").endswith(newer["id"])
     assert "No conversation" in desk.refused("adopt", "--last")

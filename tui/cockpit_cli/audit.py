@@ -15,9 +15,9 @@ from cockpit_cli.printing import (
     say,
 )
 from cockpit_cli.usage import examples
-from cockpit_core.model.commands import Audit
+from cockpit_core.model.commands import Audit, Sessions
 from cockpit_core.model.requests import Decision
-from cockpit_core.model.text import visible
+from cockpit_core.model.text import one_line, visible
 from cockpit_core.views.figures import plural
 
 _STYLES: dict[str, Style] = {
@@ -45,29 +45,33 @@ _STYLES: dict[str, Style] = {
 def audit(session: str | None, limit: int, full: bool, as_json: bool) -> None:
     """Show who decided what, oldest first. Decisions outlive their session."""
     decisions = call(Audit(session=session, limit=limit))
+    listed = call(Sessions()) if decisions and not as_json else []
+    names = {each.id: one_line(each.name, 60) for each in listed if each.id}
     if as_json:
         print_json(decisions)
     elif not decisions:
         note("Nothing has been decided yet.")
     elif full:
         for decision in decisions:
-            _print_in_full(decision)
+            _print_in_full(decision, names.get(decision.session, ""))
     else:
         headers = ("time", "subagent", "session", "decision", "by", "shown")
-        print_table(headers, map(_row, decisions), shrink=("session", "by", "shown"))
+        rows = (_row(each, names.get(each.session) or each.session) for each in decisions)
+        print_table(headers, rows, shrink=("session", "by", "shown"))
     if len(decisions) == limit:
         note(f"These are the latest {limit:,}. For more, raise --limit.")
 
 
-def _row(decision: Decision) -> tuple[str | Styled, ...]:
+def _row(decision: Decision, name: str) -> tuple[str | Styled, ...]:
     first, *rest = visible(decision.shown).splitlines() or [""]
     more = f" (+{plural(len(rest), 'line')})" if rest else ""
     when = wording.date(decision.at)
-    return when, decision.subagent, decision.session, _verb(decision), _by(decision), first + more
+    return when, decision.subagent, name, _verb(decision), _by(decision), first + more
 
 
-def _print_in_full(decision: Decision) -> None:
-    where = f"{decision.subagent} {decision.session} {decision.request}".rstrip()
+def _print_in_full(decision: Decision, name: str) -> None:
+    session = f"/ {name}" if name else decision.session
+    where = f"{decision.subagent} {session} {decision.request}".rstrip()
     say(wording.date(decision.at), f"  {where}  ", _verb(decision), f" by {_by(decision)}")
     for line in visible(decision.shown).splitlines():
         say(f"    {line}")

@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable
 from functools import cache
 from typing import TypeVar
 
-from cockpit_cli.printing import warn
+from cockpit_cli.printing import wants_json, warn
 from cockpit_core.client.connection import Client
 from cockpit_core.model.commands import Command
 
@@ -26,6 +26,7 @@ def connected(
 
     async def connect_and_work() -> R:
         async with await Client.connect(start=start) as client:
+            client.names_sessions = not wants_json()
             if warns:
                 client.on_warning = _warn_once
             if warns and client.warning:

@@ -7,11 +7,12 @@ from cockpit_cli.deciding import request_data
 from cockpit_cli.failures import Exit, complain
 from cockpit_cli.printing import Styled, fields, note, print_json, say, say_lines, warn
 from cockpit_cli.request_lines import waiting_lines
+from cockpit_core.model.errors import Failure
 from cockpit_core.model.loose import Json
 from cockpit_core.model.results import TurnResult
 from cockpit_core.model.sessions import SessionSummary, is_cut_short
 from cockpit_core.model.text import one_line, plain
-from cockpit_core.views import checks, figures
+from cockpit_core.views import checks, figures, names
 
 _CHECK_LINES = 15  # from the end of a failed check's output
 
@@ -53,7 +54,8 @@ def conclude(
         note(f"Timed out, and the turn goes on. To wait again: cockpit wait {name}".rstrip())
         return Exit.TIMED_OUT
     if result.error:
-        complain(result.error)
+        message = names.about(session, result.error.message) if session else result.error.message
+        complain(Failure(result.error.code, message))
     elif result.outcome not in (None, "done"):
         note(f"The turn was {'cut off' if result.outcome == 'closed' else result.outcome}.")
     elif is_cut_short(result.stop_reason):

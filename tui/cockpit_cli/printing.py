@@ -84,6 +84,11 @@ def json_option(command: F) -> F:
     return option(command)
 
 
+def wants_json() -> bool:
+    ctx = click.get_current_context(silent=True)
+    return ctx is not None and WANTS_JSON in ctx.meta
+
+
 def say_done(sentence: str, as_json: bool, **facts: object) -> None:
     """The result of a command that only acts."""
     print_json(facts) if as_json else say(sentence)

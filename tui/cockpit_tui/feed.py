@@ -10,10 +10,11 @@ from cockpit_core.model.requests import Request
 from cockpit_core.model.sessions import Role, SessionSummary, State
 from cockpit_core.views import figures, notices
 from cockpit_core.views.items import DECIDED
+from cockpit_core.views.names import full_name
 from cockpit_tui.actions.groups import ActionGroups
 from cockpit_tui.cockpit import Cockpit
 from cockpit_tui.drafts import UNADDRESSED
-from cockpit_tui.mirror import Mirror, News, full_name
+from cockpit_tui.mirror import Mirror, News
 from cockpit_tui.terminal.pacing import Pacing
 
 

@@ -103,7 +103,7 @@ class Link:
             self.silence = why
             changed()
 
-        client.on_silence = fell_silent
+        client.on_silence, client.names_sessions = fell_silent, True
         try:
             self._client, self.role, self.role_note = client, client.role, client.role_note
             self._was_connected = True

@@ -7,6 +7,7 @@ from cockpit_core.model.requests import Request
 from cockpit_core.model.results import Spend
 from cockpit_core.model.sessions import HostState, SessionDetail, SessionSummary, State
 from cockpit_core.model.text import one_line
+from cockpit_core.views.names import full_name
 from cockpit_core.views.rows import row_of
 
 WORKING = (State.OPENING, State.RUNNING)
@@ -116,14 +117,6 @@ def _has_finished(before: SessionSummary, now: SessionSummary) -> bool:
 
 def is_done(session: SessionSummary) -> bool:
     return session.unread and session.state in (State.IDLE, State.CLOSED)
-
-
-def short_name(session: SessionSummary, limit: int = 80) -> str:
-    return one_line(session.name, limit) if session.name not in ("", session.id) else "new session"
-
-
-def full_name(session: SessionSummary, limit: int = 32) -> str:
-    return f"{session.on_host(one_line(session.subagent, 24))} / {short_name(session, limit)}"
 
 
 def placed_name(session: SessionSummary, limit: int = 32) -> str:

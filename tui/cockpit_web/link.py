@@ -55,6 +55,7 @@ class Link:
             start = self._starts_engine and bool(asked or died)
             try:
                 client = await Client.connect(Role.OBSERVER, home=self._home, start=start)
+                client.names_sessions = True
                 async with client:
                     await self._take_feed(client, asked, port)
                 self.trouble = _STOPPED
@@ -92,7 +93,7 @@ class Link:
         """On a connection of its own, so that this one never has more than an observer's role."""
         async with await Client.connect(Role.OBSERVER, home=self._home, start=False) as client:
             await client.call(ActAsDevice(acting_key))
-            engine = client.engine_pid
+            engine, client.names_sessions = client.engine_pid, True
             try:
                 return await client.call(command)
             except CockpitError:

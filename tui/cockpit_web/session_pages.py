@@ -9,7 +9,7 @@ from markupsafe import Markup
 from cockpit_core.model import commands
 from cockpit_core.model.errors import CockpitError, Code
 from cockpit_core.views import details
-from cockpit_tui.mirror import full_name
+from cockpit_core.views.names import full_name
 from cockpit_web.overviews import cards
 from cockpit_web.templating import draw
 from cockpit_web.transcript import Reader

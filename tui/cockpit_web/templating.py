@@ -18,6 +18,7 @@ from cockpit_core.views import (
     figures,
     items,
     landing,
+    names,
     requests,
     rows,
     tasks,
@@ -56,7 +57,7 @@ def _environment() -> Environment:
         finalize=lambda value: text.plain(value) if type(value) is str else value,
     )
     views = (addresses, answers, changes, checks, comparison, figures, items, landing, requests)
-    modules = (*views, rows, tasks, assets, devices, forms, limits, markup, mirror, sizes)
+    modules = (*views, names, rows, tasks, assets, devices, forms, limits, markup, mirror, sizes)
     environment.globals |= {each.__name__.rpartition(".")[2]: each for each in modules}
     environment.globals |= {"moment": _moment, "query": _query}
     environment.filters |= {

@@ -11,16 +11,20 @@ import msgspec
 from cockpit_core.client import dial, silence
 from cockpit_core.client.home import find_home
 from cockpit_core.model import wire
-from cockpit_core.model.commands import Command, Watch
+from cockpit_core.model.commands import Command, GetStatus, Watch
 from cockpit_core.model.errors import CockpitError, Code, EngineGoneError
 from cockpit_core.model.feed import Changes
 from cockpit_core.model.limits import LINE_BYTES
 from cockpit_core.model.sessions import Role
+from cockpit_core.views import names
 
 R = TypeVar("R")
 
 _decode = msgspec.json.Decoder(wire.ToClient).decode
 _RETRY_SECONDS = 0.02
+_NAMING_SECONDS = 5
+_MOST_NAMED = 5  # ids in one message
+_NO_ANSWER = (Code.INTERNAL_ERROR, Code.HOST_UNREACHABLE)  # so no name would come either
 
 
 class Client:
@@ -53,6 +57,7 @@ class Client:
         # Told why the engine is silent, and "" once it is not. With it, calls never give up.
         self.on_silence: Callable[[str], None] | None = None
         self.on_warning: Callable[[str], object] = lambda _: None  # of what a result may lack
+        self.names_sessions = False  # in errors, in place of their ids, since a person reads them
         self._verdict = ""  # why we have given up on a silent engine
         self._silence = silence.Silence()
         self._reading = asyncio.create_task(self._read())
@@ -73,6 +78,24 @@ class Client:
         return cls(*await _open(home, hello, start), (home, hello))
 
     async def call(self, command: Command[R]) -> R:
+        try:
+            return await self._call(command)
+        except CockpitError as error:
+            if self.names_sessions and error.code not in _NO_ANSWER:
+                error.message = await self._with_names(error.message)
+            raise
+
+    async def _with_names(self, message: str) -> str:
+        found = {}
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_NAMING_SECONDS):
+                for word in names.ids_in(message)[:_MOST_NAMED]:
+                    with suppress(CockpitError):
+                        session = (await self._call(GetStatus(word))).summary
+                        found[session.id] = names.name_or_id(session)
+        return names.with_names(message, found.get)
+
+    async def _call(self, command: Command[R]) -> R:
         if self._reading.done():
             raise self._why_gone()
         number = next(self._ids)

@@ -157,6 +157,15 @@ async def test_enter_unfolds_a_thought_and_a_tool_call_and_folds_them_again():
         assert app.text() == folded
 
 
+async def test_enter_on_a_notice_shows_its_details_as_text():
+    notice = {"severity": "warning", "title": "Review by security: failed"}
+    store = Store([(Kind.NOTICE, notice | {"details": "Add a test.\nVERDICT: FAIL"})])
+    async with running(ConversationPane, store) as app:
+        assert "Add a test." not in app.text()
+        await app.press("enter")
+        assert "│ Add a test.\n" in app.text() and "severity" not in app.text()
+
+
 async def test_a_long_prompt_is_folded_and_counts_what_it_hides():
     text = "\n".join(f"line {n}" for n in range(2000))
     async with running(ConversationPane, Store([said(text, Kind.PROMPT)])) as app:

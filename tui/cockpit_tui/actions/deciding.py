@@ -16,11 +16,12 @@ from cockpit_core.model.requests import Action, Approval, Option, Question, Requ
 from cockpit_core.model.sessions import Role, SessionSummary, State
 from cockpit_core.model.text import one_line, plain, visible
 from cockpit_core.views.figures import plural
+from cockpit_core.views.names import full_name
 from cockpit_core.views.requests import identical
 from cockpit_tui import keymap
 from cockpit_tui.actions.base import Actions
 from cockpit_tui.cockpit import Cockpit
-from cockpit_tui.mirror import full_name, placed_name
+from cockpit_tui.mirror import placed_name
 from cockpit_tui.screens.choices import Alternative, ChoiceField, ManyField
 from cockpit_tui.screens.dialog import Confirm
 from cockpit_tui.screens.fields import InvalidError, TextField

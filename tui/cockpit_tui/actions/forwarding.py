@@ -3,11 +3,11 @@
 from cockpit_core.model.commands import Forward
 from cockpit_core.model.errors import CockpitError, Code
 from cockpit_core.model.sessions import SessionSummary, State
+from cockpit_core.views.names import full_name
 from cockpit_tui.actions.base import Actions
 from cockpit_tui.actions.creating import Creating, subagent_alternatives
 from cockpit_tui.cockpit import Cockpit
 from cockpit_tui.drafts import note_name
-from cockpit_tui.mirror import full_name
 from cockpit_tui.screens.choices import Alternative, ChoiceField
 from cockpit_tui.screens.fields import TextField
 from cockpit_tui.screens.form import Form

@@ -3,10 +3,10 @@
 from rich.text import Text
 
 from cockpit_core.model.text import one_line
+from cockpit_core.views.names import full_name
 from cockpit_tui.actions.base import Actions
 from cockpit_tui.actions.deciding import can_cancel
 from cockpit_tui.keymap import COMPOSER, MOVE, Action
-from cockpit_tui.mirror import full_name
 from cockpit_tui.panes.session_rows import standing
 from cockpit_tui.screens.dialog import Confirm
 from cockpit_tui.screens.help import help_rows, keys_of

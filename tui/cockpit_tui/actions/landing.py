@@ -10,9 +10,10 @@ from cockpit_core.model.sessions import SessionSummary
 from cockpit_core.model.text import exact_line, plain
 from cockpit_core.views import changes, landing
 from cockpit_core.views.figures import plural
+from cockpit_core.views.names import full_name
 from cockpit_tui.actions.base import Actions
 from cockpit_tui.cockpit import Cockpit
-from cockpit_tui.mirror import full_name, placed_name
+from cockpit_tui.mirror import placed_name
 from cockpit_tui.render.diffs import counts
 from cockpit_tui.screens.choices import Alternative, ChoiceField
 from cockpit_tui.screens.fields import InvalidError, TextField

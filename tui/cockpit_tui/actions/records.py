@@ -15,8 +15,8 @@ from cockpit_core.model.results import Spend
 from cockpit_core.model.suggestions import Suggestion
 from cockpit_core.model.text import exact_line, one_line, visible
 from cockpit_core.views import figures, suggestions
+from cockpit_core.views.names import full_name
 from cockpit_tui.actions.base import Actions
-from cockpit_tui.mirror import full_name
 from cockpit_tui.screens.choices import Alternative, ManyField
 from cockpit_tui.screens.dialog import Confirm
 from cockpit_tui.screens.fields import InvalidError

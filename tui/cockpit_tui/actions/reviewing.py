@@ -15,9 +15,10 @@ from cockpit_core.model.sessions import PORT_VARIABLE, SessionSummary
 from cockpit_core.model.text import exact_line
 from cockpit_core.views import review as view
 from cockpit_core.views.figures import plural, short_path
+from cockpit_core.views.names import full_name
 from cockpit_tui.actions.base import Actions
 from cockpit_tui.actions.hosts import run_there
-from cockpit_tui.mirror import full_name, placed_name
+from cockpit_tui.mirror import placed_name
 from cockpit_tui.render.diffs import counts
 from cockpit_tui.reviewing import Reviewing
 from cockpit_tui.screens.fields import TextField

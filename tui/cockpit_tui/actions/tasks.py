@@ -17,11 +17,11 @@ from cockpit_core.model.tasks import Terms
 from cockpit_core.model.text import exact_line, one_line
 from cockpit_core.views import checks
 from cockpit_core.views.figures import plural
+from cockpit_core.views.names import full_name, short_name
 from cockpit_core.views.tasks import line_of
 from cockpit_tui.actions.base import Actions
 from cockpit_tui.actions.creating import Creating, subagent_alternatives
 from cockpit_tui.cockpit import Cockpit
-from cockpit_tui.mirror import full_name, short_name
 from cockpit_tui.screens.choices import ChoiceField
 from cockpit_tui.screens.dialog import Confirm
 from cockpit_tui.screens.fields import InvalidError, TextField

@@ -6,8 +6,8 @@ from cockpit_core.model import commands
 from cockpit_core.model.errors import CockpitError, Code
 from cockpit_core.model.sessions import ConfigOption, SessionSummary, State
 from cockpit_core.model.text import one_line, plain
+from cockpit_core.views.names import full_name
 from cockpit_tui.actions.base import Actions
-from cockpit_tui.mirror import full_name
 from cockpit_tui.screens.dialog import Confirm
 from cockpit_tui.screens.fields import TextField
 from cockpit_tui.screens.form import Form

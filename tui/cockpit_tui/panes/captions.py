@@ -9,9 +9,9 @@ from rich.text import Text
 from cockpit_core.model.sessions import SessionSummary
 from cockpit_core.model.text import one_line
 from cockpit_core.views import figures
+from cockpit_core.views.names import full_name
 from cockpit_core.views.rows import row_of
 from cockpit_tui.keymap import Keymap
-from cockpit_tui.mirror import full_name
 from cockpit_tui.panes.canvas import clicking, spread
 from cockpit_tui.panes.selection import Pane
 from cockpit_tui.panes.session_rows import context_use, painted_marks

@@ -8,8 +8,9 @@ from rich.text import Text
 from cockpit_core.model.requests import Approval, Request
 from cockpit_core.model.text import one_line, visible
 from cockpit_core.views import figures
+from cockpit_core.views.names import full_name, short_name
 from cockpit_core.views.requests import identical, needs_operator
-from cockpit_tui.mirror import full_name, place_beside_name, short_name
+from cockpit_tui.mirror import place_beside_name
 from cockpit_tui.panes.canvas import flowed, hint
 from cockpit_tui.panes.frame import Frame
 from cockpit_tui.panes.request_body import RequestBody

@@ -7,8 +7,9 @@ from rich.text import Text
 from cockpit_core.model.sessions import SessionSummary, State
 from cockpit_core.model.text import one_line
 from cockpit_core.views import figures
+from cockpit_core.views.names import short_name
 from cockpit_core.views.rows import Row, row_of, standing_of
-from cockpit_tui.mirror import is_done, short_name
+from cockpit_tui.mirror import is_done
 from cockpit_tui.panes.canvas import flowed, spread
 from cockpit_tui.render import glyphs
 from cockpit_tui.render.look import Look

@@ -3,14 +3,16 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
+from msgspec.structs import replace as replace_fields
 from rich.style import Style
 
-from cockpit_core.model.bodies import AskedQuestion
+from cockpit_core.model.bodies import AskedQuestion, Notice
 from cockpit_core.model.calls import SHELL_JOB, Diff, ToolCall
 from cockpit_core.model.items import Item, Kind
 from cockpit_core.views import figures
 from cockpit_core.views.calls import Edit
 from cockpit_core.views.items import Entry, alert, details_of, entry_of, stored_json
+from cockpit_core.views.names import with_names
 from cockpit_tui.render import blocks, calls, glyphs, remarks, rows
 from cockpit_tui.render.blocks import Block, Copy, Tone
 from cockpit_tui.render.diffs import Comparing
@@ -73,6 +75,8 @@ def item_blocks(
     item: Item, drawn: Drawn, setting: Setting, *, unfolded: bool, running: str = ""
 ) -> list[Block]:
     entry = entry_of(item, setting.cwd)
+    if entry.shape in ("turn", "alert"):
+        entry = replace_fields(entry, text=with_names(entry.text, setting.name_of))
     match entry.shape:
         case "prompt":
             return _prompt(entry, item.at, setting, unfolded)
@@ -91,6 +95,9 @@ def item_blocks(
             return [remarks.divider(entry)]
         case "event" if entry.link:
             return [remarks.link(f"{glyphs.TO} {entry.link[0]}", entry.link[1], setting.name_of)]
+        case "alert" if isinstance(notice := item.body, Notice):
+            details = blocks.prose(notice.details, _text) if unfolded and notice.details else []
+            return [*remarks.alert(entry), *map(blocks.barred, details)]
         case "alert":
             shown = remarks.alert(entry)
         case _:

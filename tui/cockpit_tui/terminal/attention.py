@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from cockpit_core.config.settings import Notify
 from cockpit_core.model.sessions import SessionSummary
 from cockpit_core.model.text import one_line
-from cockpit_tui.mirror import full_name
+from cockpit_core.views.names import full_name
 from cockpit_tui.terminal.clipboard import takes_osc
 
 _CALM = 2.0  # seconds; ten requests at once ring once
