@@ -18,9 +18,16 @@ KINDS = {
 }
 
 
+def is_launched(process):
+    try:
+        return AGENT_VARIABLE in process.environ()
+    except psutil.NoSuchProcess:  # one of the engine's own gits
+        return False
+
+
 def memory(lab):
     """MiB of proportional set size, of all that belongs to a launch."""
-    ours = (p for p in lab.processes() if AGENT_VARIABLE in p.environ())
+    ours = filter(is_launched, lab.processes())
     family = {each for p in ours for each in (p, *p.children(recursive=True))}
     return sum(psutil.Process.memory_full_info(each).pss for each in family) / 2**20
 
