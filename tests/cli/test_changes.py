@@ -1,6 +1,7 @@
 """Diffs of single turns, undo, and merges with hooks, through the engine."""
 
 import os
+import re
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -134,7 +135,8 @@ def test_a_merge_is_refused_while_another_session_writes_in_the_worktree(desk, r
     work = shell(f"echo half >b; {wait_for_file(path / 'go')}")
     other = desk.open(work, "reviewer", cwd=path, wait=False)
     until(lambda: [each.path for each in desk.call(GetDiff(other)).files] == ["b"])
-    assert f"{other} is in a turn" in desk.run("merge", coder, code=1).stderr
+    refusal = desk.run("merge", coder, code=1).stderr
+    assert re.search(rf'"reviewer / .*" is in a turn .*`cockpit cancel {other}`', refusal)
     (path / "go").touch()
     desk.call(Wait((other,)))
 

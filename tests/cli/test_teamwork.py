@@ -115,7 +115,9 @@ def test_work_survives_close_restart_delete_and_prune_until_it_is_merged(desk, r
 def test_a_worktree_is_not_deleted_from_under_another_open_session(desk, repository):
     coder = desk.open("say hello", cwd=repository, worktree=True)
     reviewer = desk.open("say hello", cwd=desk.summary(coder).worktree.path)
-    assert f"{reviewer} is open in" in desk.run("delete", coder, code=1).stderr
+    refusal = desk.run("delete", coder, code=1).stderr
+    assert '"coder / say hello" is open in' in refusal
+    assert f"`cockpit close {reviewer}`" in refusal
     desk.run("close", reviewer)
     desk.run("delete", coder)
 

@@ -211,7 +211,8 @@ class Changes:
                     raise CockpitError(
                         Code.SESSION_BUSY,
                         f"Session {other.session.id} is in a turn in {root} too, and may be "
-                        "writing files. Wait for it or cancel it, then try again.",
+                        f"writing files. Wait for it, or run `cockpit cancel {other.session.id}`, "
+                        "then try again.",
                     )
             yield
 

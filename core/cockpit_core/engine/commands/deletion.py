@@ -134,7 +134,8 @@ async def check_merged(parts: Parts, peer: Peer, session: Session, safe: str = "
         raise CockpitError(
             Code.INVALID_STATE,
             f"Session {other.id or other.name} is open in this session's worktree, "
-            f"{worktree.path}. Close it first.",
+            f"{worktree.path}. Close it first"
+            + (f": `cockpit close {other.id}`." if other.id else "."),
         )
     site = site_of(session, peer.env)
     if work := await parts.workspace.leftovers(worktree, site.env, safe, site.session):
