@@ -19,7 +19,7 @@ run: $(READY)
 	@$(BIN)/cockpit --demo-if-no-agent
 
 test: $(READY)
-	$(PYTEST) -n 4 --dist loadfile $(TESTS)
+	$(PYTEST) -n 4 --dist loadfile --warm $(TESTS)
 
 # Those that `make test` skips for an ordinary user: they mount disks, or become another user.
 test-root: $(READY)

@@ -3,11 +3,14 @@
 import gc
 import os
 import signal
+import sys
+from contextlib import nullcontext
 
 import pytest
 from hypothesis import HealthCheck, settings
 
 from tests.support.lab import Lab
+from tests.support.warm import warm_starts
 
 settings.register_profile(
     "seeded",
@@ -34,6 +37,10 @@ LONG_FILES = (
     "tests/store/test_disk.py",
     "tests/daemon/test_own_files.py",
 )
+
+
+def pytest_addoption(parser):
+    parser.addoption("--warm", action="store_true", help="start engines from a loaded one")
 
 
 def pytest_configure(config):
@@ -68,6 +75,19 @@ def _scratch_home(tmp_path_factory):
         patch.setenv("HOME", str(home))
         patch.setenv("SUBAGENT_COCKPIT_HOME", str(home / ".subagent-cockpit"))
         yield
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _warm_engines(pytestconfig):
+    wanted = pytestconfig.getoption("warm") and sys.platform == "linux"
+    with warm_starts() if wanted else nullcontext({}) as Lab.warm:
+        yield
+
+
+@pytest.fixture
+def cold_starts(monkeypatch):
+    """For tests of how an engine starts and what it loads."""
+    monkeypatch.setattr(Lab, "warm", {})
 
 
 @pytest.fixture

@@ -15,6 +15,8 @@ from cockpit_core.daemon import logs
 from cockpit_core.model import commands as c
 from tests.support.lab import COCKPIT, Lab, alive, until
 
+pytestmark = pytest.mark.usefixtures("cold_starts")
+
 CONNECT = """
 import json, sys
 from cockpit_core.client import dial

@@ -10,6 +10,7 @@ import tempfile
 from contextlib import ExitStack, suppress
 from functools import cached_property
 from pathlib import Path
+from typing import ClassVar
 
 import psutil
 import tomli_w
@@ -52,6 +53,8 @@ class Lab:
     Wherever a method takes `env`, it overlays `self.env`, and None removes a variable.
     """
 
+    warm: ClassVar = {}  # the variables of `warm_starts`, where the run has those
+
     def __init__(self, root):
         self.root = Path(root).resolve()
         self.user_home = self.root / "user"
@@ -69,6 +72,7 @@ class Lab:
             "SHELL": "/bin/sh",  # else it is the account's, which may be nologin
             "LANG": "C.UTF-8",
             "GIT_CONFIG_NOSYSTEM": "1",
+            **self.warm,
         }
         self.agents = {}
         self._config = ""
