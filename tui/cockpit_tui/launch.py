@@ -11,6 +11,8 @@ from cockpit_core.model.sessions import Role
 from cockpit_tui.link import Link
 
 YOUNG_OBJECTS = 20_000  # between collections; one frame makes thousands that die with it
+# The threads that read keys and write frames wait this long while a frame is drawn, at each step.
+_SWITCH_SECONDS = 0.0005
 
 _NO_TERMINAL = (
     "The cockpit needs a terminal. Over SSH, use `ssh -t HOST cockpit`; "
@@ -35,6 +37,7 @@ def run_cockpit(home: str | os.PathLike[str] | None = None, *, notice: str = "")
 
 async def _run(link: Link, notice: str) -> int:
     link.dial()
+    sys.setswitchinterval(_SWITCH_SECONDS)
     await asyncio.sleep(0)
     gc.disable()  # collecting while Textual loads frees nothing, and takes a tenth of the start
     from cockpit_tui.app import CockpitApp

@@ -85,8 +85,7 @@ class Connection:
         feed = self._engine.feeds.by_peer[self._peer]
         try:
             while True:
-                changes = await feed.next()
-                await self._engine.parts.journal.hurried()
+                changes = await feed.next()  # a screen does not wait for the disk
                 self._taken.clear()
                 self._send(wire.Push(changes))
                 await feed.pause(FRAME)

@@ -170,7 +170,7 @@ class Journal:
             self._hurried = asyncio.create_task(self.try_commit(streams=0))
 
     async def hurried(self) -> None:
-        """Call before a client is told anything: a request keeps its id only once it is stored."""
+        """Call before a call returns: a request keeps its id only once it is stored."""
         await ended(self._hurried)
 
     async def erase(self, session: Session) -> None:
