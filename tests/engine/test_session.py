@@ -117,6 +117,14 @@ def test_work_that_begins_after_a_cancel_gets_no_approval_and_ends_at_the_agents
     assert session.turn is None
 
 
+def test_a_cancelled_turn_is_not_done_though_its_agent_ends_it_as_usual():
+    session = asking()
+    session.interrupt()
+    session.end_turn(Ending("end_turn"))
+    end = session.record.last_turn
+    assert (end.outcome, end.stop_reason) == ("cancelled", "end_turn")
+
+
 def test_a_late_call_of_a_cancelled_turn_does_not_cancel_the_next_prompt():
     session = open_session()
     session.start_turn(Prompt("next", "operator", "operator"))

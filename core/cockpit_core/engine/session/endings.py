@@ -55,9 +55,9 @@ class Endings:
         if turn.refused_by and turn.retries >= MOST_DENIALS - 1 and not cancelled:
             failure = failure or denied(turn)
         goes_on = bool(turn.reasons) and not failure and not cancelled
-        end = TurnEnd(turn.id, outcome_of(ending, failure), ending.stop_reason, failure)
+        end = TurnEnd(turn.id, outcome_of(ending, failure, cancelled), ending.stop_reason, failure)
         due = self._after_limit(turn, ending.limit) if ending.limit and not cancelled else None
-        whole = end.outcome == "done" and not (cancelled or is_cut_short(end.stop_reason))
+        whole = end.outcome == "done" and not is_cut_short(end.stop_reason)
         checked = whole and turn.has_result and bool(self.record.verdicts)
         self.conclude(turn, end, ending, owed=not (goes_on or due or checked))
         if goes_on:

@@ -349,5 +349,8 @@ class Turns:
         }
 
 
-def outcome_of(ending: Ending, failure: Failure | None) -> Outcome:
-    return "error" if failure else "cancelled" if ending.stop_reason == "cancelled" else "done"
+def outcome_of(ending: Ending, failure: Failure | None, cancelled: bool) -> Outcome:
+    """An agent whose request we cancel may give up and end as usual, before it reads our cancel."""
+    if failure:
+        return "error"
+    return "cancelled" if cancelled or ending.stop_reason == "cancelled" else "done"
