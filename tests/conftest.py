@@ -30,9 +30,15 @@ for number in (signal.SIGINT, signal.SIGQUIT, signal.SIGHUP):
 
 # Few tests each, and long ones. Started last, they would keep one worker busy and the rest idle.
 LONG_FILES = (
+    "tests/tasks/test_checks.py",
+    "tests/docs/test_examples.py",
     "tests/engine/test_crashes.py",
+    "tests/engine/test_notifications.py",
     "tests/tui/cockpit/test_terminal.py",
     "tests/mcp/test_time_limits.py",
+    "tests/mcp/test_elicitation.py",
+    "tests/hosts/",
+    "tests/tasks/",
     "tests/tui/",
     "tests/store/test_disk.py",
     "tests/daemon/test_own_files.py",
