@@ -61,7 +61,7 @@ class AcpAgent:
         self._project_instructions = ""
         self._preface = Preface()
         self._commands: TurnCommands | None = None
-        self._before_prompts: frozenset[int] | None = None  # the pids that no turn started
+        self._before_prompts: tuple[int, ...] | None = None  # the pids that no turn started
         self._launched: Command  # from `start` on
         self._next_id = 0
         self._prompt_id = -1
@@ -218,7 +218,7 @@ class AcpAgent:
         block = {"type": "text", "text": self._preface.add_to(text, goal)}
         params = {"sessionId": self._session, "prompt": [block, *map(image_block, images)]}
         wire_id = self._prompt_id = self._new_id()  # its response goes to the listener
-        self._before_prompts = self._before_prompts or frozenset(psutil.pids())
+        self._before_prompts = self._before_prompts or tuple(psutil.pids())
         if self._commands:
             self._commands.prompted()
         self.send({"jsonrpc": "2.0", "id": wire_id, "method": "session/prompt", "params": params})

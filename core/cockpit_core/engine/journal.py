@@ -1,8 +1,9 @@
-"""Carry what changed in memory to the store: at once when asked, else within 250 ms."""
+"""Carry what changed in memory to the store: at once when asked, else in about 0.3 s."""
 
 import asyncio
 import json
 import logging
+import math
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -38,12 +39,13 @@ logger = logging.getLogger(__name__)
 
 KEEPER_COUNTER = "keeper"  # the number of the last commit, which the keeper knows it by
 
-_DELAY = 0.15  # leaves room for the write within the promised 250 ms
+_DELAY = 0.15
 _RETRY = 1.0
 _SYNC_WITHIN = 1.0  # for streamed text, which nobody has been promised
 # A session that has only streamed can be left for a later commit. They are stored this many at a
 # time, so that a request never waits for a hundred others.
 _STREAMS_AT_A_TIME = 20
+_ROUND = 0.25  # seconds, over which the commits that take all of them are spread
 _ALL = 2**30
 _LEAST_LOG_BYTES = 16 * 2**20
 _MOST_UNSTORED_BYTES = 8 * 2**20  # from one agent; then it is not read until they are stored
@@ -198,10 +200,10 @@ class Journal:
     async def run(self) -> None:
         while True:
             await self._due.wait()
-            await asyncio.sleep(_RETRY if self.problem else _DELAY)
+            commits = math.ceil(len(self._dirty) / _STREAMS_AT_A_TIME) or 1
+            await asyncio.sleep(_RETRY if self.problem else min(_DELAY, _ROUND / commits))
             try:
-                for _ in range(1 if self.problem else 1 + len(self._dirty) // _STREAMS_AT_A_TIME):
-                    await self.try_commit(sync=False, streams=_STREAMS_AT_A_TIME)
+                await self.try_commit(sync=False, streams=_STREAMS_AT_A_TIME)
             except Exception:
                 logger.exception("A commit failed")
 
