@@ -1,16 +1,23 @@
 """With the engine suspended, nothing hangs or claims that all is well, and no text is lost."""
 
+import asyncio
+import json
 import os
 import signal
 import socket
 import subprocess
 from contextlib import contextmanager
 
+import msgspec
 import pytest
 
-from cockpit_core.client import dial
+from cockpit_core.client import dial, silence
+from cockpit_core.client.connection import Client
 from cockpit_core.client.home import socket_path
 from cockpit_core.model import commands as c
+from cockpit_core.model import wire
+from cockpit_core.model.sessions import Role
+from tests.support.engine_client import adopt
 from tests.support.lab import COCKPIT, RpcError, until
 
 ENTER = "\r"
@@ -60,6 +67,37 @@ def test_an_engine_that_is_stuck_in_another_way_is_given_up_on_too(lab):
         done = lab.run("ls", "--summary", timeout=25)
     (lab.home / "engine.sock").unlink()
     assert done.returncode == 1 and "The engine does not answer" in done.stderr
+
+
+@pytest.mark.anyio
+async def test_a_ping_that_is_lost_is_sent_again_and_the_call_goes_on(monkeypatch):
+    monkeypatch.setattr(silence, "TICK", 0.001)
+    ours, theirs = socket.socketpair()
+    reader, writer = await asyncio.open_unix_connection(sock=theirs)
+    async with await adopt(ours, {"role": Role.CALLER, "pid": os.getpid()}) as client:
+        pending = asyncio.create_task(client.call(c.Pending()))
+        call, *pings = [json.loads(await reader.readline() or "{}") for _ in range(3)]
+        assert [each.get("command") for each in pings] == ["Ping", "Ping"]
+        writer.write(msgspec.json.encode(wire.Reply(call["id"], msgspec.Raw(b"[]"))) + b"\n")
+        assert not await pending
+    writer.close()
+
+
+@pytest.mark.anyio
+async def test_an_engines_silence_is_not_held_against_the_next_one(lab, monkeypatch):
+    monkeypatch.setattr(silence, "_STUCK_TICKS", 3)
+    lab.scripted("coder")
+    lab.client().call(c.Open("coder", ".", text="hang", wait=False))
+    said = asyncio.Queue()
+    async with await Client.connect(Role.CALLER, home=str(lab.home), env=lab.env) as client:
+        client.on_silence = said.put_nowait
+        os.kill(frozen := client.engine_pid, signal.SIGSTOP)
+        assert "is suspended" in await said.get()
+        os.kill(frozen, signal.SIGKILL)
+        while await said.get():
+            pass
+        assert not await client.call(c.Pending())
+        assert client.engine_pid != frozen
 
 
 def test_a_suspended_keeper_is_named(lab):

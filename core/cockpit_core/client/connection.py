@@ -195,6 +195,7 @@ class Client:
             except CockpitError:
                 return False
             self._reader, self._writer, welcome = reached
+            self._silence.heard()
             if not (self._way_back and dial.remembers(self._welcome, welcome)):
                 return False
             self._welcome, self.engine_pid = welcome, welcome["pid"]

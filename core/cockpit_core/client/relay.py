@@ -165,6 +165,7 @@ class Relay:
             self._write(_encode({"jsonrpc": "2.0", "method": _TOOLS_CHANGED}))
 
     def _start_reading(self, link: socket.socket, lines: Any, welcome: dict[str, Any]) -> None:
+        self._silence.heard()
         self._link, self._welcome = link, welcome
         self._read_all.clear()
         self._reader = threading.Thread(target=self._read, args=(link, lines), daemon=True)

@@ -62,9 +62,9 @@ class Silence:
         self._ticks = 0
 
     def tick(self) -> bool:
-        """Whether to ask for a sign of life now."""
+        """Whether to ask for a sign of life now. It asks again, since a ping can be lost."""
         self._ticks += 1
-        return self._ticks == 2
+        return self._ticks % 3 == 2
 
     def why(self, pid: int) -> str:
         """What to show while the engine gives none."""
