@@ -20,7 +20,7 @@ INTERFACES = {
     "grok": ("First reply.", "/quit"),
     "opencode": ("First reply.", "/exit"),
     "pi": ("First reply.", "/quit"),
-    "gemini": ("Type your message", "/quit"),
+    "gemini": ("First reply.", "/quit"),  # its input box can come before the history
     "copilot": ("First reply.", "/exit"),
     "qwen": ("Type your message", "/quit"),
 }
