@@ -13,16 +13,17 @@ from tests.real.vendors import VENDORS, script
 from tests.support.terminal import ENTER
 
 FRUIT = ("APPLE", "PEAR", "PLUM", "QUINCE")
-# What each program shows when it takes a prompt, and the command that ends it.
+# What each program shows once it has resumed, and the command that ends it.
+# An input box is no such sign: it can come before the history.
 INTERFACES = {
     "claude": ("First reply.", "/exit"),
     "codex": ("Thread forked from", "/quit"),
     "grok": ("First reply.", "/quit"),
     "opencode": ("First reply.", "/exit"),
     "pi": ("First reply.", "/quit"),
-    "gemini": ("First reply.", "/quit"),  # its input box can come before the history
+    "gemini": ("First reply.", "/quit"),
     "copilot": ("First reply.", "/exit"),
-    "qwen": ("Type your message", "/quit"),
+    "qwen": ("First reply.", "/quit"),
 }
 
 
